@@ -1,0 +1,106 @@
+# make            build/bx                    make test       every test, as root and as a user
+# make deps       install what is missing     make sanitize   the same under ASan and UBSan
+# make demo       run a sandboxed job         make lint       clang-format, clang-tidy, shellcheck
+# make install    PREFIX, DESTDIR             make bench      speed and memory beside the peers
+
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2
+# Each shared library costs every start a tenth of a millisecond. STATIC=no links them shared.
+STATIC ?= yes
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wwrite-strings -Wundef \
+            -Wstrict-prototypes -Wmissing-prototypes -Wno-missing-field-initializers \
+            -Wno-format-nonliteral
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I.
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
+LIBRARIES := seccomp cap inih jansson
+
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(shell pkg-config --cflags libseccomp 2>/dev/null) $(CPPFLAGS) $(CFLAGS)
+library = $(or $(and $(filter yes,$(STATIC)),$(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))),-l$(1))
+LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(foreach name,$(LIBRARIES),$(call library,$(name)))
+
+EXPORTER := backends/jail/seccomp/export.c
+SOURCES := $(filter-out $(EXPORTER),$(sort $(shell find backends cli -name '*.c')))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/filters.o
+UNIT_SOURCES := $(wildcard test/unit/*.c)
+PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.[1-8].md))
+
+.PHONY: all deps demo test test-programs sanitize lint format bench man install uninstall clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/bx
+
+# In `make -j deps test`, nothing may be built before the packages are there.
+AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
+
+deps:
+	@.ci/deps $(or $(filter-out deps,$(MAKECMDGOALS)),all)
+
+$(BUILD)/%.o: %.c Makefile | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	@echo "  cc $<"
+	@$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(BUILD)/export-filters: $(addprefix $(BUILD)/,$(EXPORTER:.c=.o) backends/jail/seccomp/filter.o \
+        backends/jail/seccomp/syscalls.o $(patsubst %.c,%.o,$(wildcard backends/base/*.c)))
+	@$(LINK)
+
+$(BUILD)/filters.c: $(BUILD)/export-filters
+	@$< >$@
+
+$(BUILD)/filters.o: $(BUILD)/filters.c
+	@$(COMPILE) -c -o $@ $<
+
+$(BUILD)/bx: $(OBJECTS)
+	@echo "  ld $@"
+	@$(LINK)
+
+$(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(filter-out $(BUILD)/cli/main.o $(BUILD)/cli/commands/%,$(OBJECTS))
+	@$(LINK)
+
+# It runs inside the sandbox, so it is never built with the sanitizers.
+$(BUILD)/probe: test/probe.c Makefile | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) -O1 -pthread -o $@ $<
+
+test-programs: $(BUILD)/bx $(BUILD)/unit $(BUILD)/probe
+
+demo: $(BUILD)/bx
+	@BX=$(abspath $(BUILD)/bx) examples/demo.sh
+
+test: test-programs
+	@test/run $(BUILD) $(TESTS)
+
+sanitize: $(AFTER_DEPS)
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize test \
+	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
+
+lint: $(AFTER_DEPS)
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/strict CFLAGS='$(CFLAGS) -Werror' test-programs
+	@.ci/lint $(LANGUAGE)
+
+format:
+	clang-format -i $$(find backends cli test -name '*.[ch]')
+
+bench: $(BUILD)/bx
+	@test/bench/run $(BUILD)
+
+man: $(PAGES)
+
+$(BUILD)/man/%: man/%.md | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	@lowdown -s -Tman --out-no-smarty -M title=$(basename $*) -M section=$(subst .,,$(suffix $*)) -M source=bx -o $@ $<
+
+install: $(BUILD)/bx
+	@if command -v lowdown >/dev/null; then $(MAKE) --no-print-directory man; \
+	else echo "lowdown is missing, so the manual is not installed; 'make deps install' gets it" >&2; fi
+	@.ci/install install $(BUILD) "$(DESTDIR)$(PREFIX)"
+
+uninstall:
+	@.ci/install uninstall $(BUILD) "$(DESTDIR)$(PREFIX)"
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(EXPORTER) $(UNIT_SOURCES))

@@ -1,0 +1,33 @@
+/* The whole interface between the command line and the sandboxes. */
+#pragma once
+
+#include "backends/policy.h"
+#include "backends/result.h"
+
+/* One command to run under one policy. */
+struct job {
+    struct arena *arena;
+    const struct policy *policy;
+    const char *id;
+    const char *const *argv;
+    bool stream;             /* pass output on as it comes */
+    bool capture;            /* keep output in the result */
+    bool count_changes;      /* somebody will read `discarded_changes` */
+    const char *result_file; /* a host path that the command must not be able to change */
+    /* bx's own command line, which init wipes from its copy so that /proc does not show it. */
+    char **launcher_argv;
+};
+
+/* Sixteen hexadecimal digits that no other run has. */
+const char *job_new_id(struct arena *arena);
+
+struct backend {
+    const char *name;
+    /* Runs the job to its end. On false, `result->error` says why nothing ran. */
+    bool (*run)(const struct job *job, struct result *result);
+};
+
+extern const struct backend container_backend;
+
+/* Picks the backend by the policy's trust, runs the job on it and fills in the result. */
+void backend_run(const struct job *job, struct result *result);

@@ -1,0 +1,159 @@
+/* Descriptor and small-file helpers. */
+#include "backends/base/fd.h"
+
+#include "backends/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void fd_close(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+void dir_close(DIR **dir)
+{
+    int saved = errno;
+    if (*dir)
+        closedir(*dir);
+    *dir = NULL;
+    errno = saved;
+}
+
+int fd_open(int directory, const char *path, int flags, uint64_t resolve)
+{
+    struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC), .resolve = resolve};
+    /* EAGAIN: a rename or mount anywhere on the host raced with a ".." in a confined lookup. */
+    for (int attempt = 0;; attempt++) {
+        int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
+        if (fd >= 0 || errno != EAGAIN || attempt == 64)
+            return fd;
+    }
+}
+
+int fd_open_beneath(int directory, const char *path, int flags)
+{
+    return fd_open(directory, *path ? path : ".", flags, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
+}
+
+DIR *dir_open(int directory, const char *name)
+{
+    int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+    if (!dir)
+        fd_close(&fd);
+    return dir;
+}
+
+const struct dirent *dir_next(DIR *dir)
+{
+    const struct dirent *entry;
+    do
+        entry = readdir(dir);
+    while (entry && (text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..")));
+    return entry;
+}
+
+bool dir_entry_is_directory(DIR *dir, const struct dirent *entry)
+{
+    struct stat info;
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+    return fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISDIR(info.st_mode);
+}
+
+struct fd_name fd_name(int fd)
+{
+    struct fd_name name;
+    snprintf(name.path, sizeof name.path, "/proc/self/fd/%d", fd);
+    return name;
+}
+
+bool fd_close_others(const int *keep, size_t count)
+{
+    for (int from = 3;;) {
+        int next_kept = INT_MAX;
+        for (size_t i = 0; i < count; i++)
+            if (keep[i] >= from && keep[i] < next_kept)
+                next_kept = keep[i];
+        if (next_kept > from && syscall(SYS_close_range, from, next_kept - 1, 0) < 0)
+            return false;
+        if (next_kept == INT_MAX)
+            return true;
+        from = next_kept + 1;
+    }
+}
+
+bool fd_write_all(int fd, const void *bytes, size_t length)
+{
+    for (const char *at = bytes; length > 0;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, at, length));
+        if (written < 0)
+            return false;
+        at += written;
+        length -= (size_t)written;
+    }
+    return true;
+}
+
+bool same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+char *fd_read_all(struct arena *arena, int fd, size_t limit, size_t *length)
+{
+    struct builder content = {.arena = arena};
+    char chunk[4096];
+    ssize_t got;
+    do {
+        got = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof chunk));
+        if (got < 0)
+            return NULL;
+        builder_append(&content, chunk, (size_t)got);
+        if (content.length > limit) {
+            errno = EFBIG;
+            return NULL;
+        }
+    } while (got > 0);
+    if (length)
+        *length = content.length;
+    return content.data;
+}
+
+char *file_read(struct arena *arena, int directory, const char *path, size_t limit)
+{
+    struct stat info;
+    auto_fd fd = openat(directory, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &info) < 0)
+        return NULL;
+    if (!S_ISREG(info.st_mode)) {
+        errno = EINVAL;
+        return NULL;
+    }
+    return fd_read_all(arena, fd, limit, NULL);
+}
+
+bool file_read_start(int directory, const char *path, char *buffer, size_t size)
+{
+    auto_fd fd = openat(directory, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : read(fd, buffer, size - 1);
+    buffer[got < 0 ? 0 : got] = '\0';
+    return got >= 0;
+}
+
+bool file_write(int directory, const char *path, const char *text)
+{
+    auto_fd fd = openat(directory, path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && fd_write_all(fd, text, strlen(text));
+}

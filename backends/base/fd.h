@@ -1,0 +1,54 @@
+/* Descriptors, and whole small files. These return false, -1 or NULL and leave errno set. */
+#pragma once
+
+#include "backends/base/arena.h"
+
+#include <dirent.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* Closes *fd if it is open, sets it to -1 and keeps errno. */
+void fd_close(int *fd);
+void dir_close(DIR **dir);
+
+#define auto_fd __attribute__((cleanup(fd_close))) int
+#define auto_dir __attribute__((cleanup(dir_close))) DIR *
+
+/* Moves a descriptor out of an auto_fd. */
+static inline int fd_take(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+/* openat2 with O_CLOEXEC. */
+int fd_open(int directory, const char *path, int flags, uint64_t resolve);
+/* The same for a path that may neither leave `directory` nor cross a symbolic link. */
+int fd_open_beneath(int directory, const char *path, int flags);
+/* Lists the directory `name`, which is not followed if it is a link. */
+DIR *dir_open(int directory, const char *name);
+/* The next entry other than "." and "..". */
+const struct dirent *dir_next(DIR *dir);
+bool dir_entry_is_directory(DIR *dir, const struct dirent *entry);
+
+/* A name for a descriptor, for calls that only take paths. */
+struct fd_name {
+    char path[32];
+};
+struct fd_name fd_name(int fd);
+
+/* Closes every descriptor from 3 up that is not in `keep`. */
+bool fd_close_others(const int *keep, size_t count);
+bool fd_write_all(int fd, const void *bytes, size_t length);
+bool same_file(const struct stat *a, const struct stat *b);
+
+/* All that is left to read, NUL-terminated. More than `limit` bytes is EFBIG. */
+char *fd_read_all(struct arena *arena, int fd, size_t limit, size_t *length);
+/* The text of a regular file; anything else, such as a FIFO that would block, is EINVAL. */
+char *file_read(struct arena *arena, int directory, const char *path, size_t limit);
+/* The start of a file, NUL-terminated, in a buffer of the caller's. */
+bool file_read_start(int directory, const char *path, char *buffer, size_t size);
+/* Writes to a file that exists, as for /proc and cgroups. */
+bool file_write(int directory, const char *path, const char *text);

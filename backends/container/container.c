@@ -1,0 +1,10 @@
+/* The container backend: the command runs in the jail itself, on the host's kernel. */
+#include "backends/backend.h"
+#include "backends/jail/jail.h"
+
+static bool run_container(const struct job *job, struct result *result)
+{
+    return jail_run(job, container_backend.name, result);
+}
+
+const struct backend container_backend = {.name = "container", .run = run_container};

@@ -1,0 +1,162 @@
+/* The life of a jail as its supervisor sees it: plan, launch, supervise, conclude, release. */
+#include "backends/jail/jail.h"
+
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/jail/advice.h"
+#include "backends/jail/changes.h"
+#include "backends/jail/init.h"
+#include "backends/jail/seccomp/verdict.h"
+#include "backends/supervisor/supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static bool choose_filter(struct jail *jail, struct error *error)
+{
+    const struct policy *policy = jail->job->policy;
+    if (!verdict_check_policy(policy, jail->view.writes_host, error))
+        return false;
+    if (policy->seccomp_allow.count > 0 || policy->seccomp_deny.count > 0)
+        return filter_compile(&jail->filter, jail->job->arena, policy, error);
+    jail->filter = policy->seccomp_strict ? filter_strict : filter_default;
+    return true;
+}
+
+static bool check_apparmor(const struct policy *policy, struct error *error)
+{
+    char enabled[4];
+    if (!policy->apparmor || (file_read_start(AT_FDCWD, "/sys/module/apparmor/parameters/enabled",
+                                              enabled, sizeof enabled) &&
+                              enabled[0] == 'Y'))
+        return true;
+    error_set(error, "cannot apply the AppArmor profile %s: AppArmor is not enabled",
+              policy->apparmor);
+    return fail_advising(error, "enable it, or pass --set security.apparmor=none");
+}
+
+static bool plan(struct jail *jail, const char *backend, struct result *result)
+{
+    const struct job *job = jail->job;
+    struct error *error = &result->error;
+    if (!advice_check_kernel(error) || !check_apparmor(job->policy, error) ||
+        !identity_choose(&jail->identity, job->policy, error) ||
+        !view_plan(&jail->view, job, backend, error) || !choose_filter(jail, error) ||
+        !host_mounts_read(&jail->host, job->arena, error))
+        return false;
+    result->level = jail->view.level;
+    result->workspace = jail->view.workspace;
+    return true;
+}
+
+static pid_t launch(struct jail *jail, int *channel, struct error *error)
+{
+    unsigned long flags = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
+    flags |= jail->identity.role == BUILD_AS_ROOT ? 0 : CLONE_NEWUSER;
+    flags |= jail->job->policy->host_network ? 0 : CLONE_NEWNET;
+    auto_fd inner = -1;
+    if (!channel_open(channel, &inner, error))
+        return -1;
+    pid_t init = (pid_t)syscall(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0);
+    if (init == 0)
+        init_main(jail, inner);
+    if (init < 0) {
+        error_set_errno(error, "cannot create the sandbox's namespaces");
+        advice_namespaces(error);
+    }
+    return init;
+}
+
+/* Only the supervisor can see that a command which the sandbox lacks exists outside it. */
+static void advise_on_missing_command(const struct jail *jail, struct error *error)
+{
+    struct arena *arena = jail->job->arena;
+    const struct view *view = &jail->view;
+    const char *program = jail->job->argv[0];
+    const char *outside =
+        strchr(program, '/') ? program : path_search(arena, program, getenv("PATH"));
+    const char *real = outside ? path_real(arena, outside) : NULL;
+    if (*error->remedy)
+        return;
+    if (!real) {
+        error_advise(error, "install it, or grant its directory with --ro DIR");
+    } else if (*outside != '/' && !view->workspace) {
+        error_advise(error, "/work is empty because there is no workspace; pass -w .");
+    } else if (!view_locate(view, real) || *outside == '/') {
+        const char *missing = view_locate(view, real) ? outside : real;
+        error_advise(error, "it exists outside; grant it with --ro %s",
+                     text_shell_word(arena, path_parent(arena, missing)));
+    } else {
+        error_advise(error, "the command starts in %s; see --chdir", view->cwd);
+    }
+}
+
+static void conclude(struct jail *jail, const struct supervisor *supervisor, struct result *result)
+{
+    static const char *const modes[] = {
+        [MODE_COW] = "cow", [MODE_COPY] = "copy", [MODE_RO] = "ro", [MODE_RW] = "rw"};
+    const struct job *job = jail->job;
+    if (result->status == STATUS_NOT_FOUND)
+        advise_on_missing_command(jail, &result->error);
+    walls_conclude(&jail->walls, supervisor->last_tasks, result, job->arena);
+    if (jail->view.workspace)
+        result->workspace_mode = modes[supervisor->copied ? MODE_COPY : job->policy->mode];
+    int layer = supervisor->handles[HANDLE_WORKSPACE];
+    if (job->count_changes && layer >= 0)
+        result->discarded_changes = changes_count(&jail->view, layer, supervisor->copied);
+}
+
+static bool run_launched(struct jail *jail, struct supervisor *supervisor, struct result *result)
+{
+    streams_launched(&jail->streams);
+    if (jail->identity.role == BUILD_AS_CONFINED_ROOT) {
+        if (!identity_map_confined_root(supervisor->init, &result->error))
+            return false;
+        channel_send(supervisor->channel, &(struct message){.type = ORDER_PROCEED});
+    }
+    cgroup_sweep(&jail->walls.cgroup);
+    if (!supervisor_run(supervisor, result))
+        return false;
+    conclude(jail, supervisor, result);
+    return true;
+}
+
+static bool run_planned(struct jail *jail, struct supervisor *supervisor, struct result *result)
+{
+    const struct job *job = jail->job;
+    struct error *error = &result->error;
+    if (!walls_prepare(&jail->walls, job, &jail->host, result, error) ||
+        !streams_open(&jail->streams, job, error))
+        return false;
+    for_each_in (pipe, jail->streams.inner)
+        if (*pipe >= 0 && !identity_give(&jail->identity, *pipe, ""))
+            return fail_errno(error, "cannot hand the command its pipes");
+    /* Runtimes that count processors read this rather than their affinity. */
+    if (CPU_COUNT(&jail->walls.cores.set) > 0)
+        view_add_file(&jail->view, "/sys/devices/system/cpu/online",
+                      cores_list(&jail->walls.cores, job->arena));
+    jail->caller_mask = supervisor->caller_mask;
+    supervisor->init = launch(jail, &supervisor->channel, error);
+    return supervisor->init > 0 && run_launched(jail, supervisor, result);
+}
+
+bool jail_run(const struct job *job, const char *backend, struct result *result)
+{
+    struct jail jail = {.job = job};
+    struct supervisor supervisor;
+    if (!plan(&jail, backend, result))
+        return false;
+    streams_init(&jail.streams, job->arena);
+    /* Signals wait from here on, so that none ends bx between making a cgroup and removing it. */
+    bool ran = supervisor_open(&supervisor, job, &jail.streams, &jail.walls, &result->error) &&
+               run_planned(&jail, &supervisor, result);
+    streams_close(&jail.streams, result);
+    supervisor_close(&supervisor);
+    walls_release(&jail.walls);
+    signals_close(&supervisor);
+    return ran;
+}

@@ -1,0 +1,31 @@
+/* The jail, which every backend runs in.
+ *
+ *     bx                       plans the view, makes the cgroups, then supervises
+ *      |  channel              orders down; descriptors, denials and the outcome up
+ *      '- init                 pid 1 of the new namespaces: builds the root, reaps, answers seccomp
+ *          '- command          joins the cgroups, drops all privilege, loads the filter, execs
+ *
+ * The command's streams are pipes or a terminal of its own, whose other ends bx holds. When init
+ * ends for any reason, bx's death among them, the kernel kills everything in its pid namespace. */
+#pragma once
+
+#include "backends/jail/limits/walls.h"
+#include "backends/jail/mount/rootfs.h"
+#include "backends/jail/seccomp/filter.h"
+#include "backends/supervisor/streams.h"
+
+#include <signal.h>
+
+/* Everything that is decided before the first process starts. Init gets a copy, by forking. */
+struct jail {
+    const struct job *job;
+    struct identity identity;
+    struct host_mounts host;
+    struct view view;
+    struct filter filter;
+    struct walls walls;
+    struct streams streams;
+    sigset_t caller_mask; /* the signals that bx was started with blocked */
+};
+
+bool jail_run(const struct job *job, const char *backend, struct result *result);

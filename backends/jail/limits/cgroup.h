@@ -1,0 +1,41 @@
+/* The run's cgroups, version 1 or 2, always beneath the caller's own. */
+#pragma once
+
+#include "backends/jail/hostmounts.h"
+#include "backends/result.h"
+
+/* The walls that a cgroup can hold come first in enum wall_kind. */
+enum { CGROUP_WALLS = WALL_PIDS + 1 };
+
+struct cgroup_node {
+    const char *parent_path;
+    int version;
+    int parent, directory;
+    int tasks; /* version 1: a process joins by writing to this */
+};
+
+struct cgroup {
+    const char *name;
+    size_t count;
+    struct cgroup_node nodes[CGROUP_WALLS];
+    struct cgroup_node *holder[CGROUP_WALLS]; /* NULL where no cgroup holds that wall */
+    /* Version 2: bx moved itself to a leaf to switch these controllers on, and must undo it. */
+    const char *own_leaf, *switched_on;
+};
+
+/* Takes on every wall with a value that it can, and says so in `walls`. The rest are left as is. */
+void cgroup_create(struct cgroup *cgroup, struct arena *arena, const struct host_mounts *mounts,
+                   const char *id, struct wall *walls);
+/* The directory for CLONE_INTO_CGROUP, or -1. */
+int cgroup_clone_target(const struct cgroup *cgroup);
+/* Moves the calling, single-threaded process into the version 1 groups. */
+bool cgroup_join(const struct cgroup *cgroup, struct error *error);
+
+/* Whether a process was killed for memory, or a fork refused. */
+bool cgroup_wall_was_hit(const struct cgroup *cgroup, enum wall_kind wall);
+/* 0 if unknown. */
+uint64_t cgroup_peak_memory(const struct cgroup *cgroup);
+
+/* Removes what runs that were killed have left beside this run's groups. */
+void cgroup_sweep(const struct cgroup *cgroup);
+void cgroup_destroy(struct cgroup *cgroup);

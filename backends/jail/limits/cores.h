@@ -1,0 +1,23 @@
+/* The cores that a command is held to. They make `nproc` agree with the CPU limit, and where there
+ * is no cgroup they are the limit. */
+#pragma once
+
+#include "backends/base/text.h"
+
+#include <sched.h>
+#include <stdint.h>
+
+enum { MOST_CLAIMS = 16 };
+
+struct cores {
+    cpu_set_t set;
+    bool pinned; /* the command may not leave the set */
+    int claims[MOST_CLAIMS];
+    size_t claim_count;
+};
+
+/* Prefers cores that no other run has claimed. The claims last until cores_release. */
+void cores_choose(struct cores *cores, uint64_t millicores);
+void cores_release(struct cores *cores);
+/* The set in the kernel's list format, with a newline. */
+const char *cores_list(const struct cores *cores, struct arena *arena);

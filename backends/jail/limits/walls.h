@@ -1,0 +1,41 @@
+/* The four walls. Each is given to the strongest mechanism at hand, and the result names it. */
+#pragma once
+
+#include "backends/backend.h"
+#include "backends/jail/limits/cgroup.h"
+#include "backends/jail/limits/cores.h"
+
+struct walls {
+    const struct policy *policy;
+    struct cgroup cgroup;
+    struct cores cores;
+    bool watch_memory, watch_pids, watch_cpu; /* the supervisor's share of the work */
+
+    int proc, disk; /* the sandbox's, once it is built; not owned */
+    bool hit[WALL_COUNT];
+    uint64_t peak_bytes, memfd_bytes;
+    int64_t next_memfd_scan;
+    int memory_strikes;
+    int64_t cpu_credit_us, cpu_used_us, cpu_checked_at;
+};
+
+/* Creates the cgroups, and fills in `result->walls`. Call walls_release even if it fails. */
+bool walls_prepare(struct walls *walls, const struct job *job, const struct host_mounts *mounts,
+                   struct result *result, struct error *error);
+/* In the command's process, within its user namespace. `others` is the number of bx's own
+ * processes that the kernel counts with it. */
+bool walls_apply(const struct walls *walls, unsigned others, struct error *error);
+
+struct inspection {
+    bool out_of_memory; /* end the run */
+    bool over_cpu;      /* hold it until the next inspection */
+    int64_t next;       /* when to look again */
+};
+
+/* The supervisor's watch. */
+struct inspection walls_inspect(struct walls *walls);
+/* Once every process is gone: records the walls that were hit, and the peak of memory.
+ * `last_tasks` is how many processes there were when the command ended. */
+void walls_conclude(struct walls *walls, uint64_t last_tasks, struct result *result,
+                    struct arena *arena);
+void walls_release(struct walls *walls);

@@ -1,0 +1,115 @@
+/* Copies a host directory to the run's disk, whose size limit bounds the work. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/base/units.h"
+#include "backends/jail/mount/site.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+enum { DEEPEST = 256 };
+
+struct copy {
+    struct site *site;
+    struct error *error;
+};
+
+static bool copy_bytes(int from, int to)
+{
+    ssize_t moved;
+    do
+        moved = sendfile(to, from, NULL, GIB);
+    while (moved > 0);
+    if (moved == 0 || errno != EINVAL)
+        return moved == 0;
+    char chunk[16384];
+    while ((moved = read(from, chunk, sizeof chunk)) > 0)
+        if (!fd_write_all(to, chunk, (size_t)moved))
+            return false;
+    return moved == 0;
+}
+
+/* What the caller cannot read stays unreadable, rather than looking deleted. */
+static bool copy_file(struct site *site, int from, int to, const char *name, mode_t mode)
+{
+    struct stat info;
+    auto_fd source = openat(from, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (source < 0 && errno != EACCES)
+        return false;
+    bool readable = source >= 0 && fstat(source, &info) == 0 && S_ISREG(info.st_mode);
+    auto_fd copy = site_make_file(site, to, name, readable ? mode : 0);
+    return copy >= 0 && (!readable || copy_bytes(source, copy));
+}
+
+static bool copy_link(struct site *site, int from, int to, const char *name)
+{
+    auto_arena arena = {0};
+    const char *target = path_link_target(&arena, from, name);
+    return target && symlinkat(target, to, name) == 0 && identity_give(site->identity, to, name);
+}
+
+static bool copy_entries(struct copy *copy, DIR *from, int to, const char *path, int depth);
+
+static bool copy_entry(struct copy *copy, int from, int to, const char *path, int depth)
+{
+    const char *name = path_name(path);
+    struct stat info;
+    bool made = fstatat(from, name, &info, AT_SYMLINK_NOFOLLOW) == 0;
+    if (made && S_ISDIR(info.st_mode)) {
+        auto_dir source = text_in_list(path, "/proc /sys /dev", ' ') ? NULL : dir_open(from, name);
+        made = site_make_directory(copy->site, to, name, source ? info.st_mode & 01777 : 0);
+        auto_fd inside = made ? fd_open_beneath(to, name, O_PATH) : -1;
+        made = inside >= 0;
+        if (made && source && !copy_entries(copy, source, inside, path, depth + 1))
+            return false;
+    } else if (made && S_ISREG(info.st_mode)) {
+        made = copy_file(copy->site, from, to, name, info.st_mode & 0777);
+    } else if (made && S_ISLNK(info.st_mode)) {
+        made = copy_link(copy->site, from, to, name);
+    } else if (made) {
+        return true; /* sockets, FIFOs and devices stay behind */
+    }
+    /* make compares times. A file that went away meanwhile is simply not there. */
+    if (made && utimensat(to, name, (struct timespec[]){info.st_atim, info.st_mtim},
+                          AT_SYMLINK_NOFOLLOW) == 0)
+        return true;
+    return errno == ENOENT || fail_errno(copy->error, "cannot copy %s", path);
+}
+
+static bool copy_entries(struct copy *copy, DIR *from, int to, const char *path, int depth)
+{
+    if (depth > DEEPEST)
+        return fail(copy->error, "cannot copy %s: it is more than %d levels deep", path, DEEPEST);
+    for (const struct dirent *entry; (entry = dir_next(from));) {
+        auto_arena arena = {0};
+        if (!copy_entry(copy, dirfd(from), to, path_join(&arena, path, entry->d_name), depth))
+            return false;
+    }
+    return true;
+}
+
+bool copy_tree(struct site *site, const struct view_mount *mount, int source,
+               const char *destination, struct error *error)
+{
+    struct copy copy = {.site = site, .error = error};
+    auto_dir from = dir_open(source, ".");
+    auto_fd to = open(destination, O_PATH | O_CLOEXEC);
+    if (!from || to < 0)
+        return fail_errno(error, "cannot copy it");
+    if (copy_entries(&copy, from, to, mount->source, 0))
+        return true;
+    if (error->number != ENOSPC)
+        return false;
+    uint64_t limit = site->view->policy->disk_bytes;
+    const char *below = host_mount_below(site->host, mount->source);
+    error_set(error, "%sa copy does not fit in the disk limit of %s",
+              mount->kind == MOUNT_COPY ? ""
+              : below
+                  ? text_format(site->arena, "overlayfs cannot show the mount at %s, and ", below)
+                  : "overlayfs cannot be used on it, and ",
+              units_size(site->arena, limit));
+    return fail_advising(error, "raise the limit with --disk %s, or grant a smaller directory",
+                         units_size(site->arena, limit * 4));
+}

@@ -1,0 +1,54 @@
+/* A minimal /dev and a private /proc. */
+#include "backends/base/fd.h"
+#include "backends/jail/advice.h"
+#include "backends/jail/mount/calls.h"
+#include "backends/jail/mount/site.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+bool mount_dev(struct error *error)
+{
+    static const char *const devices[] = {"root/dev/null",   "root/dev/zero",    "root/dev/full",
+                                          "root/dev/random", "root/dev/urandom", "root/dev/tty"};
+    static const char *const links[][2] = {
+        {"/proc/self/fd", "root/dev/fd"},       {"/proc/self/fd/0", "root/dev/stdin"},
+        {"/proc/self/fd/1", "root/dev/stdout"}, {"/proc/self/fd/2", "root/dev/stderr"},
+        {"pts/ptmx", "root/dev/ptmx"},
+    };
+    if (mkdir("root/dev", 0755) < 0 || mkdir("root/dev/pts", 0755) < 0)
+        return fail_errno(error, "cannot create /dev");
+    for_each_in (device, devices) {
+        const char *host = *device + strlen("root");
+        if (mknod(*device, S_IFREG, 0) < 0 || !mount_path(host, *device, NULL, MS_BIND, NULL))
+            return fail_errno(error, "cannot bind %s", host);
+    }
+    for_each_in (link, links)
+        if (symlink((*link)[0], (*link)[1]) < 0)
+            return fail_errno(error, "cannot create the links in /dev");
+    /* Terminals come from a pool that the whole host shares. */
+    if (!mount_path("devpts", "root/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+                    "ptmxmode=0666,mode=0600,max=256"))
+        return fail_errno(error, "cannot mount /dev/pts");
+    return true;
+}
+
+bool mount_proc(struct site *site, struct error *error)
+{
+    /* What any user may read and no namespace covers: the caller's keys, the host's boot
+     * arguments, and counters that time other people's keystrokes. */
+    static const char *const private_files[] = {"root/proc/keys", "root/proc/cmdline",
+                                                "root/proc/interrupts", "root/proc/sched_debug",
+                                                "root/proc/latency_stats"};
+    if (mkdir("root/proc", 0555) < 0 ||
+        !mount_path("proc", "root/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL)) {
+        error_set_errno(error, "cannot mount a private /proc");
+        return advice_proc(error);
+    }
+    for_each_in (file, private_files)
+        if (!mount_path("/dev/null", *file, NULL, MS_BIND, NULL) && errno != ENOENT)
+            return fail_errno(error, "cannot cover %s", *file + strlen("root"));
+    site->rootfs->proc = open("root/proc", O_PATH | O_CLOEXEC);
+    return site->rootfs->proc >= 0 || fail_errno(error, "cannot open the private /proc");
+}

@@ -1,0 +1,197 @@
+/* Mounts one entry of the view in the way that its kind asks for. */
+#include "backends/base/fd.h"
+#include "backends/base/units.h"
+#include "backends/jail/mount/calls.h"
+#include "backends/jail/mount/site.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+
+/* The path was resolved and checked when the view was planned. Whoever can write above it may have
+ * swapped a component since, so it is opened without following links and must be the same file. */
+static int open_source(const struct view_mount *mount, struct error *error)
+{
+    struct stat info;
+    auto_fd source = fd_open(AT_FDCWD, mount->source, O_PATH, RESOLVE_NO_SYMLINKS);
+    if (source < 0 && errno != ELOOP)
+        error_set_errno(error, "cannot open it");
+    else if (source < 0 || fstat(source, &info) < 0 || !same_file(&info, &mount->info) ||
+             (info.st_mode & S_IFMT) != (mount->info.st_mode & S_IFMT))
+        error_set(error, "it was replaced while the sandbox was being built");
+    else
+        return fd_take(&source);
+    return -1;
+}
+
+/* A new directory on the run's disk. */
+static const char *disk_directory(struct site *site, mode_t mode)
+{
+    const char *name = site_name(site, "disk/");
+    return site_make_directory(site, AT_FDCWD, name, mode) ? name : NULL;
+}
+
+static int scratch_tree(struct site *site, const struct view_mount *mount)
+{
+    bool shared = text_in_list(mount->target, "/tmp /var/tmp /dev/shm", ' ');
+    const char *name = disk_directory(site, shared ? 01777 : 0755);
+    return name ? tree_clone(AT_FDCWD, name) : -1;
+}
+
+static int sized_tree(struct site *site, const struct view_mount *mount)
+{
+    auto_fd tree = rootfs_create_tmpfs(site->arena, mount->size);
+    return tree >= 0 && identity_give(site->identity, tree, "") && site_mark_private(site, tree)
+               ? fd_take(&tree)
+               : -1;
+}
+
+static mode_t top_mode(const struct view_mount *mount)
+{
+    return (mount->info.st_mode & 01777) | S_IRWXU;
+}
+
+static void note_workspace(struct site *site, const struct view_mount *mount, const char *layer,
+                           enum mount_kind kind)
+{
+    if (mount->workspace) {
+        site->rootfs->workspace_kind = kind;
+        site->rootfs->workspace_layer = open(layer, O_PATH | O_CLOEXEC);
+    }
+}
+
+static int overlay_tree(struct site *site, const struct view_mount *mount, int source)
+{
+    if (host_mount_below(site->host, mount->source))
+        return -1;
+    const char *lower = overlay_lower(site, source, &mount->info);
+    const char *upper = lower ? disk_directory(site, top_mode(mount)) : NULL;
+    const char *work = site_name(site, "disk/");
+    if (!upper || mkdir(work, 0700) < 0)
+        return -1;
+    /* Whatever the kernel's defaults, the upper layer holds whole files under their own names. */
+    const char *const as_user[] = {"lowerdir", lower,       "upperdir", upper, "workdir",
+                                   work,       "userxattr", NULL,       NULL};
+    const char *const as_root[] = {"lowerdir", lower,          "upperdir", upper,      "workdir",
+                                   work,       "redirect_dir", "nofollow", "metacopy", "off",
+                                   "index",    "off",          NULL};
+    auto_fd tree = tree_create("overlay", site->identity->role == BUILD_AS_ROOT ? as_root : as_user,
+                               MOUNT_HARMLESS);
+    if (tree < 0 || !site_mark_private(site, tree))
+        return -1;
+    note_workspace(site, mount, upper, MOUNT_COW);
+    return fd_take(&tree);
+}
+
+static int copied_tree(struct site *site, const struct view_mount *mount, int source,
+                       struct error *error)
+{
+    const char *copy = disk_directory(site, top_mode(mount));
+    if (copy && !copy_tree(site, mount, source, copy, error))
+        return -1;
+    int tree = copy ? tree_clone(AT_FDCWD, copy) : -1;
+    if (tree < 0)
+        error_set_errno(error, "cannot copy it");
+    else if (mount->kind != MOUNT_RO)
+        note_workspace(site, mount, copy, MOUNT_COPY);
+    return tree;
+}
+
+static int host_tree(struct site *site, const struct view_mount *mount, int source,
+                     struct error *error)
+{
+    bool root = identity_is_root(site->identity);
+    auto_fd tree = root ? site_clone_as_owner(site, source, &mount->info) : tree_clone(source, "");
+    if (tree < 0 && root && mount->kind == MOUNT_SOCKET && (mount->info.st_mode & S_IWOTH))
+        tree = tree_clone(source, "");
+    if (tree < 0 && root) {
+        error_set_errno(error,
+                        "root cannot lend it to the sandbox, which takes CAP_SYS_ADMIN and a "
+                        "file system with idmapped mounts");
+        error_advise(error, "run bx as the user who owns it, or move it to ext4, XFS or btrfs");
+        return -1;
+    }
+    unsigned attributes = mount->kind == MOUNT_SOCKET ? MOUNT_READ_ONLY : MOUNT_HARMLESS;
+    if (tree < 0 || !tree_restrict(tree, attributes, true)) {
+        error_set_errno(error, "cannot bind it");
+        return -1;
+    }
+    return fd_take(&tree);
+}
+
+static int writable_tree(struct site *site, const struct view_mount *mount, int source,
+                         struct error *error)
+{
+    int tree = -1;
+    switch (mount->kind) {
+    case MOUNT_RW:
+    case MOUNT_SOCKET:
+        return host_tree(site, mount, source, error);
+    case MOUNT_COW:
+        tree = overlay_tree(site, mount, source);
+        return tree >= 0 ? tree : copied_tree(site, mount, source, error);
+    case MOUNT_COPY:
+        return copied_tree(site, mount, source, error);
+    case MOUNT_SCRATCH:
+        tree = scratch_tree(site, mount);
+        break;
+    case MOUNT_TMPFS:
+        tree = sized_tree(site, mount);
+        break;
+    case MOUNT_ALIAS:
+        tree = tree_clone(site->root, &WORK_DIRECTORY[1]);
+        break;
+    case MOUNT_RO:
+    case MOUNT_SYSTEM:
+        errno = EINVAL;
+        break;
+    }
+    if (tree < 0)
+        error_set_errno(error, "cannot make it");
+    return tree;
+}
+
+/* Where no overlay can be laid, or root cannot lend a private directory, a copy is just as inert.
+ */
+static int read_only_tree(struct site *site, const struct view_mount *mount, int source, int point,
+                          struct error *error)
+{
+    bool directory = S_ISDIR(mount->info.st_mode);
+    bool needs_idmap = identity_is_root(site->identity) && mount->as_owner && directory &&
+                       (mount->info.st_mode & 0005) != 0005;
+    auto_fd probe = needs_idmap ? site_clone_as_owner(site, source, &mount->info) : -1;
+    auto_fd tree = needs_idmap && probe < 0 ? -1 : mount_inert(site, mount, source, point, error);
+    if (tree >= 0 || !directory || !mount->as_owner)
+        return fd_take(&tree);
+    if ((tree = copied_tree(site, mount, source, error)) < 0)
+        return -1;
+    if (!tree_restrict(tree, MOUNT_READ_ONLY, false) || !tree_attach(tree, point, "")) {
+        error_set_errno(error, "cannot mount its copy");
+        return -1;
+    }
+    return fd_take(&tree);
+}
+
+int mount_grant(struct site *site, const struct view_mount *mount, struct error *error)
+{
+    auto_fd source = mount->source ? open_source(mount, error) : -1;
+    if (mount->source && source < 0)
+        return -1;
+    bool directory = !mount->source || S_ISDIR(mount->info.st_mode);
+    auto_fd point = site_mount_point(site, mount->target, directory, error);
+    struct stat covered;
+    if (point < 0)
+        return -1;
+    if (fstat(point, &covered) == 0 && S_ISDIR(covered.st_mode) != directory) {
+        error_set(error, "%s is %s a directory", mount->target, directory ? "not" : "already");
+        return -1;
+    }
+    if (mount->kind == MOUNT_RO)
+        return read_only_tree(site, mount, source, point, error);
+    auto_fd tree = writable_tree(site, mount, source, error);
+    if (tree >= 0 && !tree_attach(tree, point, "")) {
+        error_set_errno(error, "cannot attach it");
+        return -1;
+    }
+    return fd_take(&tree);
+}

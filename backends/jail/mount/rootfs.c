@@ -1,0 +1,160 @@
+/* The order of work: site, system directories, /dev and /proc, grants, then the pivot. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/base/units.h"
+#include "backends/jail/advice.h"
+#include "backends/jail/mount/calls.h"
+#include "backends/jail/mount/site.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <unistd.h>
+
+/* The site covers a directory that always exists and that no grant can come from. */
+#define SITE "/proc/fs"
+
+int rootfs_create_tmpfs(struct arena *arena, uint64_t size)
+{
+    /* To tmpfs, too, zero means no limit. A few inodes go to bx's own directories. */
+    uint64_t inodes = size == NO_LIMIT ? 0 : size / (4 * KIB) + 64;
+    const char *const options[] = {
+        "size", units_count(arena, size), "nr_inodes", units_count(arena, inodes), "mode", "755",
+        NULL};
+    return tree_create("tmpfs", options, MOUNT_HARMLESS);
+}
+
+static bool open_site(struct site *site, struct error *error)
+{
+    if (!mount_path(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+        !mount_path("bx", SITE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755")) {
+        error_set_errno(error, "cannot mount in the sandbox's namespace");
+        return advice_namespaces(error);
+    }
+    int *disk = &site->rootfs->disk;
+    if (chdir(SITE) < 0 || mkdir("root", 0755) < 0 || mkdir("disk", 0755) < 0 ||
+        mkdir("empty", 0755) < 0 || !mount_path("root", "root", NULL, MS_BIND, NULL) ||
+        (site->root = open("root", O_PATH | O_CLOEXEC)) < 0 ||
+        (*disk = rootfs_create_tmpfs(site->arena, site->view->policy->disk_bytes)) < 0 ||
+        !tree_attach(*disk, AT_FDCWD, "disk") || !site_mark_private(site, site->root) ||
+        !site_mark_private(site, *disk))
+        return fail_errno(error, "cannot make the sandbox's disk");
+    return true;
+}
+
+/* Creates a directory, a link, or a file with `content`, and the directories above it. These paths
+ * are bx's own, and nothing of a project's is mounted yet. */
+static bool create(struct site *site, const char *path, const struct view_file *file)
+{
+    for (bool retried = false;; retried = true) {
+        if (!file) {
+            if (mkdir(path, 0755) == 0)
+                return true;
+        } else if (file->link || !file->content) {
+            if ((file->link ? symlink(file->link, path) : mknod(path, S_IFREG, 0)) == 0)
+                return true;
+        } else {
+            auto_fd fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+            if (fd >= 0)
+                return fd_write_all(fd, file->content, strlen(file->content));
+        }
+        if (errno != ENOENT || retried || !create(site, path_parent(site->arena, path), NULL))
+            return false;
+    }
+}
+
+static bool mount_system(struct site *site, struct error *error)
+{
+    const struct view *view = site->view;
+    for_each (file, &view->files)
+        if (!create(site, path_join(site->arena, "root", file->path + 1), file))
+            return fail_errno(error, "cannot create %s", file->path);
+    for_each (mount, &view->mounts) {
+        if (mount->kind != MOUNT_SYSTEM)
+            continue;
+        const char *point = path_join(site->arena, "root", mount->target + 1);
+        if (!create(site, point, S_ISDIR(mount->info.st_mode) ? NULL : &(struct view_file){0}) ||
+            !mount_path(mount->source, point, NULL, MS_BIND | MS_REC, NULL))
+            return fail_errno(error, "cannot bind %s", mount->source);
+        auto_fd top = has_masks(view, mount) ? open(point, O_PATH | O_CLOEXEC) : -1;
+        if (top >= 0 && !apply_masks(site, mount, top, error))
+            return false;
+    }
+    /* One call for them all. The root itself has mount points still to be made in it. */
+    if (!tree_restrict(site->root, MOUNT_READ_ONLY, true) || !tree_allow_writes(site->root)) {
+        error_set_errno(error, "cannot make the system directories read-only");
+        return advice_kernel(error);
+    }
+    return true;
+}
+
+static bool furnish_home(struct site *site, int home, struct error *error)
+{
+    const char *config = site->view->git_config;
+    auto_fd file = config ? site_make_file(site, home, ".gitconfig", 0644) : -1;
+    return !config || (file >= 0 && fd_write_all(file, config, strlen(config))) ||
+           fail_errno(error, "cannot write .gitconfig");
+}
+
+static bool mount_grants(struct site *site, struct error *error)
+{
+    for_each (mount, &site->view->mounts) {
+        if (mount->kind == MOUNT_SYSTEM)
+            continue;
+        bool home = mount->kind == MOUNT_SCRATCH && text_equal(mount->target, site->view->home);
+        auto_fd tree = mount_grant(site, mount, error);
+        if (tree < 0 || !apply_masks(site, mount, tree, error) ||
+            (home && !furnish_home(site, tree, error)))
+            return fail_within(error, "cannot mount %s",
+                               mount->source ? mount->source : mount->target);
+    }
+    return true;
+}
+
+/* Handed the caller's own descriptor, the command could reopen it for writing through /proc.
+ * If the file has no usable name any more, the supervisor feeds it through a pipe instead. */
+static int reopen_input(struct site *site, const struct input_file *input)
+{
+    struct stat info;
+    auto_fd source = fd_open(AT_FDCWD, input->path, O_PATH, RESOLVE_NO_SYMLINKS);
+    if (source < 0 || fstat(source, &info) < 0 || !same_file(&info, &input->info))
+        return -1;
+    auto_fd tree = identity_is_root(site->identity) ? site_clone_as_owner(site, source, &info)
+                                                    : tree_clone(source, "");
+    if (tree < 0 || !tree_restrict(tree, MOUNT_READ_ONLY, false))
+        return -1;
+    return open(fd_name(tree).path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool enter(struct site *site, struct error *error)
+{
+    if (!tree_restrict(site->root, MOUNT_READ_ONLY, false) || fchdir(site->root) < 0)
+        return fail_errno(error, "cannot make the root read-only");
+    if (!mount_pivot_here()) {
+        error_set_errno(error, "cannot change to the sandbox's root");
+        return advice_namespaces(error);
+    }
+    return true;
+}
+
+bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct identity *identity,
+                  const struct host_mounts *host, const struct input_file *input,
+                  struct error *error)
+{
+    *rootfs = (struct rootfs){.proc = -1, .disk = -1, .workspace_layer = -1, .input = -1};
+    struct site site = {.arena = view->arena,
+                        .view = view,
+                        .identity = identity,
+                        .host = host,
+                        .rootfs = rootfs,
+                        .root = -1,
+                        .idmap.fd = -1};
+    bool built = open_site(&site, error) && mount_system(&site, error) && mount_dev(error) &&
+                 mount_proc(&site, error) && mount_grants(&site, error);
+    if (built && input->path)
+        rootfs->input = reopen_input(&site, input);
+    built = built && enter(&site, error);
+    fd_close(&site.root);
+    fd_close(&site.idmap.fd);
+    return built;
+}

@@ -1,0 +1,65 @@
+/* The building site: a tmpfs, the current directory while the root is put together.
+ *
+ *     root/      becomes /
+ *     disk/      the run's size-limited tmpfs; the command sees directories in it, never its top
+ *     empty/     the second layer that a read-only overlay needs
+ *     1, 2, ...  idmapped sources and the stand-ins for masked files
+ *
+ * Private to this directory. */
+#pragma once
+
+#include "backends/jail/mount/rootfs.h"
+
+struct site {
+    struct arena *arena;
+    const struct view *view;
+    const struct identity *identity;
+    const struct host_mounts *host;
+    struct rootfs *rootfs;
+    int root;
+    unsigned names;
+    struct {
+        VECTOR_OF(dev_t);
+    } private_devices; /* where creating a mount point touches nothing of the host's */
+    struct site_idmap {
+        uid_t owner;
+        gid_t group;
+        int fd;
+    } idmap; /* the last one made */
+};
+
+/* site.c */
+/* An unused name in `directory`, which is "" or ends in a slash. */
+const char *site_name(struct site *site, const char *directory);
+/* A new directory that belongs to the command. */
+bool site_make_directory(struct site *site, int parent, const char *name, mode_t mode);
+/* A new file that belongs to the command. Returns it open for writing. */
+int site_make_file(struct site *site, int parent, const char *name, mode_t mode);
+bool site_mark_private(struct site *site, int tree);
+bool site_is_private(const struct site *site, int fd);
+/* Opens `target` in the new root, and creates it if that does not write to the host. */
+int site_mount_point(struct site *site, const char *target, bool directory, struct error *error);
+/* A copy of the source's mounts in which the command has the owner's rights, or -1. */
+int site_clone_as_owner(struct site *site, int source, const struct stat *owner);
+
+/* grant.c: mounts one entry of the view, and returns its tree. */
+int mount_grant(struct site *site, const struct view_mount *mount, struct error *error);
+
+/* inert.c: attaches the host directory or file `source` at `point`, read-only and inert. */
+int mount_inert(struct site *site, const struct view_mount *mount, int source, int point,
+                struct error *error);
+/* The path by which overlayfs can take `source` as a lower layer. With `as_owner`, NULL if the
+ * command cannot be given the owner's rights. */
+const char *overlay_lower(struct site *site, int source, const struct stat *as_owner);
+
+/* copy.c: copies the host directory `source` into the existing directory `destination`. */
+bool copy_tree(struct site *site, const struct view_mount *mount, int source,
+               const char *destination, struct error *error);
+
+/* masks.c: applies every mask that lies in the mount, whose tree is `top`. */
+bool apply_masks(struct site *site, const struct view_mount *mount, int top, struct error *error);
+bool has_masks(const struct view *view, const struct view_mount *mount);
+
+/* devices.c */
+bool mount_dev(struct error *error);
+bool mount_proc(struct site *site, struct error *error);

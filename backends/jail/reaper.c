@@ -1,0 +1,144 @@
+/* The loop of a pid namespace's first process. */
+#include "backends/jail/reaper.h"
+
+#include "backends/base/clock.h"
+#include "backends/base/fd.h"
+#include "backends/base/processes.h"
+#include "backends/base/units.h"
+#include "backends/supervisor/channel.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* For what the command left running to finish by itself, as a process substitution will. */
+#define LINGER (50 * MILLISECOND)
+
+struct progress {
+    bool ended; /* the command has, with `status` */
+    int status;
+    uint64_t last_tasks;
+    int64_t term_at, kill_at;
+};
+
+static uint64_t count_processes(void)
+{
+    uint64_t count = 0;
+    auto_dir proc = dir_open(AT_FDCWD, "/proc");
+    for (int process = -1; processes_next(proc, &process);)
+        count++;
+    return count;
+}
+
+/* Returns whether any process is left. */
+static bool reap(struct reaper *reaper, struct progress *progress)
+{
+    int status;
+    pid_t child;
+    bool just_ended = false;
+    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        if (WIFSTOPPED(status)) {
+            if (child == reaper->command && !progress->ended)
+                channel_offer(reaper->channel, &(struct message){.type = REPORT_STOPPED,
+                                                                 .number = WSTOPSIG(status)});
+        } else if (child == reaper->command && !progress->ended) {
+            progress->ended = just_ended = true;
+            progress->status = status;
+            progress->last_tasks = 1;
+        } else {
+            progress->last_tasks += just_ended;
+        }
+    }
+    if (just_ended && child == 0) {
+        progress->last_tasks += count_processes();
+        if (progress->kill_at == NEVER)
+            progress->term_at = clock_now() + LINGER;
+    }
+    return child == 0;
+}
+
+static void terminate_all(struct progress *progress)
+{
+    kill(-1, SIGTERM);
+    kill(-1, SIGCONT);
+    progress->term_at = NEVER;
+    progress->kill_at = MIN(progress->kill_at, clock_now() + GRACE);
+}
+
+static bool obey(struct reaper *reaper, struct progress *progress)
+{
+    struct message order;
+    if (channel_receive(reaper->channel, &order, NULL) <= 0)
+        return false;
+    /* Once the command is reaped, its number may be another process's. */
+    if (order.type == ORDER_TERMINATE)
+        terminate_all(progress);
+    else if (order.type == ORDER_SIGNAL_ALL)
+        kill(-1, order.number);
+    else if (order.type == ORDER_SIGNAL && !progress->ended)
+        kill(reaper->command, order.number);
+    else if (order.type == ORDER_SIGNAL_GROUP && !progress->ended &&
+             kill(-reaper->command, order.number) < 0)
+        kill(reaper->command, order.number);
+    return true;
+}
+
+static void report(struct reaper *reaper, const struct progress *progress)
+{
+    for_each (denial, &reaper->outcome.denials)
+        channel_send_denial(reaper->channel, denial);
+    struct rusage used = {0};
+    getrusage(RUSAGE_CHILDREN, &used);
+    struct message finished = {
+        .type = REPORT_FINISHED,
+        .number = progress->status,
+        .count = progress->last_tasks,
+        .cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECOND + used.ru_utime.tv_usec +
+                  used.ru_stime.tv_usec,
+        .peak_bytes = (uint64_t)used.ru_maxrss * KIB,
+    };
+    channel_send(reaper->channel, &finished);
+}
+
+void reaper_run(struct reaper *reaper)
+{
+    /* The supervisor keeps the deadline, but it can be stopped, and then this one holds. */
+    int64_t last_resort = reaper->timeout_ms == NO_LIMIT
+                              ? NEVER
+                              : clock_now() + (int64_t)reaper->timeout_ms * MILLISECOND + 2 * GRACE;
+    struct progress progress = {.term_at = NEVER, .kill_at = NEVER};
+    sigset_t children;
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    auto_fd signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
+    struct pollfd waits[] = {
+        {signals, POLLIN, 0}, {reaper->channel, POLLIN, 0}, {reaper->listener.fd, POLLIN, 0}};
+
+    while (reap(reaper, &progress)) {
+        int64_t now = clock_now();
+        if (now >= progress.term_at)
+            terminate_all(&progress);
+        if (now >= progress.kill_at) {
+            kill(-1, SIGKILL);
+            progress.kill_at = now + LINGER;
+        }
+        int64_t wake = MIN(last_resort, MIN(progress.term_at, progress.kill_at));
+        if (signals < 0 || now >= last_resort ||
+            (poll(waits, COUNT_OF(waits), clock_poll_timeout(wake)) < 0 && errno != EINTR))
+            return;
+        struct signalfd_siginfo drained;
+        if ((waits[0].revents && read(signals, &drained, sizeof drained) < 0 && errno != EAGAIN) ||
+            (waits[1].revents && !obey(reaper, &progress)))
+            return;
+        if (waits[2].revents & POLLIN)
+            listener_answer(&reaper->listener, &reaper->outcome, reaper->arena);
+        else if (waits[2].revents)
+            waits[2].fd = -1;
+    }
+    report(reaper, &progress);
+}

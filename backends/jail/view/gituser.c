@@ -1,0 +1,140 @@
+/* The sandbox's ~/.gitconfig: who the caller is, and what keeps `git status` truthful inside. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/jail/view/gitconfig.h"
+#include "backends/jail/view/parts.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+
+#define IGNORE_FILE "/etc/git/ignore"
+#define ATTRIBUTES_FILE "/etc/git/attributes"
+
+/* An allowlist: the rest of the caller's configuration may name tokens and helpers. */
+static const char *const carried[] = {
+    "user.name",       "user.email",         "author.name",   "author.email", "committer.name",
+    "committer.email", "init.defaultbranch", "core.autocrlf", "core.eol",     "pull.rebase",
+    "pull.ff",
+};
+
+struct user_config {
+    struct arena *arena;
+    const char *git_dir;
+    struct git_entries entries;
+    const char *ignore_file;
+};
+
+static void add_entry(struct user_config *user, const char *section, const char *name,
+                      const char *value)
+{
+    vector_push(user->arena, &user->entries, {.section = section, .name = name, .value = value});
+}
+
+/* Of git's conditions only "gitdir" is followed: it is how people keep a second identity. */
+static bool condition_holds(const struct user_config *user, const char *condition)
+{
+    const char *exact = text_after(condition, "gitdir:");
+    const char *pattern = exact ? exact : text_after(condition, "gitdir/i:");
+    if (!pattern || !user->git_dir)
+        return false;
+    const char *expanded = path_expand_home(user->arena, pattern);
+    return expanded && fnmatch(text_format(user->arena, "%s%s%s", *expanded == '/' ? "" : "*/",
+                                           expanded, text_ends_with(expanded, "/") ? "*" : ""),
+                               user->git_dir, exact ? 0 : FNM_CASEFOLD) == 0;
+}
+
+static void read_config(struct user_config *user, const char *path, int depth)
+{
+    const char *text = path && depth <= GIT_INCLUDE_DEPTH
+                           ? file_read(user->arena, AT_FDCWD, path, GIT_CONFIG_LIMIT)
+                           : NULL;
+    struct git_entries entries = git_config_parse(user->arena, text ? text : "");
+    for_each (entry, &entries) {
+        const char *included = git_include_path(user->arena, entry, path);
+        if (included && (!entry->subsection || condition_holds(user, entry->subsection)))
+            read_config(user, included, depth + 1);
+        if (git_entry_is(entry, "core.excludesfile") && entry->value)
+            user->ignore_file = path_expand_home(user->arena, entry->value);
+        bool carry = text_equal(entry->section, "filter") && entry->subsection &&
+                     text_equal(entry->subsection, "lfs");
+        for_each_in (key, carried)
+            carry |= !entry->subsection && git_entry_is(entry, *key);
+        if (carry)
+            vector_push(user->arena, &user->entries, *entry);
+    }
+}
+
+static void read_identity(struct user_config *user)
+{
+    static const char *const variables[][3] = {
+        {"GIT_AUTHOR_NAME", "author", "name"},
+        {"GIT_AUTHOR_EMAIL", "author", "email"},
+        {"GIT_COMMITTER_NAME", "committer", "name"},
+        {"GIT_COMMITTER_EMAIL", "committer", "email"},
+    };
+    read_config(user, "/etc/gitconfig", 0);
+    const char *global = getenv("GIT_CONFIG_GLOBAL");
+    if (!global)
+        read_config(user, path_in_user_directory(user->arena, USER_CONFIG, "git/config"), 0);
+    read_config(user, global ? global : path_expand_home(user->arena, "~/.gitconfig"), 0);
+    for_each_in (variable, variables) {
+        const char *value = getenv((*variable)[0]);
+        if (value)
+            add_entry(user, (*variable)[1], (*variable)[2], value);
+    }
+}
+
+/* A pattern for exactly this path. "?" stands for what would end or escape a pattern. */
+static const char *pattern_for(struct arena *arena, const char *relative)
+{
+    char *pattern = text_format(arena, "/%s", relative);
+    for (char *at = pattern; (at = strpbrk(at, " \t\r\n\\*[\""));)
+        *at++ = '?';
+    return pattern;
+}
+
+/* A hidden file reads as blank lines of the same size. So that git neither reports nor commits
+ * those, an untracked one is ignored, and a filter answers for a tracked one from the index. */
+static void disguise_hidden(struct view *view, struct user_config *user,
+                            const struct strings *hidden, struct builder *ignored)
+{
+    struct builder attributes = {.arena = view->arena};
+    for_each (path, hidden) {
+        const char *pattern = pattern_for(view->arena, *path);
+        builder_format(ignored, "%s\n", pattern);
+        builder_format(&attributes, "%s filter=bx-hidden\n%s/** filter=bx-hidden\n", pattern,
+                       pattern);
+    }
+    view_add_file(view, ATTRIBUTES_FILE, builder_text(&attributes));
+    add_entry(user, "core", "attributesfile", ATTRIBUTES_FILE);
+    vector_push(view->arena, &user->entries,
+                {"filter", "clean", "bx-hidden", "git cat-file blob :%f 2>/dev/null || cat"});
+}
+
+void plan_git_user(struct view *view, const struct repository *repository,
+                   const struct strings *hidden)
+{
+    struct user_config user = {.arena = view->arena, .git_dir = repository->git_dir};
+    user.ignore_file = path_in_user_directory(view->arena, USER_CONFIG, "git/ignore");
+    read_identity(&user);
+    /* Owners and inode numbers differ inside, and git would read every file again for that. */
+    add_entry(&user, "core", "checkstat", "minimal");
+    add_entry(&user, "core", "trustctime", "false");
+
+    struct builder ignored = {.arena = view->arena};
+    const char *own = user.ignore_file && *user.ignore_file == '/'
+                          ? file_read(view->arena, AT_FDCWD, user.ignore_file, GIT_CONFIG_LIMIT)
+                          : NULL;
+    if (own)
+        builder_format(&ignored, "%s\n", own);
+    if (repository->git_dir && hidden->count > 0)
+        disguise_hidden(view, &user, hidden, &ignored);
+    if (ignored.length > 0) {
+        view_add_file(view, IGNORE_FILE, builder_text(&ignored));
+        add_entry(&user, "core", "excludesfile", IGNORE_FILE);
+    }
+    /* That check protects the user from a stranger's hooks, which here run in the sandbox. */
+    add_entry(&user, "safe", "directory", "*");
+    view->git_config = git_config_format(view->arena, &user.entries);
+}

@@ -1,0 +1,149 @@
+/* Turns the grants that the user named into mounts, and refuses those that cannot be honoured. */
+#include "backends/base/path.h"
+#include "backends/jail/view/parts.h"
+
+#include <errno.h>
+
+/* The version of the layout of kept caches is part of their path. */
+#define CACHE_STORE "bx/caches/v1"
+
+/* A link that came with a project, or that an earlier run left there, could point a grant
+ * anywhere. Links elsewhere are the user's own. */
+static bool check_links(struct view *view, const char *absolute, const char *real,
+                        struct error *error)
+{
+    bool cwd_guarded = view->host_cwd && is_project(view, view->host_cwd);
+    struct strings names = text_split(view->arena, absolute, "/");
+    const char *reached = "/";
+    for_each (name, &names) {
+        const char *next = path_join(view->arena, reached, *name);
+        struct stat info;
+        if (lstat(next, &info) == 0 && S_ISLNK(info.st_mode) &&
+            ((view->workspace && path_below(reached, view->workspace)) ||
+             (cwd_guarded && path_below(reached, view->host_cwd)))) {
+            error_set(error, "%s is a symbolic link inside the project", next);
+            return fail_advising(error, "if you mean %s, name it directly", real);
+        }
+        if (!(reached = path_real(view->arena, next)))
+            return fail_errno(error, "%s", next);
+    }
+    return true;
+}
+
+bool resolve_source(struct view *view, const char *named, struct view_mount *mount,
+                    struct error *error)
+{
+    const char *path = path_expand_home(view->arena, named);
+    if (!path)
+        return fail(error, "%s: there is no home directory", named);
+    if (*path != '/' && !view->host_cwd)
+        return fail(error, "%s: the current directory no longer exists", named);
+    const char *absolute = *path == '/' ? path : path_join(view->arena, view->host_cwd, path);
+    const char *real = absolute == view->host_cwd ? absolute : path_real(view->arena, absolute);
+    if (!real || stat(real, &mount->info) < 0)
+        return fail_errno(error, "%s", named);
+    if (!text_equal(real, absolute) && !check_links(view, absolute, real, error))
+        return false;
+    if (is_kernel_path(real))
+        return fail(error, "%s: the host's /proc, /sys and /dev cannot be granted", named);
+    if (is_own_file(view, real))
+        return fail(error, "%s belongs to bx itself, and no sandbox may see it", real);
+    mount->source = real;
+    mount->target = path_clean(view->arena, absolute);
+    mount->as_owner = true;
+    return true;
+}
+
+static bool resolve_cache(struct view *view, const char *name, struct view_mount *mount,
+                          struct error *error)
+{
+    const char *store = path_in_user_directory(view->arena, USER_CACHE, CACHE_STORE);
+    if (!store) {
+        error_set(error, "there is no home directory to keep the cache in");
+        return fail_advising(error, "set XDG_CACHE_HOME");
+    }
+    const char *path = path_join(view->arena, store, name);
+    if (!path_make_private(view->arena, path) || !(mount->source = path_real(view->arena, path)) ||
+        stat(mount->source, &mount->info) < 0)
+        return fail_errno(error, "cannot make %s", path);
+    mount->as_owner = true;
+    return true;
+}
+
+static bool check_file_type(const struct grant *grant, const struct view_mount *mount,
+                            struct error *error)
+{
+    mode_t mode = mount->info.st_mode;
+    if (grant->kind == GRANT_SOCKET)
+        return S_ISSOCK(mode) || fail(error, "%s is not a socket", grant->source);
+    if (S_ISDIR(mode) || S_ISREG(mode))
+        return true;
+    error_set(error, "%s is neither a file nor a directory", grant->source);
+    if (S_ISSOCK(mode))
+        error_advise(error, "grant a socket with --socket");
+    return false;
+}
+
+static bool resolve_target(struct view *view, const struct grant *grant, struct view_mount *mount,
+                           struct error *error)
+{
+    struct arena *arena = view->arena;
+    if (grant->target) {
+        const char *named = grant->target;
+        if (text_equal(named, "~") || text_after(named, "~/"))
+            named = text_format(arena, "%s%s", view->home, named + 1);
+        mount->target = path_clean(arena, path_join(arena, WORK_DIRECTORY, named));
+        if (view->aliased)
+            mount->target = view_default_target(view, mount->target);
+    } else if (view->workspace && path_below(mount->source, view->workspace)) {
+        mount->target = view_default_target(view, mount->source);
+    } else if (text_equal(mount->target, WORK_DIRECTORY)) {
+        error_set(error, "%s would cover the workspace", grant->source);
+        return fail_advising(error, "give it another place with %s:/DESTINATION", grant->source);
+    }
+    if (text_equal(mount->target, "/") || is_kernel_path(mount->target)) {
+        error_set(error, "nothing can be mounted at %s", mount->target);
+        return fail_advising(error, "choose another destination");
+    }
+    return true;
+}
+
+static bool plan_grant(struct view *view, const struct grant *grant, struct error *error)
+{
+    struct view_mount mount = {.size = grant->size};
+    switch (grant->kind) {
+    case GRANT_TMPFS:
+        mount.kind = grant->size == NO_LIMIT ? MOUNT_SCRATCH : MOUNT_TMPFS;
+        break;
+    case GRANT_CACHE:
+        mount.kind = MOUNT_RW;
+        if (!resolve_cache(view, grant->source, &mount, error))
+            return false;
+        break;
+    case GRANT_RO:
+    case GRANT_RW:
+    case GRANT_SOCKET:
+        mount.kind = grant->kind == GRANT_RO   ? MOUNT_RO
+                     : grant->kind == GRANT_RW ? MOUNT_RW
+                                               : MOUNT_SOCKET;
+        if (!resolve_source(view, grant->source, &mount, error) ||
+            !check_file_type(grant, &mount, error))
+            return false;
+        break;
+    }
+    if (!resolve_target(view, grant, &mount, error))
+        return false;
+    vector_push(view->arena, &view->mounts, mount);
+    return true;
+}
+
+bool plan_grants(struct view *view, struct error *error)
+{
+    for_each (grant, &view->policy->grants)
+        if (!plan_grant(view, grant, error))
+            return fail_within(error, "%s", grant->origin);
+    for_each (mount, &view->mounts)
+        if (mount->kind == MOUNT_RW && text_equal(mount->source, "/"))
+            return fail(error, "/ cannot be writable: it holds the host's /proc, /sys and /dev");
+    return true;
+}

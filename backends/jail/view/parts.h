@@ -1,0 +1,55 @@
+/* The steps of planning a view, one file each. Private to this directory. */
+#pragma once
+
+#include "backends/jail/view/view.h"
+
+/* view.c */
+void view_add_mask(struct view *view, enum mask_kind kind, const char *path, const char *content);
+/* Where a host path goes by default: below /work if it is in the workspace, else unchanged. */
+const char *view_default_target(const struct view *view, const char *host_path);
+/* Whether a mount of host files, outside /work, already covers the path `inside`. */
+bool is_granted(const struct view *view, const char *inside);
+/* Whether a host path lies in one of the directories where bx keeps its own files. */
+bool is_own_file(const struct view *view, const char *host_path);
+
+/* system.c */
+bool plan_system(struct view *view, const char *backend, struct error *error);
+/* Whether the sandbox's own system directories hold `path`. */
+bool is_system_path(const char *path);
+bool is_kernel_path(const char *path);
+
+/* workspace.c */
+bool plan_workspace(struct view *view, struct error *error);
+bool is_project(const struct view *view, const char *directory);
+enum mount_kind workspace_mount_kind(const struct policy *policy);
+
+/* grants.c */
+bool plan_grants(struct view *view, struct error *error);
+/* Resolves a path that the user named into the source of a mount, and its default target. */
+bool resolve_source(struct view *view, const char *named, struct view_mount *mount,
+                    struct error *error);
+
+/* toolchains.c, caches.c */
+bool plan_toolchains(struct view *view, struct error *error);
+void plan_package_caches(struct view *view);
+
+/* hide.c: the host paths below `root` that the patterns match. */
+bool find_hidden(struct view *view, const char *root, const struct strings *patterns,
+                 struct strings *found, struct error *error);
+
+/* repository.c */
+struct repository {
+    const char *git_dir;    /* NULL if the directory is not the root of a repository */
+    const char *common_dir; /* differs in a linked worktree */
+};
+struct repository plan_repository(struct view *view, const struct view_mount *mount);
+/* Whether the index may list the file `relative`, or files below it. */
+bool repository_may_track(struct view *view, const struct repository *repository,
+                          const char *relative, bool directory);
+
+/* gituser.c: `hidden` holds paths relative to the workspace. */
+void plan_git_user(struct view *view, const struct repository *repository,
+                   const struct strings *hidden);
+
+/* environment.c */
+void plan_environment(struct view *view, const char *backend);

@@ -1,0 +1,236 @@
+/* A git repository in a granted directory: finds its git directory, takes the credentials out of
+ * its configuration, and freezes what git or direnv would later run on the host. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/jail/view/gitconfig.h"
+#include "backends/jail/view/parts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+/* Where a git directory goes when its own path lies under /work. */
+#define DISPLACED_GIT_DIR "/run/git"
+
+enum { DEEPEST_MODULE = 16, MOST_CONFIGS = 4096, SMALL_INDEX = 256 << 10 };
+
+struct guard {
+    struct view *view;
+    const char *root;
+    const char *moved_git_dir; /* a submodule's, whose core.worktree would mislead git inside */
+    int configs_left;
+};
+
+/* Both the name and, if it is a link, what it leads to. */
+static void freeze(struct view *view, const char *directory, const char *name)
+{
+    if (!view->writes_host)
+        return;
+    const char *path = path_join(view->arena, directory, name);
+    const char *parent = path_real(view->arena, path_parent(view->arena, path));
+    const char *real = path_real(view->arena, path);
+    struct stat info;
+    if (parent && lstat(path, &info) == 0 && S_ISLNK(info.st_mode))
+        view_add_mask(view, MASK_FREEZE, path_join(view->arena, parent, path_name(path)), NULL);
+    if (real)
+        view_add_mask(view, MASK_FREEZE, real, NULL);
+}
+
+static bool drop_worktree_setting(struct arena *arena, struct git_entries *entries)
+{
+    struct git_entries kept = {0};
+    for_each (entry, entries)
+        if (!git_entry_is(entry, "core.worktree"))
+            vector_push(arena, &kept, *entry);
+    bool dropped = kept.count != entries->count;
+    *entries = kept;
+    return dropped;
+}
+
+static void guard_config(struct guard *guard, const char *path, int depth)
+{
+    struct view *view = guard->view;
+    struct arena *arena = view->arena;
+    if (depth > GIT_INCLUDE_DEPTH || guard->configs_left-- <= 0)
+        return;
+    const char *text = file_read(arena, AT_FDCWD, path, GIT_CONFIG_LIMIT);
+    if (!text && errno != EFBIG)
+        return;
+    struct git_entries entries = git_config_parse(arena, text ? text : "");
+    for_each (entry, &entries) {
+        const char *included = git_include_path(arena, entry, path);
+        if (included)
+            guard_config(guard, included, depth + 1);
+        /* A submodule's .git file says where its configuration is. */
+        if (git_entry_is(entry, "core.worktree") && entry->value)
+            freeze(view, path_join(arena, path_parent(arena, path), entry->value), ".git");
+        if (git_entry_is(entry, "core.hookspath") && entry->value && *entry->value) {
+            /* husky points this at generated stubs, which run the scripts one level up. */
+            const char *hooks = path_expand_home(arena, entry->value);
+            if (hooks)
+                freeze(view, guard->root,
+                       text_ends_with(hooks, "/_") ? path_parent(arena, hooks) : hooks);
+        }
+    }
+    bool changed = git_strip_credentials(arena, &entries);
+    if (guard->moved_git_dir && text_equal(path_parent(arena, path), guard->moved_git_dir))
+        changed |= drop_worktree_setting(arena, &entries);
+    /* A URL in a comment is no entry, but its password is just as real. */
+    changed |= !text || !text_equal(git_strip_urls(arena, text), text);
+    const char *real = changed ? path_real(arena, path) : NULL;
+    if (real)
+        view_add_mask(view, MASK_REPLACE, real, git_config_format(arena, &entries));
+    else
+        freeze(view, "/", path);
+}
+
+/* Hooks are often links to scripts that are kept with the sources. */
+static void freeze_hooks(struct view *view, const char *git_dir)
+{
+    const char *hooks = path_join(view->arena, git_dir, "hooks");
+    auto_dir dir = view->writes_host ? opendir(hooks) : NULL;
+    freeze(view, git_dir, "hooks");
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));)
+        if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
+            freeze(view, hooks, entry->d_name);
+}
+
+static void guard_git_dir(struct guard *guard, const char *git_dir, int depth);
+
+/* A submodule's name may have slashes, so its git directory is at any depth below "modules". */
+static void guard_git_dirs_in(struct guard *guard, const char *directory, int depth)
+{
+    struct arena *arena = guard->view->arena;
+    auto_dir dir = depth < DEEPEST_MODULE ? dir_open(AT_FDCWD, directory) : NULL;
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+        if (!dir_entry_is_directory(dir, entry))
+            continue;
+        const char *path = path_join(arena, directory, entry->d_name);
+        if (path_exists(path_join(arena, path, "HEAD")))
+            guard_git_dir(guard, path, depth + 1);
+        else
+            guard_git_dirs_in(guard, path, depth + 1);
+    }
+}
+
+static void guard_git_dir(struct guard *guard, const char *git_dir, int depth)
+{
+    struct view *view = guard->view;
+    guard_config(guard, path_join(view->arena, git_dir, "config"), 0);
+    guard_config(guard, path_join(view->arena, git_dir, "config.worktree"), 0);
+    freeze_hooks(view, git_dir);
+    freeze(view, git_dir, "commondir");
+    freeze(view, git_dir, "gitdir");
+    guard_git_dirs_in(guard, path_join(view->arena, git_dir, "modules"), depth);
+    guard_git_dirs_in(guard, path_join(view->arena, git_dir, "worktrees"), depth);
+}
+
+/* The real path that a one-line file of git's names, relative to `base`. */
+static const char *read_pointer(struct arena *arena, const char *base, const char *file,
+                                const char *prefix)
+{
+    const char *text = file_read(arena, AT_FDCWD, path_join(arena, base, file), PATH_MAX);
+    const char *named = text ? text_after(text, prefix) : NULL;
+    return named ? path_real(arena, path_join(arena, base, text_trim(arena, named, strlen(named))))
+                 : NULL;
+}
+
+static bool is_submodule_of(struct arena *arena, const char *git_dir, const char *root)
+{
+    const char *text =
+        file_read(arena, AT_FDCWD, path_join(arena, git_dir, "config"), GIT_CONFIG_LIMIT);
+    struct git_entries entries = git_config_parse(arena, text ? text : "");
+    for_each (entry, &entries) {
+        if (!git_entry_is(entry, "core.worktree") || !entry->value)
+            continue;
+        const char *tree = path_real(arena, path_join(arena, git_dir, entry->value));
+        return tree && text_equal(tree, root);
+    }
+    return false;
+}
+
+/* A .git file is the project's to write, so it is believed only if the directory that it names
+ * points back at this project. */
+static struct repository follow_git_file(struct arena *arena, const char *root)
+{
+    const char *git_dir = read_pointer(arena, root, ".git", "gitdir:");
+    if (!git_dir)
+        return (struct repository){0};
+    const char *back = read_pointer(arena, git_dir, "gitdir", "");
+    const char *worktrees = path_parent(arena, git_dir);
+    if (back && text_equal(back, path_join(arena, root, ".git")) &&
+        text_equal(path_name(worktrees), "worktrees") &&
+        path_exists(text_format(arena, "%s/../objects", worktrees)))
+        return (struct repository){git_dir, path_parent(arena, worktrees)};
+    if (path_below(git_dir, root) || is_submodule_of(arena, git_dir, root))
+        return (struct repository){git_dir, git_dir};
+    return (struct repository){0};
+}
+
+/* Mounts the git directory of a linked worktree or a submodule, in the workspace's own mode. */
+static void mount_git_dir(struct view *view, const struct repository *repository)
+{
+    struct arena *arena = view->arena;
+    struct view_mount mount = {.kind = workspace_mount_kind(view->policy), .as_owner = true};
+    mount.source = mount.target = repository->common_dir;
+    if (path_below(mount.source, view->workspace) || stat(mount.source, &mount.info) < 0)
+        return;
+    if (path_below(mount.target, WORK_DIRECTORY))
+        mount.target = DISPLACED_GIT_DIR;
+    vector_push(arena, &view->mounts, mount);
+    const char *inside =
+        path_join(arena, mount.target, path_below(repository->git_dir, mount.source));
+    view_add_mask(view, MASK_REPLACE, path_join(arena, view->workspace, ".git"),
+                  text_format(arena, "gitdir: %s\n", inside));
+}
+
+struct repository plan_repository(struct view *view, const struct view_mount *mount)
+{
+    const char *root = mount->source;
+    const char *dot_git = path_join(view->arena, root, ".git");
+    struct guard guard = {.view = view, .root = root, .configs_left = MOST_CONFIGS};
+    struct repository repository = {0};
+    struct stat info;
+    freeze(view, root, ".envrc");
+    if (lstat(dot_git, &info) < 0)
+        return repository;
+    if (S_ISDIR(info.st_mode)) {
+        repository.git_dir = repository.common_dir = dot_git;
+    } else if (S_ISLNK(info.st_mode)) {
+        repository.git_dir = repository.common_dir = path_real(view->arena, dot_git);
+        view_add_mask(view, MASK_FREEZE, dot_git, NULL);
+    } else {
+        repository = follow_git_file(view->arena, root);
+        if (repository.git_dir && mount->workspace) {
+            mount_git_dir(view, &repository);
+            guard.moved_git_dir = repository.git_dir;
+        }
+        freeze(view, root, ".git");
+    }
+    if (repository.common_dir)
+        guard_git_dir(&guard, repository.common_dir, 0);
+    return repository;
+}
+
+bool repository_may_track(struct view *view, const struct repository *repository,
+                          const char *relative, bool directory)
+{
+    const char *path = path_join(view->arena, repository->git_dir, "index");
+    auto_fd fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) < 0 || info.st_size < 12)
+        return false;
+    size_t size = (size_t)info.st_size;
+    /* Searching a large index would slow every start, and a file's outline gives away little. */
+    if (!directory && size > SMALL_INDEX)
+        return true;
+    char *index = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (index == MAP_FAILED)
+        return true;
+    /* Version 4 abbreviates paths, and a split index keeps them in another file. */
+    const char *prefix = text_format(view->arena, "%s%s", relative, directory ? "/" : "");
+    bool may = index[7] > 3 || memmem(index, size, prefix, strlen(prefix)) ||
+               memmem(index, size, "link\0", 5);
+    munmap(index, size);
+    return may;
+}

@@ -1,0 +1,240 @@
+/* Finds the toolchains on the caller's PATH, so that `python3` inside is the one outside. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/jail/view/parts.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+/* A PATH entry at or below `directory` shows `shown` (relative to it), and the `companions`.
+ * A "$VARIABLE" is where the user has moved the tool to. */
+static const struct manager {
+    const char *directory, *shown, *companions;
+} managers[] = {
+    {"~/.pyenv", "", ""},
+    {"$PYENV_ROOT", "", ""},
+    {"~/.nvm", "", ""},
+    {"$NVM_DIR", "", ""},
+    {"~/.cargo", "bin", "$RUSTUP_HOME ~/.rustup"},
+    {"$CARGO_HOME", "bin", "$RUSTUP_HOME ~/.rustup"},
+    {"~/.rustup", "", ""},
+    {"~/.local/share/mise", "", "~/.local/bin ~/.tool-versions"},
+    {"$MISE_DATA_DIR", "", "~/.local/bin ~/.tool-versions"},
+    {"~/.asdf", "", "~/.tool-versions"},
+    {"$ASDF_DATA_DIR", "", "~/.tool-versions"},
+    {"~/go/bin", "", ""},
+    {"$GOBIN", "", ""},
+    {"$GOPATH", "bin", ""},
+    {"~/.local/bin", "",
+     "~/.local/lib ~/.local/share/uv/python ~/.local/share/uv/tools ~/.local/share/pipx/venvs "
+     "~/.local/pipx/venvs"},
+    {"~/.local/share/uv/python", "", ""},
+    {"~/.local/share/fnm", "", ""},
+    {"~/.local/share/pnpm", "", ""},
+    {"~/.npm-global", "", ""},
+    {"~/.volta", "", ""},
+    {"~/.bun", "bin", ""},
+    {"~/.deno", "bin", ""},
+    {"~/.rbenv", "", ""},
+    {"~/.nodenv", "", ""},
+    {"~/.goenv", "", ""},
+    {"~/.sdkman", "candidates", ""},
+    {"~/.ghcup", "", ""},
+    {"/home/linuxbrew/.linuxbrew", "", ""},
+    {"/nix", "store", "/nix/var/nix/profiles"},
+};
+
+/* What marks the parent of a bin directory as an installation, wherever it was unpacked. */
+static const char *const installation_marks[] = {
+    "pyvenv.cfg",  "conda-meta",  "pkg/tool",    "include/node",
+    "lib/jvm.cfg", "lib/rustlib", "bin/m2.conf", "lib/pkgconfig/python3.pc",
+};
+
+static const char *const credential_patterns[] = {
+    ".env",
+    ".netrc",
+    ".npmrc",
+    ".condarc",
+    "condarc",
+    "condarc.d",
+    ".mambarc",
+    ".pypirc",
+    "pip.conf",
+    "credentials",
+    "credentials.toml",
+    "etc/npmrc",
+    "conf/settings.xml",
+    "conda-meta/state",
+    "envs/*/.condarc",
+    "envs/*/conda-meta/state",
+    "versions/node/*/etc/npmrc",
+    "installs/node*/*/etc/npmrc",
+    "maven/*/conf/settings.xml",
+};
+
+static const char *expand(struct view *view, const char *spelling)
+{
+    const char *path =
+        *spelling == '$' ? getenv(spelling + 1) : path_expand_home(view->arena, spelling);
+    return path && *path == '/' ? path_clean(view->arena, path) : NULL;
+}
+
+/* Whether `path` is visible inside under that same name. */
+static bool already_shown(const struct view *view, const char *path)
+{
+    return is_system_path(path) || (view->aliased && path_below(path, view->workspace)) ||
+           is_granted(view, path);
+}
+
+/* Plans a mount of `path` under its own name. Returns its source if that is a new directory. */
+static const char *add_tool_mount(struct view *view, const char *path)
+{
+    struct view_mount mount = {.kind = MOUNT_RO, .target = path};
+    if (!path || already_shown(view, path) || path_below(path, WORK_DIRECTORY) ||
+        stat(path, &mount.info) < 0 || !(mount.source = path_real(view->arena, path)))
+        return NULL;
+    if (!S_ISDIR(mount.info.st_mode) && !S_ISREG(mount.info.st_mode))
+        return NULL;
+    /* A variable that names the home directory, say, does not make all of it a toolchain. */
+    if (!is_system_path(mount.source) && !is_project(view, mount.source))
+        return NULL;
+    /* Outside the home directory, root's private files stay private. */
+    mount.as_owner = view->host_home && path_below(path, view->host_home);
+    vector_push(view->arena, &view->mounts, mount);
+    return S_ISDIR(mount.info.st_mode) ? mount.source : NULL;
+}
+
+static bool show(struct view *view, const char *path, struct error *error)
+{
+    const char *source = add_tool_mount(view, path);
+    if (!source || text_in_list(path_name(source), "bin store", ' '))
+        return true;
+    struct strings patterns = {.items = (const char **)credential_patterns,
+                               .count = COUNT_OF(credential_patterns)};
+    struct strings found = {0};
+    if (!find_hidden(view, source, &patterns, &found, error))
+        return false;
+    for_each (file, &found) {
+        /* Maven refuses to start on a blank settings file. */
+        bool maven = text_ends_with(*file, "/settings.xml");
+        view_add_mask(view, maven ? MASK_REPLACE : MASK_HIDE, *file,
+                      maven ? "<settings/>\n" : NULL);
+    }
+    return true;
+}
+
+static bool show_manager(struct view *view, const struct manager *manager, const char *directory,
+                         struct error *error)
+{
+    struct strings companions = text_split(view->arena, manager->companions, " ");
+    for_each (companion, &companions)
+        if (!show(view, expand(view, *companion), error))
+            return false;
+    return show(view, path_join(view->arena, directory, manager->shown), error);
+}
+
+static bool is_installation(struct view *view, const char *prefix)
+{
+    for_each_in (mark, installation_marks)
+        if (path_exists(path_join(view->arena, prefix, *mark)))
+            return true;
+    return false;
+}
+
+struct search {
+    struct view *view;
+    const char *homes[COUNT_OF(managers)];
+    struct error *error;
+};
+
+/* Shows the toolchain that the directory `bin` belongs to, if any. A path that was reached through
+ * a link may have been chosen by the project, so being in /opt is not enough for it. */
+static bool show_toolchain_of(struct search *search, const char *bin, bool through_link)
+{
+    struct view *view = search->view;
+    bool known = false;
+    for (size_t i = 0; i < COUNT_OF(managers); i++) {
+        if (!search->homes[i] || !path_below(bin, search->homes[i]))
+            continue;
+        known = true;
+        if (!show_manager(view, &managers[i], search->homes[i], search->error))
+            return false;
+        search->homes[i] = NULL;
+    }
+    if (known || already_shown(view, bin))
+        return true;
+    const char *in_opt = path_below(bin, "/opt");
+    if (in_opt && *in_opt && !through_link)
+        return show(view, text_format(view->arena, "/opt/%.*s", (int)strcspn(in_opt, "/"), in_opt),
+                    search->error);
+    const char *prefix = path_parent(view->arena, bin);
+    return !is_installation(view, prefix) || show(view, prefix, search->error);
+}
+
+/* Returns the entry as the command should see it: a link that is not shown gives way to its target.
+ */
+static const char *show_path_entry(struct search *search, const char *entry)
+{
+    struct view *view = search->view;
+    if (*entry != '/')
+        return entry;
+    const char *bin = path_clean(view->arena, entry);
+    if (!show_toolchain_of(search, bin, false))
+        return NULL;
+    const char *real = is_system_path(bin) ? NULL : path_real(view->arena, bin);
+    if (!real)
+        return entry;
+    if (!text_equal(real, bin) && !already_shown(view, bin)) {
+        if (!show_toolchain_of(search, real, true))
+            return NULL;
+        entry = already_shown(view, real) ? real : entry;
+    }
+    /* A virtual environment is only links to an interpreter that lives elsewhere. */
+    if (path_exists(text_format(view->arena, "%s/../pyvenv.cfg", real))) {
+        const char *python = path_real(view->arena, path_join(view->arena, real, "python"));
+        if (python && !show_toolchain_of(search, path_parent(view->arena, python), true))
+            return NULL;
+    }
+    return already_shown(view, entry) ? entry : view_default_target(view, entry);
+}
+
+/* mise's shims need the versions that the user chose, but its configuration may also hold secrets.
+ */
+static void pass_mise_versions(struct view *view)
+{
+    const char *path = path_in_user_directory(view->arena, USER_CONFIG, "mise/config.toml");
+    const char *config = path ? file_read(view->arena, AT_FDCWD, path, 1U << 20) : NULL;
+    const char *tools = config ? strstr(config, "[tools]") : NULL;
+    if (!tools)
+        return;
+    const char *end = strstr(tools, "\n[");
+    view_add_file(view, "/etc/mise/config.toml",
+                  text_copy(view->arena, tools, end ? (size_t)(end - tools) + 1 : strlen(tools)));
+}
+
+bool plan_toolchains(struct view *view, struct error *error)
+{
+    const char *host_path = getenv("PATH");
+    view->search_path = host_path;
+    if (!view->policy->toolchains || !host_path)
+        return true;
+    struct search search = {.view = view, .error = error};
+    for (size_t i = 0; i < COUNT_OF(managers); i++)
+        search.homes[i] = expand(view, managers[i].directory);
+
+    struct builder inside = {.arena = view->arena};
+    for (const char *at = host_path, *end; at; at = *end ? end + 1 : NULL) {
+        end = strchrnul(at, ':');
+        const char *entry =
+            show_path_entry(&search, text_copy(view->arena, at, (size_t)(end - at)));
+        if (!entry)
+            return false;
+        builder_format(&inside, "%s%s", entry, *end ? ":" : "");
+    }
+    view->search_path = builder_text(&inside);
+    if (strstr(host_path, "mise/shims"))
+        pass_mise_versions(view);
+    /* A distribution's rustup is in /usr/bin, and still keeps its toolchains at home. */
+    return !path_exists("/usr/bin/rustup") || (show(view, expand(view, "$RUSTUP_HOME"), error) &&
+                                               show(view, expand(view, "~/.rustup"), error));
+}

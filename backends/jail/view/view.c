@@ -1,0 +1,181 @@
+/* Puts the parts of the view together, in the order in which they depend on each other. */
+#include "backends/base/path.h"
+#include "backends/jail/view/parts.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#define FALLBACK_HOME "/home/" SANDBOX_USER
+
+void view_add_file(struct view *view, const char *path, const char *content)
+{
+    vector_push(view->arena, &view->files, {.path = path, .content = content});
+}
+
+void view_add_mask(struct view *view, enum mask_kind kind, const char *path, const char *content)
+{
+    vector_push(view->arena, &view->masks, {.kind = kind, .path = path, .content = content});
+}
+
+const char *view_default_target(const struct view *view, const char *host_path)
+{
+    const char *inside = view->workspace ? path_below(host_path, view->workspace) : NULL;
+    return inside ? path_join(view->arena, WORK_DIRECTORY, inside) : host_path;
+}
+
+const char *view_locate(const struct view *view, const char *host_path)
+{
+    const char *found = NULL;
+    for_each (mount, &view->mounts) {
+        const char *inside = mount->source ? path_below(host_path, mount->source) : NULL;
+        if (inside && !found)
+            found = path_join(view->arena, mount->target, inside);
+    }
+    return found;
+}
+
+bool is_granted(const struct view *view, const char *inside)
+{
+    for_each (mount, &view->mounts)
+        if (mount->source && path_below(inside, mount->target) &&
+            !path_below(mount->target, WORK_DIRECTORY))
+            return true;
+    return false;
+}
+
+bool is_own_file(const struct view *view, const char *host_path)
+{
+    for_each (own, &view->own_directories)
+        if (path_below(host_path, *own))
+            return true;
+    return false;
+}
+
+static void find_own_directories(struct view *view)
+{
+    vector_push(view->arena, &view->own_directories, "/etc/bx");
+    for (int which = 0; which < USER_DIRS; which++) {
+        const char *own = path_in_user_directory(view->arena, which, "bx");
+        const char *real = own && path_exists(own) ? path_real(view->arena, own) : own;
+        if (real)
+            vector_push(view->arena, &view->own_directories, real);
+    }
+}
+
+/* HOME keeps its host name where it can, because version managers embed that name. */
+static void plan_scratch(struct view *view)
+{
+    const char *home = view->host_home;
+    if (!home || (!view->policy->toolchains && !view->workspace) || is_system_path(home) ||
+        is_kernel_path(home) || path_below(home, WORK_DIRECTORY) ||
+        text_in_list(home, "/ /tmp /var /var/tmp /run /dev/shm", ' '))
+        home = FALLBACK_HOME;
+    view->home = home;
+    const char *const private[] = {"/tmp", "/var/tmp", "/dev/shm", home};
+    for_each_in (target, private)
+        vector_push(view->arena, &view->mounts, {.kind = MOUNT_SCRATCH, .target = *target});
+}
+
+/* Secrets, git's credentials and what would run on the host, in one granted directory. */
+static bool protect_directory(struct view *view, struct view_mount mount, struct error *error)
+{
+    struct repository repository = plan_repository(view, &mount);
+    struct strings hidden = {0};
+    if ((mount.workspace || mount.kind == MOUNT_RW) &&
+        !find_hidden(view, mount.source, &view->policy->hide, &hidden, error))
+        return false;
+    for_each (path, &hidden) {
+        const char *relative = path_below(*path, mount.source);
+        bool outline = repository.git_dir &&
+                       repository_may_track(view, &repository, relative, path_is_directory(*path));
+        view_add_mask(view, outline ? MASK_OUTLINE : MASK_HIDE, *path, NULL);
+        *path = relative;
+    }
+    if (mount.workspace)
+        plan_git_user(view, &repository, &hidden);
+    return true;
+}
+
+static bool protect_grants(struct view *view, struct error *error)
+{
+    for_each (mount, &view->mounts)
+        view->writes_host |= mount->kind == MOUNT_RW;
+    /* By index, because a linked worktree adds a mount. */
+    for (size_t i = 0, end = view->mounts.count; i < end; i++) {
+        struct view_mount mount = view->mounts.items[i];
+        if (mount.source && S_ISDIR(mount.info.st_mode) && !is_own_file(view, mount.source) &&
+            !protect_directory(view, mount, error))
+            return false;
+    }
+    if (!view->workspace && view->policy->toolchains)
+        plan_git_user(view, &(struct repository){0}, &(struct strings){0});
+    return true;
+}
+
+static void mask_own_files(struct view *view, const struct job *job)
+{
+    for_each (own, &view->own_directories)
+        view_add_mask(view, MASK_HIDE, *own, NULL);
+    if (job->result_file)
+        view_add_mask(view, MASK_FREEZE, job->result_file, NULL);
+}
+
+/* /work and all in it come before the alias that repeats them; otherwise parents come first. */
+static size_t mount_rank(const struct view_mount *mount)
+{
+    if (mount->kind == MOUNT_SYSTEM)
+        return 0;
+    return strlen(mount->target) + (path_below(mount->target, WORK_DIRECTORY) ? 0 : 1U << 20);
+}
+
+/* An insertion sort, because mounts on one target must keep their order. */
+static void sort_mounts(struct view *view)
+{
+    struct view_mount *mounts = view->mounts.items;
+    for (size_t i = 1; i < view->mounts.count; i++) {
+        struct view_mount moved = mounts[i];
+        size_t to = i;
+        for (size_t rank = mount_rank(&moved); to > 0 && mount_rank(&mounts[to - 1]) > rank; to--)
+            mounts[to] = mounts[to - 1];
+        mounts[to] = moved;
+    }
+}
+
+static int level_of(const struct view *view)
+{
+    int level = view->policy->host_network ? 2 : 0;
+    for_each (mount, &view->mounts) {
+        int needed = mount->kind == MOUNT_RW || mount->kind == MOUNT_SOCKET ? 2 : !!mount->source;
+        if (mount->kind == MOUNT_RW && view->real_home &&
+            path_below(view->real_home, mount->source))
+            needed = 3;
+        level = needed > level ? needed : level;
+    }
+    return level;
+}
+
+bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error)
+{
+    *view = (struct view){.arena = job->arena, .policy = job->policy};
+    char cwd[PATH_MAX];
+    if (getcwd(cwd, sizeof cwd))
+        view->host_cwd = text_copy(view->arena, cwd, strlen(cwd));
+    view->host_home = path_home(view->arena);
+    view->real_home = view->host_home ? path_real(view->arena, view->host_home) : NULL;
+    find_own_directories(view);
+
+    if (!plan_workspace(view, error))
+        return false;
+    plan_scratch(view);
+    if (!plan_grants(view, error) || !protect_grants(view, error))
+        return false;
+    if (view->policy->package_caches)
+        plan_package_caches(view);
+    view->level = level_of(view);
+    if (!plan_toolchains(view, error) || !plan_system(view, backend, error))
+        return false;
+    mask_own_files(view, job);
+    plan_environment(view, backend);
+    sort_mounts(view);
+    return true;
+}

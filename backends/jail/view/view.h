@@ -1,0 +1,87 @@
+/* The view: a plan of every file and variable that a command will see.
+ *
+ * Planning reads the host and changes nothing but a cache's own directory. It runs before the jail
+ * exists; mount/rootfs.h then carries the plan out. */
+#pragma once
+
+#include "backends/backend.h"
+
+#include <sys/stat.h>
+
+#define SANDBOX_USER "sandbox"
+#define SANDBOX_HOSTNAME "bx"
+/* Exists in every sandbox, and tells a nested bx why it cannot build another. */
+#define SANDBOX_MARKER "/etc/bx-sandbox"
+
+enum mount_kind {
+    MOUNT_SYSTEM,  /* a read-only bind of something that only the administrator writes */
+    MOUNT_RO,      /* read-only and inert */
+    MOUNT_RW,      /* writes reach the host */
+    MOUNT_COW,     /* writes go to the run's disk */
+    MOUNT_COPY,    /* copied to the run's disk */
+    MOUNT_SOCKET,  /* one Unix socket of the host */
+    MOUNT_SCRATCH, /* an empty directory on the run's disk */
+    MOUNT_TMPFS,   /* an empty directory with a size of its own */
+    MOUNT_ALIAS,   /* /work again, at the workspace's host path */
+};
+
+struct view_mount {
+    enum mount_kind kind;
+    const char *source; /* a host path without links, or NULL */
+    const char *target;
+    struct stat info; /* of the source when it was checked */
+    uint64_t size;
+    bool as_owner; /* started by root, the command acts as the source's owner here */
+    bool workspace;
+};
+
+/* In the order in which they are applied, so that the one that shows least lies on top. */
+enum mask_kind {
+    MASK_FREEZE,  /* it cannot be changed on the host */
+    MASK_REPLACE, /* other content stands in */
+    MASK_OUTLINE, /* blanks of the same names and sizes stand in, since git may track them */
+    MASK_HIDE,    /* an empty file or directory stands in */
+    MASK_KINDS,
+};
+
+/* A mask names a host path, and applies in every mount that contains that path. */
+struct view_mask {
+    enum mask_kind kind;
+    const char *path;
+    const char *content;
+};
+
+/* A file that bx writes into the sandbox's root, or a link if `link` is set. */
+struct view_file {
+    const char *path, *content, *link;
+};
+
+struct view {
+    struct arena *arena;
+    const struct policy *policy;
+    const char *host_cwd, *host_home, *real_home; /* each may be NULL */
+    struct strings own_directories;
+
+    const char *workspace; /* its host path; NULL if /work starts empty */
+    bool aliased;          /* it appears at that path as well */
+    const char *home, *cwd;
+    struct {
+        VECTOR_OF(struct view_mount);
+    } mounts; /* parents before what is mounted in them */
+    struct {
+        VECTOR_OF(struct view_mask);
+    } masks;
+    struct {
+        VECTOR_OF(struct view_file);
+    } files;
+    const char *git_config; /* the text of ~/.gitconfig, or NULL */
+    const char *search_path;
+    struct strings environment;
+    bool writes_host;
+    int level;
+};
+
+bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error);
+void view_add_file(struct view *view, const char *path, const char *content);
+/* Where a host path appears inside, or NULL if no mount holds it. */
+const char *view_locate(const struct view *view, const char *host_path);

@@ -1,0 +1,62 @@
+/* What a run may do. The command line builds it once; backends only read it. */
+#pragma once
+
+#include "backends/base/text.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Where the workspace appears inside every sandbox. */
+#define WORK_DIRECTORY "/work"
+
+/* The value of a limit that is `none`. */
+enum { NO_LIMIT = 0 };
+
+enum workspace_choice {
+    WORKSPACE_CURRENT, /* the current directory, if it is a project */
+    WORKSPACE_NONE,
+    WORKSPACE_REPOSITORY,            /* the enclosing repository, which must exist */
+    WORKSPACE_REPOSITORY_OR_CURRENT, /* the same from a profile, which is used in many places */
+    WORKSPACE_NAMED,
+};
+
+enum workspace_mode { MODE_COW, MODE_COPY, MODE_RO, MODE_RW };
+
+enum grant_kind { GRANT_RO, GRANT_RW, GRANT_TMPFS, GRANT_CACHE, GRANT_SOCKET };
+
+struct grant {
+    enum grant_kind kind;
+    const char *source; /* a host path, perhaps relative; a cache's name; NULL for a tmpfs */
+    const char *target; /* the path inside, or NULL for the source's own */
+    uint64_t size;      /* of a tmpfs; NO_LIMIT shares the run's disk */
+    const char *origin; /* the flag or profile line, for messages */
+};
+
+struct policy {
+    bool untrusted;
+    const char *backend;
+
+    uid_t uid;
+    gid_t gid;
+    bool seccomp_strict;
+    struct strings seccomp_allow, seccomp_deny;
+    const char *apparmor; /* NULL for none */
+
+    enum workspace_choice workspace;
+    const char *workspace_path; /* with WORKSPACE_NAMED */
+    enum workspace_mode mode;
+    struct {
+        VECTOR_OF(struct grant);
+    } grants; /* in the order given: of two for one target, the later wins */
+    struct strings hide;
+    bool toolchains, package_caches;
+    const char *chdir; /* NULL for the current directory's place in the workspace */
+
+    struct strings env_set;  /* NAME=VALUE */
+    struct strings env_pass; /* names or patterns */
+
+    bool host_network;
+
+    uint64_t memory_bytes, millicores, pids, disk_bytes, timeout_ms, output_bytes;
+    bool require_hard;
+};

@@ -1,0 +1,103 @@
+/* Statuses, exit codes and denials. */
+#include "backends/result.h"
+
+#include "backends/base/units.h"
+
+#include <signal.h>
+
+enum { MOST_DENIALS = 64 };
+
+static const struct {
+    const char *name, *flag, *complaint;
+    const char *(*spell)(struct arena *, uint64_t);
+} walls[WALL_COUNT] = {
+    [WALL_MEMORY] = {"memory", "--memory", "killed at the memory limit of", units_size},
+    [WALL_CPU] = {"cpu", "--cpus", "reached the CPU limit of", units_cores},
+    [WALL_PIDS] = {"pids", "--pids", "reached the process and thread limit of", units_count},
+    [WALL_DISK] = {"disk", "--disk", "ran out of space or files at the disk limit of", units_size},
+    [WALL_TIMEOUT] = {"timeout", "--timeout", "timed out after", units_duration},
+};
+
+const char *status_name(enum status status)
+{
+    static const char *const names[] = {
+        [STATUS_ERROR] = "error",
+        [STATUS_EXITED] = "exited",
+        [STATUS_SIGNALED] = "signaled",
+        [STATUS_TIMEOUT] = "timeout",
+        [STATUS_MEMORY_LIMIT] = "memory_limit",
+        [STATUS_NOT_EXECUTABLE] = "not_executable",
+        [STATUS_NOT_FOUND] = "not_found",
+    };
+    return names[status];
+}
+
+const char *wall_name(enum wall_kind wall)
+{
+    return walls[wall].name;
+}
+
+int result_exit_code(const struct result *result)
+{
+    switch (result->status) {
+    case STATUS_EXITED:
+        return result->code;
+    case STATUS_SIGNALED:
+        return 128 + result->signal;
+    case STATUS_TIMEOUT:
+        return 124;
+    case STATUS_MEMORY_LIMIT:
+        return 128 + SIGKILL;
+    case STATUS_NOT_EXECUTABLE:
+        return 126;
+    case STATUS_NOT_FOUND:
+        return 127;
+    case STATUS_ERROR:
+        break;
+    }
+    return EXIT_BX_ERROR;
+}
+
+void result_deny(struct result *result, struct arena *arena, struct denial denial)
+{
+    for_each (known, &result->denials) {
+        if (text_equal(known->kind, denial.kind) && text_equal(known->what, denial.what)) {
+            known->count += denial.count;
+            return;
+        }
+    }
+    /* There are only a few walls, and a flood of other denials must not crowd them out. */
+    if (result->denials.count >= MOST_DENIALS && !text_equal(denial.kind, "limit"))
+        return;
+    denial.what = text_format(arena, "%s", denial.what);
+    denial.hint = denial.hint ? text_format(arena, "%s", denial.hint) : NULL;
+    vector_push(arena, &result->denials, denial);
+}
+
+static const char *raising_flag(const struct result *result, struct arena *arena,
+                                enum wall_kind wall)
+{
+    return text_format(arena, "%s %s", walls[wall].flag,
+                       walls[wall].spell(arena, result->walls[wall].value * 2));
+}
+
+void result_explain_wall(const struct result *result, enum wall_kind wall, struct error *line)
+{
+    auto_arena arena = {0};
+    error_set(line, "%s %s", walls[wall].complaint,
+              walls[wall].spell(&arena, result->walls[wall].value));
+    error_advise(line, "raise it with %s", raising_flag(result, &arena, wall));
+}
+
+void result_hit_wall(struct result *result, struct arena *arena, enum wall_kind wall)
+{
+    result_deny(result, arena,
+                (struct denial){.kind = "limit",
+                                .what = walls[wall].name,
+                                .count = 1,
+                                .hint = raising_flag(result, arena, wall)});
+    if (wall == WALL_MEMORY || wall == WALL_TIMEOUT) {
+        result->status = wall == WALL_MEMORY ? STATUS_MEMORY_LIMIT : STATUS_TIMEOUT;
+        result_explain_wall(result, wall, &result->error);
+    }
+}

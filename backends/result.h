@@ -1,0 +1,70 @@
+/* What became of a run. Backends fill it in; the command line reports it. */
+#pragma once
+
+#include "backends/base/error.h"
+#include "backends/base/text.h"
+
+#include <stdint.h>
+
+enum status {
+    STATUS_ERROR,
+    STATUS_EXITED,
+    STATUS_SIGNALED,
+    STATUS_TIMEOUT,
+    STATUS_MEMORY_LIMIT,
+    STATUS_NOT_EXECUTABLE,
+    STATUS_NOT_FOUND,
+};
+
+enum wall_kind { WALL_MEMORY, WALL_CPU, WALL_PIDS, WALL_DISK, WALL_TIMEOUT, WALL_COUNT };
+
+struct wall {
+    uint64_t value;          /* in the policy's unit */
+    const char *enforced_by; /* NULL where there is no limit */
+    bool hard;               /* the kernel enforces it, so it cannot be overshot */
+};
+
+struct denial {
+    const char *kind, *what, *hint;
+    uint64_t count;
+    bool routine; /* programs try this and carry on, so it does not explain a failure */
+};
+
+/* One captured stream. */
+struct captured {
+    const char *bytes;
+    size_t length;
+    uint64_t total; /* what the command wrote; more than `length` if it was truncated */
+    size_t cut_at;  /* where in `bytes` the head ends and the tail begins */
+};
+
+struct result {
+    enum status status;
+    int code;   /* the command's own exit status */
+    int signal; /* the signal that ended the command, or 0 */
+    /* Whom a keyboard interrupt that ended the command has yet to reach. */
+    enum { INTERRUPT_NOBODY, INTERRUPT_SELF, INTERRUPT_GROUP } interrupt;
+    struct error error; /* why, for every status but exited and signaled */
+
+    const char *backend;
+    int level; /* 0 to 3, or -1 before the grants are known */
+    const char *workspace, *workspace_mode;
+    struct captured out, err;
+    int64_t elapsed_us, cpu_us;
+    uint64_t peak_memory_bytes, discarded_changes;
+    struct wall walls[WALL_COUNT];
+    struct {
+        VECTOR_OF(struct denial);
+    } denials;
+};
+
+const char *status_name(enum status status);
+const char *wall_name(enum wall_kind wall);
+/* The status that bx itself exits with. */
+int result_exit_code(const struct result *result);
+/* Records a denial, or counts it again. A sandbox cannot make the list grow without bound. */
+void result_deny(struct result *result, struct arena *arena, struct denial denial);
+/* Records that a wall was hit. Memory and time also end the run, and become its status. */
+void result_hit_wall(struct result *result, struct arena *arena, enum wall_kind wall);
+/* One line on a wall that was hit, with the flag that raises it. */
+void result_explain_wall(const struct result *result, enum wall_kind wall, struct error *line);

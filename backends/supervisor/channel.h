@@ -1,0 +1,55 @@
+/* The messages between the supervisor and init, over a socket that keeps their boundaries. */
+#pragma once
+
+#include "backends/base/clock.h"
+#include "backends/result.h"
+
+/* From SIGTERM to SIGKILL. */
+#define GRACE SECOND
+
+enum message_type {
+    ORDER_PROCEED,
+    ORDER_SIGNAL, /* `number` to the command, to its process group, or to every process */
+    ORDER_SIGNAL_GROUP,
+    ORDER_SIGNAL_ALL,
+    ORDER_TERMINATE, /* SIGTERM to every process, and SIGKILL after the grace */
+
+    REPORT_READY,    /* with the handles; `number` is whether the workspace is a copy */
+    REPORT_FAILED,   /* nothing ran; `number` is the status, the texts are the error */
+    REPORT_STOPPED,  /* by the signal `number` */
+    REPORT_DENIED,   /* the texts are what and hint; `number` is whether it is routine */
+    REPORT_FINISHED, /* `number` is the wait status; `count` the processes that there were */
+};
+
+enum handle {
+    HANDLE_PROC,
+    HANDLE_DISK,
+    HANDLE_WORKSPACE,
+    HANDLE_INPUT,
+    HANDLE_TERMINAL,
+    HANDLE_COUNT
+};
+
+struct message {
+    uint32_t type;
+    int32_t number;
+    uint64_t count;
+    int64_t cpu_us;
+    uint64_t peak_bytes;
+    uint64_t handles; /* a bit for each that is attached */
+    char first[sizeof((struct error *)0)->message];
+    char second[sizeof((struct error *)0)->remedy];
+};
+
+bool channel_open(int *outer, int *inner, struct error *error);
+/* A peer that is gone shows on the next receive, so most senders need not look at the result. */
+bool channel_send(int channel, const struct message *message);
+/* Drops the message rather than wait for a peer that is not reading. */
+void channel_offer(int channel, const struct message *message);
+/* `handles` has HANDLE_COUNT entries, -1 for those that are absent. */
+bool channel_send_handles(int channel, const struct message *message, const int *handles);
+void channel_send_failure(int channel, enum status status, const struct error *error);
+void channel_send_denial(int channel, const struct denial *denial);
+/* Waits for a message: 1, or 0 if the peer is gone, or -1 for a malformed one. Its texts are
+ * terminated. Attached descriptors fill the slots of `handles` that are -1, if that is given. */
+int channel_receive(int channel, struct message *message, int *handles);

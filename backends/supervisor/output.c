@@ -1,0 +1,76 @@
+/* The command writes to a pipe of its own, since the caller's descriptor would be a grant: through
+ * /proc it could be opened again for reading, or its file truncated. */
+#include "backends/supervisor/output.h"
+
+#include "backends/base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { DEFAULT_PIPE = 64 << 10, LARGE_PIPE = 1 << 20 };
+
+void output_prepare(const struct output *output, struct pollfd *waits)
+{
+    bool held_up = output->full || !outlet_is_empty(&output->outlet);
+    waits[0] = (struct pollfd){held_up ? -1 : output->pipe, POLLIN, 0};
+    /* Even with nothing to write, poll reports a reader that has gone. */
+    waits[1] =
+        (struct pollfd){output_is_over(output) ? -1 : output->outlet.fd, held_up ? POLLOUT : 0, 0};
+}
+
+/* Large pipes count against a quota of the user's, so only a stream in full flow gets one. */
+static void note_flow(struct output *output, ssize_t moved)
+{
+    if (moved < DEFAULT_PIPE / 2 || output->enlarged)
+        return;
+    output->enlarged = true;
+    fcntl(output->pipe, F_SETPIPE_SZ, LARGE_PIPE);
+    if (output->splicing)
+        fcntl(output->outlet.fd, F_SETPIPE_SZ, LARGE_PIPE);
+}
+
+static void splice_some(struct output *output, bool readable)
+{
+    ssize_t moved =
+        splice(output->pipe, NULL, output->outlet.fd, NULL, LARGE_PIPE, SPLICE_F_NONBLOCK);
+    output->full = moved < 0 && errno == EAGAIN && readable;
+    if (moved < 0 && errno != EAGAIN && errno != EINTR)
+        output->splicing = false; /* a plain write will say what is wrong */
+    if (moved == 0)
+        fd_close(&output->pipe);
+    else
+        note_flow(output, moved);
+}
+
+static void copy_some(struct output *output)
+{
+    char *space = outlet_space(&output->outlet, output->arena);
+    ssize_t got = read(output->pipe, space, OUTLET_SIZE);
+    if (got == 0)
+        fd_close(&output->pipe);
+    if (got <= 0)
+        return;
+    note_flow(output, got);
+    if (output->capture.bytes)
+        capture_add(&output->capture, space, (size_t)got);
+    if (output->outlet.fd >= 0)
+        outlet_put(&output->outlet, (size_t)got);
+}
+
+void output_relay(struct output *output, const struct pollfd *waits)
+{
+    if ((waits[1].revents & (POLLERR | POLLHUP | POLLNVAL)) && !output->outlet.error) {
+        output->outlet.error = EPIPE;
+        output->outlet.start = output->outlet.end;
+    } else if (output->splicing && (waits[0].revents || waits[1].revents)) {
+        splice_some(output, waits[0].revents);
+    } else if (waits[1].revents) {
+        outlet_flush(&output->outlet);
+    } else if (waits[0].revents) {
+        copy_some(output);
+    }
+    /* The command's next write then fails as it would have on the caller's pipe. */
+    if (output->outlet.error)
+        fd_close(&output->pipe);
+}

@@ -1,0 +1,35 @@
+/* The command's three standard streams. None of them is ever a descriptor of the caller's. */
+#pragma once
+
+#include "backends/backend.h"
+#include "backends/supervisor/input.h"
+#include "backends/supervisor/output.h"
+#include "backends/supervisor/terminal.h"
+
+enum stream_kind { STREAM_PIPE, STREAM_TERMINAL, STREAM_NULL, STREAM_CLOSED };
+
+struct streams {
+    enum stream_kind kinds[3];
+    int inner[3]; /* the command's end of each pipe, until init has its copy */
+    struct input input;
+    struct output outputs[2];
+    struct terminal terminal;
+};
+
+enum { STREAM_WAITS = 2 + 2 * 2 + 3 };
+
+/* Takes the numbers of closed standard streams, so that no file of bx's is mistaken for one.
+ * Call this before anything is opened. */
+void streams_reserve(void);
+
+/* Makes `streams` safe to close. */
+void streams_init(struct streams *streams, struct arena *arena);
+bool streams_open(struct streams *streams, const struct job *job, struct error *error);
+void streams_launched(struct streams *streams);
+/* Fills STREAM_WAITS entries, and returns when the streams next need attention. */
+int64_t streams_prepare(const struct streams *streams, struct pollfd *waits);
+void streams_relay(struct streams *streams, const struct pollfd *waits);
+/* Once the command is gone: whether all its output has been passed on. */
+bool streams_drain(struct streams *streams);
+/* Restores the terminal, and puts captured output and any failure to write in the result. */
+void streams_close(struct streams *streams, struct result *result);

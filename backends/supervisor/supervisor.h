@@ -1,0 +1,46 @@
+/* bx's side of a run: one loop over the channel, the streams, signals, the walls and the deadline.
+ */
+#pragma once
+
+#include "backends/jail/limits/walls.h"
+#include "backends/supervisor/channel.h"
+#include "backends/supervisor/streams.h"
+
+struct supervisor {
+    const struct job *job;
+    struct streams *streams;
+    struct walls *walls;
+    pid_t init;  /* set by whoever launches it */
+    int channel; /* likewise */
+    int signals;
+    sigset_t caller_mask;
+
+    enum { PHASE_BUILDING, PHASE_RUNNING, PHASE_DRAINING, PHASE_DONE } phase;
+    int handles[HANDLE_COUNT];
+    bool copied;         /* the workspace is a copy rather than an overlay */
+    uint64_t last_tasks; /* processes in the sandbox when the command ended */
+
+    int64_t deadline, give_up_at, next_inspection;
+    bool timed_out, throttled;
+    bool suspending;  /* bx was told to stop, and will once the command has */
+    bool interrupted; /* the terminal sent bx a Ctrl-C */
+};
+
+/* Blocks signals. supervisor_close and signals_close must follow even if this fails. */
+bool supervisor_open(struct supervisor *supervisor, const struct job *job, struct streams *streams,
+                     struct walls *walls, struct error *error);
+/* Returns when the command has ended and its output is out. False if the sandbox failed. */
+bool supervisor_run(struct supervisor *supervisor, struct result *result);
+/* Makes sure that init, and so every process of the sandbox, is gone. */
+void supervisor_close(struct supervisor *supervisor);
+
+/* signals.c */
+bool signals_open(struct supervisor *supervisor, struct error *error);
+/* Forgets the signals that are still waiting, and unblocks them. */
+void signals_close(struct supervisor *supervisor);
+void signals_handle(struct supervisor *supervisor, struct result *result);
+/* The command has been stopped by `signal_number`. */
+void signals_command_stopped(struct supervisor *supervisor, int signal_number);
+/* Sends init an order about a signal. */
+void supervisor_order(const struct supervisor *supervisor, enum message_type order,
+                      int signal_number);

@@ -1,0 +1,31 @@
+/* The subcommands. Each returns bx's exit status. */
+#pragma once
+
+#include "backends/base/text.h"
+
+struct invocation {
+    struct arena *arena;
+    char **arguments; /* those after the subcommand's name */
+    char **argv;      /* all of them */
+};
+
+struct subcommand {
+    const char *name;
+    int (*run)(const struct invocation *invocation);
+    const char *summary; /* NULL keeps it out of the help */
+};
+
+/* Ends with a NULL name. */
+extern const struct subcommand subcommands[];
+
+int command_run(const struct invocation *invocation);
+int command_profile(const struct invocation *invocation);
+int command_doctor(const struct invocation *invocation);
+int command_complete(const struct invocation *invocation);
+
+#define PROFILE_ACTIONS "list show check"
+
+static inline bool asks_for_help(const char *word)
+{
+    return word && text_in_list(word, "--help -h help", ' ');
+}

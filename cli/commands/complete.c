@@ -1,0 +1,119 @@
+/* bx __complete WORD...: what the scripts in completions/ ask, so that they hold no list of flags.
+ *
+ * The last word is the one being typed. The first line of the answer is "words", "files",
+ * "directories", or "command N" if a command line of its own starts at the Nth word. Candidates
+ * follow, one on a line, with a tab and a description. */
+#include "cli/commands/commands.h"
+#include "cli/config/profiles.h"
+#include "cli/report/message.h"
+
+struct answer {
+    struct arena *arena;
+    const char *typed;
+    const char *kind;
+    struct builder candidates;
+};
+
+static void offer(struct answer *answer, const char *candidate, const char *description)
+{
+    if (text_after(candidate, answer->typed))
+        builder_format(&answer->candidates, "%s\t%s\n", text_printable(answer->arena, candidate),
+                       text_printable(answer->arena, description));
+}
+
+static void offer_words(struct answer *answer, const char *words)
+{
+    struct strings each = text_split(answer->arena, words ? words : "", " ");
+    for_each (word, &each)
+        offer(answer, *word, "");
+}
+
+static void offer_profiles(struct answer *answer)
+{
+    struct profile_entries profiles = profile_list(answer->arena);
+    for_each (profile, &profiles)
+        if (!profile->shadowed)
+            offer(answer, profile->name, profile->summary);
+    if (strpbrk(answer->typed, "/.~"))
+        answer->kind = "files";
+}
+
+static void offer_argument(struct answer *answer, const struct flag *flag)
+{
+    if (flag->action == FLAG_PROFILE) {
+        offer_profiles(answer);
+    } else if (flag->action == FLAG_SET) {
+        for_each_in (key, keys)
+            if (key->fallback && key->type != TYPE_ASSIGNMENT)
+                offer(answer, text_format(answer->arena, "%s=", key->name), "");
+    } else if (flag->action == FLAG_KEY) {
+        offer_words(answer, keys[flag->key].words);
+    }
+    if (text_after(flag->argument, "DIR"))
+        answer->kind = "directories";
+    else if (text_after(flag->argument, "SRC") || text_after(flag->argument, "FILE"))
+        answer->kind = "files";
+}
+
+static const struct flag *flag_awaiting_argument(struct arena *arena, const char *word)
+{
+    struct error unused;
+    const struct flag *flag = word[1] == '-'        ? flag_find(arena, word + 2, &unused)
+                              : word[1] && !word[2] ? flag_find_letter(word[1])
+                                                    : NULL;
+    return flag && flag->argument ? flag : NULL;
+}
+
+/* Returns the index of the first word past the options, or -1 if the last word is among them. */
+static int complete_options(struct answer *answer, char **words, int first, int last)
+{
+    for (int at = first; at < last; at++) {
+        if (words[at][0] != '-' || text_equal(words[at], "--"))
+            return at + (words[at][0] == '-');
+        const struct flag *flag = flag_awaiting_argument(answer->arena, words[at]);
+        if (flag && ++at == last) {
+            offer_argument(answer, flag);
+            return -1;
+        }
+    }
+    if (*answer->typed != '-')
+        return last;
+    for (const struct flag *flag = flags; flag < flags + flag_count; flag++)
+        offer(answer, text_format(answer->arena, "--%s", flag->name), flag->help);
+    return -1;
+}
+
+static void complete(struct answer *answer, char **words, int last)
+{
+    if (last == 0) {
+        for (const struct subcommand *command = subcommands; command->name; command++)
+            if (command->summary)
+                offer(answer, command->name, command->summary);
+    } else if (text_equal(words[0], "run")) {
+        int command = complete_options(answer, words, 1, last);
+        if (command >= 0)
+            answer->kind = text_format(answer->arena, "command %d", command + 1);
+    } else if (text_equal(words[0], "doctor")) {
+        offer_words(answer, "--json");
+    } else if (text_equal(words[0], "profile") && last == 1) {
+        offer_words(answer, PROFILE_ACTIONS);
+    } else if (text_equal(words[0], "profile") && text_equal(words[1], "check")) {
+        answer->kind = "files";
+    } else if (text_equal(words[0], "profile") && text_equal(words[1], "show") &&
+               complete_options(answer, words, 2, last) == last) {
+        offer_profiles(answer);
+    }
+}
+
+int command_complete(const struct invocation *invocation)
+{
+    char **words = invocation->arguments;
+    int count = 0;
+    while (words[count])
+        count++;
+    struct answer answer = {
+        invocation->arena, count ? words[count - 1] : "", "words", {.arena = invocation->arena}};
+    complete(&answer, words, count ? count - 1 : 0);
+    return message_output(
+        text_format(answer.arena, "%s\n%s", answer.kind, builder_text(&answer.candidates)));
+}

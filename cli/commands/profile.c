@@ -1,0 +1,98 @@
+/* bx profile list | show | check. */
+#include "backends/base/path.h"
+#include "cli/commands/commands.h"
+#include "cli/config/options.h"
+#include "cli/config/profiles.h"
+#include "cli/report/message.h"
+
+static const char usage[] =
+    "usage: bx profile list                     the profiles that -p can name\n"
+    "       bx profile show [OPTION...] [NAME]  the policy that `bx run OPTION...` would use\n"
+    "       bx profile check FILE...            whether each file is a valid profile\n\n"
+    "See bx-profile(5).\n";
+
+static int list(struct arena *arena)
+{
+    struct builder out = {.arena = arena};
+    struct profile_entries profiles = profile_list(arena);
+    for_each (profile, &profiles) {
+        const char *summary = profile->shadowed ? "(shadowed)" : profile->summary;
+        const char *line = text_format(arena, "%-12s %s%s%s", profile->name, profile->place,
+                                       *summary ? "  " : "", summary);
+        builder_format(&out, "%s\n", text_printable(arena, line));
+    }
+    return message_output(builder_text(&out));
+}
+
+static int show(struct arena *arena, char **arguments)
+{
+    struct error error;
+    struct options options;
+    struct settings settings;
+    struct policy policy;
+    if (!options_parse(&options, arena, arguments, &error))
+        return message_error(&error);
+    if (options.help)
+        return message_output(usage);
+    if (options.operands.count > (options.profile ? 0 : 1) || options.json || options.result_file ||
+        options.shell_text) {
+        error_set(
+            &error,
+            "`bx profile show` takes the options that set a policy, then at most one profile");
+        return message_error(&error);
+    }
+    if (options.operands.count == 1)
+        options.profile = options.operands.items[0];
+    if (!options_settle(&options, &settings, &error) ||
+        !settings_resolve(&settings, &policy, &error))
+        return message_error(&error);
+    return message_output(settings_show(&settings));
+}
+
+static int check(struct arena *arena, char **files)
+{
+    int status = 0;
+    for (; *files; files++) {
+        struct error error;
+        struct settings settings;
+        struct policy policy;
+        /* Here the argument is a file first, and a profile's name only if there is no such file. */
+        bool plain = !strchr(*files, '/') && !text_ends_with(*files, ".ini") && path_exists(*files);
+        if (!settings_init(&settings, arena, &error) ||
+            !profile_apply(&settings, plain ? text_format(arena, "./%s", *files) : *files,
+                           &error) ||
+            !settings_resolve(&settings, &policy, &error))
+            status = message_error(&error);
+        else if (message_output(text_format(arena, "%s: ok\n", text_printable(arena, *files))) != 0)
+            status = EXIT_BX_ERROR;
+    }
+    return status;
+}
+
+int command_profile(const struct invocation *invocation)
+{
+    struct arena *arena = invocation->arena;
+    char **arguments = invocation->arguments;
+    const char *action = arguments[0] ? arguments[0] : "";
+    if (asks_for_help(action) ||
+        (*action && arguments[1] && text_in_list(arguments[1], "--help -h", ' ')))
+        return message_output(usage);
+    if (text_equal(action, "list") && !arguments[1])
+        return list(arena);
+    if (text_equal(action, "show"))
+        return show(arena, arguments + 1);
+    if (text_equal(action, "check") && arguments[1])
+        return check(arena, arguments + 1);
+
+    struct error error;
+    struct strings actions = text_split(arena, PROFILE_ACTIONS, " ");
+    if (text_equal(action, "diff"))
+        error_set(&error, "`bx profile diff` is not supported by this release");
+    else if (*action && !strings_contain(&actions, action))
+        error_set(&error, "unknown action '%.200s'; did you mean '%s'?", action,
+                  text_nearest(action, &actions));
+    else
+        error_set(&error, "wrong arguments for `bx profile`");
+    error_advise(&error, "usage: bx profile list | show [OPTION...] | check FILE");
+    return message_error(&error);
+}

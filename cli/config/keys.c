@@ -1,0 +1,159 @@
+/* The table, and look-ups in it. */
+#include "cli/config/keys.h"
+
+#include "backends/base/units.h"
+
+#include <ctype.h>
+
+#define SECRET_FILES                                                                               \
+    ".env, .env.*, .ssh, .aws, .azure, .gnupg, .kube, .netrc, .npmrc, .pypirc, .pgpass, "          \
+    ".git-credentials, .vault-token, id_rsa*, id_dsa*, id_ecdsa*, id_ed25519*, *.pem, *.key, "     \
+    "*.p12, *.pfx, *.ppk, *.jks, !*.pub, !.env*.example, !.env*.sample, !.env*.template, "         \
+    "!.env*.dist"
+
+#define YEAR_MS (UINT64_C(365) * 24 * 3600 * 1000)
+#define MOST_BYTES (1024 * 1024 * GIB)
+
+const struct key keys[KEY_COUNT] = {
+    [KEY_VERSION] = {"sandbox.version", TYPE_COUNT, "1", .least = 1, .most = 1},
+    [KEY_EXTENDS] = {"sandbox.extends", TYPE_TEXT, NULL},
+    [KEY_TRUST] = {"sandbox.trust", TYPE_CHOICE, "trusted", .words = "trusted untrusted"},
+    [KEY_BACKEND] = {"sandbox.backend", TYPE_CHOICE, "auto", .words = "auto container",
+                     .planned = "gvisor microvm wasm"},
+
+    [KEY_READ_ONLY_ROOT] = {"security.read_only_root_fs", TYPE_FIXED, "true"},
+    [KEY_NO_NEW_PRIVILEGES] = {"security.no_new_privileges", TYPE_FIXED, "true"},
+    [KEY_CAP_DROP] = {"security.cap_drop", TYPE_FIXED, "ALL"},
+    [KEY_USER] = {"security.user", TYPE_USER, "10001:10001"},
+    [KEY_SECCOMP] = {"security.seccomp", TYPE_CHOICE, "default", .words = "default strict"},
+    [KEY_SECCOMP_ALLOW] = {"security.seccomp_allow", TYPE_SYSCALL, "", .list = true},
+    [KEY_SECCOMP_DENY] = {"security.seccomp_deny", TYPE_SYSCALL, "", .list = true},
+    [KEY_APPARMOR] = {"security.apparmor", TYPE_TEXT, "none", .words = "none"},
+
+    [KEY_WORKSPACE] = {"filesystem.workspace", TYPE_TEXT, "auto", .words = "auto none git"},
+    [KEY_MODE] = {"filesystem.mode", TYPE_CHOICE, "cow", .words = "cow copy ro rw"},
+    [KEY_SIZE] = {"filesystem.size", TYPE_SIZE, "512Mi", .least = 64 * KIB, .most = MOST_BYTES},
+    [KEY_RO] = {"filesystem.ro", TYPE_MOUNT, "", .list = true},
+    [KEY_RW] = {"filesystem.rw", TYPE_MOUNT, "", .list = true},
+    [KEY_TMPFS] = {"filesystem.tmpfs", TYPE_TMPFS, "", .list = true, .least = 4 * KIB,
+                   .most = MOST_BYTES},
+    [KEY_CACHE] = {"filesystem.cache", TYPE_CACHE, "", .list = true},
+    [KEY_SOCKET] = {"filesystem.socket", TYPE_MOUNT, "", .list = true},
+    [KEY_HIDE] = {"filesystem.hide", TYPE_PATTERN, SECRET_FILES, .list = true},
+    [KEY_TOOLCHAINS] = {"filesystem.toolchains", TYPE_CHOICE, "auto", .words = "none auto"},
+    [KEY_PACKAGE_CACHES] = {"filesystem.package_caches", TYPE_CHOICE, "none", .words = "none cow"},
+    [KEY_CHDIR] = {"filesystem.chdir", TYPE_TEXT, "/work", .words = "auto"},
+
+    [KEY_ENV_PASS] = {"env.pass", TYPE_VARIABLE, "PATH, TERM, LANG, LANGUAGE, LC_*, TZ",
+                      .list = true},
+    [KEY_ENV_SET] = {"env.NAME", TYPE_ASSIGNMENT, "", .list = true},
+
+    [KEY_NETWORK] = {"network.mode", TYPE_CHOICE, "none", .words = "none host",
+                     .planned = "allowlist"},
+
+    [KEY_MEMORY] = {"resource_limits.memory", TYPE_SIZE, "1Gi", .words = "none", .least = 4 * MIB,
+                    .most = MOST_BYTES},
+    [KEY_CPU] = {"resource_limits.cpu", TYPE_CORES, "1.0", .words = "none", .least = 10,
+                 .most = 1024000},
+    [KEY_PIDS] = {"resource_limits.pids", TYPE_COUNT, "128", .words = "none", .least = 1,
+                  .most = 4000000},
+    [KEY_TIMEOUT] = {"resource_limits.timeout", TYPE_DURATION, "300s", .words = "none", .least = 1,
+                     .most = YEAR_MS},
+    [KEY_REQUIRE_HARD] = {"resource_limits.require_hard", TYPE_BOOLEAN, "false"},
+    [KEY_OUTPUT] = {"resource_limits.output", TYPE_SIZE, "1Mi", .most = 256 * MIB},
+};
+
+const struct flag flags[] = {
+    {"profile", 'p', "NAME|FILE", FLAG_PROFILE, .help = "the profile to start from"},
+    {"set", 0, "SECTION.KEY=VALUE", FLAG_SET, .help = "set any profile key"},
+    {"shell", 'c', "TEXT", FLAG_SHELL, .help = "run TEXT with /bin/sh"},
+    {"trusted", 0, NULL, FLAG_KEY, KEY_TRUST, "trusted", "the code is trusted"},
+    {"untrusted", 0, NULL, FLAG_KEY, KEY_TRUST, "untrusted",
+     "it is not (no backend runs that yet)"},
+    {"backend", 0, "NAME", FLAG_KEY, KEY_BACKEND, .help = "auto or container"},
+    {"workspace", 'w', "DIR|git|none", FLAG_KEY, KEY_WORKSPACE, .help = "what /work shows"},
+    {"write", 0, NULL, FLAG_KEY, KEY_MODE, "rw", "let writes to /work reach the host"},
+    {"ro", 0, "SRC[:DST]", FLAG_KEY, KEY_RO, .help = "show a host path, read-only"},
+    {"rw", 0, "SRC[:DST]", FLAG_KEY, KEY_RW, .help = "show a host path, writable"},
+    {"tmpfs", 0, "PATH[:SIZE]", FLAG_KEY, KEY_TMPFS, .help = "add an empty directory"},
+    {"cache", 0, "NAME:PATH", FLAG_KEY, KEY_CACHE,
+     .help = "add a directory that is kept between runs"},
+    {"socket", 0, "SRC[:DST]", FLAG_KEY, KEY_SOCKET, .help = "grant a Unix socket of the host"},
+    {"hide", 0, "PATTERN", FLAG_KEY, KEY_HIDE,
+     .help = "hide files in the workspace; !PATTERN shows them"},
+    {"chdir", 0, "DIR", FLAG_KEY, KEY_CHDIR, .help = "where the command starts"},
+    {"env", 'e', "NAME[=VALUE]", FLAG_ENV, .help = "pass a variable, or set one"},
+    {"net", 0, "MODE", FLAG_KEY, KEY_NETWORK, .help = "none or host"},
+    {"memory", 'm', "SIZE", FLAG_KEY, KEY_MEMORY, .help = "memory limit"},
+    {"cpus", 0, "CORES", FLAG_KEY, KEY_CPU, .help = "CPU limit"},
+    {"pids", 0, "COUNT", FLAG_KEY, KEY_PIDS, .help = "limit on processes and threads"},
+    {"disk", 0, "SIZE", FLAG_KEY, KEY_SIZE, .help = "room for the command's writes"},
+    {"timeout", 't', "TIME", FLAG_KEY, KEY_TIMEOUT, .help = "time limit"},
+    {"max-output", 0, "SIZE", FLAG_KEY, KEY_OUTPUT, .help = "output captured for each stream"},
+    {"json", 0, NULL, FLAG_JSON, .help = "capture the output and print the result as JSON"},
+    {"result", 0, "FILE", FLAG_RESULT, .help = "write that result to FILE while output streams"},
+    {"quiet", 'q', NULL, FLAG_QUIET, .help = "say nothing of discarded changes"},
+    {"help", 'h', NULL, FLAG_HELP, .help = "show this help"},
+};
+const size_t flag_count = COUNT_OF(flags);
+
+/* Names that are spoken for. To accept one and do nothing would be weaker in silence. */
+static const char planned_keys[] =
+    "sandbox.session sandbox.image filesystem.keep filesystem.copy_in filesystem.copy_out "
+    "network.egress_allowlist network.add_host network.publish network.ca_file";
+static const char planned_sections[] = "secret tools gate audit";
+static const char planned_flags[] = "session image keep from copy-in copy-out allow-host add-host "
+                                    "publish secret token ceiling timings";
+
+bool key_find(struct arena *arena, const char *name, enum key_id *id, struct error *error)
+{
+    char *plain = text_format(arena, "%s", name);
+    for (char *at = plain; *at; at++)
+        *at = (char)(*at == '-' || *at == ' ' ? '_' : tolower((unsigned char)*at));
+    for (*id = 0; *id < KEY_COUNT; (*id)++)
+        if (text_equal(plain, keys[*id].name))
+            return true;
+    if (text_in_list(plain, planned_keys, ' ') ||
+        text_in_list(text_copy(arena, plain, strcspn(plain, ".")), planned_sections, ' '))
+        return fail(error, "%s is not supported by this release", plain);
+
+    /* The right key in the wrong section is nearer than any respelling, and so is a key's flag. */
+    const char *last = strrchr(plain, '.') ? strrchr(plain, '.') + 1 : plain;
+    struct strings all = {0};
+    struct strings same_key = {0};
+    for_each_in (key, keys) {
+        if (key->type != TYPE_ASSIGNMENT)
+            vector_push(arena, &all, key->name);
+        if (text_equal(strchr(key->name, '.') + 1, last))
+            vector_push(arena, &same_key, key->name);
+    }
+    for_each_in (flag, flags)
+        if (flag->action == FLAG_KEY && text_equal(flag->name, last))
+            vector_push(arena, &same_key, keys[flag->key].name);
+    return fail(error, "unknown key '%.200s'; did you mean '%s'?", name,
+                text_nearest(plain, same_key.count > 0 ? &same_key : &all));
+}
+
+const struct flag *flag_find(struct arena *arena, const char *name, struct error *error)
+{
+    for_each_in (flag, flags)
+        if (text_equal(flag->name, name))
+            return flag;
+    struct strings names = {0};
+    for_each_in (flag, flags)
+        vector_push(arena, &names, flag->name);
+    if (text_in_list(name, planned_flags, ' '))
+        error_set(error, "--%s is not supported by this release", name);
+    else
+        error_set(error, "unknown option '--%.200s'; did you mean '--%s'?", name,
+                  text_nearest(name, &names));
+    return NULL;
+}
+
+const struct flag *flag_find_letter(char letter)
+{
+    for_each_in (flag, flags)
+        if (letter && flag->letter == letter)
+            return flag;
+    return NULL;
+}

@@ -1,0 +1,109 @@
+/* The one table of profile keys and flags. Profiles, options, help and completion all read it. */
+#pragma once
+
+#include "backends/base/text.h"
+
+#include <stdint.h>
+
+enum key_id {
+    KEY_VERSION,
+    KEY_EXTENDS,
+    KEY_TRUST,
+    KEY_BACKEND,
+    KEY_READ_ONLY_ROOT,
+    KEY_NO_NEW_PRIVILEGES,
+    KEY_CAP_DROP,
+    KEY_USER,
+    KEY_SECCOMP,
+    KEY_SECCOMP_ALLOW,
+    KEY_SECCOMP_DENY,
+    KEY_APPARMOR,
+    KEY_WORKSPACE,
+    KEY_MODE,
+    KEY_SIZE,
+    KEY_RO,
+    KEY_RW,
+    KEY_TMPFS,
+    KEY_CACHE,
+    KEY_SOCKET,
+    KEY_HIDE,
+    KEY_TOOLCHAINS,
+    KEY_PACKAGE_CACHES,
+    KEY_CHDIR,
+    KEY_ENV_PASS,
+    KEY_ENV_SET,
+    KEY_NETWORK,
+    KEY_MEMORY,
+    KEY_CPU,
+    KEY_PIDS,
+    KEY_TIMEOUT,
+    KEY_REQUIRE_HARD,
+    KEY_OUTPUT,
+    KEY_COUNT,
+};
+
+enum value_type {
+    /* Words and numbers, in which "#" or ";" can only start a comment. */
+    TYPE_CHOICE,
+    TYPE_BOOLEAN,
+    TYPE_FIXED, /* one of the five pieces: only the default is accepted */
+    TYPE_SIZE,
+    TYPE_DURATION,
+    TYPE_CORES,
+    TYPE_COUNT,
+    TYPE_USER,
+    TYPE_SYSCALL,
+    /* Free text. */
+    TYPE_TEXT,
+    TYPE_MOUNT,
+    TYPE_TMPFS,
+    TYPE_CACHE,
+    TYPE_PATTERN,
+    TYPE_VARIABLE,
+    TYPE_ASSIGNMENT,
+};
+
+struct key {
+    const char *name; /* section.key */
+    enum value_type type;
+    const char *fallback; /* the default, as a profile would spell it */
+    bool list;
+    /* With spaces between them: the choices, or the words that a quantity or a text may also be.
+     * A choice's place in the list is its number. */
+    const char *words;
+    const char *planned; /* choices that a later release will have */
+    uint64_t least, most;
+};
+
+extern const struct key keys[KEY_COUNT];
+
+enum flag_action {
+    FLAG_KEY, /* gives `key` the argument, or `value` if there is none */
+    FLAG_ENV,
+    FLAG_SET,
+    FLAG_PROFILE,
+    FLAG_SHELL,
+    FLAG_JSON,
+    FLAG_RESULT,
+    FLAG_QUIET,
+    FLAG_HELP,
+};
+
+struct flag {
+    const char *name;
+    char letter;
+    const char *argument; /* its name in the help; NULL if the flag takes none */
+    enum flag_action action;
+    enum key_id key;
+    const char *value;
+    const char *help;
+};
+
+extern const struct flag flags[];
+extern const size_t flag_count;
+
+/* Finds section.key in any letter case, or fails with the nearest spelling. */
+bool key_find(struct arena *arena, const char *name, enum key_id *id, struct error *error);
+/* Finds a flag by its long name, or fails with the nearest spelling. */
+const struct flag *flag_find(struct arena *arena, const char *name, struct error *error);
+const struct flag *flag_find_letter(char letter);

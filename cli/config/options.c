@@ -1,0 +1,153 @@
+/* Parses the command line by the flag table. Names cannot be abbreviated, so that a later flag can
+ * never change what a script means. */
+#include "cli/config/options.h"
+
+#include "cli/config/profiles.h"
+
+#include <stdlib.h>
+
+struct cursor {
+    struct options *options;
+    char **next;
+    struct error *error;
+};
+
+static void take(struct options *options, const struct flag *flag, const char *argument)
+{
+    argument = argument ? text_format(options->arena, "%s", argument) : flag->value;
+    if (flag->action == FLAG_PROFILE)
+        options->profile = argument;
+    else if (flag->action == FLAG_SHELL)
+        options->shell_text = argument;
+    else if (flag->action == FLAG_RESULT)
+        options->result_file = argument;
+    else if (flag->action <= FLAG_SET)
+        vector_push(options->arena, &options->given, {flag, argument});
+    options->json |= flag->action == FLAG_JSON;
+    options->quiet |= flag->action == FLAG_QUIET;
+    options->help |= flag->action == FLAG_HELP;
+}
+
+/* `attached` is an argument in the same word as the flag, or NULL. */
+static bool take_with_argument(struct cursor *cursor, const struct flag *flag, const char *attached)
+{
+    if (!flag->argument && attached)
+        return fail(cursor->error, "--%s takes no value", flag->name);
+    if (flag->argument && !attached) {
+        if (!*cursor->next || text_equal(*cursor->next, "--"))
+            return fail(cursor->error, "--%s needs a value: %s", flag->name, flag->argument);
+        attached = *cursor->next++;
+    }
+    take(cursor->options, flag, attached);
+    return true;
+}
+
+static bool read_long(struct cursor *cursor, const char *word)
+{
+    const char *sign = strchrnul(word, '=');
+    struct arena *arena = cursor->options->arena;
+    const struct flag *flag =
+        flag_find(arena, text_copy(arena, word, (size_t)(sign - word)), cursor->error);
+    return flag && take_with_argument(cursor, flag, *sign ? sign + 1 : NULL);
+}
+
+static bool read_letters(struct cursor *cursor, const char *word)
+{
+    for (const char *letter = word; *letter; letter++) {
+        const struct flag *flag = flag_find_letter(*letter);
+        if (!flag) {
+            error_set(cursor->error, "unknown option '-%.200s'", word);
+            return fail_advising(cursor->error, "`bx run --help` lists the options");
+        }
+        if (flag->argument)
+            return take_with_argument(cursor, flag, letter[1] ? letter + 1 : NULL);
+        take(cursor->options, flag, NULL);
+    }
+    return true;
+}
+
+bool options_parse(struct options *options, struct arena *arena, char **argv, struct error *error)
+{
+    struct error later;
+    struct cursor cursor = {options, argv, error};
+    *options = (struct options){.arena = arena};
+    bool after_unknown = false; /* the next word may be the unknown flag's argument */
+    while (*cursor.next && !text_equal(*cursor.next, "--")) {
+        const char *word = *cursor.next;
+        bool option = word[0] == '-' && word[1];
+        if (!option && !after_unknown)
+            break;
+        cursor.next++;
+        after_unknown = option && !(word[1] == '-' ? read_long(&cursor, word + 2)
+                                                   : read_letters(&cursor, word + 1));
+        if (after_unknown)
+            cursor.error = &later;
+    }
+    cursor.next += *cursor.next && text_equal(*cursor.next, "--");
+    for (; *cursor.next; cursor.next++)
+        vector_push(arena, &options->operands, text_format(arena, "%s", *cursor.next));
+    return cursor.error == error;
+}
+
+static bool apply_set(struct settings *settings, const char *argument, struct error *error)
+{
+    const char *sign = strchr(argument, '=');
+    if (!sign)
+        return fail(error, "'%.200s' is not SECTION.KEY=VALUE", argument);
+    const char *name = text_trim(settings->arena, argument, (size_t)(sign - argument));
+    if (strcasecmp(name, keys[KEY_EXTENDS].name) == 0)
+        return fail(error, "only a profile can extend another; choose one with -p");
+    return settings_assign(settings, name, sign + 1, false, "--set", error);
+}
+
+static bool apply_flag(struct settings *settings, const struct given_flag *given,
+                       struct error *error)
+{
+    const struct flag *flag = given->flag;
+    const char *origin = text_format(settings->arena, "--%s", flag->name);
+    enum key_id key = flag->key;
+    if (flag->action == FLAG_ENV)
+        key = strchr(given->argument, '=') ? KEY_ENV_SET : KEY_ENV_PASS;
+    bool applied;
+    if (flag->action == FLAG_SET)
+        applied = apply_set(settings, given->argument, error);
+    else if (!*given->argument) /* most likely an unset shell variable, which must not clear a list
+                                 */
+        applied = fail(error, "the value is empty");
+    else
+        applied = settings_add(settings, key, given->argument, origin, error);
+    return applied || fail_within(error, "%s", origin);
+}
+
+bool options_settle(const struct options *options, struct settings *settings, struct error *error)
+{
+    const char *inherited = getenv("BX_PROFILE");
+    const char *profile = options->profile          ? options->profile
+                          : inherited && *inherited ? inherited
+                                                    : "default";
+    if (!settings_init(settings, options->arena, error))
+        return false;
+    if (!profile_apply(settings, profile, error))
+        return profile == inherited && fail_within(error, "BX_PROFILE");
+    for_each (given, &options->given)
+        if (!apply_flag(settings, given, error))
+            return false;
+    return true;
+}
+
+const char *options_help(struct arena *arena)
+{
+    struct builder help = {.arena = arena};
+    for (const struct flag *flag = flags; flag < flags + flag_count; flag++) {
+        const struct key *key =
+            flag->action == FLAG_KEY && flag->argument ? &keys[flag->key] : NULL;
+        builder_format(
+            &help, "  %s %-26s %s", flag->letter ? text_format(arena, "-%c,", flag->letter) : "   ",
+            text_format(arena, "--%s %s", flag->name, flag->argument ? flag->argument : ""),
+            flag->help);
+        if (key && !key->list)
+            builder_format(&help, " (%s)", key->fallback);
+        builder_format(&help, "\n");
+    }
+    return builder_text(&help);
+}

@@ -1,0 +1,152 @@
+/* Quotes count only around a whole item, so an apostrophe in a path is just an apostrophe. */
+#include "cli/config/quoting.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define BLANK " \t\n"
+
+struct scanner {
+    struct arena *arena;
+    const char *start, *at;
+    struct value_syntax syntax;
+    bool bracketed;
+    struct error *error;
+};
+
+static bool at_comment(const struct scanner *scanner)
+{
+    const char *at = scanner->at;
+    return scanner->syntax.comments && (*at == '#' || *at == ';') &&
+           (scanner->syntax.tight_comments ||
+            (at > scanner->start && strchr(BLANK "\"']", at[-1])));
+}
+
+static void skip_blanks(struct scanner *scanner)
+{
+    for (scanner->at += strspn(scanner->at, BLANK); at_comment(scanner);
+         scanner->at += strspn(scanner->at, BLANK))
+        scanner->at = strchrnul(scanner->at, '\n');
+}
+
+/* Within double quotes. A backslash before anything else stays a backslash. */
+static char read_escape(const char **at)
+{
+    const char *next = *at + 1;
+    if (next[0] == 'x' && isxdigit((unsigned char)next[1]) && isxdigit((unsigned char)next[2]) &&
+        !text_after(next, "x00")) {
+        *at += 3;
+        return (char)strtol((char[]){next[1], next[2], '\0'}, NULL, 16);
+    }
+    if (!*next || !strchr("\\\"nt", *next))
+        return '\\';
+    *at = next;
+    return (char)(*next == 'n' ? '\n' : *next == 't' ? '\t' : *next);
+}
+
+static const char *read_quoted(struct scanner *scanner)
+{
+    struct builder item = {.arena = scanner->arena};
+    char quote = *scanner->at;
+    for (scanner->at++; *scanner->at != quote; scanner->at++) {
+        if (!*scanner->at || *scanner->at == '\n') {
+            error_set(scanner->error, "a %c quote is not closed", quote);
+            return NULL;
+        }
+        char letter = *scanner->at;
+        if (quote == '"' && letter == '\\')
+            letter = read_escape(&scanner->at);
+        builder_append(&item, &letter, 1);
+    }
+    scanner->at++;
+    return builder_text(&item);
+}
+
+static const char *read_bare(struct scanner *scanner)
+{
+    const char *from = scanner->at;
+    if (text_after(from, "\u201c") || text_after(from, "\u2018")) {
+        error_set(scanner->error, "the value starts with a curly quote; use \" or '");
+        return NULL;
+    }
+    for (int depth = 0; *scanner->at && !at_comment(scanner); scanner->at++) {
+        char letter = *scanner->at;
+        depth += (letter == '[') - (letter == ']');
+        if ((scanner->syntax.list && (letter == ',' || letter == '\n')) ||
+            (scanner->bracketed && depth < 0))
+            break;
+    }
+    return text_trim(scanner->arena, from, (size_t)(scanner->at - from));
+}
+
+static bool read_items(struct scanner *scanner, struct strings *items)
+{
+    bool list = scanner->syntax.list;
+    for (;;) {
+        skip_blanks(scanner);
+        bool quoted = *scanner->at == '"' || *scanner->at == '\'';
+        const char *item = quoted ? read_quoted(scanner) : read_bare(scanner);
+        if (!item)
+            return false;
+        if (*item || !list)
+            vector_push(scanner->arena, items, item);
+        skip_blanks(scanner);
+        if (!list || *scanner->at != ',')
+            break;
+        scanner->at++;
+    }
+    if (scanner->bracketed) {
+        if (*scanner->at != ']')
+            return fail(scanner->error, *scanner->at ? "a comma is missing in the list"
+                                                     : "the list has no closing ]");
+        scanner->at++;
+        skip_blanks(scanner);
+    }
+    return !*scanner->at ||
+           fail(scanner->error, "'%.40s' follows the end of the value; quote all of it or none",
+                scanner->at);
+}
+
+/* "[ab]*.key" is a pattern, not a list: something other than a comment follows its bracket. */
+static bool starts_list(const char *text)
+{
+    if (*text != '[')
+        return false;
+    const char *after = text + 1 + strcspn(text + 1, "]\"', \t\n[");
+    return *after != ']' || strchr("#;", after[1 + strspn(after + 1, BLANK)]);
+}
+
+bool quoting_split(struct arena *arena, const char *raw, struct value_syntax syntax,
+                   struct strings *items, struct error *error)
+{
+    struct scanner scanner = {arena, raw, raw + strspn(raw, BLANK), syntax, false, error};
+    scanner.bracketed = syntax.list && starts_list(scanner.at);
+    scanner.at += scanner.bracketed;
+    *items = (struct strings){0};
+    /* The lines that an open bracket gathered must not vanish into a value that is no list. */
+    if (syntax.comments && !scanner.bracketed &&
+        quoting_is_open_list(text_copy(arena, raw, strcspn(raw, "\n"))))
+        return fail(error, "the value starts with a [ that is not closed; put it in quotes");
+    return read_items(&scanner, items);
+}
+
+bool quoting_is_open_list(const char *raw)
+{
+    raw += strspn(raw, BLANK);
+    return *raw == '[' && !strchr(raw, ']');
+}
+
+const char *quoting_quote(struct arena *arena, const char *text)
+{
+    size_t length = strlen(text);
+    if (length > 0 && !strpbrk(text, "\"'#;,[]\\ ") && !(*text & 0x80) &&
+        !(text[length - 1] & 0x80) && text_equal(text_printable(arena, text), text))
+        return text;
+    struct builder escaped = {.arena = arena};
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            builder_append(&escaped, "\\", 1);
+        builder_append(&escaped, text, 1);
+    }
+    return text_format(arena, "\"%s\"", text_printable(arena, builder_text(&escaped)));
+}

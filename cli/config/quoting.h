@@ -1,0 +1,18 @@
+/* What follows the "=" in a profile: quotes, lists and comments. */
+#pragma once
+
+#include "backends/base/text.h"
+
+struct value_syntax {
+    bool list;
+    bool comments;
+    bool tight_comments; /* a comment need not follow white space */
+};
+
+/* One item for a plain value, however empty; any number for a list. */
+bool quoting_split(struct arena *arena, const char *raw, struct value_syntax syntax,
+                   struct strings *items, struct error *error);
+/* Whether `raw` opens a list with "[" that a later line is to close. */
+bool quoting_is_open_list(const char *raw);
+/* `text` spelled so that quoting_split reads it back unchanged. */
+const char *quoting_quote(struct arena *arena, const char *text);

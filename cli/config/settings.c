@@ -1,0 +1,95 @@
+/* Assignment to keys. */
+#include "cli/config/settings.h"
+
+#include "cli/config/quoting.h"
+
+#include <strings.h>
+
+enum { MOST_ITEMS = 4096 };
+
+static void forget_variable(struct setting *setting, const char *name)
+{
+    size_t kept = 0;
+    for_each (known, setting)
+        if (!text_equal(known->first, name))
+            setting->items[kept++] = *known;
+    setting->count = kept;
+}
+
+bool settings_add(struct settings *settings, enum key_id id, const char *text, const char *origin,
+                  struct error *error)
+{
+    struct setting *setting = &settings->of[id];
+    struct value value;
+    if (keys[id].list && !*text) {
+        setting->count = 0;
+        setting->cleared_by = origin;
+        return true;
+    }
+    if (!value_parse(settings->arena, id, text, &value, error))
+        return false;
+    value.origin = origin;
+    value.order = settings->assignments++;
+    if (!keys[id].list)
+        setting->count = 0;
+    /* Setting a variable, or passing it by name, replaces an earlier setting. */
+    if (id == KEY_ENV_SET || id == KEY_ENV_PASS)
+        forget_variable(&settings->of[KEY_ENV_SET], value.first);
+    if (setting->count == MOST_ITEMS)
+        return fail(error, "a list holds at most %d items", MOST_ITEMS);
+    vector_push(settings->arena, setting, value);
+    return true;
+}
+
+static bool assign_key(struct settings *settings, enum key_id id, const char *raw, bool in_file,
+                       const char *origin, struct error *error)
+{
+    struct value_syntax syntax = {keys[id].list, in_file, keys[id].type < TYPE_TEXT};
+    struct strings items;
+    if (!quoting_split(settings->arena, raw, syntax, &items, error))
+        return false;
+    if (items.count == 0)
+        return settings_add(settings, id, "", origin, error);
+    for_each (item, &items)
+        if (!settings_add(settings, id, *item, origin, error))
+            return false;
+    return true;
+}
+
+/* Any key of [env] but "pass" is a variable, and keeps its case. Quoted, so is that one. */
+static bool assign_variable(struct settings *settings, const char *name, const char *raw,
+                            bool in_file, const char *origin, struct error *error)
+{
+    struct strings names;
+    struct strings values = {.items = &raw, .count = 1};
+    if (!quoting_split(settings->arena, name, (struct value_syntax){0}, &names, error) ||
+        (in_file && !quoting_split(settings->arena, raw, (struct value_syntax){.comments = true},
+                                   &values, error)))
+        return false;
+    return settings_add(settings, KEY_ENV_SET,
+                        text_format(settings->arena, "%s=%s", names.items[0], values.items[0]),
+                        origin, error);
+}
+
+bool settings_assign(struct settings *settings, const char *name, const char *raw, bool in_file,
+                     const char *origin, struct error *error)
+{
+    if (strncasecmp(name, "env.", 4) == 0 && strcasecmp(name, keys[KEY_ENV_PASS].name) != 0)
+        return assign_variable(settings, name + 4, raw, in_file, origin, error) ||
+               fail_within(error, "%.200s", name);
+    enum key_id id;
+    if (!key_find(settings->arena, name, &id, error))
+        return false;
+    return assign_key(settings, id, raw, in_file, origin, error) ||
+           fail_within(error, "%s", keys[id].name);
+}
+
+bool settings_init(struct settings *settings, struct arena *arena, struct error *error)
+{
+    *settings = (struct settings){.arena = arena};
+    for (enum key_id id = 0; id < KEY_COUNT; id++)
+        if (keys[id].fallback &&
+            !assign_key(settings, id, keys[id].fallback, false, ORIGIN_DEFAULT, error))
+            return false;
+    return true;
+}

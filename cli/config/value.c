@@ -1,0 +1,251 @@
+/* A parser for each type of value. Nothing here looks at the file system. */
+#include "cli/config/value.h"
+
+#include "backends/base/units.h"
+#include "backends/jail/seccomp/filter.h"
+#include "backends/policy.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#define TRUE_WORDS "true yes on 1"
+#define FALSE_WORDS "false no off 0"
+
+struct parse {
+    struct arena *arena;
+    const struct key *key;
+    const char *text;
+    const char *word; /* the text in lower case */
+    struct value *value;
+    struct error *error;
+};
+
+static bool refuse_choice(struct parse *parse, const char *choices)
+{
+    struct strings words = text_split(parse->arena, choices, " ");
+    struct builder all = {.arena = parse->arena};
+    for_each (word, &words)
+        builder_format(&all, "%s%s", all.length ? ", " : "", *word);
+    return fail(parse->error, "'%.200s' is not one of %s; did you mean '%s'?", parse->text,
+                builder_text(&all), text_nearest(parse->word, &words));
+}
+
+static bool parse_choice(struct parse *parse)
+{
+    const struct key *key = parse->key;
+    const char *word = key == &keys[KEY_SECCOMP] && text_equal(parse->word, "runtime/default")
+                           ? "default"
+                           : parse->word;
+    struct strings choices = text_split(parse->arena, key->words, " ");
+    for_each (choice, &choices) {
+        if (text_equal(*choice, word)) {
+            parse->value->text = *choice;
+            parse->value->number = (uint64_t)(choice - choices.items);
+            return true;
+        }
+    }
+    if (key->planned && text_in_list(word, key->planned, ' '))
+        return fail(parse->error, "%s is not supported by this release", word);
+    return refuse_choice(parse, key->words);
+}
+
+static bool parse_boolean(struct parse *parse)
+{
+    parse->value->number = text_in_list(parse->word, TRUE_WORDS, ' ');
+    parse->value->text = parse->value->number ? "true" : "false";
+    return parse->value->number || text_in_list(parse->word, FALSE_WORDS, ' ') ||
+           refuse_choice(parse, "true false yes no on off");
+}
+
+static bool parse_fixed(struct parse *parse)
+{
+    const char *only = parse->key->fallback;
+    parse->value->text = only;
+    if (text_in_list(parse->word,
+                     text_equal(only, "true") ? TRUE_WORDS : "all [all] [\"all\"] ['all']", ' '))
+        return true;
+    return fail(parse->error,
+                "'%.200s' is refused: this guard has no off switch, and its only value is '%s'",
+                parse->text, only);
+}
+
+static bool parse_quantity(struct parse *parse, enum value_type type, const char *text)
+{
+    static const struct {
+        bool (*read)(const char *, uint64_t *);
+        const char *(*spell)(struct arena *, uint64_t);
+        const char *expected;
+    } kinds[] = {
+        [TYPE_SIZE] = {units_parse_size, units_size, "a size such as 512Mi or 2Gi"},
+        [TYPE_DURATION] = {units_parse_duration, units_duration, "a time such as 90s or 1m30s"},
+        [TYPE_CORES] = {units_parse_cores, units_cores, "a number of cores such as 2 or 0.5"},
+        [TYPE_COUNT] = {units_parse_count, units_count, "a whole number"},
+    };
+    const struct key *key = parse->key;
+    struct arena *arena = parse->arena;
+    uint64_t *number = &parse->value->number;
+    const char *or_none = key->words ? ", or none" : "";
+    if (!kinds[type].read(text, number))
+        return fail(parse->error, "'%.200s' is not %s%s", text, kinds[type].expected, or_none);
+    if (key == &keys[KEY_VERSION] && *number != key->most)
+        return fail(parse->error, "this release reads only version 1 of the profile format");
+    if (*number < key->least || *number > key->most) {
+        bool bare = type == TYPE_SIZE && *number > 0 && !text[strspn(text, "0123456789")];
+        return fail(
+            parse->error, "'%.200s' is out of range: it must be from %s to %s%s%s", text,
+            kinds[type].spell(arena, key->least), kinds[type].spell(arena, key->most), or_none,
+            bare && *number < key->least ? text_format(arena, "; did you mean '%sMi'?", text) : "");
+    }
+    parse->value->text = kinds[type].spell(arena, *number);
+    return true;
+}
+
+static bool parse_user(struct parse *parse)
+{
+    struct value *value = parse->value;
+    const char *colon = strchrnul(parse->text, ':');
+    const char *user = text_copy(parse->arena, parse->text, (size_t)(colon - parse->text));
+    bool root = text_in_list(parse->word, "root root:root", ' ');
+    if (!root && (!units_parse_count(user, &value->number) ||
+                  !units_parse_count(*colon ? colon + 1 : user, &value->group) ||
+                  value->number > INT_MAX || value->group > INT_MAX))
+        return fail(parse->error, "'%.200s' is not UID or UID:GID, such as 10001:10001",
+                    parse->text);
+    if (value->number == 0 || value->group == 0)
+        return fail(parse->error, "'%.200s' is refused: a command never runs as user or group 0",
+                    parse->text);
+    value->text =
+        text_format(parse->arena, "%u:%u", (unsigned)value->number, (unsigned)value->group);
+    return true;
+}
+
+/* The destination starts at the last colon that a path follows, so a source may have colons. */
+static bool parse_mount(struct parse *parse)
+{
+    const char *split = NULL;
+    for (const char *at = parse->text; (at = strchr(at, ':')); at++)
+        if (at[1] == '/' || at[1] == '~' || text_after(at + 1, "./"))
+            split = at;
+    if (text_ends_with(parse->text, ":ro") || text_ends_with(parse->text, ":rw"))
+        return fail(parse->error, "'%.200s' is not SRC[:DST]; the key or flag says ro or rw",
+                    parse->text);
+    if (split == parse->text)
+        return fail(parse->error, "'%.200s' has no source; write SRC[:DST]", parse->text);
+    parse->value->first =
+        split ? text_copy(parse->arena, parse->text, (size_t)(split - parse->text)) : parse->text;
+    parse->value->second = split ? split + 1 : NULL;
+    return true;
+}
+
+static bool parse_tmpfs(struct parse *parse)
+{
+    struct value *value = parse->value;
+    const char *colon = strrchr(parse->text, ':');
+    value->second = parse->text;
+    if (!colon)
+        return true;
+    value->second = text_copy(parse->arena, parse->text, (size_t)(colon - parse->text));
+    if (!*value->second)
+        return fail(parse->error, "'%.200s' has no path; write PATH[:SIZE]", parse->text);
+    if (!parse_quantity(parse, TYPE_SIZE, colon + 1))
+        return false;
+    value->text = text_format(parse->arena, "%s:%s", value->second, value->text);
+    return true;
+}
+
+static bool parse_cache(struct parse *parse)
+{
+    size_t length = strspn(parse->text, NAME_LETTERS "-.");
+    if (length == 0 || length > 64 || *parse->text == '.' || parse->text[length] != ':' ||
+        !parse->text[length + 1])
+        return fail(parse->error,
+                    "'%.200s' is not NAME:PATH, with a name of up to 64 letters, "
+                    "digits, dots, dashes and underscores",
+                    parse->text);
+    parse->value->first = text_copy(parse->arena, parse->text, length);
+    parse->value->second = parse->text + length + 1;
+    return true;
+}
+
+/* A pattern that can never match would hide nothing, in silence. */
+static bool parse_pattern(struct parse *parse)
+{
+    const char *pattern = parse->text + (*parse->text == '!');
+    if (*pattern == '/' || text_after(pattern, "~/") || text_in_list("..", pattern, '/') ||
+        !pattern[strspn(pattern, "./")])
+        return fail(parse->error,
+                    "'%.200s' must name files inside the workspace, relative to its top",
+                    parse->text);
+    return true;
+}
+
+static bool parse_variable(struct parse *parse)
+{
+    bool assignment = parse->key->type == TYPE_ASSIGNMENT;
+    size_t length = strspn(parse->text, assignment ? NAME_LETTERS ".-" : NAME_LETTERS ".-*?");
+    if (length == 0 || length > 255 || parse->text[length] != (assignment ? '=' : '\0'))
+        return fail(parse->error, "'%.*s' is not the name of a variable",
+                    (int)strcspn(parse->text, assignment ? "=" : ""), parse->text);
+    parse->value->first = text_copy(parse->arena, parse->text, length);
+    parse->value->second = assignment ? parse->text + length + 1 : NULL;
+    return true;
+}
+
+static bool parse_by_type(struct parse *parse)
+{
+    enum value_type type = parse->key->type;
+    switch (type) {
+    case TYPE_CHOICE:
+        return parse_choice(parse);
+    case TYPE_BOOLEAN:
+        return parse_boolean(parse);
+    case TYPE_FIXED:
+        return parse_fixed(parse);
+    case TYPE_SIZE:
+    case TYPE_DURATION:
+    case TYPE_CORES:
+    case TYPE_COUNT:
+        return parse_quantity(parse, type, parse->text);
+    case TYPE_USER:
+        return parse_user(parse);
+    case TYPE_SYSCALL:
+        parse->value->text = parse->word;
+        return filter_check_name(parse->word, parse->key == &keys[KEY_SECCOMP_ALLOW], parse->error);
+    case TYPE_MOUNT:
+        return parse_mount(parse);
+    case TYPE_TMPFS:
+        return parse_tmpfs(parse);
+    case TYPE_CACHE:
+        return parse_cache(parse);
+    case TYPE_PATTERN:
+        return parse_pattern(parse);
+    case TYPE_VARIABLE:
+    case TYPE_ASSIGNMENT:
+        return parse_variable(parse);
+    case TYPE_TEXT:
+        break;
+    }
+    return true;
+}
+
+bool value_parse(struct arena *arena, enum key_id id, const char *text, struct value *value,
+                 struct error *error)
+{
+    const struct key *key = &keys[id];
+    size_t length = strlen(text);
+    if (length == 0)
+        return fail(error, "needs a value");
+    if (length >= PATH_MAX && key->type != TYPE_ASSIGNMENT)
+        return fail(error, "the value is longer than %d bytes", PATH_MAX - 1);
+    char *word = text_copy(arena, text, length);
+    for (char *at = word; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    *value = (struct value){.text = text_copy(arena, text, length)};
+    if (key->type != TYPE_CHOICE && key->words && text_in_list(word, key->words, ' ')) {
+        value->text = word;
+        value->number = NO_LIMIT;
+        return true;
+    }
+    return parse_by_type(&(struct parse){arena, key, value->text, word, value, error});
+}

@@ -1,0 +1,66 @@
+/* The command table. */
+#include "backends/supervisor/streams.h"
+#include "cli/commands/commands.h"
+#include "cli/report/message.h"
+
+#define BX_VERSION "0.1.0"
+
+/* Names that are spoken for. */
+static const char planned[] = "diff apply discard changes image vm pool token log mcp";
+
+const struct subcommand subcommands[] = {
+    {"run", command_run, "run a command in a sandbox"},
+    {"profile", command_profile, "list, show or check profiles"},
+    {"doctor", command_doctor, "try what works on this machine, and say how to fix the rest"},
+    {"__complete", command_complete, NULL},
+    {NULL, NULL, NULL},
+};
+
+static int show_help(struct arena *arena)
+{
+    struct builder help = {.arena = arena};
+    builder_format(&help, "usage: bx SUBCOMMAND [ARG...]\n\n");
+    for (const struct subcommand *command = subcommands; command->name; command++)
+        if (command->summary)
+            builder_format(&help, "  %-9s %s\n", command->name, command->summary);
+    builder_format(
+        &help,
+        "\nFor example: bx run -- make test\nMore: bx SUBCOMMAND --help, bx --version, man bx\n");
+    return message_output(builder_text(&help));
+}
+
+static int refuse(struct arena *arena, const char *word)
+{
+    struct error error;
+    struct strings names = {0};
+    for (const struct subcommand *command = subcommands; command->name; command++)
+        if (command->summary)
+            vector_push(arena, &names, command->name);
+    if (!word)
+        error_set(&error, "no subcommand");
+    else if (text_in_list(word, planned, ' '))
+        error_set(&error, "`bx %s` is not supported by this release", word);
+    else
+        error_set(&error, "unknown subcommand '%.200s'; did you mean '%s'?", word,
+                  text_nearest(word, &names));
+    error_advise(&error, "to sandbox a command: bx run -- COMMAND; for the rest: bx --help");
+    return message_error(&error);
+}
+
+int main(int argc, char **argv)
+{
+    auto_arena arena = {0};
+    streams_reserve();
+    const char *word = argc > 1 ? argv[1] : NULL;
+    bool help = asks_for_help(word);
+    if (help && argc == 2)
+        return show_help(&arena);
+    if (word && text_in_list(word, "--version version", ' '))
+        return message_output("bx " BX_VERSION "\n");
+    word = help ? argv[2] : word;
+    char *just_help[] = {(char[]){"--help"}, NULL};
+    for (const struct subcommand *command = subcommands; word && command->name; command++)
+        if (text_equal(command->name, word))
+            return command->run(&(struct invocation){&arena, help ? just_help : argv + 2, argv});
+    return refuse(&arena, word);
+}

@@ -1,0 +1,150 @@
+/* The result as JSON. */
+#include "cli/report/json.h"
+
+#include <sys/param.h>
+
+enum { RESULT_SCHEMA = 1 };
+
+static json_t *string_of_bytes(const char *bytes, size_t length, bool *exact)
+{
+    auto_arena arena = {0};
+    struct builder text = {.arena = &arena};
+    size_t copied = 0;
+    for (size_t at = 0; at < length;) {
+        size_t character = text_utf8_length(bytes + at, length - at);
+        if (character == 0) {
+            builder_append(&text, bytes + copied, at - copied);
+            builder_append(&text, "\ufffd", strlen("\ufffd"));
+            copied = at + 1;
+        }
+        at += MAX(character, 1);
+    }
+    *exact = copied == 0;
+    if (*exact)
+        return json_stringn_nocheck(bytes, length);
+    builder_append(&text, bytes + copied, length - copied);
+    return json_stringn_nocheck(text.data, text.length);
+}
+
+json_t *json_from_text(const char *text)
+{
+    bool exact;
+    return text ? string_of_bytes(text, strlen(text), &exact) : json_null();
+}
+
+static const char *base64(struct arena *arena, const char *bytes, size_t length)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    char *text = arena_alloc(arena, (length + 2) / 3 * 4 + 1);
+    for (size_t at = 0, out = 0; at < length; at += 3) {
+        size_t present = MIN(length - at, 3);
+        unsigned group = 0;
+        for (size_t i = 0; i < 3; i++)
+            group = group << 8 | (i < present ? (unsigned char)bytes[at + i] : 0U);
+        for (size_t i = 0; i < 4; i++)
+            text[out++] = (char)(i <= present ? digits[group >> (18 - 6 * i) & 63] : '=');
+    }
+    return text;
+}
+
+static json_t *count(uint64_t value)
+{
+    return json_integer((json_int_t)value);
+}
+
+static void add_stream(json_t *object, const char *name, const struct captured *stream)
+{
+    auto_arena arena = {0};
+    bool exact;
+    bool truncated = stream->total > stream->length;
+    json_object_set_new(
+        object, name, string_of_bytes(stream->bytes ? stream->bytes : "", stream->length, &exact));
+    json_object_set_new(object, text_format(&arena, "%s_bytes", name), count(stream->total));
+    json_object_set_new(object, text_format(&arena, "%s_truncated", name), json_boolean(truncated));
+    if (truncated)
+        json_object_set_new(object, text_format(&arena, "%s_head_bytes", name),
+                            count(stream->cut_at));
+    if (!exact)
+        json_object_set_new(object, text_format(&arena, "%s_base64", name),
+                            json_string(base64(&arena, stream->bytes, stream->length)));
+}
+
+static json_t *limits_of(const struct result *result)
+{
+    json_t *limits = json_object();
+    for (int kind = 0; kind < WALL_COUNT; kind++) {
+        const struct wall *wall = &result->walls[kind];
+        /* Cores and seconds, which the policy keeps in thousandths. */
+        json_t *value = !wall->enforced_by ? json_null()
+                        : kind == WALL_CPU || kind == WALL_TIMEOUT
+                            ? json_real((double)wall->value / 1000)
+                            : count(wall->value);
+        json_object_set_new(limits, wall_name(kind),
+                            json_pack("{so ss? sb}", "value", value, "enforced_by",
+                                      wall->enforced_by, "hard", wall->hard));
+    }
+    return limits;
+}
+
+static json_t *denials_of(const struct result *result)
+{
+    json_t *denials = json_array();
+    for_each (denial, &result->denials)
+        json_array_append_new(denials,
+                              json_pack("{ss so so so}", "kind", denial->kind, "what",
+                                        json_from_text(denial->what), "count", count(denial->count),
+                                        "hint", json_from_text(denial->hint)));
+    return denials;
+}
+
+static int append_bytes(const char *bytes, size_t length, void *builder)
+{
+    builder_append(builder, bytes, length);
+    return 0;
+}
+
+const char *json_line(struct arena *arena, json_t *value)
+{
+    struct builder line = {.arena = arena};
+    json_dump_callback(value, append_bytes, &line, JSON_COMPACT | JSON_REAL_PRECISION(12));
+    json_decref(value);
+    builder_append(&line, "\n", 1);
+    return line.data;
+}
+
+const char *json_result(struct arena *arena, const char *id, const struct policy *policy,
+                        const struct result *result)
+{
+    bool explained = result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
+    const struct error *error = &result->error;
+    json_t *object =
+        json_pack("{si ss ss si so}", "schema", RESULT_SCHEMA, "id", id, "status",
+                  status_name(result->status), "exit_code", result_exit_code(result), "signal",
+                  result->signal ? json_integer(result->signal) : json_null());
+    add_stream(object, "stdout", &result->out);
+    add_stream(object, "stderr", &result->err);
+    const struct {
+        const char *name;
+        json_t *value;
+    } fields[] = {
+        {"backend", json_from_text(result->backend)},
+        {"trust", json_from_text(!policy             ? NULL
+                                 : policy->untrusted ? "untrusted"
+                                                     : "trusted")},
+        {"level", result->level < 0 ? json_null() : json_sprintf("L%d", result->level)},
+        {"warm", json_false()},
+        {"workspace", json_from_text(result->workspace)},
+        {"workspace_mode", json_from_text(result->workspace_mode)},
+        {"discarded_changes", count(result->discarded_changes)},
+        {"elapsed_ms", json_real((double)result->elapsed_us / 1000)},
+        {"cpu_ms", json_real((double)result->cpu_us / 1000)},
+        {"peak_memory_bytes", count(result->peak_memory_bytes)},
+        {"limits", limits_of(result)},
+        {"denials", denials_of(result)},
+        {"error", json_from_text(explained ? error->message : NULL)},
+        {"hint", json_from_text(explained && *error->remedy ? error->remedy : NULL)},
+    };
+    for_each_in (field, fields)
+        json_object_set_new(object, field->name, field->value);
+    return json_line(arena, object);
+}

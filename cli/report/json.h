@@ -1,0 +1,14 @@
+/* JSON output, written with jansson. */
+#pragma once
+
+#include "backends/backend.h"
+
+#include <jansson.h>
+
+/* A string from any bytes, with U+FFFD for those that are not UTF-8; null for NULL. */
+json_t *json_from_text(const char *text);
+/* `value` on one line, with its newline. Takes over the reference. */
+const char *json_line(struct arena *arena, json_t *value);
+/* The result object of bx-run(1). `policy` is NULL if the run never got that far. */
+const char *json_result(struct arena *arena, const char *id, const struct policy *policy,
+                        const struct result *result);

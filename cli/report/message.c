@@ -1,0 +1,75 @@
+/* Messages for people. */
+#include "cli/report/message.h"
+
+#include "backends/base/fd.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static void say(const struct error *error, const char *before_remedy)
+{
+    auto_arena arena = {0};
+    const char *line =
+        text_format(&arena, "bx: %s%s%s\n", text_printable(&arena, error->message),
+                    *error->remedy ? before_remedy : "", text_printable(&arena, error->remedy));
+    /* If standard error is broken there is nowhere left to say so. */
+    fd_write_all(STDERR_FILENO, line, strlen(line));
+}
+
+int message_error(const struct error *error)
+{
+    say(error, "\n    ");
+    return EXIT_BX_ERROR;
+}
+
+int message_output(const char *text)
+{
+    struct error error;
+    if (fd_write_all(STDOUT_FILENO, text, strlen(text)))
+        return 0;
+    error_set_errno(&error, "cannot write to standard output");
+    return message_error(&error);
+}
+
+/* A wall that the command ran into is always worth a line; a refused call only if it then failed.
+ */
+static void mention_denials(const struct result *result)
+{
+    struct error line;
+    bool explained = result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
+    for_each (denial, &result->denials) {
+        for (int wall = WALL_PIDS; wall <= WALL_DISK; wall++) {
+            if (text_equal(denial->kind, "limit") && text_equal(denial->what, wall_name(wall))) {
+                result_explain_wall(result, wall, &line);
+                say(&line, "; ");
+                explained = true;
+            }
+        }
+    }
+    for_each (denial, &result->denials) {
+        if (explained || denial->routine || result_exit_code(result) == 0)
+            continue;
+        error_set(&line, "refused the system call %s", denial->what);
+        if (denial->hint)
+            error_advise(&line, "allow it with %s", denial->hint);
+        say(&line, "; ");
+        explained = true;
+    }
+}
+
+void message_result(const struct result *result, bool mention_changes)
+{
+    if (result->status == STATUS_ERROR)
+        message_error(&result->error);
+    else if (result->status != STATUS_EXITED && result->status != STATUS_SIGNALED)
+        say(&result->error, "; ");
+    mention_denials(result);
+    if (mention_changes && result->discarded_changes > 0) {
+        struct error line;
+        bool one = result->discarded_changes == 1;
+        error_set(&line, "discarded %" PRIu64 " %s to the project", result->discarded_changes,
+                  one ? "change" : "changes");
+        error_advise(&line, "--write keeps %s", one ? "it" : "them");
+        say(&line, "; ");
+    }
+}
