@@ -43,7 +43,7 @@ $(BUILD)/%.o: %.c Makefile | $(AFTER_DEPS)
 	@$(COMPILE) -MMD -MP -c -o $@ $<
 
 $(BUILD)/export-filters: $(addprefix $(BUILD)/,$(EXPORTER:.c=.o) backends/jail/seccomp/filter.o \
-        backends/jail/seccomp/syscalls.o $(patsubst %.c,%.o,$(wildcard backends/base/*.c)))
+        backends/jail/seccomp/syscalls.o backends/jail/seccomp/ranges.o $(patsubst %.c,%.o,$(wildcard backends/base/*.c)))
 	@$(LINK)
 
 $(BUILD)/filters.c: $(BUILD)/export-filters

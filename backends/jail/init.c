@@ -9,13 +9,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <net/if.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 /* Keeps only what the command needs. Above all, the caller's own streams go. */
-static bool shed_descriptors(struct jail *jail, int channel, struct error *error)
+static bool shed_descriptors(const struct jail *jail, int channel, struct error *error)
 {
     const struct cgroup *cgroup = &jail->walls.cgroup;
     int keep[2 + CGROUP_WALLS] = {channel, cgroup_clone_target(cgroup)};
@@ -41,20 +39,6 @@ static bool take_identity(const struct jail *jail, int channel, struct error *er
     return true;
 }
 
-static bool raise_loopback(struct error *error)
-{
-    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    auto_fd control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0) {
-        error_set_errno(error, "cannot bring up the sandbox's loopback");
-        return advice_namespaces(error);
-    }
-    /* No port is privileged on a network of one's own. Where /proc/sys is read-only they stay so.
-     */
-    file_write(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
-    return true;
-}
-
 static bool name_host(struct error *error)
 {
     if (sethostname(SANDBOX_HOSTNAME, strlen(SANDBOX_HOSTNAME)) == 0 && setdomainname("", 0) == 0)
@@ -64,11 +48,11 @@ static bool name_host(struct error *error)
 }
 
 /* A terminal from the sandbox's own /dev/pts, which becomes the session's controlling one. */
-static bool open_terminal(const struct jail *jail, int *master, int *slave, struct error *error)
+static bool open_terminal(const struct jail *jail, int devpts, int *master, int *slave, struct error *error)
 {
     const struct terminal *outer = &jail->streams.terminal;
     int unlock = 0;
-    if ((*master = open("/dev/pts/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)) < 0 ||
+    if ((*master = openat(devpts, "ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)) < 0 ||
         ioctl(*master, TIOCSPTLCK, &unlock) < 0 ||
         (*slave = ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
         !identity_give(&jail->identity, *slave, "") ||
@@ -95,30 +79,50 @@ static bool connect_streams(const struct jail *jail, int input, int terminal, st
     return true;
 }
 
-/* Builds the root, and sends the supervisor what it needs to watch and to relay. */
-static bool furnish(const struct jail *jail, int channel, int *terminal, struct error *error)
+/* Opens the streams that are no pipes, and forks the command with them. */
+static bool fork_with_streams(struct command *command, int devpts, int *handles, struct error *error)
 {
+    const struct jail *jail = command->jail;
     const struct input *input = &jail->streams.input;
-    struct input_file file = {input->path, input->info};
+    int *file = &handles[HANDLE_INPUT];
+    if (input->path)
+        *file = rootfs_reopen(&jail->identity, input->path, &input->info);
+    if (*file >= 0 && lseek(*file, input->start, SEEK_SET) < 0)
+        fd_close(file);
+    bool forked = (jail->streams.terminal.outer < 0 ||
+                   open_terminal(jail, devpts, &handles[HANDLE_TERMINAL], &command->terminal, error)) &&
+                  connect_streams(jail, *file, command->terminal, error) && command_fork(command, error);
+    /* The streams must reach their end when the command closes them. */
+    for (int stream = 0; stream < 3; stream++)
+        close(stream);
+    fd_close(&command->terminal);
+    return forked;
+}
+
+/* Builds the root, and sends the supervisor what it needs to watch and to relay. */
+static bool furnish(struct command *command, int channel, struct error *error)
+{
+    const struct jail *jail = command->jail;
     struct rootfs rootfs;
-    auto_fd master = -1;
-    if (!rootfs_build(&rootfs, &jail->view, &jail->identity, &jail->host, &file, error) ||
-        (jail->streams.terminal.outer >= 0 && !open_terminal(jail, &master, terminal, error)))
+    int handles[HANDLE_COUNT];
+    channel_no_handles(handles);
+    auto_fd devpts = rootfs_create_devpts(error);
+    if (devpts < 0 || !fork_with_streams(command, devpts, handles, error))
         return false;
-    if (rootfs.input >= 0 && lseek(rootfs.input, input->start, SEEK_SET) < 0)
-        fd_close(&rootfs.input);
-    int handles[HANDLE_COUNT] = {[HANDLE_PROC] = rootfs.proc,
-                                 [HANDLE_DISK] = rootfs.disk,
-                                 [HANDLE_WORKSPACE] = rootfs.workspace_layer,
-                                 [HANDLE_INPUT] = rootfs.input,
-                                 [HANDLE_TERMINAL] = fd_take(&master)};
+    umask(0);
+    /* The pivot waits: a user namespace cannot be made while the root is being changed. */
+    if (!name_host(error) || !rootfs_build(&rootfs, &jail->view, &jail->identity, &jail->host, devpts, error) ||
+        !command_await(command, error) || !rootfs_enter(error))
+        return false;
+    handles[HANDLE_PROC] = rootfs.proc;
+    handles[HANDLE_DISK] = rootfs.disk;
+    handles[HANDLE_WORKSPACE] = rootfs.workspace_layer;
     struct message ready = {.type = REPORT_READY, .number = rootfs.workspace_kind == MOUNT_COPY};
-    bool sent = connect_streams(jail, rootfs.input, *terminal, error) &&
-                (channel_send_handles(channel, &ready, handles) ||
-                 fail_errno(error, "cannot report to the supervisor"));
+    if (!channel_send_handles(channel, &ready, handles))
+        return fail_errno(error, "cannot report to the supervisor");
     for_each_in (handle, handles)
         fd_close(handle);
-    return sent;
+    return true;
 }
 
 /* /proc/1/cmdline is readable by all, and bx's options are none of the command's business. */
@@ -138,29 +142,26 @@ static bool lay_down_privileges(const struct jail *jail, struct error *error)
     return identity_drop_privileges(false, error);
 }
 
-static bool start(struct jail *jail, int channel, struct reaper *reaper, struct error *error)
+static bool start(const struct jail *jail, int channel, struct reaper *reaper, struct error *error)
 {
+    struct command command = {.jail = jail, .terminal = -1, .link = -1, .listener = -1};
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || setsid() < 0)
         return fail_errno(error, "cannot start the sandbox's session");
-    struct command command = {.jail = jail, .terminal = -1, .umask = umask(0)};
     if (!shed_descriptors(jail, channel, error) || !take_identity(jail, channel, error) ||
-        !name_host(error) || (!jail->job->policy->host_network && !raise_loopback(error)) ||
-        !furnish(jail, channel, &command.terminal, error))
+        !furnish(&command, channel, error))
         return false;
     wipe_command_line(jail->job->launcher_argv);
     /* Init's memory holds the caller's whole environment. This shuts the command out of it. */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
         return fail_errno(error, "cannot protect init");
-    if (!command_start(&command, &reaper->command, &reaper->listener.fd, &reaper->outcome))
+    if (!command_release(&command, &reaper->outcome))
         return false;
-    /* The streams must reach their end when the command closes them. */
-    for (int stream = 0; stream < 3; stream++)
-        close(stream);
-    fd_close(&command.terminal);
+    reaper->command = command.pid;
+    reaper->listener.fd = command.listener;
     return lay_down_privileges(jail, error);
 }
 
-_Noreturn void init_main(struct jail *jail, int channel)
+_Noreturn void init_main(const struct jail *jail, int channel)
 {
     const struct cores *cores = &jail->walls.cores;
     struct reaper reaper = {

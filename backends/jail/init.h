@@ -3,4 +3,4 @@
 
 #include "backends/jail/jail.h"
 
-_Noreturn void init_main(struct jail *jail, int channel);
+_Noreturn void init_main(const struct jail *jail, int channel);

@@ -57,10 +57,10 @@ static pid_t launch(struct jail *jail, int *channel, struct error *error)
 {
     unsigned long flags = CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS;
     flags |= jail->identity.role == BUILD_AS_ROOT ? 0 : CLONE_NEWUSER;
-    flags |= jail->job->policy->host_network ? 0 : CLONE_NEWNET;
     auto_fd inner = -1;
     if (!channel_open(channel, &inner, error))
         return -1;
+    cores_stay(&jail->walls.cores);
     pid_t init = (pid_t)syscall(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0);
     if (init == 0)
         init_main(jail, inner);
@@ -68,6 +68,7 @@ static pid_t launch(struct jail *jail, int *channel, struct error *error)
         error_set_errno(error, "cannot create the sandbox's namespaces");
         advice_namespaces(error);
     }
+    cores_roam(&jail->walls.cores);
     return init;
 }
 
@@ -155,6 +156,9 @@ bool jail_run(const struct job *job, const char *backend, struct result *result)
     bool ran = supervisor_open(&supervisor, job, &jail.streams, &jail.walls, &result->error) &&
                run_planned(&jail, &supervisor, result);
     streams_close(&jail.streams, result);
+    /* After a run only init is left, and the cgroups can go while it takes the mounts down. */
+    if (supervisor.emptied)
+        walls_release(&jail.walls);
     supervisor_close(&supervisor);
     walls_release(&jail.walls);
     signals_close(&supervisor);

@@ -13,6 +13,12 @@ union attachments {
     char space[CMSG_SPACE(HANDLE_COUNT * sizeof(int))];
 };
 
+void channel_no_handles(int *handles)
+{
+    for (int handle = 0; handle < HANDLE_COUNT; handle++)
+        handles[handle] = -1;
+}
+
 bool channel_open(int *outer, int *inner, struct error *error)
 {
     int ends[2];
@@ -44,7 +50,7 @@ bool channel_send_handles(int channel, const struct message *message, const int 
     struct message marked = *message;
     union attachments attached = {0};
     size_t size = 0;
-    for (unsigned handle = 0; handle < HANDLE_COUNT; handle++) {
+    for (unsigned handle = 0; handles && handle < HANDLE_COUNT; handle++) {
         if (handles[handle] >= 0) {
             marked.handles |= 1U << handle;
             memcpy(attached.space + CMSG_LEN(size), &handles[handle], sizeof(int));

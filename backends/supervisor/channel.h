@@ -16,6 +16,7 @@ enum message_type {
 
     REPORT_READY,    /* with the handles; `number` is whether the workspace is a copy */
     REPORT_FAILED,   /* nothing ran; `number` is the status, the texts are the error */
+    REPORT_NO_EXEC,  /* from the command to init; `number` is the errno */
     REPORT_STOPPED,  /* by the signal `number` */
     REPORT_DENIED,   /* the texts are what and hint; `number` is whether it is routine */
     REPORT_FINISHED, /* `number` is the wait status; `count` the processes that there were */
@@ -27,6 +28,8 @@ enum handle {
     HANDLE_WORKSPACE,
     HANDLE_INPUT,
     HANDLE_TERMINAL,
+    HANDLE_NETWORK,
+    HANDLE_LISTENER,
     HANDLE_COUNT
 };
 
@@ -41,12 +44,13 @@ struct message {
     char second[sizeof((struct error *)0)->remedy];
 };
 
+void channel_no_handles(int *handles);
 bool channel_open(int *outer, int *inner, struct error *error);
 /* A peer that is gone shows on the next receive, so most senders need not look at the result. */
 bool channel_send(int channel, const struct message *message);
 /* Drops the message rather than wait for a peer that is not reading. */
 void channel_offer(int channel, const struct message *message);
-/* `handles` has HANDLE_COUNT entries, -1 for those that are absent. */
+/* `handles` has HANDLE_COUNT entries, -1 for those that are absent, or is NULL. */
 bool channel_send_handles(int channel, const struct message *message, const int *handles);
 void channel_send_failure(int channel, enum status status, const struct error *error);
 void channel_send_denial(int channel, const struct denial *denial);

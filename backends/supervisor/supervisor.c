@@ -21,8 +21,7 @@ bool supervisor_open(struct supervisor *supervisor, const struct job *job, struc
                                       .signals = -1,
                                       .give_up_at = NEVER,
                                       .next_inspection = NEVER};
-    for_each_in (handle, supervisor->handles)
-        *handle = -1;
+    channel_no_handles(supervisor->handles);
     return signals_open(supervisor, error);
 }
 
@@ -71,6 +70,7 @@ static void take_outcome(struct supervisor *supervisor, const struct message *fi
     result->code = WEXITSTATUS(status);
     result->cpu_us = finished->cpu_us;
     result->peak_memory_bytes = finished->peak_bytes;
+    supervisor->emptied = true;
     supervisor->last_tasks = finished->count;
     if (result->signal == SIGINT)
         result->interrupt = supervisor->streams->terminal.typed_interrupt ? INTERRUPT_GROUP

@@ -18,6 +18,7 @@ struct supervisor {
     enum { PHASE_BUILDING, PHASE_RUNNING, PHASE_DRAINING, PHASE_DONE } phase;
     int handles[HANDLE_COUNT];
     bool copied;         /* the workspace is a copy rather than an overlay */
+    bool emptied;        /* init has reported that it is the last process */
     uint64_t last_tasks; /* processes in the sandbox when the command ended */
 
     int64_t deadline, give_up_at, next_inspection;

@@ -259,6 +259,10 @@ static void sweep_group(int parent, const char *name)
 void cgroup_sweep(const struct cgroup *cgroup)
 {
     for (size_t i = 0; i < cgroup->count; i++) {
+        /* A directory has two links, and one more for each group in it. */
+        struct stat parent;
+        if (fstat(cgroup->nodes[i].parent, &parent) == 0 && parent.st_nlink == 3)
+            continue;
         auto_dir dir = dir_open(cgroup->nodes[i].parent, ".");
         for (const struct dirent *entry; dir && (entry = dir_next(dir));)
             if (entry->d_type == DT_DIR)

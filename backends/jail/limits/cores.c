@@ -34,18 +34,19 @@ void cores_choose(struct cores *cores, uint64_t millicores)
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
         return;
+    cores->allowed = allowed;
     uint64_t wanted = (millicores + 999) / 1000;
     if (millicores == NO_LIMIT || wanted >= (uint64_t)CPU_COUNT(&allowed)) {
         cores->set = allowed;
         cores->pinned = millicores != NO_LIMIT;
         return;
     }
-    /* Staying on the present core spares the start a migration. */
-    int current = sched_getcpu();
+    /* The present core comes last, since init is about to use it. */
+    size_t first = (size_t)(sched_getcpu() + 1);
     auto_fd spare = -1;
     for (int turn = 0; wanted > 0; turn++) {
         for (size_t i = 0; i < CPU_SETSIZE && wanted > 0; i++) {
-            size_t core = ((size_t)(current < 0 ? 0 : current) + i) % CPU_SETSIZE;
+            size_t core = (first + i) % CPU_SETSIZE;
             if (CPU_ISSET(core, &allowed) && !CPU_ISSET(core, &cores->set) &&
                 (turn == CLAIMS_PER_CORE || claim(cores, &spare, core, turn))) {
                 CPU_SET(core, &cores->set);
@@ -60,6 +61,35 @@ void cores_release(struct cores *cores)
 {
     while (cores->claim_count > 0)
         fd_close(&cores->claims[--cores->claim_count]);
+}
+
+static bool is_narrowed(const struct cores *cores)
+{
+    return !CPU_EQUAL(&cores->set, &cores->allowed);
+}
+
+void cores_stay(const struct cores *cores)
+{
+    cpu_set_t here;
+    int current = sched_getcpu();
+    if (!is_narrowed(cores) || current < 0)
+        return;
+    CPU_ZERO(&here);
+    CPU_SET((size_t)current, &here);
+    sched_setaffinity(0, sizeof here, &here);
+}
+
+void cores_roam(const struct cores *cores)
+{
+    if (is_narrowed(cores))
+        sched_setaffinity(0, sizeof cores->allowed, &cores->allowed);
+}
+
+void cores_send_off(const struct cores *cores, pid_t command)
+{
+    if (is_narrowed(cores))
+        sched_setaffinity(command, sizeof cores->set, &cores->set);
+    cores_roam(cores);
 }
 
 const char *cores_list(const struct cores *cores, struct arena *arena)

@@ -8,7 +8,19 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-bool mount_dev(struct error *error)
+int rootfs_create_devpts(struct error *error)
+{
+    /* Terminals come from a pool that the whole host shares. */
+    static const char *const options[] = {"ptmxmode", "0666", "mode", "0600", "max", "256", NULL};
+    int tree = tree_create("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+    if (tree < 0) {
+        error_set_errno(error, "cannot mount in the sandbox's namespace");
+        advice_kernel(error);
+    }
+    return tree;
+}
+
+bool mount_dev(int devpts, struct error *error)
 {
     static const char *const devices[] = {"root/dev/null",   "root/dev/zero",    "root/dev/full",
                                           "root/dev/random", "root/dev/urandom", "root/dev/tty"};
@@ -27,9 +39,7 @@ bool mount_dev(struct error *error)
     for_each_in (link, links)
         if (symlink((*link)[0], (*link)[1]) < 0)
             return fail_errno(error, "cannot create the links in /dev");
-    /* Terminals come from a pool that the whole host shares. */
-    if (!mount_path("devpts", "root/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
-                    "ptmxmode=0666,mode=0600,max=256"))
+    if (!tree_attach(devpts, AT_FDCWD, "root/dev/pts"))
         return fail_errno(error, "cannot mount /dev/pts");
     return true;
 }

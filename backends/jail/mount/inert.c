@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <unistd.h>
 
 const char *overlay_lower(struct site *site, int source, const struct stat *as_owner)
@@ -100,12 +101,38 @@ static int attach_inert(struct site *site, const char *path, int source, int poi
     return tree >= 0 && tree_attach(tree, point, "") ? fd_take(&tree) : -1;
 }
 
+/* An overlay costs several binds, so the toolchains in the home directory are all cut from one.
+ * That one stays on the site, out of the command's reach. */
+static int cut_from_home(struct site *site, const struct view_mount *mount)
+{
+    const char *home = site->view->real_home;
+    const char *relative = home && mount->toolchain ? path_below(mount->source, home) : NULL;
+    if (!relative || !S_ISDIR(mount->info.st_mode) || host_mount_below(site->host, home))
+        return -1;
+    struct stat owner;
+    auto_fd directory = fd_open(AT_FDCWD, home, O_PATH, RESOLVE_NO_SYMLINKS);
+    if (directory < 0 || fstat(directory, &owner) < 0 || owner.st_uid != mount->info.st_uid)
+        return -1;
+    if (site->home_overlay < 0) {
+        const char *name = site_name(site, "");
+        auto_fd overlay = inert_overlay(site, directory, &owner);
+        if (overlay < 0 || mkdir(name, 0700) < 0 || !tree_attach(overlay, AT_FDCWD, name))
+            return -1;
+        site->home_overlay = fd_take(&overlay);
+    }
+    auto_fd part = fd_open_beneath(site->home_overlay, relative, O_PATH | O_DIRECTORY);
+    return part < 0 ? -1 : tree_clone(part, "");
+}
+
 int mount_inert(struct site *site, const struct view_mount *mount, int source, int point,
                 struct error *error)
 {
-    int tree =
-        attach_inert(site, mount->source, source, point, mount->as_owner ? &mount->info : NULL);
+    auto_fd tree = cut_from_home(site, mount);
+    if (tree < 0)
+        tree = attach_inert(site, mount->source, source, point, mount->as_owner ? &mount->info : NULL);
+    else if (!tree_attach(tree, point, ""))
+        fd_close(&tree);
     if (tree < 0)
         error_set_errno(error, "cannot lay a read-only overlay on it");
-    return tree;
+    return fd_take(&tree);
 }

@@ -111,50 +111,46 @@ static bool mount_grants(struct site *site, struct error *error)
     return true;
 }
 
-/* Handed the caller's own descriptor, the command could reopen it for writing through /proc.
- * If the file has no usable name any more, the supervisor feeds it through a pipe instead. */
-static int reopen_input(struct site *site, const struct input_file *input)
+int rootfs_reopen(const struct identity *identity, const char *path, const struct stat *expected)
 {
     struct stat info;
-    auto_fd source = fd_open(AT_FDCWD, input->path, O_PATH, RESOLVE_NO_SYMLINKS);
-    if (source < 0 || fstat(source, &info) < 0 || !same_file(&info, &input->info))
+    auto_fd source = fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+    if (source < 0 || fstat(source, &info) < 0 || !same_file(&info, expected))
         return -1;
-    auto_fd tree = identity_is_root(site->identity) ? site_clone_as_owner(site, source, &info)
-                                                    : tree_clone(source, "");
+    struct site site = {.identity = identity, .idmap.fd = -1};
+    auto_fd tree = identity_is_root(identity) ? site_clone_as_owner(&site, source, &info) : tree_clone(source, "");
+    fd_close(&site.idmap.fd);
     if (tree < 0 || !tree_restrict(tree, MOUNT_READ_ONLY, false))
         return -1;
     return open(fd_name(tree).path, O_RDONLY | O_CLOEXEC);
 }
 
-static bool enter(struct site *site, struct error *error)
-{
-    if (!tree_restrict(site->root, MOUNT_READ_ONLY, false) || fchdir(site->root) < 0)
-        return fail_errno(error, "cannot make the root read-only");
-    if (!mount_pivot_here()) {
-        error_set_errno(error, "cannot change to the sandbox's root");
-        return advice_namespaces(error);
-    }
-    return true;
-}
-
 bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct identity *identity,
-                  const struct host_mounts *host, const struct input_file *input,
-                  struct error *error)
+                  const struct host_mounts *host, int devpts, struct error *error)
 {
-    *rootfs = (struct rootfs){.proc = -1, .disk = -1, .workspace_layer = -1, .input = -1};
+    *rootfs = (struct rootfs){.proc = -1, .disk = -1, .workspace_layer = -1};
     struct site site = {.arena = view->arena,
                         .view = view,
                         .identity = identity,
                         .host = host,
                         .rootfs = rootfs,
                         .root = -1,
+                        .home_overlay = -1,
                         .idmap.fd = -1};
-    bool built = open_site(&site, error) && mount_system(&site, error) && mount_dev(error) &&
+    bool built = open_site(&site, error) && mount_system(&site, error) && mount_dev(devpts, error) &&
                  mount_proc(&site, error) && mount_grants(&site, error);
-    if (built && input->path)
-        rootfs->input = reopen_input(&site, input);
-    built = built && enter(&site, error);
+    if (built && (!tree_restrict(site.root, MOUNT_READ_ONLY, false) || fchdir(site.root) < 0))
+        built = fail_errno(error, "cannot make the root read-only");
     fd_close(&site.root);
+    fd_close(&site.home_overlay);
     fd_close(&site.idmap.fd);
     return built;
+}
+
+bool rootfs_enter(struct error *error)
+{
+    if (mount_pivot_here())
+        return true;
+    error_set_errno(error, "cannot change to the sandbox's root");
+    return advice_namespaces(error);
 }

@@ -5,22 +5,23 @@
 #include "backends/jail/identity.h"
 #include "backends/jail/view/view.h"
 
-/* A file that is the command's standard input. */
-struct input_file {
-    const char *path; /* or NULL */
-    struct stat info;
-};
-
-/* What is left for init and the supervisor to hold on to. Unused descriptors are -1. */
+/* What is left for the supervisor to hold on to. Unused descriptors are -1. */
 struct rootfs {
     int proc, disk;
     int workspace_layer;            /* where changes to the workspace land, unless on the host */
     enum mount_kind workspace_kind; /* MOUNT_COW or MOUNT_COPY, if there is such a layer */
-    int input;                      /* the input file, reopened through a read-only mount */
 };
 
+/* The sandbox's /dev/pts, not yet attached, since a terminal is needed before the root exists. */
+int rootfs_create_devpts(struct error *error);
+/* Leaves the new root as the current directory. The umask must be 0. */
 bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct identity *identity,
-                  const struct host_mounts *host, const struct input_file *input,
-                  struct error *error);
+                  const struct host_mounts *host, int devpts, struct error *error);
+/* Makes it the root of every process in the namespace, and drops the host's. */
+bool rootfs_enter(struct error *error);
+
 /* A tmpfs that holds `size` bytes, and one file for every 4 KiB of that. */
 int rootfs_create_tmpfs(struct arena *arena, uint64_t size);
+/* Opens a host file through a read-only mount of its own, so that not even /proc/self/fd can open
+ * it again for writing. Returns -1 if `path` is no longer that file, or cannot be mounted. */
+int rootfs_reopen(const struct identity *identity, const char *path, const struct stat *expected);

@@ -17,6 +17,7 @@ struct site {
     const struct host_mounts *host;
     struct rootfs *rootfs;
     int root;
+    int home_overlay; /* the caller's home directory, inert, or -1 */
     unsigned names;
     struct {
         VECTOR_OF(dev_t);
@@ -61,5 +62,5 @@ bool apply_masks(struct site *site, const struct view_mount *mount, int top, str
 bool has_masks(const struct view *view, const struct view_mount *mount);
 
 /* devices.c */
-bool mount_dev(struct error *error);
+bool mount_dev(int devpts, struct error *error);
 bool mount_proc(struct site *site, struct error *error);

@@ -1,7 +1,9 @@
-/* Builds the filter with libseccomp. */
+/* Builds the filter in three stages, each of which decides or falls through to the next: the calls
+ * that are allowed outright, the refused ioctl requests, and the checks on arguments. */
 #include "backends/jail/seccomp/filter.h"
 
 #include "backends/base/fd.h"
+#include "backends/jail/seccomp/ranges.h"
 #include "backends/jail/seccomp/syscalls.h"
 
 #include <errno.h>
@@ -57,6 +59,7 @@ struct compiler {
     struct arena *arena;
     const struct policy *policy;
     scmp_filter_ctx context;
+    bool plainly_allowed[RANGES_CALLS];
     int status; /* the first failure, as a negative errno */
 };
 
@@ -85,8 +88,13 @@ static void add_rule(struct compiler *compiler, uint32_t action, const struct co
 
 static void allow_names(struct compiler *compiler, const struct strings *names)
 {
-    for_each (name, names)
-        add_rule(compiler, SCMP_ACT_ALLOW, &(struct condition){.name = *name});
+    for_each (name, names) {
+        int number = seccomp_syscall_resolve_name(*name);
+        if (number >= RANGES_CALLS)
+            add_rule(compiler, SCMP_ACT_ALLOW, &(struct condition){.name = *name});
+        else if (number >= 0 && !strings_contain(&compiler->policy->seccomp_deny, *name))
+            compiler->plainly_allowed[number] = true;
+    }
 }
 
 static void allow_lists(struct compiler *compiler, const struct syscall_lists *lists)
@@ -157,7 +165,10 @@ bool filter_compile(struct filter *filter, struct arena *arena, const struct pol
         if (code[i].code == (BPF_RET | BPF_K) && code[i].k == SCMP_ACT_ALLOW)
             code[i] =
                 (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(guard_length - i - 1));
-    *filter = (struct filter){code, size / sizeof *code};
+    struct program program = ranges_compile(arena, seccomp_arch_native(), compiler.plainly_allowed);
+    for (size_t i = 0; i < size / sizeof *code; i++)
+        vector_push(arena, &program, code[i]);
+    *filter = (struct filter){program.items, program.count};
     return true;
 }
 
@@ -182,7 +193,7 @@ bool filter_check_name(const char *name, bool allowing, struct error *error)
     if (allowing && syscalls_include(&syscalls_checked, name))
         return fail(
             error, "%s is allowed already, and the checks on its arguments cannot be lifted", name);
-    if (!allowing && text_in_list(name, "execve exit exit_group", ' '))
-        return fail(error, "without %s no command can run", name);
+    if (!allowing && text_in_list(name, "execve exit exit_group sendmsg", ' '))
+        return fail(error, "%s cannot be denied: starting and ending a command takes it", name);
     return true;
 }

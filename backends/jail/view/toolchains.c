@@ -89,7 +89,7 @@ static bool already_shown(const struct view *view, const char *path)
 /* Plans a mount of `path` under its own name. Returns its source if that is a new directory. */
 static const char *add_tool_mount(struct view *view, const char *path)
 {
-    struct view_mount mount = {.kind = MOUNT_RO, .target = path};
+    struct view_mount mount = {.kind = MOUNT_RO, .target = path, .toolchain = true};
     if (!path || already_shown(view, path) || path_below(path, WORK_DIRECTORY) ||
         stat(path, &mount.info) < 0 || !(mount.source = path_real(view->arena, path)))
         return NULL;

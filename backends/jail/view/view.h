@@ -33,6 +33,7 @@ struct view_mount {
     uint64_t size;
     bool as_owner; /* started by root, the command acts as the source's owner here */
     bool workspace;
+    bool toolchain;
 };
 
 /* In the order in which they are applied, so that the one that shows least lies on top. */

@@ -1,0 +1,147 @@
+/* Applies the five pieces and the walls, in the one order that works, and execs. */
+#include "backends/base/fd.h"
+#include "backends/jail/advice.h"
+#include "backends/jail/command.h"
+#include "backends/jail/seccomp/listener.h"
+#include "backends/supervisor/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/keyctl.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool make_network(int *namespace, struct error *error)
+{
+    struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
+    auto_fd control = unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0 ||
+        (*namespace = ioctl(control, SIOCGSKNS)) < 0) {
+        error_set_errno(error, "cannot create the sandbox's network");
+        return advice_namespaces(error);
+    }
+    /* No port is privileged on a network of one's own. Where /proc/sys is read-only they stay so. */
+    file_write(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    return true;
+}
+
+static bool enter_namespaces(const struct jail *jail, struct error *error)
+{
+    bool root = identity_is_root(&jail->identity);
+    if (root && !identity_leave_root(&jail->identity, error))
+        return false;
+    /* After joining the cgroups, so that they are the top of what the command sees. */
+    if (unshare(CLONE_NEWCGROUP | (root ? CLONE_NEWUSER : 0)) < 0) {
+        error_set_errno(error, "cannot create the command's namespaces");
+        return advice_namespaces(error);
+    }
+    /* A process that is not dumpable does not own its files in /proc. */
+    if (root && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0)
+        return fail_errno(error, "cannot map the sandbox's user");
+    return !root || identity_map_self(&jail->identity, error);
+}
+
+static bool take_foreground(const struct command *command, struct error *error)
+{
+    /* A group of its own under init is not orphaned, so the terminal can stop it. */
+    if (setpgid(0, 0) < 0 || (command->terminal >= 0 && tcsetpgrp(command->terminal, getpid()) < 0))
+        return fail_errno(error, "cannot give the command a process group");
+    return true;
+}
+
+static bool apply_apparmor(const struct jail *jail, struct error *error)
+{
+    const char *profile = jail->job->policy->apparmor;
+    if (!profile || file_write(AT_FDCWD, "/proc/thread-self/attr/apparmor/exec",
+                               text_format(jail->job->arena, "exec %s", profile)))
+        return true;
+    error_set_errno(error, "cannot apply the AppArmor profile %s", profile);
+    return fail_advising(error,
+                         "load it with apparmor_parser, or pass --set security.apparmor=none");
+}
+
+/* No namespace covers keyrings, so a policy that opens more calls starts with an empty one. */
+static bool leave_keyring(const struct policy *policy, struct error *error)
+{
+    return policy->seccomp_allow.count == 0 ||
+           syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) >= 0 || errno == ENOSYS ||
+           fail_errno(error, "cannot leave the caller's keyring");
+}
+
+static bool enter_directory(const struct view *view, struct error *error)
+{
+    if (chdir(view->cwd) == 0)
+        return true;
+    error_set_errno(error, "cannot start in %s", view->cwd);
+    return fail_advising(error, "choose a directory that the sandbox can enter, with --chdir");
+}
+
+static bool confine(const struct command *command, int *network, struct error *error)
+{
+    const struct jail *jail = command->jail;
+    /* Unless root started bx, init is in the command's user namespace and counts with it. */
+    unsigned others = identity_is_root(&jail->identity) ? 0 : 1;
+    return (jail->job->policy->host_network || make_network(network, error)) &&
+           cgroup_join(&jail->walls.cgroup, error) && take_foreground(command, error) &&
+           enter_namespaces(jail, error) && walls_apply(&jail->walls, others, error) &&
+           apply_apparmor(jail, error) && leave_keyring(jail->job->policy, error) &&
+           identity_drop_privileges(true, error);
+}
+
+static bool load_filter(const struct jail *jail, int *listener, struct error *error)
+{
+    if ((*listener = listener_install(&jail->filter)) >= 0)
+        return true;
+    error_set_errno(error, "cannot load the seccomp filter");
+    if (error->number == EBUSY)
+        error_advise(error, "bx runs under another program that intercepts system calls; run it outside");
+    return false;
+}
+
+static bool report_ready(const struct command *command, int network, int listener, struct error *error)
+{
+    int handles[HANDLE_COUNT];
+    channel_no_handles(handles);
+    handles[HANDLE_NETWORK] = network;
+    handles[HANDLE_LISTENER] = listener;
+    return channel_send_handles(command->link, &(struct message){.type = REPORT_READY}, handles) ||
+           fail_errno(error, "cannot report to init");
+}
+
+static bool prepare(const struct command *command, struct error *error)
+{
+    const struct jail *jail = command->jail;
+    /* A policy may deny the very calls that are still to be made, and then its filter comes last. */
+    bool early = jail->job->policy->seccomp_deny.count == 0;
+    int network = -1;
+    int listener = -1;
+    struct message order;
+    if (!confine(command, &network, error) || (early && !load_filter(jail, &listener, error)) ||
+        !report_ready(command, network, listener, error))
+        return false;
+    if (channel_receive(command->link, &order, NULL) <= 0)
+        return fail(error, "init is gone");
+    if (!enter_directory(&jail->view, error))
+        return false;
+    if (sigprocmask(SIG_SETMASK, &jail->caller_mask, NULL) < 0)
+        return fail_errno(error, "cannot unblock signals");
+    return early || (load_filter(jail, &listener, error) && report_ready(command, -1, listener, error));
+}
+
+_Noreturn void confine_and_exec(const struct command *command)
+{
+    const struct jail *jail = command->jail;
+    struct error error;
+    if (prepare(command, &error)) {
+        environ = (char **)jail->view.environment.items;
+        execvp(jail->job->argv[0], (char *const *)jail->job->argv);
+        channel_send_handles(command->link, &(struct message){.type = REPORT_NO_EXEC, .number = errno}, NULL);
+    } else {
+        channel_send_failure(command->link, STATUS_ERROR, &error);
+    }
+    _exit(EXIT_BX_ERROR);
+}
