@@ -22,7 +22,9 @@ const char *path_join(struct arena *arena, const char *directory, const char *na
         return name;
     if (!*name)
         return directory;
-    return text_format(arena, "%s/%s", text_equal(directory, "/") ? "" : directory, name);
+    char *joined = arena_alloc(arena, strlen(directory) + strlen(name) + 2);
+    stpcpy(stpcpy(stpcpy(joined, directory), text_equal(directory, "/") ? "" : "/"), name);
+    return joined;
 }
 
 const char *path_parent(struct arena *arena, const char *path)

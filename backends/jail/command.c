@@ -70,7 +70,8 @@ static int hear(struct command *command, struct message *report, struct error *e
     if (handles[HANDLE_LISTENER] >= 0)
         command->listener = handles[HANDLE_LISTENER];
     if (heard < 0 || (heard > 0 && report->type != REPORT_READY)) {
-        error_set(error, "%s", *report->first ? report->first : "cannot hear from the command's process");
+        error_set(error, "%s",
+                  *report->first ? report->first : "cannot hear from the command's process");
         error_advise(error, "%s", report->second);
         return -1;
     }
@@ -86,7 +87,8 @@ bool command_await(struct command *command, struct error *error)
 {
     struct message report;
     int heard = hear(command, &report, error);
-    return heard > 0 || (heard == 0 && fail(error, "the command's process was killed as it started"));
+    return heard > 0 ||
+           (heard == 0 && fail(error, "the command's process was killed as it started"));
 }
 
 bool command_release(struct command *command, struct result *outcome)

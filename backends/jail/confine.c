@@ -18,13 +18,15 @@
 static bool make_network(int *namespace, struct error *error)
 {
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    auto_fd control = unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    auto_fd control =
+        unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0 ||
         (*namespace = ioctl(control, SIOCGSKNS)) < 0) {
         error_set_errno(error, "cannot create the sandbox's network");
         return advice_namespaces(error);
     }
-    /* No port is privileged on a network of one's own. Where /proc/sys is read-only they stay so. */
+    /* No port is privileged on a network of one's own. Where /proc/sys is read-only they stay so.
+     */
     file_write(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     return true;
 }
@@ -98,11 +100,13 @@ static bool load_filter(const struct jail *jail, int *listener, struct error *er
         return true;
     error_set_errno(error, "cannot load the seccomp filter");
     if (error->number == EBUSY)
-        error_advise(error, "bx runs under another program that intercepts system calls; run it outside");
+        error_advise(error,
+                     "bx runs under another program that intercepts system calls; run it outside");
     return false;
 }
 
-static bool report_ready(const struct command *command, int network, int listener, struct error *error)
+static bool report_ready(const struct command *command, int network, int listener,
+                         struct error *error)
 {
     int handles[HANDLE_COUNT];
     channel_no_handles(handles);
@@ -115,7 +119,8 @@ static bool report_ready(const struct command *command, int network, int listene
 static bool prepare(const struct command *command, struct error *error)
 {
     const struct jail *jail = command->jail;
-    /* A policy may deny the very calls that are still to be made, and then its filter comes last. */
+    /* A policy may deny the very calls that are still to be made, and then its filter comes last.
+     */
     bool early = jail->job->policy->seccomp_deny.count == 0;
     int network = -1;
     int listener = -1;
@@ -129,7 +134,8 @@ static bool prepare(const struct command *command, struct error *error)
         return false;
     if (sigprocmask(SIG_SETMASK, &jail->caller_mask, NULL) < 0)
         return fail_errno(error, "cannot unblock signals");
-    return early || (load_filter(jail, &listener, error) && report_ready(command, -1, listener, error));
+    return early ||
+           (load_filter(jail, &listener, error) && report_ready(command, -1, listener, error));
 }
 
 _Noreturn void confine_and_exec(const struct command *command)
@@ -139,7 +145,8 @@ _Noreturn void confine_and_exec(const struct command *command)
     if (prepare(command, &error)) {
         environ = (char **)jail->view.environment.items;
         execvp(jail->job->argv[0], (char *const *)jail->job->argv);
-        channel_send_handles(command->link, &(struct message){.type = REPORT_NO_EXEC, .number = errno}, NULL);
+        channel_send_handles(command->link,
+                             &(struct message){.type = REPORT_NO_EXEC, .number = errno}, NULL);
     } else {
         channel_send_failure(command->link, STATUS_ERROR, &error);
     }

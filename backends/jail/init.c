@@ -48,7 +48,8 @@ static bool name_host(struct error *error)
 }
 
 /* A terminal from the sandbox's own /dev/pts, which becomes the session's controlling one. */
-static bool open_terminal(const struct jail *jail, int devpts, int *master, int *slave, struct error *error)
+static bool open_terminal(const struct jail *jail, int devpts, int *master, int *slave,
+                          struct error *error)
 {
     const struct terminal *outer = &jail->streams.terminal;
     int unlock = 0;
@@ -80,7 +81,8 @@ static bool connect_streams(const struct jail *jail, int input, int terminal, st
 }
 
 /* Opens the streams that are no pipes, and forks the command with them. */
-static bool fork_with_streams(struct command *command, int devpts, int *handles, struct error *error)
+static bool fork_with_streams(struct command *command, int devpts, int *handles,
+                              struct error *error)
 {
     const struct jail *jail = command->jail;
     const struct input *input = &jail->streams.input;
@@ -89,9 +91,10 @@ static bool fork_with_streams(struct command *command, int devpts, int *handles,
         *file = rootfs_reopen(&jail->identity, input->path, &input->info);
     if (*file >= 0 && lseek(*file, input->start, SEEK_SET) < 0)
         fd_close(file);
-    bool forked = (jail->streams.terminal.outer < 0 ||
-                   open_terminal(jail, devpts, &handles[HANDLE_TERMINAL], &command->terminal, error)) &&
-                  connect_streams(jail, *file, command->terminal, error) && command_fork(command, error);
+    bool forked =
+        (jail->streams.terminal.outer < 0 ||
+         open_terminal(jail, devpts, &handles[HANDLE_TERMINAL], &command->terminal, error)) &&
+        connect_streams(jail, *file, command->terminal, error) && command_fork(command, error);
     /* The streams must reach their end when the command closes them. */
     for (int stream = 0; stream < 3; stream++)
         close(stream);
@@ -111,7 +114,8 @@ static bool furnish(struct command *command, int channel, struct error *error)
         return false;
     umask(0);
     /* The pivot waits: a user namespace cannot be made while the root is being changed. */
-    if (!name_host(error) || !rootfs_build(&rootfs, &jail->view, &jail->identity, &jail->host, devpts, error) ||
+    if (!name_host(error) ||
+        !rootfs_build(&rootfs, &jail->view, &jail->identity, &jail->host, devpts, error) ||
         !command_await(command, error) || !rootfs_enter(error))
         return false;
     handles[HANDLE_PROC] = rootfs.proc;

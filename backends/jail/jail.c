@@ -1,6 +1,7 @@
 /* The life of a jail as its supervisor sees it: plan, launch, supervise, conclude, release. */
 #include "backends/jail/jail.h"
 
+#include "backends/base/errand.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/jail/advice.h"
@@ -39,18 +40,49 @@ static bool check_apparmor(const struct policy *policy, struct error *error)
     return fail_advising(error, "enable it, or pass --set security.apparmor=none");
 }
 
+/* What is learnt from the host's mounts, and made in its cgroups, while the view is planned. */
+struct groundwork {
+    struct jail *jail;
+    struct wall *walls;
+    struct error error;
+    bool laid;
+};
+
+static void *lay_groundwork(void *argument)
+{
+    struct groundwork *work = argument;
+    struct jail *jail = work->jail;
+    work->laid = host_mounts_read(&jail->host, &jail->groundwork_arena, &work->error);
+    if (work->laid)
+        cgroup_create(&jail->walls.cgroup, &jail->groundwork_arena, &jail->host, jail->job->id,
+                      work->walls);
+    return NULL;
+}
+
 static bool plan(struct jail *jail, const char *backend, struct result *result)
 {
     const struct job *job = jail->job;
     struct error *error = &result->error;
     if (!advice_check_kernel(error) || !check_apparmor(job->policy, error) ||
-        !identity_choose(&jail->identity, job->policy, error) ||
-        !view_plan(&jail->view, job, backend, error) || !choose_filter(jail, error) ||
-        !host_mounts_read(&jail->host, job->arena, error))
+        !identity_choose(&jail->identity, job->policy, error))
+        return false;
+    walls_init(&jail->walls, job->policy, result);
+    struct groundwork work = {.jail = jail, .walls = result->walls};
+    struct errand errand = {0};
+    /* A thread pays only for root, who is the one to have cgroups to make as a rule. */
+    if (identity_is_root(&jail->identity))
+        errand_start(&errand, lay_groundwork, &work);
+    else
+        lay_groundwork(&work);
+    bool planned = view_plan(&jail->view, job, backend, error) && choose_filter(jail, error);
+    errand_finish(&errand);
+    if (!work.laid)
+        *error = work.error;
+    if (!planned || !work.laid)
         return false;
     result->level = jail->view.level;
     result->workspace = jail->view.workspace;
-    return true;
+    return walls_complete(&jail->walls, &jail->host, result, error);
 }
 
 static pid_t launch(struct jail *jail, int *channel, struct error *error)
@@ -130,8 +162,7 @@ static bool run_planned(struct jail *jail, struct supervisor *supervisor, struct
 {
     const struct job *job = jail->job;
     struct error *error = &result->error;
-    if (!walls_prepare(&jail->walls, job, &jail->host, result, error) ||
-        !streams_open(&jail->streams, job, error))
+    if (!streams_open(&jail->streams, job, error))
         return false;
     for_each_in (pipe, jail->streams.inner)
         if (*pipe >= 0 && !identity_give(&jail->identity, *pipe, ""))
@@ -149,12 +180,10 @@ bool jail_run(const struct job *job, const char *backend, struct result *result)
 {
     struct jail jail = {.job = job};
     struct supervisor supervisor;
-    if (!plan(&jail, backend, result))
-        return false;
     streams_init(&jail.streams, job->arena);
     /* Signals wait from here on, so that none ends bx between making a cgroup and removing it. */
     bool ran = supervisor_open(&supervisor, job, &jail.streams, &jail.walls, &result->error) &&
-               run_planned(&jail, &supervisor, result);
+               plan(&jail, backend, result) && run_planned(&jail, &supervisor, result);
     streams_close(&jail.streams, result);
     /* After a run only init is left, and the cgroups can go while it takes the mounts down. */
     if (supervisor.emptied)
@@ -162,5 +191,6 @@ bool jail_run(const struct job *job, const char *backend, struct result *result)
     supervisor_close(&supervisor);
     walls_release(&jail.walls);
     signals_close(&supervisor);
+    arena_free(&jail.groundwork_arena);
     return ran;
 }

@@ -20,6 +20,7 @@
 struct jail {
     const struct job *job;
     struct identity identity;
+    struct arena groundwork_arena; /* holds `host` and the cgroups' names */
     struct host_mounts host;
     struct view view;
     struct filter filter;

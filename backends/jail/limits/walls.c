@@ -19,10 +19,8 @@ static void fall_back(struct wall *wall, const char *mechanism, bool hard)
         *wall = (struct wall){wall->value, mechanism, hard};
 }
 
-bool walls_prepare(struct walls *walls, const struct job *job, const struct host_mounts *mounts,
-                   struct result *result, struct error *error)
+void walls_init(struct walls *walls, const struct policy *policy, struct result *result)
 {
-    const struct policy *policy = job->policy;
     struct wall *chosen = result->walls;
     *walls = (struct walls){.policy = policy, .proc = -1, .disk = -1};
     chosen[WALL_MEMORY].value = policy->memory_bytes;
@@ -30,8 +28,13 @@ bool walls_prepare(struct walls *walls, const struct job *job, const struct host
     chosen[WALL_PIDS].value = policy->pids;
     chosen[WALL_DISK].value = policy->disk_bytes;
     chosen[WALL_TIMEOUT].value = policy->timeout_ms;
+}
 
-    cgroup_create(&walls->cgroup, job->arena, mounts, job->id, chosen);
+bool walls_complete(struct walls *walls, const struct host_mounts *mounts, struct result *result,
+                    struct error *error)
+{
+    const struct policy *policy = walls->policy;
+    struct wall *chosen = result->walls;
     cores_choose(&walls->cores, policy->millicores);
     bool cores_suffice =
         walls->cores.pinned && policy->millicores >= (uint64_t)CPU_COUNT(&walls->cores.set) * 1000;

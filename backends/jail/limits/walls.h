@@ -19,9 +19,11 @@ struct walls {
     int64_t cpu_credit_us, cpu_used_us, cpu_checked_at;
 };
 
-/* Creates the cgroups, and fills in `result->walls`. Call walls_release even if it fails. */
-bool walls_prepare(struct walls *walls, const struct job *job, const struct host_mounts *mounts,
-                   struct result *result, struct error *error);
+/* Puts the policy's values in `result->walls`, for cgroup_create to take on those that it can. */
+void walls_init(struct walls *walls, const struct policy *policy, struct result *result);
+/* Finds a mechanism for each wall that no cgroup holds. */
+bool walls_complete(struct walls *walls, const struct host_mounts *mounts, struct result *result,
+                    struct error *error);
 /* In the command's process, within its user namespace. `others` is the number of bx's own
  * processes that the kernel counts with it. */
 bool walls_apply(const struct walls *walls, unsigned others, struct error *error);

@@ -129,7 +129,8 @@ int mount_inert(struct site *site, const struct view_mount *mount, int source, i
 {
     auto_fd tree = cut_from_home(site, mount);
     if (tree < 0)
-        tree = attach_inert(site, mount->source, source, point, mount->as_owner ? &mount->info : NULL);
+        tree =
+            attach_inert(site, mount->source, source, point, mount->as_owner ? &mount->info : NULL);
     else if (!tree_attach(tree, point, ""))
         fd_close(&tree);
     if (tree < 0)

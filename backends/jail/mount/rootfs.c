@@ -118,7 +118,8 @@ int rootfs_reopen(const struct identity *identity, const char *path, const struc
     if (source < 0 || fstat(source, &info) < 0 || !same_file(&info, expected))
         return -1;
     struct site site = {.identity = identity, .idmap.fd = -1};
-    auto_fd tree = identity_is_root(identity) ? site_clone_as_owner(&site, source, &info) : tree_clone(source, "");
+    auto_fd tree = identity_is_root(identity) ? site_clone_as_owner(&site, source, &info)
+                                              : tree_clone(source, "");
     fd_close(&site.idmap.fd);
     if (tree < 0 || !tree_restrict(tree, MOUNT_READ_ONLY, false))
         return -1;
@@ -137,8 +138,8 @@ bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct i
                         .root = -1,
                         .home_overlay = -1,
                         .idmap.fd = -1};
-    bool built = open_site(&site, error) && mount_system(&site, error) && mount_dev(devpts, error) &&
-                 mount_proc(&site, error) && mount_grants(&site, error);
+    bool built = open_site(&site, error) && mount_system(&site, error) &&
+                 mount_dev(devpts, error) && mount_proc(&site, error) && mount_grants(&site, error);
     if (built && (!tree_restrict(site.root, MOUNT_READ_ONLY, false) || fchdir(site.root) < 0))
         built = fail_errno(error, "cannot make the root read-only");
     fd_close(&site.root);

@@ -39,7 +39,8 @@ static void emit_search(struct arena *arena, struct program *program, const stru
     }
     size_t lower = search_length(count / 2);
     bool far = lower > LONGEST_BRANCH;
-    emit(arena, program, BPF_JMP | BPF_JGE | BPF_K, ranges->starts[first + count / 2], far ? 0 : lower, far);
+    emit(arena, program, BPF_JMP | BPF_JGE | BPF_K, ranges->starts[first + count / 2],
+         far ? 0 : lower, far);
     if (far)
         emit(arena, program, BPF_JMP | BPF_JA, lower, 0, 0);
     emit_search(arena, program, ranges, first, count / 2);

@@ -13,7 +13,7 @@ bool is_granted(const struct view *view, const char *inside);
 bool is_own_file(const struct view *view, const char *host_path);
 
 /* system.c */
-bool plan_system(struct view *view, const char *backend, struct error *error);
+void plan_system(struct view *view, const char *backend);
 /* Whether the sandbox's own system directories hold `path`. */
 bool is_system_path(const char *path);
 bool is_kernel_path(const char *path);

@@ -4,44 +4,18 @@
 #include "backends/jail/view/parts.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 
 static const char *const system_directories[] = {"/usr",   "/bin",   "/sbin",  "/lib",
                                                  "/lib32", "/lib64", "/libx32"};
 
-/* An allowlist: package mirrors, proxies and shell profiles often hold credentials. Where `parts`
- * is set, the directory also holds keys or passwords, and only those parts are shown. */
-static const struct {
-    const char *pattern, *parts;
-} etc_entries[] = {
-    {"alternatives", NULL},
-    {"ld.so.c*", NULL},
-    {"ld-musl-*.path", NULL},
-    {"localtime", NULL},
-    {"os-release", NULL},
-    {"lsb-release", NULL},
-    {"debian_version", NULL},
-    {"mime.types", NULL},
-    {"protocols", NULL},
-    {"services", NULL},
-    {"terminfo", NULL},
-    {"inputrc", NULL},
-    {"vim", NULL},
-    {"vimrc", NULL},
-    {"fonts", NULL},
-    {"groff", NULL},
-    {"manpath.config", NULL},
-    {"texmf", NULL},
-    {"ImageMagick-*", NULL},
-    {"java*", NULL},
-    {"php", NULL},
-    {"R", NULL},
-    {"crypto-policies", NULL},
-    {"ca-certificates", "extracted"},
-    {"maven", "m2.conf logging"},
-    {"ssl", "certs cert.pem openssl.cnf"},
-    {"pki", "ca-trust java tls/certs tls/cert.pem tls/openssl.cnf"},
-};
+/* An allowlist: package mirrors, proxies and shell profiles often hold credentials, and of the
+ * directories that also hold keys or passwords only parts are shown. */
+static const char etc_entries[] =
+    "alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime os-release lsb-release "
+    "debian_version mime.types protocols services terminfo inputrc vim vimrc fonts groff "
+    "manpath.config texmf ImageMagick-6 ImageMagick-7 java php R crypto-policies "
+    "ca-certificates/extracted maven/m2.conf maven/logging ssl/certs ssl/cert.pem ssl/openssl.cnf "
+    "pki/ca-trust pki/java pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf";
 
 bool is_system_path(const char *path)
 {
@@ -78,20 +52,21 @@ static void add_system_path(struct view *view, const char *path)
         vector_push(view->arena, &view->mounts, mount);
 }
 
-static void add_etc_entry(struct view *view, const char *name)
+/* The JDK in /usr/lib/jvm/java-17-openjdk-amd64 links to its settings in /etc/java-17-openjdk.
+ * Finding them from there is quicker than listing /etc. */
+static void add_java_settings(struct view *view)
 {
-    for_each_in (entry, etc_entries) {
-        if (entry->pattern[0] != name[0] || fnmatch(entry->pattern, name, 0) != 0)
+    struct strings added = {0};
+    auto_dir jvms = opendir("/usr/lib/jvm");
+    for (const struct dirent *entry; jvms && (entry = dir_next(jvms));) {
+        const char *vendor = strstr(entry->d_name, "-openjdk");
+        if (!vendor || entry->d_type == DT_LNK || !text_after(entry->d_name, "java"))
             continue;
-        const char *path = path_join(view->arena, "/etc", name);
-        if (!entry->parts) {
+        const char *path = text_format(view->arena, "/etc/%.*s-openjdk",
+                                       (int)(vendor - entry->d_name), entry->d_name);
+        if (!strings_contain(&added, path))
             add_system_path(view, path);
-            return;
-        }
-        struct strings parts = text_split(view->arena, entry->parts, " ");
-        for_each (part, &parts)
-            add_system_path(view, path_join(view->arena, path, *part));
-        return;
+        vector_push(view->arena, &added, path);
     }
 }
 
@@ -125,16 +100,14 @@ static void add_name_service(struct view *view)
                   text_format(view->arena, "passwd: files\ngroup: files\nhosts: %s\n", sources));
 }
 
-bool plan_system(struct view *view, const char *backend, struct error *error)
+void plan_system(struct view *view, const char *backend)
 {
     for_each_in (directory, system_directories)
         add_system_path(view, *directory);
-    auto_dir etc = opendir("/etc");
-    if (!etc)
-        return fail_errno(error, "cannot list /etc");
-    for (const struct dirent *entry; (entry = dir_next(etc));)
-        add_etc_entry(view, entry->d_name);
-
+    struct strings entries = text_split(view->arena, etc_entries, " ");
+    for_each (entry, &entries)
+        add_system_path(view, path_join(view->arena, "/etc", *entry));
+    add_java_settings(view);
     add_accounts(view);
     add_name_service(view);
     view_add_file(view, SANDBOX_MARKER, text_format(view->arena, "%s\n", backend));
@@ -142,5 +115,4 @@ bool plan_system(struct view *view, const char *backend, struct error *error)
     /* npm keeps its global settings, tokens included, under its installation prefix. */
     view_add_mask(view, MASK_HIDE, "/usr/etc/npmrc", NULL);
     view_add_mask(view, MASK_HIDE, "/usr/local/etc/npmrc", NULL);
-    return true;
 }

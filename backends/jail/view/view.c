@@ -172,8 +172,9 @@ bool view_plan(struct view *view, const struct job *job, const char *backend, st
     if (view->policy->package_caches)
         plan_package_caches(view);
     view->level = level_of(view);
-    if (!plan_toolchains(view, error) || !plan_system(view, backend, error))
+    if (!plan_toolchains(view, error))
         return false;
+    plan_system(view, backend);
     mask_own_files(view, job);
     plan_environment(view, backend);
     sort_mounts(view);
