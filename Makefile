@@ -62,7 +62,7 @@ $(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(filter-out $(BUILD)/cli/main.o
 # It runs inside the sandbox, so it is never built with the sanitizers.
 $(BUILD)/probe: test/probe.c Makefile | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	@$(CC) $(LANGUAGE) $(WARNINGS) -O1 -pthread -o $@ $<
+	@$(CC) $(LANGUAGE) $(WARNINGS) -Wno-unused-parameter $(filter -Werror,$(CFLAGS)) -O1 -pthread -o $@ $<
 
 test-programs: $(BUILD)/bx $(BUILD)/unit $(BUILD)/probe
 

@@ -12,9 +12,10 @@
 #include <unistd.h>
 
 #define OLDEST_KERNEL "5.14"
-#define DOCKER_FLAGS                                                                               \
-    "--security-opt seccomp=unconfined --security-opt apparmor=unconfined "                        \
-    "--security-opt systempaths=unconfined"
+#define IN_DOCKER                                                                                  \
+    "inside Docker, start the container with --security-opt seccomp=unconfined --security-opt "    \
+    "apparmor=unconfined --security-opt systempaths=unconfined (Podman: --security-opt "           \
+    "unmask=ALL); --privileged is not needed"
 
 static bool setting_is(const char *path, const char *value)
 {
@@ -22,21 +23,19 @@ static bool setting_is(const char *path, const char *value)
     return file_read_start(AT_FDCWD, path, text, sizeof text) && text_equal(text, value);
 }
 
-static void advise_container(struct error *error)
-{
-    error_advise(error, "inside Docker, start the container with " DOCKER_FLAGS
-                        " (Podman: --security-opt unmask=ALL); --privileged is not needed");
-}
-
-static void advise_apparmor(const char *executable, struct error *error)
+/* In a container on such a host, both stand in the way. */
+static void advise_apparmor(const struct host_traits *traits, struct error *error)
 {
     auto_arena arena = {0};
-    const char *profile = text_format(
-        &arena, "abi <abi/4.0>, profile bx \"%s\" flags=(unconfined) { userns, }", executable);
-    error_advise(error,
-                 "AppArmor restricts user namespaces here; allow them for bx alone with: echo %s | "
-                 "sudo tee /etc/apparmor.d/bx && sudo apparmor_parser -r /etc/apparmor.d/bx",
-                 text_shell_word(&arena, profile));
+    const char *profile =
+        text_format(&arena, "abi <abi/4.0>, profile bx \"%s\" flags=(unconfined) { userns, }",
+                    traits->executable);
+    error_advise(
+        error,
+        "%sAppArmor restricts user namespaces here; allow them for bx alone with: echo %s | "
+        "sudo tee /etc/apparmor.d/bx && sudo apparmor_parser -r /etc/apparmor.d/bx",
+        traits->in_container ? IN_DOCKER ". And on the host, " : "",
+        text_shell_word(&arena, profile));
 }
 
 void advice_for_traits(const struct host_traits *traits, struct error *error)
@@ -51,10 +50,10 @@ void advice_for_traits(const struct host_traits *traits, struct error *error)
     else if (error->number == EAGAIN || error->number == ENOMEM || error->number == EMFILE)
         error_advise(error,
                      "the host is short of processes, memory or descriptors; see: ulimit -a");
-    else if (traits->in_container)
-        advise_container(error);
     else if (traits->apparmor_restricts)
-        advise_apparmor(traits->executable, error);
+        advise_apparmor(traits, error);
+    else if (traits->in_container)
+        error_advise(error, IN_DOCKER);
     else if (traits->clone_disabled)
         error_advise(error, "user namespaces are for root only; allow them with: sudo sysctl "
                             "kernel.unprivileged_userns_clone=1");

@@ -162,10 +162,12 @@ static bool run_planned(struct jail *jail, struct supervisor *supervisor, struct
 {
     const struct job *job = jail->job;
     struct error *error = &result->error;
+    jail->streams.may_share = identity_is_root(&jail->identity);
     if (!streams_open(&jail->streams, job, error))
         return false;
-    for_each_in (pipe, jail->streams.inner)
-        if (*pipe >= 0 && !identity_give(&jail->identity, *pipe, ""))
+    for (int stream = 0; stream < 3; stream++)
+        if (jail->streams.kinds[stream] == STREAM_PIPE &&
+            !identity_give(&jail->identity, jail->streams.inner[stream], ""))
             return fail_errno(error, "cannot hand the command its pipes");
     /* Runtimes that count processors read this rather than their affinity. */
     if (CPU_COUNT(&jail->walls.cores.set) > 0)

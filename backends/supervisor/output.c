@@ -2,13 +2,17 @@
  * /proc it could be opened again for reading, or its file truncated. */
 #include "backends/supervisor/output.h"
 
+#include "backends/base/clock.h"
 #include "backends/base/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { DEFAULT_PIPE = 64 << 10, LARGE_PIPE = 1 << 20 };
+enum { LARGE_PIPE = 1 << 20, NAP_NS = 150000 };
+
+/* A stream is in full flow while it would fill a large pipe in this time. */
+#define FLOW_WINDOW (10 * MILLISECOND)
 
 void output_prepare(const struct output *output, struct pollfd *waits)
 {
@@ -19,15 +23,27 @@ void output_prepare(const struct output *output, struct pollfd *waits)
         (struct pollfd){output_is_over(output) ? -1 : output->outlet.fd, held_up ? POLLOUT : 0, 0};
 }
 
-/* Large pipes count against a quota of the user's, so only a stream in full flow gets one. */
+/* Woken for every small write, bx would cost more than the command. So a stream in full flow gets
+ * large pipes, which count against a quota of the user's, and a moment to fill them. */
 static void note_flow(struct output *output, ssize_t moved)
 {
-    if (moved < DEFAULT_PIPE / 2 || output->enlarged)
+    int64_t now = clock_now();
+    if (now - output->window_start > FLOW_WINDOW) {
+        output->flowing =
+            output->window_bytes >= LARGE_PIPE && now - output->window_start < 2 * FLOW_WINDOW;
+        output->window_start = now;
+        output->window_bytes = 0;
+    }
+    output->window_bytes += moved > 0 ? (size_t)moved : 0;
+    if (!output->flowing || moved <= 0)
         return;
-    output->enlarged = true;
-    fcntl(output->pipe, F_SETPIPE_SZ, LARGE_PIPE);
-    if (output->splicing)
-        fcntl(output->outlet.fd, F_SETPIPE_SZ, LARGE_PIPE);
+    if (output->capacity == 0) {
+        output->capacity = fcntl(output->pipe, F_SETPIPE_SZ, LARGE_PIPE);
+        if (output->splicing)
+            fcntl(output->outlet.fd, F_SETPIPE_SZ, LARGE_PIPE);
+    }
+    if (output->splicing && moved < output->capacity / 2)
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
 }
 
 static void splice_some(struct output *output, bool readable)

@@ -13,7 +13,11 @@ struct output {
     struct capture capture;
     bool splicing; /* pipe to pipe, so the bytes need not pass through bx */
     bool full;     /* while splicing: the caller's pipe has no room */
-    bool enlarged;
+
+    bool flowing;
+    int64_t window_start;
+    size_t window_bytes;
+    int capacity; /* of the pipe once it has been enlarged; -1 if it could not be */
 };
 
 /* Fills two entries: the pipe and the destination. */

@@ -5,7 +5,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/sysmacros.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 void streams_reserve(void)
@@ -41,10 +43,29 @@ static enum stream_kind classify(int stream, const struct job *job, struct stat 
     return S_ISCHR(info->st_mode) && isatty(stream) ? STREAM_TERMINAL : STREAM_PIPE;
 }
 
+/* A command that is not the pipe's owner can be given the caller's own, with no relay: it cannot
+ * open it again for reading. Writing is opened to others so that /dev/stdout works; an anonymous
+ * pipe has no name, so that reaches only those who hold it already. */
+static int share_pipe(int stream, const struct stat *info)
+{
+    struct statfs system;
+    if (!S_ISFIFO(info->st_mode) || (info->st_mode & (S_IRGRP | S_IROTH)) ||
+        fstatfs(stream, &system) < 0 || system.f_type != PIPEFS_MAGIC ||
+        fchmod(stream, (info->st_mode & 0777) | S_IWOTH) < 0)
+        return -1;
+    /* A description of its own, so that O_NONBLOCK set inside stays inside. */
+    return open(fd_name(stream).path, O_WRONLY | O_CLOEXEC);
+}
+
 static bool open_output(struct streams *streams, int stream, const struct job *job,
                         const struct stat *info, struct error *error)
 {
     struct output *output = &streams->outputs[stream - 1];
+    if (streams->may_share && !job->capture &&
+        (streams->inner[stream] = share_pipe(stream, info)) >= 0) {
+        streams->kinds[stream] = STREAM_SHARED;
+        return true;
+    }
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot make a pipe");

@@ -1,4 +1,4 @@
-/* The command's three standard streams. None of them is ever a descriptor of the caller's. */
+/* The command's three standard streams. Each grants its direction and nothing more. */
 #pragma once
 
 #include "backends/backend.h"
@@ -6,9 +6,16 @@
 #include "backends/supervisor/output.h"
 #include "backends/supervisor/terminal.h"
 
-enum stream_kind { STREAM_PIPE, STREAM_TERMINAL, STREAM_NULL, STREAM_CLOSED };
+enum stream_kind {
+    STREAM_PIPE,   /* a pipe of the command's own, which bx relays */
+    STREAM_SHARED, /* the caller's pipe, where that grants only writing */
+    STREAM_TERMINAL,
+    STREAM_NULL,
+    STREAM_CLOSED,
+};
 
 struct streams {
+    bool may_share; /* the command is another user on the host than any of the caller's */
     enum stream_kind kinds[3];
     int inner[3]; /* the command's end of each pipe, until init has its copy */
     struct input input;

@@ -25,7 +25,8 @@ struct reader {
     bool failed;
 };
 
-/* Web pages and word processors leave no-break spaces, and joined files a mark on any line. */
+/* Web pages and word processors leave no-break spaces, and joined files a mark on any line.
+ * From the first quote on, a line is taken as it stands. */
 static const char *next_line(struct reader *reader)
 {
     const char *start = reader->rest;
@@ -33,10 +34,11 @@ static const char *next_line(struct reader *reader)
     reader->rest += length + (text_after(start + length, "\r\n") ? 2 : start[length] != '\0');
     reader->line++;
     struct builder line = {.arena = reader->arena};
+    const char *quoted = start + strcspn(start, "\"'\r\n");
     for (const char *at = start; at < start + length; at++) {
-        if (text_after(at, BOM)) {
+        if (at < quoted && text_after(at, BOM)) {
             at += strlen(BOM) - 1;
-        } else if (text_after(at, "\u00a0")) {
+        } else if (at < quoted && text_after(at, "\u00a0")) {
             builder_append(&line, " ", 1);
             at++;
         } else {
@@ -55,7 +57,7 @@ static const char *whole_value(struct reader *reader, const char *first)
     while (open && *reader->rest) {
         const char *line = next_line(reader);
         builder_format(&value, "\n%s", line);
-        open = strchr("#;", *line) || !strchr(line, ']');
+        open = quoting_depth(line) >= 0;
     }
     return builder_text(&value);
 }

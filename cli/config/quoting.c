@@ -12,14 +12,15 @@ struct scanner {
     struct value_syntax syntax;
     bool bracketed;
     struct error *error;
+    const char *closed; /* just past the last closing quote or bracket */
 };
 
 static bool at_comment(const struct scanner *scanner)
 {
     const char *at = scanner->at;
     return scanner->syntax.comments && (*at == '#' || *at == ';') &&
-           (scanner->syntax.tight_comments ||
-            (at > scanner->start && strchr(BLANK "\"']", at[-1])));
+           (scanner->syntax.tight_comments || at == scanner->closed ||
+            (at > scanner->start && strchr(BLANK, at[-1])));
 }
 
 static void skip_blanks(struct scanner *scanner)
@@ -58,7 +59,7 @@ static const char *read_quoted(struct scanner *scanner)
             letter = read_escape(&scanner->at);
         builder_append(&item, &letter, 1);
     }
-    scanner->at++;
+    scanner->closed = ++scanner->at;
     return builder_text(&item);
 }
 
@@ -99,7 +100,7 @@ static bool read_items(struct scanner *scanner, struct strings *items)
         if (*scanner->at != ']')
             return fail(scanner->error, *scanner->at ? "a comma is missing in the list"
                                                      : "the list has no closing ]");
-        scanner->at++;
+        scanner->closed = ++scanner->at;
         skip_blanks(scanner);
     }
     return !*scanner->at ||
@@ -130,17 +131,35 @@ bool quoting_split(struct arena *arena, const char *raw, struct value_syntax syn
     return read_items(&scanner, items);
 }
 
+int quoting_depth(const char *line)
+{
+    int depth = 0;
+    char quote = '\0';
+    for (const char *at = line; *at; at++) {
+        bool starts_item = at == line || strchr(BLANK ",[", at[-1]);
+        if (quote == '"' && at[0] == '\\' && at[1])
+            at++;
+        else if (quote && *at == quote)
+            quote = '\0';
+        else if (!quote && starts_item && strchr("\"'", *at))
+            quote = *at;
+        else if (!quote && starts_item && strchr("#;", *at))
+            break;
+        else if (!quote)
+            depth += (*at == '[') - (*at == ']');
+    }
+    return depth;
+}
+
 bool quoting_is_open_list(const char *raw)
 {
-    raw += strspn(raw, BLANK);
-    return *raw == '[' && !strchr(raw, ']');
+    return raw[strspn(raw, BLANK)] == '[' && quoting_depth(raw) > 0;
 }
 
 const char *quoting_quote(struct arena *arena, const char *text)
 {
-    size_t length = strlen(text);
-    if (length > 0 && !strpbrk(text, "\"'#;,[]\\ ") && !(*text & 0x80) &&
-        !(text[length - 1] & 0x80) && text_equal(text_printable(arena, text), text))
+    if (*text && !strpbrk(text, "\"'#;,[]\\ ") && !(*text & 0x80) && !strstr(text, "\u00a0") &&
+        !strstr(text, "\ufeff") && text_equal(text_printable(arena, text), text))
         return text;
     struct builder escaped = {.arena = arena};
     for (; *text; text++) {

@@ -12,6 +12,8 @@ struct value_syntax {
 /* One item for a plain value, however empty; any number for a list. */
 bool quoting_split(struct arena *arena, const char *raw, struct value_syntax syntax,
                    struct strings *items, struct error *error);
+/* How many more brackets a line opens than it closes, outside quotes and comments. */
+int quoting_depth(const char *line);
 /* Whether `raw` opens a list with "[" that a later line is to close. */
 bool quoting_is_open_list(const char *raw);
 /* `text` spelled so that quoting_split reads it back unchanged. */

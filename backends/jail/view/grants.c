@@ -3,31 +3,51 @@
 #include "backends/jail/view/parts.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 /* The version of the layout of kept caches is part of their path. */
 #define CACHE_STORE "bx/caches/v1"
 
-/* A link that came with a project, or that an earlier run left there, could point a grant
- * anywhere. Links elsewhere are the user's own. */
-static bool check_links(struct view *view, const char *absolute, const char *real,
-                        struct error *error)
+enum { MOST_LINKS = 40 };
+
+static bool in_project(const struct view *view, const char *directory)
 {
-    bool cwd_guarded = view->host_cwd && is_project(view, view->host_cwd);
-    struct strings names = text_split(view->arena, absolute, "/");
+    return (view->workspace && path_below(directory, view->workspace)) ||
+           (view->host_cwd && path_below(directory, view->host_cwd) &&
+            is_project(view, view->host_cwd));
+}
+
+/* realpath(3), except that it follows no link in the project: one that came with it, or that an
+ * earlier run left there, could point a grant anywhere. Links elsewhere are the user's own.
+ * Checking and resolving are one walk, so that nothing can be swapped in between. */
+static const char *resolve_links(struct view *view, const char *absolute, struct error *error)
+{
+    struct arena *arena = view->arena;
     const char *reached = "/";
-    for_each (name, &names) {
-        const char *next = path_join(view->arena, reached, *name);
-        struct stat info;
-        if (lstat(next, &info) == 0 && S_ISLNK(info.st_mode) &&
-            ((view->workspace && path_below(reached, view->workspace)) ||
-             (cwd_guarded && path_below(reached, view->host_cwd)))) {
+    int links = 0;
+    for (const char *rest = absolute; *(rest += strspn(rest, "/"));) {
+        size_t length = strcspn(rest, "/");
+        const char *next =
+            path_clean(arena, path_join(arena, reached, text_copy(arena, rest, length)));
+        const char *link = path_link_target(arena, AT_FDCWD, next);
+        rest += length;
+        if (!link && errno == EINVAL) {
+            reached = next;
+        } else if (!link || ++links > MOST_LINKS) {
+            errno = link ? ELOOP : errno;
+            error_set_errno(error, "%s", absolute);
+            return NULL;
+        } else if (in_project(view, reached)) {
             error_set(error, "%s is a symbolic link inside the project", next);
-            return fail_advising(error, "if you mean %s, name it directly", real);
+            error_advise(error, "if you mean %s, name it directly",
+                         path_clean(arena, path_join(arena, reached, link)));
+            return NULL;
+        } else {
+            rest = text_format(arena, "%s%s", link, rest);
+            reached = *link == '/' ? "/" : reached;
         }
-        if (!(reached = path_real(view->arena, next)))
-            return fail_errno(error, "%s", next);
     }
-    return true;
+    return reached;
 }
 
 bool resolve_source(struct view *view, const char *named, struct view_mount *mount,
@@ -39,11 +59,11 @@ bool resolve_source(struct view *view, const char *named, struct view_mount *mou
     if (*path != '/' && !view->host_cwd)
         return fail(error, "%s: the current directory no longer exists", named);
     const char *absolute = *path == '/' ? path : path_join(view->arena, view->host_cwd, path);
-    const char *real = absolute == view->host_cwd ? absolute : path_real(view->arena, absolute);
-    if (!real || stat(real, &mount->info) < 0)
-        return fail_errno(error, "%s", named);
-    if (!text_equal(real, absolute) && !check_links(view, absolute, real, error))
+    const char *real = absolute == view->host_cwd ? absolute : resolve_links(view, absolute, error);
+    if (!real)
         return false;
+    if (lstat(real, &mount->info) < 0)
+        return fail_errno(error, "%s", named);
     if (is_kernel_path(real))
         return fail(error, "%s: the host's /proc, /sys and /dev cannot be granted", named);
     if (is_own_file(view, real))

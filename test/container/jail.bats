@@ -1,0 +1,89 @@
+#!/usr/bin/env bats
+# The container's namespaces and init, and what happens where the host says no.
+load ../helpers
+
+@test "the result names the backend, and so does BX_SANDBOX" {
+    run -0 bx run --json -c 'echo $BX_SANDBOX'
+    assert_json '.backend == "container" and .trust == "trusted" and .stdout == "container\n"'
+}
+
+@test "all seven namespaces are new" {
+    for kind in user mnt pid net ipc uts cgroup; do
+        [ "$(bx run readlink /proc/self/ns/$kind)" != "$(readlink /proc/self/ns/$kind)" ]
+    done
+}
+
+@test "init shows nothing of the host, and cannot be reached into" {
+    listen_on "@bx-test-$BASHPID"
+    grep -q "bx-test-$BASHPID" /proc/net/unix
+    run bx run -c 'cat /proc/1/net/unix; grep CapEff /proc/1/status; ls /proc/1/fd/ || head -c1 /proc/1/mem || echo shut'
+    assert_lacks "bx-test-$BASHPID"
+    assert_has shut
+}
+
+@test "the kernel's settings cannot be written, and its keys and boot line are covered" {
+    run ! bx run -c 'echo renamed >/proc/sys/kernel/hostname'
+    [ -n "$(</proc/cmdline)" ]
+    run -0 bx run cat /proc/cmdline /proc/keys
+    assert_output ""
+}
+
+@test "--net host reaches a server on the host's loopback" {
+    start python3 -u -c '
+import socket, time
+server = socket.create_server(("127.0.0.1", 0))
+print(server.getsockname()[1])
+time.sleep(40)' >"$OUTSIDE/port"
+    eventually test -s "$OUTSIDE/port"
+    run -0 bx run --json --net host bash -c ": </dev/tcp/localhost/$(<"$OUTSIDE/port")"
+    assert_json '.level == "L2"'
+}
+
+@test "any port of the sandbox's own loopback can be bound" {
+    run -0 bx run python3 -c 'import socket; socket.create_server(("127.0.0.1", 80))'
+}
+
+@test "runs at the same time are held to different cores" {
+    [ "$(nproc)" -gt 1 ] || skip "one core"
+    start bx run -c 'grep Cpus_allowed_list /proc/self/status; sleep 30' >"$OUTSIDE/first"
+    eventually test -s "$OUTSIDE/first"
+    for _ in 1 2 3 4; do
+        [ "$(bx run grep Cpus_allowed_list /proc/self/status)" != "$(<"$OUTSIDE/first")" ]
+    done
+}
+
+@test "an AppArmor profile that cannot be applied refuses the run" {
+    refused "AppArmor profile no-such-profile" --set security.apparmor=no-such-profile
+}
+
+@test "a host that refuses namespaces inside a container gets Docker's flags" {
+    KUBERNETES_SERVICE_HOST=example run -125 "$PROBE" without-namespaces bx run true
+    assert_has "cannot create the sandbox's namespaces"
+    assert_has "--security-opt seccomp=unconfined"
+}
+
+@test "a low descriptor limit gives an error or a run, never a hang" {
+    for limit in 5 8 11 14 17 20 24 28 40; do
+        run timeout 20 prlimit --nofile=$limit env ASAN_OPTIONS=detect_leaks=0 bx run echo ran 3>&- 4>&-
+        [[ $status == 0 && $output == ran || $status == 125 && $output == bx:* ]]
+    done
+    assert_output ran
+}
+
+@test "doctor tries every mechanism, and leaves nothing behind" {
+    mkdir "$OUTSIDE/tmp"
+    TMPDIR=$OUTSIDE/tmp run -0 bx doctor --json
+    assert_json '.ok and all(.checks[]; .status == "ok" or (.fix | length) > 0)'
+    assert_json '["namespaces", "privileges", "seccomp", "memory", "cpu", "pids", "disk", "overlay"] - [.checks[].name] == []'
+    assert_equal "$(ls -A "$OUTSIDE/tmp")" ""
+    assert_equal "$(jq -r '.checks[] | select(.name == "memory") | .status == "ok"' <<<"$output")" \
+        "$(bx run --json true | jq .limits.memory.hard)"
+}
+
+@test "doctor fails with the same advice as a run" {
+    KUBERNETES_SERVICE_HOST=example run -1 "$PROBE" without-namespaces bx doctor
+    assert_has "fail  namespaces"
+    assert_has "--security-opt seccomp=unconfined"
+    BX_PROFILE=absent run -1 bx doctor
+    assert_has "fail  profile"
+}

@@ -1,0 +1,121 @@
+# Loaded by every suite. Each test gets a home, a project to start in, and a directory outside both.
+# shellcheck shell=bash
+
+bats_require_minimum_version 1.5.0
+
+SOURCE=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
+BUILD=${BX_TEST_BUILD:-$SOURCE/build}
+PROBE=$BUILD/probe
+
+common_setup() {
+    CALLER_HOME=$HOME
+    PROJECT=$BATS_TEST_TMPDIR/project
+    OUTSIDE=$BATS_TEST_TMPDIR/outside
+    export HOME=$BATS_TEST_TMPDIR/home PATH=$BUILD:$PATH LC_ALL=C.UTF-8
+    unset BX_PROFILE "${!XDG_@}" "${!GIT_@}"
+    mkdir "$HOME" "$PROJECT" "$OUTSIDE"
+    printf '[user]\nname = Test User\nemail = test@example.com\n' >"$HOME/.gitconfig"
+    echo canary >"$OUTSIDE/canary"
+    STARTED=()
+    cd "$PROJECT" || return
+}
+
+common_teardown() {
+    [ ${#STARTED[@]} = 0 ] || kill -KILL "${STARTED[@]}" 2>/dev/null || true
+    chmod -R u+rwX "$BATS_TEST_TMPDIR" 2>/dev/null || true
+}
+
+setup() { common_setup; }
+teardown() { common_teardown; }
+
+# For tests of toolchains that live in the real home directory.
+use_real_home() { HOME=$CALLER_HOME; }
+
+fail() {
+    printf '%s\n' "$@" >&2
+    return 1
+}
+
+assert_equal() { [ "$1" = "$2" ] || fail "expected: $2" "     got: $1"; }
+assert_output() { assert_equal "$output" "$1"; }
+assert_has() { [[ ${2-$output} == *"$1"* ]] || fail "expected to find: $1" "in: ${2-$output}"; }
+assert_lacks() { [[ ${2-$output} != *"$1"* ]] || fail "did not expect: $1" "in: ${2-$output}"; }
+assert_one_line() { [[ $output != *$'\n'* && -n $output ]] || fail "expected one line: $output"; }
+# assert_json FILTER: the jq filter is true of $output.
+assert_json() { jq -e "$1" <<<"$output" >/dev/null || fail "not true: $1" "of: $output"; }
+assert_denied() { assert_json "any(.denials[]; .kind == \"$1\" and .what == \"$2\")"; }
+
+# refused TEXT BX_ARGUMENT...: exits 125, says TEXT, and runs nothing.
+refused() {
+    local text=$1
+    shift
+    run -125 bx run "$@" -- echo it-ran
+    assert_has "$text"
+    assert_lacks it-ran
+}
+
+# probe [BX_OPTION... --] ACTION...: runs the probe in a sandbox, with the result as JSON.
+probe() {
+    local options=()
+    if [[ $1 == -* ]]; then
+        while [ "$1" != -- ]; do options+=("$1") && shift; done
+        shift
+    fi
+    bx run --json --ro "$PROBE:/opt/probe" "${options[@]}" -- /opt/probe "$@"
+}
+
+# start COMMAND...: in the background, as $PID, with the usual signal dispositions. Ended at teardown.
+start() {
+    env --default-signal "$@" 3>&- &
+    PID=$!
+    STARTED+=("$PID")
+}
+
+# finish: waits for $PID, and sets $status.
+finish() {
+    status=0
+    wait "$PID" || status=$?
+    STARTED=("${STARTED[@]/#$PID/}")
+    read -ra STARTED <<<"${STARTED[*]}"
+}
+
+# eventually COMMAND...: succeeds within twenty seconds.
+eventually() {
+    local end=$((SECONDS + 20))
+    until "$@"; do
+        [ "$SECONDS" -lt "$end" ] || fail "never true: $*" || return
+        sleep 0.02
+    done
+}
+
+# A sleep time that no other process on the machine has, to find a test's own by.
+marker() { echo "40.$RANDOM$RANDOM"; }
+sleeping() { pgrep -f "^sleep $1\$" >/dev/null; }
+gone() { ! sleeping "$1"; }
+
+# listen_on PATH: a Unix socket, abstract if it starts with "@", that accepts and says nothing.
+listen_on() {
+    start python3 -c '
+import socket, sys, time
+server = socket.socket(socket.AF_UNIX)
+server.bind(sys.argv[1].replace("@", "\0", 1) if sys.argv[1][0] == "@" else sys.argv[1])
+server.listen(50)
+time.sleep(40)' "$1"
+    eventually "$PROBE" connect "$1" >/dev/null
+}
+
+commit_all() {
+    git init -q -b main .
+    git add -A -f
+    git commit -qm start --allow-empty
+}
+
+# A digest of every name, mode and byte below the current directory.
+tree_digest() { (find . -printf '%p %m %y %l\n' | sort && find . -type f -exec sha256sum {} + | sort) | sha256sum; }
+
+# needs PROGRAM: skips the test without it, except in CI, where that is a failure.
+needs() {
+    command -v "$1" >/dev/null && return
+    [ -z "${CI-}" ] || fail "$1 is not installed" || return
+    skip "$1 is not installed"
+}
