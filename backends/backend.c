@@ -18,25 +18,26 @@ const char *job_new_id(struct arena *arena)
     return text_format(arena, "%016" PRIx64, id);
 }
 
-static bool select_backend(const struct job *job, const struct backend **backend,
-                           struct error *error)
+static const struct backend *select_backend(const struct job *job, struct error *error)
 {
-    if (getenv("BX_SANDBOX"))
-        return advice_nested(error);
+    if (getenv("BX_SANDBOX")) {
+        advice_nested(error);
+        return NULL;
+    }
     if (job->policy->untrusted) {
         error_set(error, "cannot run untrusted code: this release has only the container backend, "
                          "which shares the host's kernel");
-        return fail_advising(error, "if you trust the code, pass --trusted; see bx-security(7)");
+        error_advise(error, "if you trust the code, pass --trusted; see bx-security(7)");
+        return NULL;
     }
-    *backend = &container_backend;
-    return true;
+    return &container_backend;
 }
 
 void backend_run(const struct job *job, struct result *result)
 {
     int64_t start = clock_now();
-    const struct backend *backend = NULL;
-    if (!select_backend(job, &backend, &result->error))
+    const struct backend *backend = select_backend(job, &result->error);
+    if (!backend)
         return;
     result->backend = backend->name;
     if (!backend->run(job, result))

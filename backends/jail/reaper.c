@@ -75,15 +75,14 @@ static bool obey(struct reaper *reaper, struct progress *progress)
     struct message order;
     if (channel_receive(reaper->channel, &order, NULL) <= 0)
         return false;
-    /* Once the command is reaped, its number may be another process's. */
     if (order.type == ORDER_TERMINATE)
         terminate_all(progress);
     else if (order.type == ORDER_SIGNAL_ALL)
         kill(-1, order.number);
-    else if (order.type == ORDER_SIGNAL && !progress->ended)
-        kill(reaper->command, order.number);
-    else if (order.type == ORDER_SIGNAL_GROUP && !progress->ended &&
-             kill(-reaper->command, order.number) < 0)
+    /* Once the command is reaped, its number may be another process's. */
+    if (progress->ended || (order.type != ORDER_SIGNAL && order.type != ORDER_SIGNAL_GROUP))
+        return true;
+    if (order.type == ORDER_SIGNAL || kill(-reaper->command, order.number) < 0)
         kill(reaper->command, order.number);
     return true;
 }

@@ -117,8 +117,8 @@ static bool find_by_name(struct arena *arena, const char *name, struct profile *
             return read_profile(arena, path, profile, error);
     }
     for_each_in (known, built_in) {
-        if (text_equal(known->name, name)) {
-            profile->label = text_format(arena, "built-in %s", name);
+        if (strcasecmp(known->name, name) == 0) {
+            profile->label = text_format(arena, "built-in %s", known->name);
             profile->text = known->text;
             profile->length = strlen(known->text);
             return true;

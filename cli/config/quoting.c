@@ -89,8 +89,16 @@ static bool read_items(struct scanner *scanner, struct strings *items)
         const char *item = quoted ? read_quoted(scanner) : read_bare(scanner);
         if (!item)
             return false;
-        if (*item || !list)
-            vector_push(scanner->arena, items, item);
+        struct strings parts = {.items = &item, .count = *item || !list};
+        if (list && quoted && scanner->syntax.quoted_list && !scanner->bracketed &&
+            strchr(item, ',')) {
+            parts = text_split(scanner->arena, item, ",");
+            for_each (part, &parts)
+                *part = text_trim(scanner->arena, *part, strlen(*part));
+        }
+        for_each (part, &parts)
+            if (**part || !list)
+                vector_push(scanner->arena, items, *part);
         skip_blanks(scanner);
         if (!list || *scanner->at != ',')
             break;

@@ -5,6 +5,7 @@
 
 struct value_syntax {
     bool list;
+    bool quoted_list; /* outside brackets, "a, b" is two items, quotes and all */
     bool comments;
     bool tight_comments; /* a comment need not follow white space */
 };

@@ -44,7 +44,11 @@ bool settings_add(struct settings *settings, enum key_id id, const char *text, c
 static bool assign_key(struct settings *settings, enum key_id id, const char *raw, bool in_file,
                        const char *origin, struct error *error)
 {
-    struct value_syntax syntax = {keys[id].list, in_file, keys[id].type < TYPE_TEXT};
+    /* A path may have a comma, and a wrong one fails loudly. A wrong pattern would hide nothing. */
+    struct value_syntax syntax = {.list = keys[id].list,
+                                  .quoted_list = id < KEY_RO || id > KEY_SOCKET,
+                                  .comments = in_file,
+                                  .tight_comments = keys[id].type < TYPE_TEXT};
     struct strings items;
     if (!quoting_split(settings->arena, raw, syntax, &items, error))
         return false;

@@ -27,12 +27,16 @@ static void show_list(struct builder *out, enum key_id id, const struct setting 
         show_line(out, short_name(id), "",
                   setting->cleared_by ? setting->cleared_by : "replaces the default with:");
     struct builder line = {.arena = out->arena};
+    bool commas = false;
     for_each (value, setting) {
         builder_format(&line, "%s%s", line.length ? ", " : "",
                        quoting_quote(out->arena, value->text));
+        commas |= strchr(value->text, ',') != NULL;
         bool last = value + 1 == setting->items + setting->count;
         if (last || line.length > LIST_WIDTH || !text_equal(value[1].origin, value->origin)) {
-            show_line(out, short_name(id), builder_text(&line), value->origin);
+            show_line(out, short_name(id),
+                      text_format(out->arena, commas ? "[%s]" : "%s", builder_text(&line)),
+                      value->origin);
             line.length = 0;
         }
     }

@@ -56,9 +56,9 @@ static void add_stream(json_t *object, const char *name, const struct captured *
 {
     auto_arena arena = {0};
     bool exact;
+    const char *bytes = stream->bytes ? stream->bytes : "";
     bool truncated = stream->total > stream->length;
-    json_object_set_new(
-        object, name, string_of_bytes(stream->bytes ? stream->bytes : "", stream->length, &exact));
+    json_object_set_new(object, name, string_of_bytes(bytes, stream->length, &exact));
     json_object_set_new(object, text_format(&arena, "%s_bytes", name), count(stream->total));
     json_object_set_new(object, text_format(&arena, "%s_truncated", name), json_boolean(truncated));
     if (truncated)
@@ -66,7 +66,7 @@ static void add_stream(json_t *object, const char *name, const struct captured *
                             count(stream->cut_at));
     if (!exact)
         json_object_set_new(object, text_format(&arena, "%s_base64", name),
-                            json_string(base64(&arena, stream->bytes, stream->length)));
+                            json_string(base64(&arena, bytes, stream->length)));
 }
 
 static json_t *limits_of(const struct result *result)

@@ -42,6 +42,7 @@ rejects() {
     named mine <<<$'[sandbox]\nextends = base\n[filesystem]\nrw = []\nro = [\n  "/g",  # a note ]\n  "/h",\n]\nhide =\nhide = x'
     assert_equal "$(value ro -p mine --ro /i,j)" '/a|/b|/c|/d|"/e, f"|/g|/h|"/i,j"'
     assert_equal "$(value rw mine) $(value hide mine)" " x"
+    assert_equal "$(value hide -p mine --set 'filesystem.hide="a, b"' --hide c,d)" 'x|a, b|["c,d"]'
 }
 
 @test "show prints a profile that gives the same policy" {

@@ -42,7 +42,7 @@ void cores_choose(struct cores *cores, uint64_t millicores)
         return;
     }
     /* The present core comes last, since init is about to use it. */
-    size_t first = (size_t)(sched_getcpu() + 1);
+    size_t first = (size_t)sched_getcpu() + 1;
     auto_fd spare = -1;
     for (int turn = 0; wanted > 0; turn++) {
         for (size_t i = 0; i < CPU_SETSIZE && wanted > 0; i++) {

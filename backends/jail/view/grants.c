@@ -115,6 +115,8 @@ static bool resolve_target(struct view *view, const struct grant *grant, struct 
         mount->target = path_clean(arena, path_join(arena, WORK_DIRECTORY, named));
         if (view->aliased)
             mount->target = view_default_target(view, mount->target);
+    } else if (!mount->source) {
+        return fail(error, "it needs a destination");
     } else if (view->workspace && path_below(mount->source, view->workspace)) {
         mount->target = view_default_target(view, mount->source);
     } else if (text_equal(mount->target, WORK_DIRECTORY)) {
