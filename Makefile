@@ -14,15 +14,16 @@ WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wvla -Wwrite-strings
             -Wno-format-nonliteral
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I.
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection
-LIBRARIES := seccomp cap inih jansson
+LIBRARIES := seccomp cap inih jansson sodium
 
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(shell pkg-config --cflags libseccomp 2>/dev/null) $(CPPFLAGS) $(CFLAGS)
 library = $(or $(and $(filter yes,$(STATIC)),$(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))),-l$(1))
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(foreach name,$(LIBRARIES),$(call library,$(name)))
 
 EXPORTER := backends/jail/seccomp/export.c
-SOURCES := $(filter-out $(EXPORTER),$(sort $(shell find backends cli -name '*.c')))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/filters.o
+PRELOAD := backends/gvisor/preload.c
+SOURCES := $(filter-out $(EXPORTER) $(PRELOAD),$(sort $(shell find backends cli -name '*.c')))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/filters.o $(BUILD)/preload.o
 UNIT_SOURCES := $(wildcard test/unit/*.c)
 PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.[1-8].md))
 
@@ -49,7 +50,18 @@ $(BUILD)/export-filters: $(addprefix $(BUILD)/,$(EXPORTER:.c=.o) backends/jail/s
 $(BUILD)/filters.c: $(BUILD)/export-filters
 	@$< >$@
 
-$(BUILD)/filters.o: $(BUILD)/filters.c
+# It is loaded into the guest's programs, whatever their C library, so it links none.
+$(BUILD)/preload.so: $(PRELOAD) Makefile | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(filter -Werror,$(CFLAGS)) -O2 -fPIC -fno-stack-protector -shared -nostdlib -s \
+	    -Wl,-z,noseparate-code -o $@ $<
+
+$(BUILD)/preload.c: $(BUILD)/preload.so
+	@{ echo '#include "backends/gvisor/workarounds.h"'; echo 'const unsigned char preload_bytes[] = {'; \
+	    od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo '};'; \
+	    echo 'const size_t preload_size = sizeof preload_bytes;'; } >$@
+
+$(BUILD)/filters.o $(BUILD)/preload.o: %.o: %.c
 	@$(COMPILE) -c -o $@ $<
 
 $(BUILD)/bx: $(OBJECTS)
@@ -64,15 +76,26 @@ $(BUILD)/probe: test/probe.c Makefile | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) -Wno-unused-parameter $(filter -Werror,$(CFLAGS)) -O1 -pthread -o $@ $<
 
-test-programs: $(BUILD)/bx $(BUILD)/unit $(BUILD)/probe
+# One program, built for both kinds of backend.
+$(BUILD)/portable: test/portable.c Makefile | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) -Wno-unused-parameter $(filter -Werror,$(CFLAGS)) -O1 -o $@ $<
+
+$(BUILD)/portable.wasm: test/portable.c | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	@clang --target=wasm32-wasi --sysroot=/usr -O1 -o $@ $< || echo "without $@, the wasm tests are skipped" >&2
+
+test-programs: $(BUILD)/bx $(BUILD)/unit $(BUILD)/probe $(BUILD)/portable
 
 demo: $(BUILD)/bx
 	@BX=$(abspath $(BUILD)/bx) examples/demo.sh
 
-test: test-programs
+test: test-programs $(BUILD)/portable.wasm
 	@test/run $(BUILD) $(TESTS)
 
 sanitize: $(AFTER_DEPS)
+	@mkdir -p $(BUILD)/sanitize
+	@for file in $(wildcard $(BUILD)/libwasmtime.so $(BUILD)/samples); do ln -sfn ../$${file##*/} $(BUILD)/sanitize; done
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize test \
 	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
 
@@ -83,7 +106,7 @@ lint: $(AFTER_DEPS)
 format:
 	clang-format -i $$(find backends cli test -name '*.[ch]')
 
-bench: $(BUILD)/bx
+bench: $(BUILD)/bx $(BUILD)/portable.wasm
 	@test/bench/run $(BUILD)
 
 man: $(PAGES)

@@ -2,7 +2,10 @@
 #include "backends/backend.h"
 
 #include "backends/base/clock.h"
+#include "backends/base/path.h"
 #include "backends/jail/advice.h"
+#include "backends/jail/view/view.h"
+#include "backends/wasm/module.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,27 +21,26 @@ const char *job_new_id(struct arena *arena)
     return text_format(arena, "%016" PRIx64, id);
 }
 
-static const struct backend *select_backend(const struct job *job, struct error *error)
+/* Nothing falls back: a backend whose engine is missing says what to install. */
+static const struct backend *select_backend(const struct job *job)
 {
-    if (getenv("BX_SANDBOX")) {
-        advice_nested(error);
-        return NULL;
-    }
-    if (job->policy->untrusted) {
-        error_set(error, "cannot run untrusted code: this release has only the container backend, "
-                         "which shares the host's kernel");
-        error_advise(error, "if you trust the code, pass --trusted; see bx-security(7)");
-        return NULL;
-    }
-    return &container_backend;
+    const struct backend *const all[] = {&container_backend, &gvisor_backend, &wasm_backend};
+    for_each_in (backend, all)
+        if (text_equal((*backend)->name, job->policy->backend))
+            return *backend;
+    if (module_is_wasm(module_find(job)))
+        return &wasm_backend;
+    return job->policy->untrusted ? &gvisor_backend : &container_backend;
 }
 
 void backend_run(const struct job *job, struct result *result)
 {
     int64_t start = clock_now();
-    const struct backend *backend = select_backend(job, &result->error);
-    if (!backend)
+    if (getenv("BX_SANDBOX") || path_exists(SANDBOX_MARKER)) {
+        advice_nested(&result->error);
         return;
+    }
+    const struct backend *backend = select_backend(job);
     result->backend = backend->name;
     if (!backend->run(job, result))
         result->status = STATUS_ERROR;

@@ -12,6 +12,8 @@ struct job {
     const char *const *argv;
     bool stream;             /* pass output on as it comes */
     bool capture;            /* keep output in the result */
+    bool no_input;           /* a job of bx's own, which leaves the caller's input alone */
+    const char *progress;    /* shown on a terminal if the job takes long, or NULL */
     bool count_changes;      /* somebody will read `discarded_changes` */
     const char *result_file; /* a host path that the command must not be able to change */
     /* bx's own command line, which init wipes from its copy so that /proc does not show it. */
@@ -27,7 +29,13 @@ struct backend {
     bool (*run)(const struct job *job, struct result *result);
 };
 
-extern const struct backend container_backend;
+extern const struct backend container_backend, gvisor_backend, wasm_backend;
+
+/* bx runs itself inside sandboxes, under these hidden subcommands. */
+#define GUEST_SUBCOMMAND "__guest"
+#define WASM_SUBCOMMAND "__wasm"
+int guest_main(struct arena *arena);
+int wasm_main(struct arena *arena, char **arguments);
 
 /* Picks the backend by the policy's trust, runs the job on it and fills in the result. */
 void backend_run(const struct job *job, struct result *result);

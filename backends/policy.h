@@ -12,6 +12,9 @@
 /* The value of a limit that is `none`. */
 enum { NO_LIMIT = 0 };
 
+/* Each tmpfs with a size of its own is watched through a descriptor. */
+enum { MOST_SIZED_TMPFS = 8 };
+
 enum workspace_choice {
     WORKSPACE_CURRENT, /* the current directory, if it is a project */
     WORKSPACE_NONE,

@@ -40,10 +40,12 @@ struct captured {
 
 struct result {
     enum status status;
-    int code;   /* the command's own exit status */
-    int signal; /* the signal that ended the command, or 0 */
+    int code;              /* the command's own exit status */
+    int signal;            /* the signal that ended the command, or 0 */
+    bool forwarded_signal; /* bx was sent one */
     /* Whom a keyboard interrupt that ended the command has yet to reach. */
     enum { INTERRUPT_NOBODY, INTERRUPT_SELF, INTERRUPT_GROUP } interrupt;
+    const char *trap;   /* why a WebAssembly module was stopped, with SIGABRT */
     struct error error; /* why, for every status but exited and signaled */
 
     const char *backend;
@@ -52,6 +54,7 @@ struct result {
     struct captured out, err;
     int64_t elapsed_us, cpu_us;
     uint64_t peak_memory_bytes, discarded_changes;
+    uint64_t ended_processes; /* left running by the command */
     struct wall walls[WALL_COUNT];
     struct {
         VECTOR_OF(struct denial);

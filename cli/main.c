@@ -1,4 +1,5 @@
 /* The command table. */
+#include "backends/backend.h"
 #include "backends/supervisor/streams.h"
 #include "cli/commands/commands.h"
 #include "cli/report/message.h"
@@ -8,11 +9,23 @@
 /* Names that are spoken for. */
 static const char planned[] = "diff apply discard changes image vm pool token log mcp";
 
+static int be_guest_init(const struct invocation *invocation)
+{
+    return guest_main(invocation->arena);
+}
+
+static int be_wasm_engine(const struct invocation *invocation)
+{
+    return wasm_main(invocation->arena, invocation->arguments);
+}
+
 const struct subcommand subcommands[] = {
     {"run", command_run, "run a command in a sandbox"},
     {"profile", command_profile, "list, show or check profiles"},
     {"doctor", command_doctor, "try what works on this machine, and say how to fix the rest"},
     {"__complete", command_complete, NULL},
+    {GUEST_SUBCOMMAND, be_guest_init, NULL},
+    {WASM_SUBCOMMAND, be_wasm_engine, NULL},
     {NULL, NULL, NULL},
 };
 

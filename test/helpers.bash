@@ -6,6 +6,8 @@ bats_require_minimum_version 1.5.0
 SOURCE=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
 BUILD=${BX_TEST_BUILD:-$SOURCE/build}
 PROBE=$BUILD/probe
+# Set for the suites that several backends share.
+BACKEND=${BX_TEST_BACKEND-}
 
 common_setup() {
     CALLER_HOME=$HOME
@@ -17,7 +19,12 @@ common_setup() {
     printf '[user]\nname = Test User\nemail = test@example.com\n' >"$HOME/.gitconfig"
     echo canary >"$OUTSIDE/canary"
     STARTED=()
+    if [ -n "$BACKEND" ]; then
+        export BX_PROFILE=$BATS_TEST_TMPDIR/backend.ini
+        echo "sandbox.backend = $BACKEND" >"$BX_PROFILE"
+    fi
     cd "$PROJECT" || return
+    needs_engine "$BACKEND"
 }
 
 common_teardown() {
@@ -27,6 +34,9 @@ common_teardown() {
 
 setup() { common_setup; }
 teardown() { common_teardown; }
+
+# on BACKEND...: whether this run is on one of them, for the differences that bx-backends(7) lists.
+on() { [[ " $* " == *" ${BACKEND:-container} "* ]]; }
 
 # For tests of toolchains that live in the real home directory.
 use_real_home() { HOME=$CALLER_HOME; }
@@ -104,6 +114,17 @@ time.sleep(40)' "$1"
     eventually "$PROBE" connect "$1" >/dev/null
 }
 
+# serve_on_loopback: the same over TCP, at $PORT.
+serve_on_loopback() {
+    start python3 -u -c '
+import socket, time
+server = socket.create_server(("127.0.0.1", 0))
+print(server.getsockname()[1])
+time.sleep(40)' >"$OUTSIDE/port"
+    eventually test -s "$OUTSIDE/port"
+    PORT=$(<"$OUTSIDE/port")
+}
+
 commit_all() {
     git init -q -b main .
     git add -A -f
@@ -113,9 +134,16 @@ commit_all() {
 # A digest of every name, mode and byte below the current directory.
 tree_digest() { (find . -printf '%p %m %y %l\n' | sort && find . -type f -exec sha256sum {} + | sort) | sha256sum; }
 
-# needs PROGRAM: skips the test without it, except in CI, where that is a failure.
-needs() {
-    command -v "$1" >/dev/null && return
+# lacking WHAT: skips the test, except in CI, where that is a failure.
+lacking() {
     [ -z "${CI-}" ] || fail "$1 is not installed" || return
     skip "$1 is not installed"
+}
+needs() { command -v "$1" >/dev/null || lacking "$1"; }
+
+needs_engine() {
+    case $1 in
+    gvisor) needs runsc ;;
+    wasm) [[ -e $BUILD/libwasmtime.so && -e $BUILD/portable.wasm ]] || lacking "Wasmtime, or clang for wasm32," ;;
+    esac
 }

@@ -30,6 +30,16 @@ static long number(const char *text)
     return strtol(text, NULL, 0);
 }
 
+/* Of a child that exits with its errno. */
+static long outcome_of(pid_t child)
+{
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) < 0)
+        return -1;
+    errno = WEXITSTATUS(status);
+    return errno ? -1 : 0;
+}
+
 static long new_user_namespace(char **unused)
 {
     return unshare(CLONE_NEWUSER);
@@ -83,10 +93,7 @@ static long inject(char **arguments)
                       syscall(SYS_ioctl, slave, request, "x") < 0;
         _exit(failed ? errno : 0);
     }
-    int status = 0;
-    waitpid(child, &status, 0);
-    errno = WEXITSTATUS(status);
-    return errno ? -1 : 0;
+    return outcome_of(child);
 }
 
 static long foreign_getpid(char **unused)
@@ -109,9 +116,12 @@ static long open_socket(char **arguments)
     return socket((int)number(arguments[0]), SOCK_DGRAM, 0);
 }
 
-static long trace_me(char **unused)
+static long trace_child(char **unused)
 {
-    return ptrace(PTRACE_TRACEME, 0, NULL, NULL);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0 ? errno : 0);
+    return outcome_of(child);
 }
 
 static long create_setuid(char **arguments)
@@ -158,8 +168,11 @@ static long hold_memory(char **arguments)
     const char *kind = arguments[0];
     size_t size = (size_t)number(arguments[1]) << 20;
     if (strcmp(kind, "memfd") == 0) {
-        if (fallocate(memfd_create("held", 0), 0, 0, (off_t)size) < 0)
-            return -1;
+        static char block[1 << 20];
+        int file = memfd_create("held", 0);
+        for (size_t written = 0; written < size; written += sizeof block)
+            if (write(file, block, sizeof block) < 0)
+                return -1;
     } else if (strcmp(kind, "reserved") == 0) {
         if (mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
             return -1;
@@ -231,7 +244,7 @@ static const struct {
     {"i386", 0, foreign_getpid},
     {"call", 1, raw_call},
     {"socket", 1, open_socket},
-    {"ptrace", 0, trace_me},
+    {"ptrace", 0, trace_child},
     {"create-setuid", 1, create_setuid},
     {"mknod-setuid", 1, mknod_setuid},
     {"openat2-setuid", 1, openat2_setuid},

@@ -31,7 +31,9 @@ void dir_close(DIR **dir)
 
 int fd_open(int directory, const char *path, int flags, uint64_t resolve)
 {
-    struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC), .resolve = resolve};
+    struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC),
+                           .mode = flags & O_CREAT ? 0666 : 0,
+                           .resolve = resolve};
     /* EAGAIN: a rename or mount anywhere on the host raced with a ".." in a confined lookup. */
     for (int attempt = 0;; attempt++) {
         int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);

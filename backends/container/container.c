@@ -4,7 +4,7 @@
 
 static bool run_container(const struct job *job, struct result *result)
 {
-    return jail_run(job, container_backend.name, result);
+    return jail_run(job, container_backend.name, NULL, result);
 }
 
 const struct backend container_backend = {.name = "container", .run = run_container};

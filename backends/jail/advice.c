@@ -3,7 +3,6 @@
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/jail/view/view.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,9 +39,7 @@ static void advise_apparmor(const struct host_traits *traits, struct error *erro
 
 void advice_for_traits(const struct host_traits *traits, struct error *error)
 {
-    if (traits->nested)
-        advice_nested(error);
-    else if (traits->none_allowed)
+    if (traits->none_allowed)
         error_advise(error, "user namespaces are switched off; switch them on with: sudo sysctl "
                             "user.max_user_namespaces=15000");
     else if (error->number == ENOSPC)
@@ -67,7 +64,6 @@ bool advice_namespaces(struct error *error)
     auto_arena arena = {0};
     const char *executable = path_link_target(&arena, AT_FDCWD, "/proc/self/exe");
     struct host_traits traits = {
-        .nested = path_exists(SANDBOX_MARKER),
         .in_container = path_exists("/.dockerenv") || path_exists("/run/.containerenv") ||
                         getenv("KUBERNETES_SERVICE_HOST"),
         .apparmor_restricts =

@@ -6,7 +6,6 @@
 
 /* What on the host bears on namespaces. */
 struct host_traits {
-    bool nested;             /* bx is itself in a bx sandbox */
     bool in_container;       /* Docker, Podman or the like */
     bool apparmor_restricts; /* Ubuntu's restriction on user namespaces */
     bool clone_disabled;     /* Debian's old switch */

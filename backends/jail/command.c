@@ -2,7 +2,7 @@
 #include "backends/jail/command.h"
 
 #include "backends/base/fd.h"
-#include "backends/base/path.h"
+#include "backends/jail/exec.h"
 #include "backends/supervisor/channel.h"
 
 #include <errno.h>
@@ -36,28 +36,6 @@ bool command_fork(struct command *command, struct error *error)
     }
     cores_send_off(&walls->cores, command->pid);
     return true;
-}
-
-static void explain_exec(const struct jail *jail, int number, struct result *outcome)
-{
-    struct arena *arena = jail->job->arena;
-    const char *program = jail->job->argv[0];
-    const char *found = strchr(program, '/') ? path_join(arena, jail->view.cwd, program)
-                                             : path_search(arena, program, jail->view.search_path);
-    bool missing = number == ENOENT || number == ENOTDIR;
-    outcome->status = missing ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
-    errno = found && path_is_directory(found) ? EISDIR : number;
-    if (!missing) {
-        error_set_errno(&outcome->error, "cannot execute %s", program);
-    } else if (found && path_exists(found)) {
-        error_set(&outcome->error, "%s: its interpreter or loader is not found in the sandbox",
-                  program);
-        error_advise(&outcome->error, "check its #! line, or grant the interpreter with --ro DIR");
-    } else {
-        error_set(&outcome->error, "%s: command not found in the sandbox", program);
-        if (!found && strchr(program, ' '))
-            error_advise(&outcome->error, "for shell text, use -c");
-    }
 }
 
 /* Takes the next report: 1 if it is ready, 0 if the link has closed, -1 if it has failed. */
@@ -101,7 +79,10 @@ bool command_release(struct command *command, struct result *outcome)
         heard = hear(command, &report, &outcome->error);
     while (heard > 0);
     fd_close(&command->link);
+    const struct jail *jail = command->jail;
     if (heard < 0 && report.type == REPORT_NO_EXEC)
-        explain_exec(command->jail, report.number, outcome);
+        exec_explain(jail->argv[0], jail->view.cwd, jail->view.search_path, report.number, outcome);
+    if (heard < 0 && jail->engine)
+        outcome->status = STATUS_ERROR;
     return heard == 0;
 }

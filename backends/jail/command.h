@@ -29,4 +29,4 @@ bool command_await(struct command *command, struct error *error);
 bool command_release(struct command *command, struct result *outcome);
 
 /* confine.c: the forked process's side. */
-_Noreturn void confine_and_exec(const struct command *command);
+_Noreturn void confine_and_exec(struct command *command);

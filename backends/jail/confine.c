@@ -2,6 +2,7 @@
 #include "backends/base/fd.h"
 #include "backends/jail/advice.h"
 #include "backends/jail/command.h"
+#include "backends/jail/exec.h"
 #include "backends/jail/seccomp/listener.h"
 #include "backends/supervisor/channel.h"
 
@@ -33,24 +34,52 @@ static bool make_network(int *namespace, struct error *error)
 
 static bool enter_namespaces(const struct jail *jail, struct error *error)
 {
-    bool root = identity_is_root(&jail->identity);
-    if (root && !identity_leave_root(&jail->identity, error))
+    struct identity identity = jail->identity;
+    bool root = identity_is_root(&identity);
+    if (root && !identity_leave_root(&identity, error))
         return false;
+    /* An engine keeps capabilities, so it must not stay in the namespace that owns the mounts. */
+    if (jail_has_guest(jail) && !root) {
+        identity.host_uid = identity.uid;
+        identity.host_gid = identity.gid;
+    }
+    if (jail_has_guest(jail))
+        identity.uid = identity.gid = 0;
+    bool new_user = root || jail_has_guest(jail);
     /* After joining the cgroups, so that they are the top of what the command sees. */
-    if (unshare(CLONE_NEWCGROUP | (root ? CLONE_NEWUSER : 0)) < 0) {
+    if (unshare(CLONE_NEWCGROUP | (new_user ? CLONE_NEWUSER : 0)) < 0) {
         error_set_errno(error, "cannot create the command's namespaces");
         return advice_namespaces(error);
     }
     /* A process that is not dumpable does not own its files in /proc. */
     if (root && prctl(PR_SET_DUMPABLE, 1, 0, 0, 0) < 0)
         return fail_errno(error, "cannot map the sandbox's user");
-    return !root || identity_map_self(&jail->identity, error);
+    return !new_user || identity_map_self(&identity, error);
+}
+
+/* Moves the engine's descriptors to their numbers, and the link out of their way. */
+static bool place_descriptors(struct command *command, struct error *error)
+{
+    const struct engine *engine = command->jail->engine;
+    int count = engine ? (int)engine->descriptor_count : 0;
+    int clear = ENGINE_FIRST_DESCRIPTOR + count;
+    int copies[ENGINE_DESCRIPTORS];
+    int link = command->link;
+    bool placed = count == 0 || (link = fcntl(link, F_DUPFD_CLOEXEC, clear)) >= 0;
+    command->link = placed ? link : command->link;
+    for (int i = 0; i < count; i++)
+        placed &= (copies[i] = fcntl(engine->descriptors[i], F_DUPFD_CLOEXEC, clear)) >= 0;
+    for (int i = 0; placed && i < count; i++)
+        placed = dup2(copies[i], ENGINE_FIRST_DESCRIPTOR + i) >= 0;
+    return placed || fail_errno(error, "cannot pass descriptors to the engine");
 }
 
 static bool take_foreground(const struct command *command, struct error *error)
 {
     /* A group of its own under init is not orphaned, so the terminal can stop it. */
-    if (setpgid(0, 0) < 0 || (command->terminal >= 0 && tcsetpgrp(command->terminal, getpid()) < 0))
+    /* With a guest, init stays in the foreground, and passes the terminal's signals on. */
+    if (setpgid(0, 0) < 0 || (command->terminal >= 0 && !jail_has_guest(command->jail) &&
+                              tcsetpgrp(command->terminal, getpid()) < 0))
         return fail_errno(error, "cannot give the command a process group");
     return true;
 }
@@ -74,24 +103,17 @@ static bool leave_keyring(const struct policy *policy, struct error *error)
            fail_errno(error, "cannot leave the caller's keyring");
 }
 
-static bool enter_directory(const struct view *view, struct error *error)
-{
-    if (chdir(view->cwd) == 0)
-        return true;
-    error_set_errno(error, "cannot start in %s", view->cwd);
-    return fail_advising(error, "choose a directory that the sandbox can enter, with --chdir");
-}
-
-static bool confine(const struct command *command, int *network, struct error *error)
+static bool confine(struct command *command, int *network, struct error *error)
 {
     const struct jail *jail = command->jail;
     /* Unless root started bx, init is in the command's user namespace and counts with it. */
-    unsigned others = identity_is_root(&jail->identity) ? 0 : 1;
+    unsigned others = identity_is_root(&jail->identity) || jail_has_guest(jail) ? 0 : 1;
     return (jail->job->policy->host_network || make_network(network, error)) &&
            cgroup_join(&jail->walls.cgroup, error) && take_foreground(command, error) &&
            enter_namespaces(jail, error) && walls_apply(&jail->walls, others, error) &&
            apply_apparmor(jail, error) && leave_keyring(jail->job->policy, error) &&
-           identity_drop_privileges(true, error);
+           identity_drop_privileges(jail_has_guest(jail) ? KEEP_FOR_ENGINE : KEEP_NOTHING, error) &&
+           place_descriptors(command, error);
 }
 
 static bool load_filter(const struct jail *jail, int *listener, struct error *error)
@@ -116,12 +138,12 @@ static bool report_ready(const struct command *command, int network, int listene
            fail_errno(error, "cannot report to init");
 }
 
-static bool prepare(const struct command *command, struct error *error)
+static bool prepare(struct command *command, struct error *error)
 {
     const struct jail *jail = command->jail;
     /* A policy may deny the very calls that are still to be made, and then its filter comes last.
      */
-    bool early = jail->job->policy->seccomp_deny.count == 0;
+    bool early = jail->job->policy->seccomp_deny.count == 0 || jail_has_guest(jail);
     int network = -1;
     int listener = -1;
     struct message order;
@@ -130,7 +152,7 @@ static bool prepare(const struct command *command, struct error *error)
         return false;
     if (channel_receive(command->link, &order, NULL) <= 0)
         return fail(error, "init is gone");
-    if (!enter_directory(&jail->view, error))
+    if (!exec_enter_directory(jail_has_guest(jail) ? "/" : jail->view.cwd, error))
         return false;
     if (sigprocmask(SIG_SETMASK, &jail->caller_mask, NULL) < 0)
         return fail_errno(error, "cannot unblock signals");
@@ -138,13 +160,13 @@ static bool prepare(const struct command *command, struct error *error)
            (load_filter(jail, &listener, error) && report_ready(command, -1, listener, error));
 }
 
-_Noreturn void confine_and_exec(const struct command *command)
+_Noreturn void confine_and_exec(struct command *command)
 {
     const struct jail *jail = command->jail;
     struct error error;
     if (prepare(command, &error)) {
-        environ = (char **)jail->view.environment.items;
-        execvp(jail->job->argv[0], (char *const *)jail->job->argv);
+        environ = (char **)jail->environment;
+        execvp(jail->argv[0], (char *const *)jail->argv);
         channel_send_handles(command->link,
                              &(struct message){.type = REPORT_NO_EXEC, .number = errno}, NULL);
     } else {

@@ -80,18 +80,20 @@ bool identity_map_self(const struct identity *identity, struct error *error)
     snprintf(users, sizeof users, "%u %u 1", identity->uid, identity->host_uid);
     snprintf(groups, sizeof groups, "%u %u 1", identity->gid, identity->host_gid);
     auto_fd self = open("/proc/self", O_PATH | O_CLOEXEC);
-    if (self < 0 || !file_write(self, "setgroups", "deny") || !file_write(self, "uid_map", users) ||
-        !file_write(self, "gid_map", groups))
+    /* gVisor has no "setgroups". */
+    if (self < 0 || (!file_write(self, "setgroups", "deny") && errno != ENOENT && errno != EPERM) ||
+        !file_write(self, "uid_map", users) || !file_write(self, "gid_map", groups))
         return fail_errno(error, "cannot map the sandbox's user");
     return true;
 }
 
-/* Makes CAP_SYS_ADMIN effective again, or gives up every capability. */
-static bool set_capabilities(bool keep)
+/* Leaves the process with exactly these, permitted and effective. */
+static bool set_only(const cap_value_t *kept, int count)
 {
-    cap_t wanted = keep ? cap_get_proc() : cap_init();
-    const cap_value_t admin = CAP_SYS_ADMIN;
-    bool done = wanted && (!keep || cap_set_flag(wanted, CAP_EFFECTIVE, 1, &admin, CAP_SET) == 0) &&
+    cap_t wanted = cap_init();
+    bool done = wanted &&
+                (count == 0 || (cap_set_flag(wanted, CAP_PERMITTED, count, kept, CAP_SET) == 0 &&
+                                cap_set_flag(wanted, CAP_EFFECTIVE, count, kept, CAP_SET) == 0)) &&
                 cap_set_proc(wanted) == 0;
     cap_free(wanted);
     return done;
@@ -104,20 +106,33 @@ bool identity_leave_root(const struct identity *identity, struct error *error)
     /* CAP_SYS_ADMIN is kept because some hosts let nobody else create a user namespace. */
     if (setgroups(0, NULL) < 0 || setresgid(gid, gid, gid) < 0 ||
         prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0 || setresuid(uid, uid, uid) < 0 ||
-        !set_capabilities(true)) {
+        !set_only((const cap_value_t[]){CAP_SYS_ADMIN}, 1)) {
         error_set_errno(error, "cannot change from root to user %u", uid);
         return fail_advising(error, "run bx as an ordinary user");
     }
     return true;
 }
 
-bool identity_drop_privileges(bool bounding_set, struct error *error)
+bool identity_drop_privileges(enum privileges keep, struct error *error)
 {
-    for (cap_value_t capability = 0; bounding_set && capability < cap_max_bits(); capability++)
-        if (cap_drop_bound(capability) < 0)
+    /* An engine builds namespaces of its own, and writes to the files that its guest creates
+     * read-only. Only the command's user is mapped, so this reaches nobody else's. A guest's init
+     * signals a command of another user. */
+    static const cap_value_t for_engine[] = {CAP_SYS_ADMIN, CAP_SYS_CHROOT, CAP_SETUID,
+                                             CAP_SETGID,    CAP_SETFCAP,    CAP_DAC_OVERRIDE};
+    static const cap_value_t for_guest_init[] = {CAP_KILL};
+    const cap_value_t *kept = keep == KEEP_FOR_ENGINE ? for_engine : for_guest_init;
+    int count = keep == KEEP_FOR_ENGINE ? (int)COUNT_OF(for_engine) : keep == KEEP_FOR_GUEST_INIT;
+    bool will_exec = keep == KEEP_NOTHING || keep == KEEP_FOR_ENGINE;
+    for (cap_value_t capability = 0; will_exec && capability < cap_max_bits(); capability++) {
+        bool stays = false;
+        for (int i = 0; i < count; i++)
+            stays |= kept[i] == capability;
+        if (!stays && cap_drop_bound(capability) < 0)
             return fail_errno(error, "cannot empty the capability bounding set");
+    }
     /* The ambient set is a subset of these, and goes with them. */
-    if (!set_capabilities(false))
+    if (!set_only(kept, count))
         return fail_errno(error, "cannot drop capabilities");
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(error, "cannot set no-new-privileges");

@@ -34,9 +34,16 @@ bool identity_map_confined_root(pid_t init, struct error *error);
 bool identity_map_self(const struct identity *identity, struct error *error);
 /* From root to the command's host user. Capabilities stay until they are dropped. */
 bool identity_leave_root(const struct identity *identity, struct error *error);
-/* Gives up all capabilities and sets no-new-privileges. What will exec drops the bounding set too.
- */
-bool identity_drop_privileges(bool bounding_set, struct error *error);
+
+enum privileges {
+    KEEP_NOTHING,        /* not even the bounding set */
+    KEEP_FOR_INIT,       /* only that, since init never execs */
+    KEEP_FOR_GUEST_INIT, /* and CAP_KILL */
+    KEEP_FOR_ENGINE,     /* what runsc needs, within its own user namespace */
+};
+
+/* Gives up capabilities, and sets no-new-privileges. */
+bool identity_drop_privileges(enum privileges keep, struct error *error);
 
 /* A user namespace for an idmapped mount that shows this owner's files as the command's. */
 int identity_open_idmap(const struct identity *identity, uid_t owner, gid_t group);

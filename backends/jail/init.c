@@ -12,16 +12,29 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+/* An engine with a guest gets only a log, or the terminal, which runsc takes from any of the three.
+ * The command's streams go straight to the guest. */
+static enum stream_kind kind_of(const struct jail *jail, int stream)
+{
+    if (!jail_has_guest(jail))
+        return jail->streams.kinds[stream];
+    return jail->streams.terminal.outer >= 0 ? STREAM_TERMINAL
+           : stream > 0                      ? STREAM_PIPE
+                                             : STREAM_NULL;
+}
+
 /* Keeps only what the command needs. Above all, the caller's own streams go. */
 static bool shed_descriptors(const struct jail *jail, int channel, struct error *error)
 {
     const struct cgroup *cgroup = &jail->walls.cgroup;
-    int keep[2 + CGROUP_WALLS] = {channel, cgroup_clone_target(cgroup)};
+    int keep[2 + CGROUP_WALLS + ENGINE_DESCRIPTORS] = {channel, cgroup_clone_target(cgroup)};
     for (size_t i = 0; i < cgroup->count; i++)
         keep[2 + i] = cgroup->nodes[i].tasks;
+    for (size_t i = 0; jail->engine && i < jail->engine->descriptor_count; i++)
+        keep[2 + CGROUP_WALLS + i] = jail->engine->descriptors[i];
     /* A stream without a pipe holds the channel for now, so that nothing else takes its number. */
     for (int stream = 0; stream < 3; stream++) {
-        int inner = jail->streams.inner[stream];
+        int inner = jail_has_guest(jail) ? jail->streams.log_inner : jail->streams.inner[stream];
         if (dup2(inner >= 0 ? inner : channel, stream) < 0)
             return fail_errno(error, "cannot set up the command's streams");
     }
@@ -66,7 +79,7 @@ static bool open_terminal(const struct jail *jail, int devpts, int *master, int 
 static bool connect_streams(const struct jail *jail, int input, int terminal, struct error *error)
 {
     for (int stream = 0; stream < 3; stream++) {
-        enum stream_kind kind = jail->streams.kinds[stream];
+        enum stream_kind kind = kind_of(jail, stream);
         auto_fd null = kind == STREAM_NULL
                            ? open("/dev/null", (stream ? O_WRONLY : O_RDONLY) | O_CLOEXEC)
                            : -1;
@@ -94,7 +107,8 @@ static bool fork_with_streams(struct command *command, int devpts, int *handles,
     bool forked =
         (jail->streams.terminal.outer < 0 ||
          open_terminal(jail, devpts, &handles[HANDLE_TERMINAL], &command->terminal, error)) &&
-        connect_streams(jail, *file, command->terminal, error) && command_fork(command, error);
+        connect_streams(jail, jail_has_guest(jail) ? -1 : *file, command->terminal, error) &&
+        command_fork(command, error);
     /* The streams must reach their end when the command closes them. */
     for (int stream = 0; stream < 3; stream++)
         close(stream);
@@ -118,7 +132,9 @@ static bool furnish(struct command *command, int channel, struct error *error)
         !rootfs_build(&rootfs, &jail->view, &jail->identity, &jail->host, devpts, error) ||
         !command_await(command, error) || !rootfs_enter(error))
         return false;
+    memcpy(&handles[HANDLE_TMPFS], rootfs.sized, rootfs.sized_count * sizeof *handles);
     handles[HANDLE_PROC] = rootfs.proc;
+    handles[HANDLE_GUEST_SOCKET] = rootfs.guest_socket;
     handles[HANDLE_DISK] = rootfs.disk;
     handles[HANDLE_WORKSPACE] = rootfs.workspace_layer;
     struct message ready = {.type = REPORT_READY, .number = rootfs.workspace_kind == MOUNT_COPY};
@@ -143,7 +159,7 @@ static bool lay_down_privileges(const struct jail *jail, struct error *error)
     /* A change of user resets both of these. If bx died meanwhile, the channel says so. */
     if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 || prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0)
         return fail_errno(error, "cannot protect init");
-    return identity_drop_privileges(false, error);
+    return identity_drop_privileges(KEEP_FOR_INIT, error);
 }
 
 static bool start(const struct jail *jail, int channel, struct reaper *reaper, struct error *error)
@@ -160,6 +176,8 @@ static bool start(const struct jail *jail, int channel, struct reaper *reaper, s
         return fail_errno(error, "cannot protect init");
     if (!command_release(&command, &reaper->outcome))
         return false;
+    for (size_t i = 0; jail->engine && i < jail->engine->descriptor_count; i++)
+        close(jail->engine->descriptors[i]);
     reaper->command = command.pid;
     reaper->listener.fd = command.listener;
     return lay_down_privileges(jail, error);
@@ -171,9 +189,13 @@ _Noreturn void init_main(const struct jail *jail, int channel)
     struct reaper reaper = {
         .arena = jail->job->arena,
         .channel = channel,
+        .terminal = -1,
+        .input = -1,
+        .awaits_guest = jail_has_guest(jail),
         .timeout_ms = jail->job->policy->timeout_ms,
         .listener = {.fd = -1,
                      .policy = jail->job->policy,
+                     .for_engine = jail_has_guest(jail),
                      .writes_host = jail->view.writes_host,
                      .cores = cores->pinned ? &cores->set : NULL},
     };

@@ -22,10 +22,11 @@ static bool choose_filter(struct jail *jail, struct error *error)
     const struct policy *policy = jail->job->policy;
     if (!verdict_check_policy(policy, jail->view.writes_host, error))
         return false;
-    if (policy->seccomp_allow.count > 0 || policy->seccomp_deny.count > 0)
-        return filter_compile(&jail->filter, jail->job->arena, policy, error);
-    jail->filter = policy->seccomp_strict ? filter_strict : filter_default;
-    return true;
+    if (jail_has_guest(jail)) {
+        jail->filter = filter_engine;
+        return true;
+    }
+    return filter_for(&jail->filter, jail->job->arena, policy, error);
 }
 
 static bool check_apparmor(const struct policy *policy, struct error *error)
@@ -40,10 +41,17 @@ static bool check_apparmor(const struct policy *policy, struct error *error)
     return fail_advising(error, "enable it, or pass --set security.apparmor=none");
 }
 
+static bool choose_program(struct jail *jail, struct error *error)
+{
+    jail->argv = jail->job->argv;
+    jail->environment = jail->view.environment.items;
+    jail->view.has_guest = jail_has_guest(jail);
+    return !jail->engine || jail->engine->plan(jail->engine, jail, error);
+}
+
 /* What is learnt from the host's mounts, and made in its cgroups, while the view is planned. */
 struct groundwork {
     struct jail *jail;
-    struct wall *walls;
     struct error error;
     bool laid;
 };
@@ -55,7 +63,7 @@ static void *lay_groundwork(void *argument)
     work->laid = host_mounts_read(&jail->host, &jail->groundwork_arena, &work->error);
     if (work->laid)
         cgroup_create(&jail->walls.cgroup, &jail->groundwork_arena, &jail->host, jail->job->id,
-                      work->walls);
+                      jail->walls.held);
     return NULL;
 }
 
@@ -66,8 +74,8 @@ static bool plan(struct jail *jail, const char *backend, struct result *result)
     if (!advice_check_kernel(error) || !check_apparmor(job->policy, error) ||
         !identity_choose(&jail->identity, job->policy, error))
         return false;
-    walls_init(&jail->walls, job->policy, result);
-    struct groundwork work = {.jail = jail, .walls = result->walls};
+    walls_init(&jail->walls, job->policy, jail->engine);
+    struct groundwork work = {.jail = jail};
     struct errand errand = {0};
     /* A thread pays only for root, who is the one to have cgroups to make as a rule. */
     if (identity_is_root(&jail->identity))
@@ -113,12 +121,21 @@ static void advise_on_missing_command(const struct jail *jail, struct error *err
     const char *outside =
         strchr(program, '/') ? program : path_search(arena, program, getenv("PATH"));
     const char *real = outside ? path_real(arena, outside) : NULL;
+    const char *hidden = NULL;
+    for_each (mask, &view->masks)
+        if (real && view->workspace && mask->kind >= MASK_OUTLINE && path_below(real, mask->path))
+            hidden = path_below(mask->path, view->workspace);
     if (*error->remedy)
         return;
     if (!real) {
         error_advise(error, "install it, or grant its directory with --ro DIR");
     } else if (*outside != '/' && !view->workspace) {
         error_advise(error, "/work is empty because there is no workspace; pass -w .");
+    } else if (hidden) {
+        error_advise(error, "it is hidden; show it with --hide %s",
+                     text_shell_word(arena, text_format(arena, "!%s", hidden)));
+    } else if (*outside != '/' && !view_locate(view, real)) {
+        error_advise(error, "it is outside the workspace; widen that with -w git or -w DIR");
     } else if (!view_locate(view, real) || *outside == '/') {
         const char *missing = view_locate(view, real) ? outside : real;
         error_advise(error, "it exists outside; grant it with --ro %s",
@@ -145,7 +162,7 @@ static void conclude(struct jail *jail, const struct supervisor *supervisor, str
 
 static bool run_launched(struct jail *jail, struct supervisor *supervisor, struct result *result)
 {
-    streams_launched(&jail->streams);
+    streams_launched(&jail->streams, jail_has_guest(jail));
     if (jail->identity.role == BUILD_AS_CONFINED_ROOT) {
         if (!identity_map_confined_root(supervisor->init, &result->error))
             return false;
@@ -158,29 +175,47 @@ static bool run_launched(struct jail *jail, struct supervisor *supervisor, struc
     return true;
 }
 
+/* So that /dev/stdout and its like can be opened. A guest sees what it is sent as a stranger's, and
+ * must be let in as one: a pipe has no name, and a private file is fed through one. */
+static bool give_pipes(struct jail *jail, struct error *error)
+{
+    struct streams *streams = &jail->streams;
+    if (jail_has_guest(jail) && !(streams->input.info.st_mode & S_IROTH))
+        streams->input.path = NULL;
+    for (int stream = 0; stream < 3; stream++)
+        if (streams->kinds[stream] == STREAM_PIPE &&
+            (!identity_give(&jail->identity, streams->inner[stream], "") ||
+             (jail_has_guest(jail) && fchmod(streams->inner[stream], stream ? 0602 : 0604) < 0)))
+            return fail_errno(error, "cannot hand the command its pipes");
+    return true;
+}
+
 static bool run_planned(struct jail *jail, struct supervisor *supervisor, struct result *result)
 {
     const struct job *job = jail->job;
     struct error *error = &result->error;
-    jail->streams.may_share = identity_is_root(&jail->identity);
-    if (!streams_open(&jail->streams, job, error))
+    jail->streams.may_share = identity_is_root(&jail->identity) && !jail_has_guest(jail);
+    supervisor->engine = jail->engine;
+    if (!streams_open(&jail->streams, job, error) ||
+        (jail_has_guest(jail) && !streams_open_log(&jail->streams, error)))
         return false;
-    for (int stream = 0; stream < 3; stream++)
-        if (jail->streams.kinds[stream] == STREAM_PIPE &&
-            !identity_give(&jail->identity, jail->streams.inner[stream], ""))
-            return fail_errno(error, "cannot hand the command its pipes");
+    if (!give_pipes(jail, error))
+        return false;
     /* Runtimes that count processors read this rather than their affinity. */
     if (CPU_COUNT(&jail->walls.cores.set) > 0)
         view_add_file(&jail->view, "/sys/devices/system/cpu/online",
                       cores_list(&jail->walls.cores, job->arena));
     jail->caller_mask = supervisor->caller_mask;
+    if (!choose_program(jail, error))
+        return false;
     supervisor->init = launch(jail, &supervisor->channel, error);
     return supervisor->init > 0 && run_launched(jail, supervisor, result);
 }
 
-bool jail_run(const struct job *job, const char *backend, struct result *result)
+bool jail_run(const struct job *job, const char *backend, struct engine *engine,
+              struct result *result)
 {
-    struct jail jail = {.job = job};
+    struct jail jail = {.job = job, .engine = engine};
     struct supervisor supervisor;
     streams_init(&jail.streams, job->arena);
     /* Signals wait from here on, so that none ends bx between making a cgroup and removing it. */

@@ -9,6 +9,7 @@
  * ends for any reason, bx's death among them, the kernel kills everything in its pid namespace. */
 #pragma once
 
+#include "backends/jail/engine.h"
 #include "backends/jail/limits/walls.h"
 #include "backends/jail/mount/rootfs.h"
 #include "backends/jail/seccomp/filter.h"
@@ -19,6 +20,8 @@
 /* Everything that is decided before the first process starts. Init gets a copy, by forking. */
 struct jail {
     const struct job *job;
+    struct engine *engine;                        /* NULL if the command itself runs in the jail */
+    const char *const *argv, *const *environment; /* of whichever does */
     struct identity identity;
     struct arena groundwork_arena; /* holds `host` and the cgroups' names */
     struct host_mounts host;
@@ -29,4 +32,10 @@ struct jail {
     sigset_t caller_mask; /* the signals that bx was started with blocked */
 };
 
-bool jail_run(const struct job *job, const char *backend, struct result *result);
+bool jail_run(const struct job *job, const char *backend, struct engine *engine,
+              struct result *result);
+
+static inline bool jail_has_guest(const struct jail *jail)
+{
+    return jail->engine && jail->engine->has_guest;
+}

@@ -18,20 +18,38 @@
 
 /* For what the command left running to finish by itself, as a process substitution will. */
 #define LINGER (50 * MILLISECOND)
+/* And for as long as it is visibly at work, up to this. */
+#define LONGEST_LINGER SECOND
 
 struct progress {
     bool ended; /* the command has, with `status` */
     int status;
     uint64_t last_tasks;
-    int64_t term_at, kill_at;
+    uint64_t ended_by_bx;
+    int64_t ended_at, term_at, kill_at, last_resort;
 };
 
-static uint64_t count_processes(void)
+/* The supervisor keeps the deadline, but it can be stopped, and then this one holds. */
+static void start_clock(const struct reaper *reaper, struct progress *progress, int64_t extra)
+{
+    progress->last_resort =
+        reaper->timeout_ms == NO_LIMIT
+            ? NEVER
+            : clock_now() + (int64_t)reaper->timeout_ms * MILLISECOND + 2 * GRACE + extra;
+}
+
+/* All of them, or only those that are running or waiting for a disk. */
+static uint64_t count_processes(bool only_busy)
 {
     uint64_t count = 0;
     auto_dir proc = dir_open(AT_FDCWD, "/proc");
-    for (int process = -1; processes_next(proc, &process);)
-        count++;
+    for (int process = -1; processes_next(proc, &process);) {
+        char stat[128];
+        const char *state = only_busy && file_read_start(process, "stat", stat, sizeof stat)
+                                ? strrchr(stat, ')')
+                                : NULL;
+        count += !only_busy || (state && state[1] && (state[2] == 'R' || state[2] == 'D'));
+    }
     return count;
 }
 
@@ -55,7 +73,8 @@ static bool reap(struct reaper *reaper, struct progress *progress)
         }
     }
     if (just_ended && child == 0) {
-        progress->last_tasks += count_processes();
+        progress->last_tasks += count_processes(false);
+        progress->ended_at = clock_now();
         if (progress->kill_at == NEVER)
             progress->term_at = clock_now() + LINGER;
     }
@@ -73,10 +92,16 @@ static void terminate_all(struct progress *progress)
 static bool obey(struct reaper *reaper, struct progress *progress)
 {
     struct message order;
+    pid_t foreground;
     if (channel_receive(reaper->channel, &order, NULL) <= 0)
         return false;
     if (order.type == ORDER_TERMINATE)
         terminate_all(progress);
+    else if (order.type == ORDER_PROCEED)
+        start_clock(reaper, progress, 0);
+    else if (order.type == ORDER_SIGNAL_FOREGROUND &&
+             (foreground = tcgetpgrp(reaper->terminal)) > 1)
+        kill(-foreground, order.number);
     else if (order.type == ORDER_SIGNAL_ALL)
         kill(-1, order.number);
     /* Once the command is reaped, its number may be another process's. */
@@ -97,6 +122,8 @@ static void report(struct reaper *reaper, const struct progress *progress)
         .type = REPORT_FINISHED,
         .number = progress->status,
         .count = progress->last_tasks,
+        .leftovers = progress->ended_by_bx,
+        .input_offset = reaper->input < 0 ? -1 : lseek(reaper->input, 0, SEEK_CUR),
         .cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECOND + used.ru_utime.tv_usec +
                   used.ru_stime.tv_usec,
         .peak_bytes = (uint64_t)used.ru_maxrss * KIB,
@@ -106,33 +133,40 @@ static void report(struct reaper *reaper, const struct progress *progress)
 
 void reaper_run(struct reaper *reaper)
 {
-    /* The supervisor keeps the deadline, but it can be stopped, and then this one holds. */
-    int64_t last_resort = reaper->timeout_ms == NO_LIMIT
-                              ? NEVER
-                              : clock_now() + (int64_t)reaper->timeout_ms * MILLISECOND + 2 * GRACE;
     struct progress progress = {.term_at = NEVER, .kill_at = NEVER};
-    sigset_t children;
-    sigemptyset(&children);
-    sigaddset(&children, SIGCHLD);
-    auto_fd signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
+    start_clock(reaper, &progress, reaper->awaits_guest ? LONGEST_START : 0);
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    const int heeded[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTSTP, SIGWINCH};
+    for (size_t i = 0; i < (reaper->awaits_guest ? COUNT_OF(heeded) : 1); i++)
+        sigaddset(&wanted, heeded[i]);
+    auto_fd signals = signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC);
     struct pollfd waits[] = {
         {signals, POLLIN, 0}, {reaper->channel, POLLIN, 0}, {reaper->listener.fd, POLLIN, 0}};
 
     while (reap(reaper, &progress)) {
         int64_t now = clock_now();
-        if (now >= progress.term_at)
+        if (now >= progress.term_at && now < progress.ended_at + LONGEST_LINGER &&
+            count_processes(true) > 0) {
+            progress.term_at = now + LINGER;
+        } else if (now >= progress.term_at) {
+            progress.ended_by_bx = count_processes(false);
             terminate_all(&progress);
+        }
         if (now >= progress.kill_at) {
             kill(-1, SIGKILL);
             progress.kill_at = now + LINGER;
         }
-        int64_t wake = MIN(last_resort, MIN(progress.term_at, progress.kill_at));
-        if (signals < 0 || now >= last_resort ||
+        int64_t wake = MIN(progress.last_resort, MIN(progress.term_at, progress.kill_at));
+        if (signals < 0 || now >= progress.last_resort ||
             (poll(waits, COUNT_OF(waits), clock_poll_timeout(wake)) < 0 && errno != EINTR))
             return;
-        struct signalfd_siginfo drained;
-        if ((waits[0].revents && read(signals, &drained, sizeof drained) < 0 && errno != EAGAIN) ||
-            (waits[1].revents && !obey(reaper, &progress)))
+        struct signalfd_siginfo caught;
+        if (waits[0].revents && read(signals, &caught, sizeof caught) == sizeof caught &&
+            caught.ssi_signo != SIGCHLD && caught.ssi_code == SI_KERNEL)
+            channel_offer(reaper->channel, &(struct message){.type = REPORT_KEYBOARD,
+                                                             .number = (int)caught.ssi_signo});
+        if (waits[1].revents && !obey(reaper, &progress))
             return;
         if (waits[2].revents & POLLIN)
             listener_answer(&reaper->listener, &reaper->outcome, reaper->arena);

@@ -10,6 +10,9 @@ struct reaper {
     pid_t command;
     struct listener listener;
     uint64_t timeout_ms;
+    bool awaits_guest; /* the time starts with ORDER_PROCEED, and the terminal's signals go up */
+    int terminal;      /* in a guest: the command's, or -1 */
+    int input;         /* in a guest: a file whose final offset is to be reported, or -1 */
     struct result outcome; /* collects the denials */
 };
 

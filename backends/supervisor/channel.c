@@ -37,7 +37,7 @@ static size_t wire_size(const struct message *message)
 
 bool channel_send(int channel, const struct message *message)
 {
-    return TEMP_FAILURE_RETRY(send(channel, message, wire_size(message), MSG_NOSIGNAL)) > 0;
+    return channel_send_handles(channel, message, NULL);
 }
 
 void channel_offer(int channel, const struct message *message)
@@ -79,6 +79,11 @@ void channel_send_failure(int channel, enum status status, const struct error *e
 {
     struct message failure = {.type = REPORT_FAILED, .number = (int32_t)status};
     send_texts(channel, &failure, error->message, error->remedy);
+}
+
+void channel_send_text(int channel, enum message_type type, const char *text)
+{
+    send_texts(channel, &(struct message){.type = type}, text, NULL);
 }
 
 void channel_send_denial(int channel, const struct denial *denial)

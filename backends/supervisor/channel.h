@@ -2,21 +2,27 @@
 #pragma once
 
 #include "backends/base/clock.h"
+#include "backends/policy.h"
 #include "backends/result.h"
 
 /* From SIGTERM to SIGKILL. */
 #define GRACE SECOND
+/* For building a sandbox and booting its guest, which are not charged to the command. */
+#define LONGEST_START (60 * SECOND)
 
 enum message_type {
     ORDER_PROCEED,
     ORDER_SIGNAL, /* `number` to the command, to its process group, or to every process */
     ORDER_SIGNAL_GROUP,
     ORDER_SIGNAL_ALL,
-    ORDER_TERMINATE, /* SIGTERM to every process, and SIGKILL after the grace */
+    ORDER_SIGNAL_FOREGROUND, /* in a guest: to the terminal's foreground group */
+    ORDER_TERMINATE,         /* SIGTERM to every process, and SIGKILL after the grace */
 
     REPORT_READY,    /* with the handles; `number` is whether the workspace is a copy */
     REPORT_FAILED,   /* nothing ran; `number` is the status, the texts are the error */
     REPORT_NO_EXEC,  /* from the command to init; `number` is the errno */
+    REPORT_KEYBOARD, /* the terminal has raised the signal `number`, for a guest */
+    REPORT_TRAPPED,  /* from the WebAssembly engine; the first text is the reason */
     REPORT_STOPPED,  /* by the signal `number` */
     REPORT_DENIED,   /* the texts are what and hint; `number` is whether it is routine */
     REPORT_FINISHED, /* `number` is the wait status; `count` the processes that there were */
@@ -30,15 +36,20 @@ enum handle {
     HANDLE_TERMINAL,
     HANDLE_NETWORK,
     HANDLE_LISTENER,
-    HANDLE_COUNT
+    HANDLE_GUEST_SOCKET,
+    HANDLE_TMPFS, /* the first of several; an engine may add one to the policy's */
+    HANDLE_COUNT = HANDLE_TMPFS + MOST_SIZED_TMPFS + 1,
+
+    /* To a guest's init go the three streams, under their own numbers, and its job. */
+    HANDLE_GUEST_JOB = 3,
 };
 
 struct message {
     uint32_t type;
     int32_t number;
     uint64_t count;
-    int64_t cpu_us;
-    uint64_t peak_bytes;
+    int64_t cpu_us, input_offset;
+    uint64_t peak_bytes, leftovers;
     uint64_t handles; /* a bit for each that is attached */
     char first[sizeof((struct error *)0)->message];
     char second[sizeof((struct error *)0)->remedy];
@@ -53,6 +64,7 @@ void channel_offer(int channel, const struct message *message);
 /* `handles` has HANDLE_COUNT entries, -1 for those that are absent, or is NULL. */
 bool channel_send_handles(int channel, const struct message *message, const int *handles);
 void channel_send_failure(int channel, enum status status, const struct error *error);
+void channel_send_text(int channel, enum message_type type, const char *text);
 void channel_send_denial(int channel, const struct denial *denial);
 /* Waits for a message: 1, or 0 if the peer is gone, or -1 for a malformed one. Its texts are
  * terminated. Attached descriptors fill the slots of `handles` that are -1, if that is given. */

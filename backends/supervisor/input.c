@@ -41,6 +41,7 @@ bool input_open(struct input *input, const struct stat *info, int *inner, struct
 void input_start(struct input *input, int reopened)
 {
     input->reopened = reopened;
+    input->started = true;
     /* poll tells only of a pipe that is no longer full. SIGIO tells of every read. */
     if (reopened >= 0 || fcntl(input->pipe, F_SETOWN, getpid()) < 0 ||
         fcntl(input->pipe, F_SETFL, O_NONBLOCK | O_ASYNC) < 0)
@@ -49,7 +50,8 @@ void input_start(struct input *input, int reopened)
 
 void input_prepare(const struct input *input, struct pollfd *waits)
 {
-    waits[0] = (struct pollfd){input->pipe >= 0 && input->shown == 0 ? 0 : -1, POLLIN, 0};
+    waits[0] = (struct pollfd){input->started && input->pipe >= 0 && input->shown == 0 ? 0 : -1,
+                               POLLIN, 0};
     waits[1] = (struct pollfd){input->pipe, 0, 0};
 }
 

@@ -14,6 +14,7 @@ struct input {
     enum { PEEK_PIPE, PEEK_SOCKET, PEEK_FILE, PEEK_NEVER } peek;
     int pipe;     /* the writing end of the command's; -1 once the input is over */
     size_t shown; /* bytes in that pipe which are still in the source too */
+    bool started;
     char *buffer;
 
     /* A regular file is given to the command itself if init can open it again. */

@@ -80,9 +80,10 @@ void signals_handle(struct supervisor *supervisor, struct result *result)
     if (number == SIGCHLD || (number == SIGIO && caught.ssi_code > 0) ||
         (caught.ssi_code == SI_USER && (pid_t)caught.ssi_pid == getpid()))
         return;
+    result->forwarded_signal = true;
     if (supervisor->phase == PHASE_RUNNING) {
         forward(supervisor, &caught);
-    } else if (asks_to_end(number)) {
+    } else if (asks_to_end(number) && supervisor->phase != PHASE_HALTING) {
         result->status = STATUS_SIGNALED;
         result->signal = number;
         result->interrupt =
@@ -108,7 +109,7 @@ void signals_command_stopped(struct supervisor *supervisor, int signal_number)
     /* A stopped bx watches nothing, so it follows only a stop that the user asked for, or that of
      * an interactive program, whose user is there to see it. */
     bool interactive =
-        terminal->is_raw && !(signal_number == SIGSTOP && supervisor->walls->watch_cpu);
+        terminal->was_raw && !(signal_number == SIGSTOP && supervisor->walls->watch_cpu);
     if (!supervisor->suspending && !interactive)
         return;
     supervisor_order(supervisor, ORDER_SIGNAL_ALL, SIGSTOP);
@@ -118,7 +119,8 @@ void signals_command_stopped(struct supervisor *supervisor, int signal_number)
     terminal_restore(terminal);
     /* In raw mode the rest of the caller's job has not seen the Ctrl-Z. */
     stop_self(interactive && terminal->typed_suspend);
-    supervisor->suspending = terminal->typed_suspend = false;
+    supervisor->suspending = terminal->typed_suspend = terminal->was_raw = false;
     terminal_resize(terminal);
     supervisor_order(supervisor, ORDER_SIGNAL_ALL, SIGCONT);
+    supervisor_order(supervisor, ORDER_SIGNAL_GROUP, SIGCONT);
 }

@@ -10,6 +10,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+enum { LOG_SIZE = 1024 };
+
 void streams_reserve(void)
 {
     /* O_PATH fails reads and writes as a closed descriptor does, and marks the stand-in. */
@@ -22,6 +24,7 @@ void streams_init(struct streams *streams, struct arena *arena)
 {
     *streams = (struct streams){
         .inner = {-1, -1, -1},
+        .log_inner = -1,
         .input = {.arena = arena, .pipe = -1, .reopened = -1},
         .terminal = {.arena = arena, .outer = -1, .master = -1, .slave = -1, .guardian = -1},
     };
@@ -33,6 +36,8 @@ static enum stream_kind classify(int stream, const struct job *job, struct stat 
 {
     if (stream > 0 && !job->stream)
         return STREAM_PIPE;
+    if (job->no_input)
+        return STREAM_NULL;
     int flags = fcntl(stream, F_GETFL);
     if (flags < 0 || (flags & O_PATH) || fstat(stream, info) < 0)
         return STREAM_CLOSED;
@@ -41,6 +46,16 @@ static enum stream_kind classify(int stream, const struct job *job, struct stat 
     if ((flags & O_ACCMODE) == (stream ? O_RDONLY : O_WRONLY))
         return STREAM_CLOSED;
     return S_ISCHR(info->st_mode) && isatty(stream) ? STREAM_TERMINAL : STREAM_PIPE;
+}
+
+static bool open_pipe(struct output *output, int *inner, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot make a pipe");
+    output->pipe = ends[0];
+    *inner = ends[1];
+    return fcntl(output->pipe, F_SETFL, O_NONBLOCK) == 0 || fail_errno(error, "cannot make a pipe");
 }
 
 /* A command that is not the pipe's owner can be given the caller's own, with no relay: it cannot
@@ -66,17 +81,12 @@ static bool open_output(struct streams *streams, int stream, const struct job *j
         streams->kinds[stream] = STREAM_SHARED;
         return true;
     }
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(error, "cannot make a pipe");
-    output->pipe = ends[0];
-    streams->inner[stream] = ends[1];
     output->outlet.fd = job->stream ? stream : -1;
     output->outlet.may_block = !S_ISREG(info->st_mode);
     output->splicing = job->stream && !job->capture && S_ISFIFO(info->st_mode);
     if (job->capture)
         capture_open(&output->capture, job->arena, job->policy->output_bytes);
-    return fcntl(output->pipe, F_SETFL, O_NONBLOCK) == 0 || fail_errno(error, "cannot make a pipe");
+    return open_pipe(output, &streams->inner[stream], error);
 }
 
 bool streams_open(struct streams *streams, const struct job *job, struct error *error)
@@ -112,26 +122,44 @@ bool streams_open(struct streams *streams, const struct job *job, struct error *
     return open_output(streams, 2, job, &info[2], error);
 }
 
-void streams_launched(struct streams *streams)
+bool streams_open_log(struct streams *streams, struct error *error)
 {
+    struct output *log = &streams->outputs[2];
+    capture_open(&log->capture, log->arena, LOG_SIZE);
+    return open_pipe(log, &streams->log_inner, error);
+}
+
+const char *streams_read_log(struct streams *streams)
+{
+    struct output *log = &streams->outputs[2];
+    for (int round = 0; round < 16 && log->pipe >= 0; round++)
+        output_relay(log, (const struct pollfd[]){{.revents = POLLIN}, {0}});
+    struct captured said = capture_finish(&log->capture);
+    return text_trim(log->arena, said.bytes, said.length);
+}
+
+void streams_launched(struct streams *streams, bool guest_to_come)
+{
+    fd_close(&streams->log_inner);
     for_each_in (inner, streams->inner)
-        fd_close(inner);
+        if (!guest_to_come)
+            fd_close(inner);
 }
 
 int64_t streams_prepare(const struct streams *streams, struct pollfd *waits)
 {
     input_prepare(&streams->input, waits);
-    output_prepare(&streams->outputs[0], waits + 2);
-    output_prepare(&streams->outputs[1], waits + 4);
-    return terminal_prepare(&streams->terminal, waits + 6);
+    for_each_in (output, streams->outputs)
+        output_prepare(output, waits += 2);
+    return terminal_prepare(&streams->terminal, waits + 2);
 }
 
 void streams_relay(struct streams *streams, const struct pollfd *waits)
 {
     input_relay(&streams->input, waits);
-    output_relay(&streams->outputs[0], waits + 2);
-    output_relay(&streams->outputs[1], waits + 4);
-    terminal_relay(&streams->terminal, waits + 6);
+    for_each_in (output, streams->outputs)
+        output_relay(output, waits += 2);
+    terminal_relay(&streams->terminal, waits + 2);
 }
 
 bool streams_drain(struct streams *streams)
@@ -159,7 +187,8 @@ static void close_output(struct output *output, const char *name, struct capture
 
 void streams_close(struct streams *streams, struct result *result)
 {
-    streams_launched(streams);
+    streams_launched(streams, false);
+    fd_close(&streams->outputs[2].pipe);
     input_close(&streams->input);
     terminal_close(&streams->terminal);
     close_output(&streams->outputs[0], "standard output", &result->out, result);

@@ -19,11 +19,12 @@ struct streams {
     enum stream_kind kinds[3];
     int inner[3]; /* the command's end of each pipe, until init has its copy */
     struct input input;
-    struct output outputs[2];
+    struct output outputs[3]; /* standard output and error, and an engine's log */
+    int log_inner;
     struct terminal terminal;
 };
 
-enum { STREAM_WAITS = 2 + 2 * 2 + 3 };
+enum { STREAM_WAITS = 2 + 3 * 2 + 3 };
 
 /* Takes the numbers of closed standard streams, so that no file of bx's is mistaken for one.
  * Call this before anything is opened. */
@@ -32,7 +33,12 @@ void streams_reserve(void);
 /* Makes `streams` safe to close. */
 void streams_init(struct streams *streams, struct arena *arena);
 bool streams_open(struct streams *streams, const struct job *job, struct error *error);
-void streams_launched(struct streams *streams);
+/* A pipe whose end is kept, for what an engine has to say when it fails. */
+bool streams_open_log(struct streams *streams, struct error *error);
+/* All that the engine has said, without white space at its ends. */
+const char *streams_read_log(struct streams *streams);
+/* Closes bx's copies of the inner ends, except those that a guest is still to be sent. */
+void streams_launched(struct streams *streams, bool guest_to_come);
 /* Fills STREAM_WAITS entries, and returns when the streams next need attention. */
 int64_t streams_prepare(const struct streams *streams, struct pollfd *waits);
 void streams_relay(struct streams *streams, const struct pollfd *waits);

@@ -10,18 +10,28 @@ struct supervisor {
     const struct job *job;
     struct streams *streams;
     struct walls *walls;
-    pid_t init;  /* set by whoever launches it */
-    int channel; /* likewise */
+    pid_t init;                  /* set by whoever launches it */
+    int channel;                 /* likewise */
+    const struct engine *engine; /* likewise; NULL without one */
+    int guest;                   /* the channel to its guest's init, once that has called */
     int signals;
     sigset_t caller_mask;
 
-    enum { PHASE_BUILDING, PHASE_RUNNING, PHASE_DRAINING, PHASE_DONE } phase;
+    enum {
+        PHASE_BUILDING,
+        PHASE_BOOTING, /* only with a guest */
+        PHASE_RUNNING,
+        PHASE_HALTING, /* the guest has reported, and its engine is being killed */
+        PHASE_DRAINING,
+        PHASE_DONE
+    } phase;
     int handles[HANDLE_COUNT];
     bool copied;         /* the workspace is a copy rather than an overlay */
     bool emptied;        /* init has reported that it is the last process */
     uint64_t last_tasks; /* processes in the sandbox when the command ended */
 
     int64_t deadline, give_up_at, next_inspection;
+    int64_t started_at, progress_shown; /* the latter in whole seconds */
     bool timed_out, throttled;
     bool suspending;  /* bx was told to stop, and will once the command has */
     bool interrupted; /* the terminal sent bx a Ctrl-C */
@@ -42,6 +52,11 @@ void signals_close(struct supervisor *supervisor);
 void signals_handle(struct supervisor *supervisor, struct result *result);
 /* The command has been stopped by `signal_number`. */
 void signals_command_stopped(struct supervisor *supervisor, int signal_number);
-/* Sends init an order about a signal. */
+
+/* reports.c */
+/* Sends an order to the init that the command runs under; ORDER_SIGNAL_ALL always to the jail's. */
 void supervisor_order(const struct supervisor *supervisor, enum message_type order,
                       int signal_number);
+/* Each takes what has arrived. False if the sandbox has failed. */
+bool reports_hear_init(struct supervisor *supervisor, struct result *result);
+bool reports_hear_guest(struct supervisor *supervisor, struct result *result);

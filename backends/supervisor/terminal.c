@@ -58,6 +58,7 @@ bool terminal_start(struct terminal *terminal, int master, int proc, struct erro
         return fail_errno(error, "cannot open the command's terminal");
     terminal->master = master;
     terminal->proc = proc;
+    terminal->first_group = tcgetpgrp(master);
     return true;
 }
 
@@ -96,7 +97,7 @@ static void go_raw(struct terminal *terminal)
     if (!terminal->is_stdout)
         terminal->raw.c_oflag = terminal->saved.c_oflag;
     post_guardian(terminal);
-    terminal->is_raw = true;
+    terminal->is_raw = terminal->was_raw = true;
     tcsetattr(terminal->outer, TCSANOW, &terminal->raw);
 }
 
@@ -173,8 +174,13 @@ static void read_keys(struct terminal *terminal)
 static void follow_modes(struct terminal *terminal)
 {
     struct termios inner = {0};
-    if (!terminal->wants_raw && tcgetattr(terminal->slave, &inner) == 0)
-        terminal->wants_raw = !same_modes(&inner, &terminal->initial);
+    /* A shell that has put another job in front keeps Ctrl-C and Ctrl-Z to that job. */
+    if (tcgetattr(terminal->slave, &inner) == 0)
+        terminal->wants_raw =
+            !same_modes(&inner, &terminal->initial) ||
+            (terminal->wants_raw && tcgetpgrp(terminal->master) != terminal->first_group);
+    if (terminal->is_raw && !terminal->wants_raw && !is_readable(terminal->keyboard))
+        terminal_restore(terminal);
     if (!terminal->wants_raw || terminal->is_raw || terminal->keyboard < 0 ||
         !in_foreground(terminal))
         return;
@@ -266,7 +272,7 @@ int64_t terminal_prepare(const struct terminal *terminal, struct pollfd *waits)
         waits[1] = (struct pollfd){terminal->screen.fd, POLLOUT, 0};
     if (!resting && terminal->key_count == 0)
         waits[2] = (struct pollfd){terminal->keyboard, POLLIN, 0};
-    return terminal->is_raw ? NEVER : resting ? terminal->next_look : now + LOOK_INTERVAL;
+    return resting ? terminal->next_look : now + LOOK_INTERVAL;
 }
 
 void terminal_relay(struct terminal *terminal, const struct pollfd *waits)

@@ -3,7 +3,7 @@
  * At first the caller's terminal is left as it is: it edits lines, raises Ctrl-C, and keeps what is
  * typed ahead for the shell. A line is passed on only when the command waits for one. Once the
  * command changes its terminal's modes, as an editor or a REPL does, the caller's goes raw and
- * every key is passed on. */
+ * every key is passed on, until it changes them back. */
 #pragma once
 
 #include "backends/supervisor/outlet.h"
@@ -28,7 +28,8 @@ struct terminal {
     int master, slave, proc; /* the sandbox's; only `slave` is owned */
     struct outlet screen;
 
-    bool wants_raw, is_raw;
+    pid_t first_group; /* the command's own, in the foreground of its terminal */
+    bool wants_raw, is_raw, was_raw;
     struct termios saved, raw;
     int guardian; /* closing this ends the process that restores the modes if bx is killed */
     pid_t guardian_pid;

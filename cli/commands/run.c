@@ -2,12 +2,14 @@
 #include "backends/backend.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/jail/view/view.h"
 #include "cli/commands/commands.h"
 #include "cli/config/options.h"
 #include "cli/report/json.h"
 #include "cli/report/message.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -47,7 +49,15 @@ static bool choose_command(const struct options *options, struct job *job, struc
 static bool open_result_file(const char *path, int *file, struct job *job, struct error *error)
 {
     struct stat info;
-    *file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0666);
+    /* /dev/fd/N and its like are the caller's own descriptors, behind links that no project made.
+     */
+    bool descriptor = text_after(path, "/dev/fd/") || text_after(path, "/dev/std") ||
+                      text_after(path, "/proc/self/fd/");
+    const char *real = descriptor ? path : view_resolve_output(job, path, error);
+    if (!real)
+        return fail_within(error, "cannot write the result");
+    *file = fd_open(AT_FDCWD, real, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY,
+                    descriptor ? 0 : RESOLVE_NO_SYMLINKS);
     if (*file < 0 || fstat(*file, &info) < 0)
         return fail_errno(error, "cannot write the result to %s", path);
     if (S_ISREG(info.st_mode))
@@ -98,18 +108,18 @@ int command_run(const struct invocation *invocation)
         .launcher_argv = invocation->argv,
     };
     job.count_changes = job.capture || (!options.quiet && isatty(STDERR_FILENO));
+    struct settings settings;
+    struct policy policy;
+    if (ready && options_settle(&options, &settings, &result.error) &&
+        settings_resolve(&settings, &policy, &result.error))
+        job.policy = &policy;
+    ready = job.policy && choose_command(&options, &job, &result.error);
+
     auto_fd file = -1;
     struct error later;
     if (options.result_file)
         ready &= open_result_file(options.result_file, &file, &job, ready ? &result.error : &later);
-
-    struct settings settings;
-    struct policy policy;
-    if (ready && options_settle(&options, &settings, &result.error) &&
-        settings_resolve(&settings, &policy, &result.error) &&
-        choose_command(&options, &job, &result.error)) {
-        job.policy = &policy;
+    if (ready)
         backend_run(&job, &result);
-    }
     return report(&options, &job, &result, file);
 }

@@ -107,6 +107,11 @@ bool settings_resolve(const struct settings *settings, struct policy *policy, st
     };
     resolve_workspace(settings, policy);
     resolve_grants(settings, policy);
+    int sized = 0;
+    for_each (value, &settings->of[KEY_TMPFS])
+        if (value->number != NO_LIMIT && ++sized > MOST_SIZED_TMPFS)
+            return fail(error, "%s: at most %d tmpfs can have a size of their own", value->origin,
+                        MOST_SIZED_TMPFS);
     if (policy->untrusted && text_equal(policy->backend, "container")) {
         error_set(error, "untrusted code (%s) never runs on the container backend (%s)",
                   value_of(settings, KEY_TRUST)->origin, value_of(settings, KEY_BACKEND)->origin);

@@ -52,6 +52,12 @@ static bool assign_key(struct settings *settings, enum key_id id, const char *ra
     struct strings items;
     if (!quoting_split(settings->arena, raw, syntax, &items, error))
         return false;
+    const char *comment = raw + strspn(raw, " \t");
+    if (items.count == 0 && *comment && strchr("#;", *comment) && !strchr(" \t", comment[1]))
+        return fail(error,
+                    "'%.40s' is a comment, which would clear the list; put a space after the %c, "
+                    "or quote the value",
+                    comment, *comment);
     if (items.count == 0)
         return settings_add(settings, id, "", origin, error);
     for_each (item, &items)

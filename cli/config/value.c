@@ -177,6 +177,13 @@ static bool parse_pattern(struct parse *parse)
         return fail(parse->error,
                     "'%.200s' must name files inside the workspace, relative to its top",
                     parse->text);
+    for (const char *at = pattern; (at = strpbrk(at, "{}#;")); at++)
+        if (at == pattern || at[-1] != '[' || at[1] != ']')
+            return fail(parse->error, "'%.200s' has a %c: %s; for the character itself, write [%c]",
+                        parse->text, *at,
+                        strchr("{}", *at) ? "braces are not expanded"
+                                          : "a comment needs a space before it",
+                        *at);
     return true;
 }
 

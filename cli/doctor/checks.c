@@ -4,7 +4,9 @@
 #include "backends/backend.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/gvisor/runsc.h"
 #include "backends/jail/advice.h"
+#include "backends/wasm/library.h"
 #include "cli/config/options.h"
 
 #include <fcntl.h>
@@ -12,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 #define COPY_CURE "use --set filesystem.mode=copy"
@@ -23,9 +26,9 @@ struct doctor {
     struct result result; /* of the last trial */
 };
 
-/* Runs shell text under the built-in defaults and `assignments`, with spaces between them. */
-static void attempt(struct doctor *doctor, const char *workspace, const char *assignments,
-                    const char *script)
+/* Runs a program under the built-in defaults and `assignments`, with spaces between them. */
+static void attempt_program(struct doctor *doctor, const char *workspace, const char *assignments,
+                            const char *const *argv)
 {
     struct arena *arena = doctor->arena;
     struct result *result = &doctor->result;
@@ -45,9 +48,17 @@ static void attempt(struct doctor *doctor, const char *workspace, const char *as
         backend_run(&(struct job){.arena = arena,
                                   .policy = &policy,
                                   .id = job_new_id(arena),
-                                  .argv = (const char *[]){"/bin/sh", "-c", script, NULL},
-                                  .capture = true},
+                                  .argv = argv,
+                                  .capture = true,
+                                  .no_input = true},
                     result);
+}
+
+static void attempt(struct doctor *doctor, const char *workspace, const char *assignments,
+                    const char *script)
+{
+    attempt_program(doctor, workspace, assignments,
+                    (const char *[]){"/bin/sh", "-c", script, NULL});
 }
 
 static bool note(struct doctor *doctor, const char *name, enum health health, const char *detail,
@@ -112,6 +123,7 @@ static bool check_namespaces(struct doctor *doctor)
 static void check_pieces(struct doctor *doctor)
 {
     attempt(doctor, "none", "",
+            "grep -q ' /usr ro,' /proc/self/mountinfo || exit; "
             "s=/proc/self/status; [ $(id -u) != 0 ] && grep -q '^CapBnd:.0*$' $s && "
             "grep -q '^CapPrm:.0*$' $s && grep -q '^NoNewPrivs:.1' $s && grep -q ' / ro,' "
             "/proc/self/mountinfo");
@@ -181,6 +193,23 @@ static void check_files(struct doctor *doctor, const char *project)
         judge(doctor, "write", path_exists(made), "--write reaches the host");
 }
 
+static void check_wasm(struct doctor *doctor, const char *project)
+{
+    /* A module whose _start does nothing. */
+    static const char module[] =
+        "\0asm\1\0\0\0\1\4\1\x60\0\0\3\2\1\0\7\x0a\1\6_start\0\0\x0a\4\1\2\0\x0b";
+    const char *path = path_join(doctor->arena, project, "empty.wasm");
+    auto_fd file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0 || !fd_write_all(file, module, sizeof module - 1))
+        return;
+    attempt_program(doctor, "none", "sandbox.backend=wasm", (const char *[]){path, NULL});
+    if (doctor->result.status == STATUS_ERROR)
+        note(doctor, "wasm", HEALTH_WARN, doctor->result.error.message,
+             doctor->result.error.remedy);
+    else
+        judge(doctor, "wasm", succeeded(doctor), "Wasmtime " WASMTIME_MAJOR " runs WebAssembly");
+}
+
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *position)
 {
     (void)info, (void)type, (void)position;
@@ -199,6 +228,7 @@ static void check_scratch_project(struct doctor *doctor)
         note(doctor, "overlay", HEALTH_WARN, error.message, "set TMPDIR to a writable directory");
     } else {
         check_files(doctor, project);
+        check_wasm(doctor, project);
     }
     nftw(project, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
@@ -225,6 +255,33 @@ static void check_here(struct doctor *doctor)
             NULL);
 }
 
+/* An engine that cannot be had is a warning: the other backends work without it. */
+static void check_gvisor(struct doctor *doctor)
+{
+    const struct error *error = &doctor->result.error;
+    struct runsc runsc;
+    attempt(doctor, "none", "sandbox.trust=untrusted",
+            "[ $BX_SANDBOX = gvisor ] && ls -l /usr && [ $(id -u) != 0 ]");
+    if (doctor->result.status == STATUS_ERROR ||
+        !runsc_find(&runsc, doctor->arena, &doctor->result.error)) {
+        note(doctor, "gvisor", HEALTH_WARN, error->message,
+             strstr(error->remedy, "bx doctor") ? "try another release of runsc" : error->remedy);
+        return;
+    }
+    struct tm year_ago;
+    time_t then = time(NULL) - 365L * 24 * 3600;
+    gmtime_r(&then, &year_ago);
+    const char *detail = text_format(doctor->arena, "runsc %s runs untrusted code", runsc.version);
+    if (succeeded(doctor) && runsc.date < (year_ago.tm_year + 1900) * 10000L +
+                                              (year_ago.tm_mon + 1) * 100L + year_ago.tm_mday)
+        note(doctor, "gvisor", HEALTH_WARN,
+             text_format(doctor->arena, "%s, but is %s, and may lack security fixes", detail,
+                         runsc.date ? "over a year old" : "of unknown age"),
+             "install a current release from https://gvisor.dev in /usr/local/bin");
+    else
+        judge(doctor, "gvisor", succeeded(doctor), detail);
+}
+
 static void check_profile(struct doctor *doctor)
 {
     struct settings settings;
@@ -241,13 +298,11 @@ static void check_profile(struct doctor *doctor)
 struct findings checks_run(struct arena *arena)
 {
     struct doctor doctor = {.arena = arena};
-    auto_fd null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (null >= 0)
-        dup2(null, STDIN_FILENO);
     if (check_kernel(&doctor) && check_namespaces(&doctor)) {
         check_pieces(&doctor);
         check_walls(&doctor);
         check_scratch_project(&doctor);
+        check_gvisor(&doctor);
         check_here(&doctor);
     }
     check_profile(&doctor);

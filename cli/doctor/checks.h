@@ -20,5 +20,4 @@ struct findings {
     VECTOR_OF(struct finding);
 };
 
-/* Replaces standard input with /dev/null. */
 struct findings checks_run(struct arena *arena);

@@ -127,6 +127,7 @@ const char *json_result(struct arena *arena, const char *id, const struct policy
         const char *name;
         json_t *value;
     } fields[] = {
+        {"trap", json_from_text(result->trap)},
         {"backend", json_from_text(result->backend)},
         {"trust", json_from_text(!policy             ? NULL
                                  : policy->untrusted ? "untrusted"
@@ -136,6 +137,7 @@ const char *json_result(struct arena *arena, const char *id, const struct policy
         {"workspace", json_from_text(result->workspace)},
         {"workspace_mode", json_from_text(result->workspace_mode)},
         {"discarded_changes", count(result->discarded_changes)},
+        {"ended_processes", count(result->ended_processes)},
         {"elapsed_ms", json_real((double)result->elapsed_us / 1000)},
         {"cpu_ms", json_real((double)result->cpu_us / 1000)},
         {"peak_memory_bytes", count(result->peak_memory_bytes)},

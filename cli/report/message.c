@@ -63,6 +63,11 @@ void message_result(const struct result *result, bool mention_changes)
         message_error(&result->error);
     else if (result->status != STATUS_EXITED && result->status != STATUS_SIGNALED)
         say(&result->error, "; ");
+    if (result->trap) {
+        struct error line;
+        error_set(&line, "the module trapped: %s", result->trap);
+        say(&line, "");
+    }
     mention_denials(result);
     if (mention_changes && result->discarded_changes > 0) {
         struct error line;

@@ -134,3 +134,10 @@ while time.time() < end:
     run -0 bx run --write chmod 755 existing
     [ -x existing ]
 }
+
+@test "a command cannot plant bx's profiles where there are none yet" {
+    mkdir "$HOME/.config"
+    run ! bx run --rw "$HOME/.config:/c" -c 'touch /c/other; mkdir -p /c/bx/profiles'
+    [ -e "$HOME/.config/other" ]
+    [ ! -e "$HOME/.config/bx/profiles" ]
+}

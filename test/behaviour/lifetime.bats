@@ -103,3 +103,8 @@ still() { ! beating; }
     run -0 sh -c 'seq 24 | xargs -P 8 -I{} bx run -c "echo {} >/tmp/mine; echo {} >mine; cat /tmp/mine mine | uniq" | sort -n | paste -sd" "'
     assert_output "$(seq 24 | paste -sd' ')"
 }
+
+@test "what is still at work gets a moment, and the result counts what was ended" {
+    run -0 bx run --json -c '(timeout 0.3 sh -c "while :; do :; done"; echo finished) & sleep 30 & sleep 30 &'
+    assert_json '.stdout == "finished\n" and .ended_processes == 2'
+}

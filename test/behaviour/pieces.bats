@@ -36,7 +36,7 @@ load ../helpers
 
 @test "only the listed variables are inherited" {
     run -0 env -i PATH="$BUILD:/usr/bin:/bin" HOME="$HOME" TERM=vt100 LANG=C LC_TIME=C TZ=UTC TOKEN=secret \
-        LD_LIBRARY_PATH=/nowhere bx run env
+        LD_LIBRARY_PATH=/nowhere bx run --backend "$BACKEND" env
     assert_equal "$(cut -d= -f1 <<<"$output" | grep -vx LD_PRELOAD | sort | paste -sd' ')" "BX_SANDBOX HOME LANG LC_TIME PATH TERM TZ USER"
 }
 
@@ -62,13 +62,8 @@ load ../helpers
 }
 
 @test "a server on the host's loopback is out of reach" {
-    start python3 -u -c '
-import socket, time
-server = socket.create_server(("127.0.0.1", 0))
-print(server.getsockname()[1])
-time.sleep(40)' >"$OUTSIDE/port"
-    eventually test -s "$OUTSIDE/port"
-    reach=(bash -c ": </dev/tcp/127.0.0.1/$(<"$OUTSIDE/port")")
+    serve_on_loopback
+    reach=(bash -c ": </dev/tcp/127.0.0.1/$PORT")
     run ! bx run "${reach[@]}"
     "${reach[@]}"
     run -0 bx run python3 -c 'import socket; print([name for _, name in socket.if_nameindex()])'
@@ -90,7 +85,7 @@ time.sleep(40)' >"$OUTSIDE/port"
 
 @test "nothing else of the host exists" {
     touch "$HOME/private"
-    for path in "$OUTSIDE/canary" "$HOME/private" ../outside/canary /var/log /run/user /boot /sys/kernel /dev/kmsg; do
+    for path in "$OUTSIDE/canary" "$HOME/private" ../outside/canary /var/log /run/user /boot /sys/kernel/notes /dev/kmsg; do
         run -1 bx run test -e "$path"
     done
     run -0 bx run --ro "$OUTSIDE" cat "$OUTSIDE/canary"

@@ -165,3 +165,38 @@ READ_ALL='grep -rls SECRET . | sort | paste -sd" "'
     cd ../other
     run -0 bx run test -e "$OUTSIDE/.git"
 }
+
+@test "the project's own git settings cannot get a stand-in committed" {
+    echo SECRET >.npmrc
+    echo '.npmrc filter=crypt' >.gitattributes
+    printf '.env*\n!.env.production\n' >.gitignore
+    commit_all
+    git config filter.crypt.clean cat
+    git config core.excludesfile /dev/null
+    touch -d '1 minute' .npmrc
+    echo SECRET >.netrc
+    bx run --write -c 'touch new; git add -A; git commit -qam next'
+    assert_equal "$(git show --format= --name-status)" $'A\tnew'
+    echo SECRET >.env.production
+    run ! bx run --write git add -A
+    assert_equal "$(git diff --cached --name-only)" ""
+}
+
+@test "another worktree cannot be pruned, and a granted git directory is guarded too" {
+    commit_all
+    git remote add origin https://user:SECRET@example.com/repo.git
+    git worktree add -q ../linked
+    before=$(cd .git/worktrees && tree_digest)
+    run bx run --write -c 'git worktree prune; rm -f .git/worktrees/linked/index'
+    assert_equal "$(cd .git/worktrees && tree_digest)" "$before"
+    run bx run -w none --rw .git:/g -c 'cat /g/config; touch /g/hooks/new /g/ordinary'
+    assert_lacks SECRET
+    [ ! -e .git/hooks/new ]
+    [ -e .git/ordinary ]
+}
+
+@test "a virtual environment named .env is no secret" {
+    mkdir .env
+    touch .env/pyvenv.cfg
+    run -0 bx run test -e .env/pyvenv.cfg
+}

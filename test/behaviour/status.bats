@@ -136,3 +136,25 @@ load ../helpers
     run -125 bx run --ro "$BUILD/bx:/opt/bx" -- env -u BX_SANDBOX ASAN_OPTIONS=detect_leaks=0 /opt/bx run true
     assert_has "inside a bx sandbox"
 }
+
+@test "a link in the project cannot aim --result at another file" {
+    ln -s "$OUTSIDE/canary" result
+    ln -s "$OUTSIDE" out
+    refused "symbolic link inside the project" --result result
+    refused "symbolic link inside the project" --result out/canary
+    assert_equal "$(<"$OUTSIDE/canary")" canary
+    run -0 bx run --result /dev/stdout true
+    assert_json '.exit_code == 0'
+}
+
+@test "a command that is hidden, or above the workspace, gets the flag for that" {
+    mkdir sub
+    printf '#!/bin/sh\n' >sub/tool
+    chmod +x sub/tool
+    run -127 bx run --hide sub sub/tool
+    assert_has "--hide '!sub'"
+    mkdir other
+    cd other
+    run -127 bx run ../sub/tool
+    assert_has "-w git"
+}

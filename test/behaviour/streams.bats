@@ -53,9 +53,12 @@ print(ours.recv(99), theirs.recv(99))'
 
 @test "a file as stdin can be read by name, sought in, and not written" {
     printf 'abcdef' >"$OUTSIDE/in"
-    chmod 600 "$OUTSIDE/in"
+    on gvisor || chmod 600 "$OUTSIDE/in"
     run -0 bx run -c 'cat /dev/stdin; python3 -c "import os; print(os.lseek(0, -2, 2))"' <"$OUTSIDE/in"
     assert_output abcdef4
+    bx run -c 'echo x >/proc/self/fd/0 || true' <"$OUTSIDE/in"
+    chmod 600 "$OUTSIDE/in"
+    assert_equal "$(bx run cat /dev/stdin <"$OUTSIDE/in")" abcdef
     harm='echo x >/proc/self/fd/0; chmod 777 /proc/self/fd/0; true'
     bx run -c "$harm" <"$OUTSIDE/in"
     assert_equal "$(stat -c %a "$OUTSIDE/in") $(<"$OUTSIDE/in")" "600 abcdef"
@@ -148,4 +151,12 @@ import resource, subprocess, sys
 subprocess.run(["bx", "run", "--json", "head", "-c", sys.argv[1], "/dev/zero"], stdout=subprocess.DEVNULL, check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)' "$1"; }
     [ "$(peak 200M)" -lt $(($(peak 2M) + 50000)) ]
+}
+
+@test "a command does not feed on its own output in the project" {
+    seq 200000 >a
+    for mode in cow rw; do
+        bx run --set filesystem.mode=$mode -c 'cat a; sleep 0.2; head -c 5M z' >z
+        cmp a z
+    done
 }

@@ -27,7 +27,7 @@ teardown() {
 @test "the command has a terminal of its own, of the right size" {
     enter "bx run -c 'test -t 0 && test -t 1 && test -t 2 && stty size && echo \$(tty) \$(ls /dev/pts) >/dev/tty'"
     see '^30 100$'
-    see '^/dev/pts/0 0 ptmx$'
+    if on gvisor; then see '^/dev/tty ptmx$'; else see '^/dev/pts/0 0 ptmx$'; fi
 }
 
 @test "a stream that is redirected is no terminal, and gets no returns" {
@@ -57,7 +57,7 @@ teardown() {
 }
 
 @test "what is typed ahead stays for the shell" {
-    enter "bx run -c 'echo ready; read a; sleep 0.7; echo got-\$a'"
+    enter "bx run -c 'stty -echo; echo; sleep 0.1; stty echo; echo ready; read a; sleep 0.7; echo got-\$a'"
     see '^ready$'
     enter first
     enter 'echo outside-$((6 * 7))'

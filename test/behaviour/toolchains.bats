@@ -69,10 +69,10 @@ tool() {
     for cache in .cargo/registry go/pkg/mod .m2/repository .npm/_cacache .cache/pip; do
         mkdir -p "$HOME/$cache"
         echo cached >"$HOME/$cache/file"
-        run -0 bx run -p dev -c "cat ~/$cache/file && echo changed >~/$cache/file"
+        run -0 bx run -p dev --backend "$BACKEND" -c "cat ~/$cache/file && echo changed >~/$cache/file"
         assert_equal "$output $(<"$HOME/$cache/file")" "cached cached"
         run -1 bx run test -e "$HOME/$cache/file"
     done
     touch "$HOME/.m2/settings.xml"
-    run -1 bx run -p dev test -e "$HOME/.m2/settings.xml"
+    run -1 bx run -p dev --backend "$BACKEND" test -e "$HOME/.m2/settings.xml"
 }

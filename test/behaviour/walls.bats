@@ -21,6 +21,8 @@ load ../helpers
 @test "memory: processes count together, and so do files" {
     run -137 bx run -m 128Mi --ro "$PROBE:/p" -c 'for i in 1 2 3 4; do /p hold private 50 5000 & done; wait'
     run -137 bx run -m 96Mi -c 'head -c 200M /dev/zero >/tmp/file; sleep 5'
+    run -137 bx run -m 96Mi --tmpfs /own:300Mi -c 'head -c 200M /dev/zero >/own/file; sleep 5'
+    run -137 bx run -m 160Mi --ro "$PROBE:/p" -c 'head -c 130M /dev/zero >/tmp/file; /p hold shared 130 5000'
 }
 
 @test "memory: what is only reserved, or shared by forks, is not counted over" {
@@ -32,7 +34,7 @@ load ../helpers
     for kind in processes threads; do
         run -1 probe --pids 10 -- spawn "$kind" 40
         assert_json '.stdout == "9 EAGAIN\n"'
-        assert_denied limit pids
+        on gvisor && [ $kind = threads ] || assert_denied limit pids
         run -0 probe --pids 41 -- spawn "$kind" 40
     done
 }

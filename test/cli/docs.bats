@@ -43,7 +43,7 @@ load ../helpers
     assert_equal "$("$usr/bin/bx" run echo installed) $(stat -c %a "$usr/bin/bx")" "installed 755"
     for page in bx bx-run bx-profile bx-security bx-benchmarks bx-architecture; do
         run -0 --separate-stderr man -M "$usr/share/man" $page
-        assert_has "$page - " "${output//‐/-}"
+        assert_has "$page(" "${lines[0]}"
     done
     ls "$usr"/share/{bash-completion/completions/bx,zsh/site-functions/_bx,fish/vendor_completions.d/bx.fish}
     MAKEFLAGS='' make "${where[@]}" uninstall

@@ -78,6 +78,10 @@ rejects() {
     rejects "is not a time" 'resource_limits.timeout = soon'
     rejects "out of range" 'resource_limits.timeout = 0'
     rejects "did you mean 'ptrace'?" 'security.seccomp_deny = ptarce'
+    rejects "braces are not expanded" 'filesystem.hide = *.{key,crt}'
+    rejects "a comment needs a space" 'filesystem.hide = a; the secret'
+    rejects "would clear the list" 'filesystem.hide = #*#'
+    rejects "at most 8 tmpfs" "filesystem.tmpfs = $(seq -f /%g:1m 9 | paste -sd,)"
     rejects "needs a value" 'resource_limits.memory ='
     rejects "not the name of a variable" '[env]' 'export A = 1'
 }
@@ -108,12 +112,6 @@ rejects() {
         refused "not supported by this release" --set "$key"
     done
     rejects "only version 1" 'sandbox.version = 2'
-}
-
-@test "untrusted code never runs on the container" {
-    refused "cannot run untrusted code" --untrusted
-    refused "cannot run untrusted code" -p agent
-    refused "never runs on the container" --untrusted --backend container
 }
 
 @test "a missing profile is refused with the nearest name" {

@@ -29,13 +29,8 @@ load ../helpers
 }
 
 @test "--net host reaches a server on the host's loopback" {
-    start python3 -u -c '
-import socket, time
-server = socket.create_server(("127.0.0.1", 0))
-print(server.getsockname()[1])
-time.sleep(40)' >"$OUTSIDE/port"
-    eventually test -s "$OUTSIDE/port"
-    run -0 bx run --json --net host bash -c ": </dev/tcp/localhost/$(<"$OUTSIDE/port")"
+    serve_on_loopback
+    run -0 bx run --json --net host bash -c ": </dev/tcp/localhost/$PORT"
     assert_json '.level == "L2"'
 }
 
@@ -45,11 +40,15 @@ time.sleep(40)' >"$OUTSIDE/port"
 
 @test "runs at the same time are held to different cores" {
     [ "$(nproc)" -gt 1 ] || skip "one core"
-    start bx run -c 'grep Cpus_allowed_list /proc/self/status; sleep 30' >"$OUTSIDE/first"
-    eventually test -s "$OUTSIDE/first"
-    for _ in 1 2 3 4; do
-        [ "$(bx run grep Cpus_allowed_list /proc/self/status)" != "$(<"$OUTSIDE/first")" ]
-    done
+    # Claims on cores are shared within a network namespace, so this one has no others.
+    [ "$(id -u)" = 0 ] || alone=(--map-current-user)
+    run -0 unshare --net "${alone[@]}" sh -c '
+        bx run -c "grep Cpus_allowed_list /proc/self/status; sleep 30" >"$1" &
+        until [ -s "$1" ]; do sleep 0.02; done
+        for i in 1 2 3 4; do bx run grep Cpus_allowed_list /proc/self/status; done
+        kill $!' - "$OUTSIDE/first"
+    assert_has Cpus_allowed_list
+    assert_lacks "$(<"$OUTSIDE/first")"$'\n' "$output"$'\n'
 }
 
 @test "an AppArmor profile that cannot be applied refuses the run" {
@@ -86,4 +85,18 @@ time.sleep(40)' >"$OUTSIDE/port"
     assert_has "--security-opt seccomp=unconfined"
     BX_PROFILE=absent run -1 bx doctor
     assert_has "fail  profile"
+}
+
+@test "every mount is read-only but the private ones" {
+    run -0 bx run --ro "$OUTSIDE" awk '$6 !~ /^ro,/ && $5 !~ "^/(dev|proc)" { print $5 }' /proc/self/mountinfo
+    assert_equal "$(sort <<<"$output")" "$(printf '%s\n' /tmp /var/tmp /work "$HOME" "$PROJECT" | sort)"
+}
+
+@test "a shared repository works with --write: a directory may be setgid" {
+    commit_all
+    git config core.sharedRepository group
+    bx run --write -c 'echo new >new; git add new; mkdir -m 2775 shared; cp -a shared copied'
+    [ -g shared ]
+    [ -g copied ]
+    assert_equal "$(find . -type f -perm /6000)" ""
 }

@@ -40,6 +40,14 @@ own_groups() {
     run -0 staged "$stage" bx run cat /usr/local/src/key
 }
 
+@test "even a directory that anybody may write is read-only under /usr" {
+    stage='mount -t tmpfs -o mode=777 none /usr/local/src'
+    for backend in container gvisor; do
+        run -1 staged "$stage" bx run --backend $backend touch /usr/local/src/new
+        run -0 staged "$stage" bx run --backend $backend --rw /usr/local/src touch /usr/local/src/new
+    done
+}
+
 @test "a project's git config cannot make root read a private file for it" {
     commit_all
     git config include.path /usr/local/src/key

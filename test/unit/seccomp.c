@@ -4,6 +4,7 @@
 #include "backends/jail/seccomp/syscalls.h"
 #include "test/unit/check.h"
 
+#include <errno.h>
 #include <seccomp.h>
 #include <stdlib.h>
 
@@ -72,6 +73,41 @@ static void filters_are_their_lists(struct test *test)
     }
 }
 
+static void guests_get_verdicts(struct test *test)
+{
+    struct policy policy = {.seccomp_deny = text_split(test->arena, "fchmod getpid", " ")};
+    struct filter filter;
+    struct error error;
+    CHECK(filter_for_guest(&filter, test->arena, &policy, &error));
+    const struct {
+        int number;
+        uint64_t first, third;
+        uint32_t expected;
+    } calls[] = {
+        {SCMP_SYS(read), 0, 0, SECCOMP_RET_ALLOW},
+        {SCMP_SYS(getpid), 0, 0, SECCOMP_RET_ERRNO | EPERM},
+        {SCMP_SYS(mount), 0, 0, SECCOMP_RET_ERRNO | EPERM},
+        {SCMP_SYS(clone), CLONE_NEWUSER, 0, SECCOMP_RET_ERRNO | EPERM},
+        {SCMP_SYS(fchmod), 0, 0, SECCOMP_RET_ERRNO | EPERM},
+        {SCMP_SYS(fchmodat), 0, S_ISUID, SECCOMP_RET_ALLOW},
+        {SCMP_SYS(socket), 40, 0, SECCOMP_RET_ERRNO | EAFNOSUPPORT},
+        {SCMP_SYS(io_uring_setup), 0, 0, SECCOMP_RET_ERRNO | ENOSYS},
+        {900, 0, 0, SECCOMP_RET_ERRNO | ENOSYS},
+    };
+    for_each_in (call, calls)
+        CHECK(interpret(&filter, (struct seccomp_data){call->number,
+                                                       seccomp_arch_native(),
+                                                       0,
+                                                       {call->first, 0, call->third}}) ==
+              call->expected);
+    CHECK(interpret(&filter,
+                    (struct seccomp_data){.nr = SCMP_SYS(fchmodat), .arch = SCMP_ARCH_X86}) ==
+          (SECCOMP_RET_ERRNO | ENOSYS));
+    CHECK(allows(&filter_engine, SCMP_SYS(mount), seccomp_arch_native()));
+    CHECK(!allows(&filter_engine, SCMP_SYS(fsetxattr), seccomp_arch_native()));
+    CHECK(!allows(&filter_engine, SCMP_SYS(bpf), seccomp_arch_native()));
+}
+
 static void ranges_are_exact(struct test *test)
 {
     /* With a period of 2 the search is long enough to need far jumps. */
@@ -93,5 +129,6 @@ static void ranges_are_exact(struct test *test)
 const struct test_case seccomp_tests[] = {
     {"the built-in filters allow their lists and nothing else", filters_are_their_lists},
     {"the search over ranges is exact for any set of calls", ranges_are_exact},
+    {"a guest's filter has the verdicts compiled in", guests_get_verdicts},
     {NULL, NULL},
 };

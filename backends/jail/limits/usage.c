@@ -18,6 +18,19 @@ static uint64_t field(const char *text, const char *label)
     return at ? strtoull(at + strlen(label), NULL, 10) : 0;
 }
 
+/* Anonymous shared mappings and System V segments. */
+static uint64_t nameless_bytes(int task)
+{
+    auto_arena arena = {0};
+    const char *maps = file_read(&arena, task, "smaps", 16 * MIB);
+    const char *const names[] = {" /dev/zero (deleted)\n", " /SYSV"};
+    uint64_t bytes = 0;
+    for_each_in (name, names)
+        for (const char *at = maps; at && (at = strstr(at, *name)); at++)
+            bytes += field(at, "\nPss:") * KIB;
+    return bytes;
+}
+
 /* False if the task has no memory to read, as a main thread that has left its others behind. */
 static bool add_memory(int task, const char *status, unsigned detail, struct usage *usage)
 {
@@ -28,6 +41,8 @@ static bool add_memory(int task, const char *status, unsigned detail, struct usa
         strstr(rollup, "\nPss_Anon:")) {
         usage->private_bytes += (field(rollup, "\nPss_Anon:") + field(rollup, "\nSwapPss:")) * KIB;
         usage->shared_bytes += field(rollup, "\nPss_Shmem:") * KIB;
+        if (field(rollup, "\nPss_Shmem:") > 0)
+            usage->nameless_bytes += nameless_bytes(task);
     } else {
         usage->private_bytes += (field(status, "\nRssAnon:") + field(status, "\nVmSwap:")) * KIB;
         usage->shared_bytes += field(status, "\nRssShmem:") * KIB;

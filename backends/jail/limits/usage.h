@@ -6,6 +6,7 @@
 
 struct usage {
     uint64_t private_bytes, shared_bytes;
+    uint64_t nameless_bytes; /* with USAGE_EXACT: the part of `shared_bytes` that is in no file */
     uint64_t tasks;
     int64_t cpu_us; /* of all processes so far, ended ones included */
 };

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/vfs.h>
 
+#define MOST_TASKS UINT64_C(4194304) /* all that the kernel can have */
 #define WATCH_INTERVAL (20 * MILLISECOND)
 #define CGROUP_INTERVAL (100 * MILLISECOND)
 #define MEMFD_INTERVAL (100 * MILLISECOND)
@@ -19,22 +20,31 @@ static void fall_back(struct wall *wall, const char *mechanism, bool hard)
         *wall = (struct wall){wall->value, mechanism, hard};
 }
 
-void walls_init(struct walls *walls, const struct policy *policy, struct result *result)
+void walls_init(struct walls *walls, const struct policy *policy, const struct engine *engine)
 {
-    struct wall *chosen = result->walls;
-    *walls = (struct walls){.policy = policy, .proc = -1, .disk = -1};
-    chosen[WALL_MEMORY].value = policy->memory_bytes;
-    chosen[WALL_CPU].value = policy->millicores;
-    chosen[WALL_PIDS].value = policy->pids;
-    chosen[WALL_DISK].value = policy->disk_bytes;
-    chosen[WALL_TIMEOUT].value = policy->timeout_ms;
+    *walls = (struct walls){
+        .policy = policy, .proc = -1, .disk = -1, .guest_holds_pids = engine && engine->has_guest};
+    struct wall *held = walls->held;
+    held[WALL_MEMORY].value = policy->memory_bytes;
+    held[WALL_CPU].value = policy->millicores;
+    held[WALL_PIDS].value = policy->pids;
+    held[WALL_DISK].value = policy->disk_bytes;
+    held[WALL_TIMEOUT].value = policy->timeout_ms;
+    if (engine && policy->memory_bytes != NO_LIMIT)
+        held[WALL_MEMORY].value += engine->extra_memory;
+    if (engine && policy->pids != NO_LIMIT)
+        held[WALL_PIDS].value = MIN(policy->pids + engine->extra_tasks, MOST_TASKS);
 }
 
 bool walls_complete(struct walls *walls, const struct host_mounts *mounts, struct result *result,
                     struct error *error)
 {
     const struct policy *policy = walls->policy;
-    struct wall *chosen = result->walls;
+    struct wall *chosen = memcpy(result->walls, walls->held, sizeof walls->held);
+    chosen[WALL_MEMORY].value = policy->memory_bytes;
+    chosen[WALL_PIDS].value = policy->pids;
+    if (walls->guest_holds_pids)
+        chosen[WALL_PIDS].enforced_by = NULL;
     cores_choose(&walls->cores, policy->millicores);
     bool cores_suffice =
         walls->cores.pinned && policy->millicores >= (uint64_t)CPU_COUNT(&walls->cores.set) * 1000;
@@ -72,7 +82,7 @@ bool walls_apply(const struct walls *walls, unsigned others, struct error *error
     if (walls->cores.pinned && sched_setaffinity(0, sizeof walls->cores.set, &walls->cores.set) < 0)
         return fail_errno(error, "cannot hold the command to its cores");
     /* Counted for each user namespace since Linux 5.14, so the caller's other processes are not. */
-    if (walls->watch_pids && !lower_limit(RLIMIT_NPROC, walls->policy->pids + others))
+    if (walls->watch_pids && !lower_limit(RLIMIT_NPROC, walls->held[WALL_PIDS].value + others))
         return fail_errno(error, "cannot limit the number of processes");
     /* A limit of one byte, unlike zero, also keeps a crash from starting the host's core handler.
      */
@@ -89,13 +99,18 @@ static uint64_t inspect_disk(struct walls *walls)
         return 0;
     if (walls->policy->disk_bytes != NO_LIMIT && (disk.f_bavail == 0 || disk.f_ffree == 0))
         walls->hit[WALL_DISK] = true;
-    return (disk.f_blocks - disk.f_bfree) * (uint64_t)disk.f_bsize;
+    uint64_t used = (disk.f_blocks - disk.f_bfree) * (uint64_t)disk.f_bsize;
+    for (int i = 0; i <= MOST_SIZED_TMPFS && walls->sized[i] >= 0; i++)
+        if (fstatfs(walls->sized[i], &disk) == 0)
+            used += (disk.f_blocks - disk.f_bfree) * (uint64_t)disk.f_bsize;
+    return used;
 }
 
 /* Files on the run's disk are memory too, as they are to a cgroup. Mapped ones count once. */
 static uint64_t memory_of(const struct walls *walls, const struct usage *usage, uint64_t disk_bytes)
 {
-    return usage->private_bytes + MAX(usage->shared_bytes, disk_bytes + walls->memfd_bytes);
+    return usage->private_bytes +
+           MAX(usage->shared_bytes, usage->nameless_bytes + disk_bytes + walls->memfd_bytes);
 }
 
 static void inspect_memory(struct walls *walls, const struct usage *quick, uint64_t disk_bytes)
@@ -106,13 +121,15 @@ static void inspect_memory(struct walls *walls, const struct usage *quick, uint6
         walls->next_memfd_scan = now + MAX(MEMFD_INTERVAL, 20 * (clock_now() - now));
     }
     uint64_t used = memory_of(walls, quick, disk_bytes);
-    if (used > walls->policy->memory_bytes) {
+    /* The quick figures cannot tell whether shared memory and files are the same pages. */
+    if (used + MIN(quick->shared_bytes, disk_bytes + walls->memfd_bytes) >
+        walls->held[WALL_MEMORY].value) {
         struct usage exact = usage_measure(walls->proc, USAGE_EXACT);
         used = memory_of(walls, &exact, disk_bytes);
     }
     walls->peak_bytes = MAX(walls->peak_bytes, used);
     /* Twice in a row, because between vfork and exec a child shows all of its parent's memory. */
-    walls->memory_strikes = used > walls->policy->memory_bytes ? walls->memory_strikes + 1 : 0;
+    walls->memory_strikes = used > walls->held[WALL_MEMORY].value ? walls->memory_strikes + 1 : 0;
     walls->hit[WALL_MEMORY] |= walls->memory_strikes >= 2;
 }
 
@@ -138,8 +155,8 @@ struct inspection walls_inspect(struct walls *walls)
     walls->hit[WALL_MEMORY] |= cgroup_wall_was_hit(&walls->cgroup, WALL_MEMORY);
     if (walls->watch_memory || walls->watch_pids || walls->watch_cpu) {
         struct usage usage = usage_measure(walls->proc, walls->watch_cpu ? USAGE_CPU : USAGE_QUICK);
-        walls->hit[WALL_PIDS] |=
-            walls->watch_pids && usage.tasks >= walls->policy->pids && walls->policy->pids > 1;
+        walls->hit[WALL_PIDS] |= walls->watch_pids && usage.tasks >= walls->held[WALL_PIDS].value &&
+                                 walls->policy->pids > 1;
         inspection.over_cpu = walls->watch_cpu && inspect_cpu(walls, &usage);
         if (walls->watch_memory)
             inspect_memory(walls, &usage, disk_bytes);
@@ -160,7 +177,7 @@ void walls_conclude(struct walls *walls, uint64_t last_tasks, struct result *res
     walls->hit[WALL_MEMORY] |= cgroup_wall_was_hit(&walls->cgroup, WALL_MEMORY);
     /* The kernel does not tell of a fork that an rlimit refused. A full sandbox is all that can be
      * seen, and it is worth a word only if the command then failed. */
-    if (walls->watch_pids)
+    if (walls->policy->pids != NO_LIMIT && (walls->watch_pids || walls->guest_holds_pids))
         walls->hit[WALL_PIDS] = (walls->hit[WALL_PIDS] || last_tasks >= walls->policy->pids) &&
                                 result_exit_code(result) != 0;
     else

@@ -2,16 +2,20 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/jail/engine.h"
 #include "backends/jail/limits/cgroup.h"
 #include "backends/jail/limits/cores.h"
 
 struct walls {
     const struct policy *policy;
+    struct wall held[WALL_COUNT]; /* on the host: the policy's limits plus the engine's share */
+    bool guest_holds_pids;
     struct cgroup cgroup;
     struct cores cores;
     bool watch_memory, watch_pids, watch_cpu; /* the supervisor's share of the work */
 
-    int proc, disk; /* the sandbox's, once it is built; not owned */
+    int proc, disk;   /* the sandbox's, once it is built; not owned */
+    const int *sized; /* likewise: the tmpfs with sizes of their own, -1 where there are fewer */
     bool hit[WALL_COUNT];
     uint64_t peak_bytes, memfd_bytes;
     int64_t next_memfd_scan;
@@ -19,9 +23,9 @@ struct walls {
     int64_t cpu_credit_us, cpu_used_us, cpu_checked_at;
 };
 
-/* Puts the policy's values in `result->walls`, for cgroup_create to take on those that it can. */
-void walls_init(struct walls *walls, const struct policy *policy, struct result *result);
-/* Finds a mechanism for each wall that no cgroup holds. */
+/* Fills in the values of `held`, for cgroup_create to take on those that it can. */
+void walls_init(struct walls *walls, const struct policy *policy, const struct engine *engine);
+/* Finds a mechanism for each wall that no cgroup holds, and says so in the result. */
 bool walls_complete(struct walls *walls, const struct host_mounts *mounts, struct result *result,
                     struct error *error);
 /* In the command's process, within its user namespace. `others` is the number of bx's own

@@ -56,8 +56,11 @@ bool mount_proc(struct site *site, struct error *error)
         error_set_errno(error, "cannot mount a private /proc");
         return advice_proc(error);
     }
+    /* A guest has a /proc of its own, and its engine can mount one only if none of this is covered.
+     */
     for_each_in (file, private_files)
-        if (!mount_path("/dev/null", *file, NULL, MS_BIND, NULL) && errno != ENOENT)
+        if (!site->view->has_guest && !mount_path("/dev/null", *file, NULL, MS_BIND, NULL) &&
+            errno != ENOENT)
             return fail_errno(error, "cannot cover %s", *file + strlen("root"));
     site->rootfs->proc = open("root/proc", O_PATH | O_CLOEXEC);
     return site->rootfs->proc >= 0 || fail_errno(error, "cannot open the private /proc");

@@ -40,10 +40,14 @@ static int scratch_tree(struct site *site, const struct view_mount *mount)
 
 static int sized_tree(struct site *site, const struct view_mount *mount)
 {
+    struct rootfs *rootfs = site->rootfs;
     auto_fd tree = rootfs_create_tmpfs(site->arena, mount->size);
-    return tree >= 0 && identity_give(site->identity, tree, "") && site_mark_private(site, tree)
-               ? fd_take(&tree)
-               : -1;
+    if (tree < 0 || !identity_give(site->identity, tree, "") || !site_mark_private(site, tree) ||
+        rootfs->sized_count == COUNT_OF(rootfs->sized) ||
+        (rootfs->sized[rootfs->sized_count] = fcntl(tree, F_DUPFD_CLOEXEC, 0)) < 0)
+        return -1;
+    rootfs->sized_count++;
+    return fd_take(&tree);
 }
 
 static mode_t top_mode(const struct view_mount *mount)
@@ -137,6 +141,11 @@ static int writable_tree(struct site *site, const struct view_mount *mount, int 
         break;
     case MOUNT_TMPFS:
         tree = sized_tree(site, mount);
+        break;
+    case MOUNT_GUEST_ROOT:
+        tree = tree_clone(site->root, "");
+        if (tree >= 0 && !tree_restrict(tree, MOUNT_READ_ONLY, false))
+            fd_close(&tree);
         break;
     case MOUNT_ALIAS:
         tree = tree_clone(site->root, &WORK_DIRECTORY[1]);

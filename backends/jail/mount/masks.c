@@ -70,6 +70,17 @@ static const char *readable_content(const struct site *site, const struct view_m
     return mask->content && readable ? mask->content : "";
 }
 
+/* It is on the run's disk and stays writable, since git keeps passing files there. */
+static int replacement_directory(struct site *site, const struct view_file *files)
+{
+    const char *name = site_name(site, "disk/");
+    bool made = site_make_directory(site, AT_FDCWD, name, 0755);
+    for (; made && files->path; files++)
+        made = write_replacement(site, AT_FDCWD, path_join(site->arena, name, files->path),
+                                 files->content);
+    return made ? tree_clone(AT_FDCWD, name) : -1;
+}
+
 static int stand_in(struct site *site, const struct view_mask *mask, int original,
                     const struct stat *info)
 {
@@ -127,6 +138,10 @@ static bool apply_mask(struct site *site, const struct view_mount *mount, int to
     }
     if (fstat(original, &info) < 0)
         return false;
+    if (mask->files) {
+        auto_fd tree = S_ISDIR(info.st_mode) ? replacement_directory(site, mask->files) : -1;
+        return !S_ISDIR(info.st_mode) || (tree >= 0 && tree_attach(tree, original, ""));
+    }
     if (mask->kind == MASK_REPLACE && (mount->kind == MOUNT_COW || mount->kind == MOUNT_COPY) &&
         replace_in_place(site, top, relative, readable_content(site, mask, &info)))
         return true;

@@ -3,12 +3,15 @@
 #include "backends/base/path.h"
 #include "backends/base/units.h"
 #include "backends/jail/advice.h"
+#include "backends/jail/engine.h"
 #include "backends/jail/mount/calls.h"
 #include "backends/jail/mount/site.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 /* The site covers a directory that always exists and that no grant can come from. */
@@ -56,7 +59,8 @@ static bool create(struct site *site, const char *path, const struct view_file *
         } else {
             auto_fd fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
             if (fd >= 0)
-                return fd_write_all(fd, file->content, strlen(file->content));
+                return fd_write_all(fd, file->content,
+                                    file->size ? file->size : strlen(file->content));
         }
         if (errno != ENOENT || retried || !create(site, path_parent(site->arena, path), NULL))
             return false;
@@ -111,6 +115,18 @@ static bool mount_grants(struct site *site, struct error *error)
     return true;
 }
 
+static bool open_guest_socket(struct site *site, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "root" GUEST_SOCKET};
+    int *listener = &site->rootfs->guest_socket;
+    if ((!create(site, "root" ENGINE_DIRECTORY, NULL) && errno != EEXIST) ||
+        (*listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) < 0 ||
+        bind(*listener, (struct sockaddr *)&address, sizeof address) < 0 ||
+        listen(*listener, 1) < 0)
+        return fail_errno(error, "cannot make a channel to the guest");
+    return true;
+}
+
 int rootfs_reopen(const struct identity *identity, const char *path, const struct stat *expected)
 {
     struct stat info;
@@ -129,7 +145,7 @@ int rootfs_reopen(const struct identity *identity, const char *path, const struc
 bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct identity *identity,
                   const struct host_mounts *host, int devpts, struct error *error)
 {
-    *rootfs = (struct rootfs){.proc = -1, .disk = -1, .workspace_layer = -1};
+    *rootfs = (struct rootfs){.proc = -1, .disk = -1, .workspace_layer = -1, .guest_socket = -1};
     struct site site = {.arena = view->arena,
                         .view = view,
                         .identity = identity,
@@ -139,7 +155,9 @@ bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct i
                         .home_overlay = -1,
                         .idmap.fd = -1};
     bool built = open_site(&site, error) && mount_system(&site, error) &&
-                 mount_dev(devpts, error) && mount_proc(&site, error) && mount_grants(&site, error);
+                 mount_dev(devpts, error) &&
+                 (!view->has_guest || open_guest_socket(&site, error)) &&
+                 mount_grants(&site, error) && mount_proc(&site, error);
     if (built && (!tree_restrict(site.root, MOUNT_READ_ONLY, false) || fchdir(site.root) < 0))
         built = fail_errno(error, "cannot make the root read-only");
     fd_close(&site.root);

@@ -8,6 +8,9 @@
 /* What is left for the supervisor to hold on to. Unused descriptors are -1. */
 struct rootfs {
     int proc, disk;
+    int sized[MOST_SIZED_TMPFS + 1];
+    size_t sized_count;
+    int guest_socket;               /* listening, if the view has a guest */
     int workspace_layer;            /* where changes to the workspace land, unless on the host */
     enum mount_kind workspace_kind; /* MOUNT_COW or MOUNT_COPY, if there is such a layer */
 };

@@ -3,12 +3,12 @@
 
 #include <stdio.h>
 
-static bool print_filter(const char *name, bool strict)
+static bool print_filter(const char *name, struct policy policy)
 {
     auto_arena arena = {0};
     struct filter filter;
     struct error error;
-    if (!filter_compile(&filter, &arena, &(struct policy){.seccomp_strict = strict}, &error)) {
+    if (!filter_compile(&filter, &arena, &policy, &error)) {
         fprintf(stderr, "%s\n", error.message);
         return false;
     }
@@ -22,5 +22,8 @@ static bool print_filter(const char *name, bool strict)
 int main(void)
 {
     puts("#include \"backends/jail/seccomp/filter.h\"");
-    return !(print_filter("default", false) && print_filter("strict", true) && fflush(stdout) == 0);
+    auto_arena arena = {0};
+    return !(print_filter("default", (struct policy){0}) &&
+             print_filter("strict", (struct policy){.seccomp_strict = true}) &&
+             print_filter("engine", filter_engine_policy(&arena)) && fflush(stdout) == 0);
 }

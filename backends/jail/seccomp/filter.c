@@ -172,6 +172,13 @@ bool filter_compile(struct filter *filter, struct arena *arena, const struct pol
     return true;
 }
 
+struct policy filter_engine_policy(struct arena *arena)
+{
+    /* With a capability in its own namespace, an engine could otherwise give a host file one. */
+    return (struct policy){.seccomp_allow = text_split(arena, syscalls_engine.lists[0], " "),
+                           .seccomp_deny = text_split(arena, "setxattr lsetxattr fsetxattr", " ")};
+}
+
 static bool refuse_unknown(const char *name, struct error *error)
 {
     auto_arena arena = {0};

@@ -26,8 +26,18 @@ struct filter {
 bool filter_compile(struct filter *filter, struct arena *arena, const struct policy *policy,
                     struct error *error);
 
-/* The two built-in filters, which export.c compiles when bx is built. */
-extern const struct filter filter_default, filter_strict;
+/* The policy under which an engine with a guest runs. The command's own applies in the guest. */
+struct policy filter_engine_policy(struct arena *arena);
+
+/* The built-in filters, which export.c compiles when bx is built. */
+extern const struct filter filter_default, filter_strict, filter_engine;
+
+/* choice.c: a built-in filter if the policy has no lists of its own. */
+bool filter_for(struct filter *filter, struct arena *arena, const struct policy *policy,
+                struct error *error);
+/* The same for a guest, where no listener can answer: the verdicts are compiled in. */
+bool filter_for_guest(struct filter *filter, struct arena *arena, const struct policy *policy,
+                      struct error *error);
 
 /* Whether `name` may appear in seccomp_allow, or in seccomp_deny. */
 bool filter_check_name(const char *name, bool allowing, struct error *error);

@@ -1,9 +1,14 @@
 /* Seccomp user notification; see seccomp_unotify(2). */
 #include "backends/jail/seccomp/listener.h"
 
+#include "backends/base/fd.h"
 #include "backends/jail/seccomp/verdict.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <seccomp.h>
+#include <stdio.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -37,13 +42,44 @@ static int set_affinity(const struct listener *listener, const struct seccomp_no
     return sched_setaffinity(target, sizeof wanted, &wanted) < 0 ? errno : 0;
 }
 
+/* A setgid directory grants nothing, and shared repositories need them. Init has the command's user
+ * and root, so it opens what the call names, and changes the mode itself if that is a directory. */
+static bool chmod_directory(const struct seccomp_notif *request)
+{
+    const __u64 *arguments = request->data.args;
+    bool by_descriptor = request->data.nr == SYS_fchmod;
+    bool at = !by_descriptor && request->data.nr != SCMP_SYS(chmod);
+    int start = by_descriptor || at ? (int)arguments[0] : AT_FDCWD;
+    char base[64];
+    char path[PATH_MAX] = ".";
+    snprintf(base, sizeof base, "/proc/%u/mem", request->pid);
+    auto_fd memory = by_descriptor ? -1 : open(base, O_RDONLY | O_CLOEXEC);
+    if (!by_descriptor &&
+        (memory < 0 || pread(memory, path, sizeof path - 1, (off_t)arguments[at]) <= 0))
+        return false;
+    if (start == AT_FDCWD)
+        snprintf(base, sizeof base, "/proc/%u/cwd", request->pid);
+    else
+        snprintf(base, sizeof base, "/proc/%u/fd/%d", request->pid, start);
+    auto_fd parent = open(base, O_PATH | O_CLOEXEC);
+    /* Magic links would be followed with init's rights, which are not the command's. */
+    auto_fd directory =
+        parent < 0 ? -1 : fd_open(parent, path, O_PATH | O_DIRECTORY, RESOLVE_NO_MAGICLINKS);
+    return directory >= 0 &&
+           fchmodat(directory, ".", (mode_t)arguments[at ? 2 : 1] & 03777, 0) == 0;
+}
+
 void listener_answer(const struct listener *listener, struct result *result, struct arena *arena)
 {
     /* Either ioctl fails only if the caller was interrupted or has died, and needs no answer. */
     struct seccomp_notif request = {0};
     if (ioctl(listener->fd, SECCOMP_IOCTL_NOTIF_RECV, &request) < 0)
         return;
-    struct verdict verdict = verdict_for(&request.data, listener->policy, listener->writes_host);
+    struct verdict verdict =
+        listener->for_engine ? verdict_for_engine(&request.data, listener->writes_host)
+                             : verdict_for(&request.data, listener->policy, listener->writes_host);
+    if (verdict.setgid_only && chmod_directory(&request))
+        verdict = (struct verdict){.error = 0};
     struct seccomp_notif_resp response = {.id = request.id, .error = -verdict.error};
     if (verdict.action == VERDICT_SET_AFFINITY && listener->cores)
         response.error = -set_affinity(listener, &request);

@@ -7,6 +7,7 @@
 struct listener {
     int fd;
     const struct policy *policy;
+    bool for_engine; /* the calls are an engine's, and `policy` holds in its guest instead */
     bool writes_host;
     const cpu_set_t *cores; /* those that the command is held to, or NULL */
 };

@@ -62,6 +62,10 @@ SYSCALL_LISTS(checked,
     "clone ioctl socket socketpair personality sched_setaffinity "
     "open openat creat mknod mknodat chmod fchmod fchmodat fchmodat2");
 
+SYSCALL_LISTS(engine,
+    "clone unshare setns mount umount2 pivot_root chroot fsopen fsconfig fsmount open_tree "
+    "move_mount mount_setattr sethostname");
+
 SYSCALL_LISTS(dangerous,
     "unshare setns mount umount2 pivot_root chroot fsopen fsconfig fsmount fspick open_tree "
     "move_mount mount_setattr open_by_handle_at sethostname setdomainname",

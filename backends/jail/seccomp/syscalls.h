@@ -16,6 +16,8 @@ extern const struct syscall_lists syscalls_basic;
 extern const struct syscall_lists syscalls_roomy;
 /* Allowed only with some arguments; see filter.c. */
 extern const struct syscall_lists syscalls_checked;
+/* What an engine with a guest needs as well, to build its own sandbox. */
+extern const struct syscall_lists syscalls_engine;
 /* Refused with EPERM and reported. Anything on no list gets ENOSYS, in silence. */
 extern const struct syscall_lists syscalls_dangerous;
 /* With these a command could leave a privileged file in a writable host directory. */

@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#define SETID_MODE "setuid or setgid mode"
+
 /* On x86-64, calls of the x32 ABI carry the native architecture and this bit. */
 enum { X32_BIT = 0x40000000 };
 
@@ -63,8 +65,12 @@ static struct verdict on_checked(const char *name, const struct seccomp_data *ca
         return reported(EPERM, name, "");
     /* The rest set a mode. On the run's own disk, which is nosuid and vanishes, that is harmless.
      */
-    return writes_host ? reported(EPERM, name, "setuid or setgid mode")
-                       : (struct verdict){.action = VERDICT_PERMIT};
+    if (!writes_host)
+        return (struct verdict){.action = VERDICT_PERMIT};
+    struct verdict verdict = reported(EPERM, name, SETID_MODE);
+    verdict.setgid_only =
+        strstr(name, "chmod") && !(call->args[text_after(name, "fchmodat") ? 2 : 1] & S_ISUID);
+    return verdict;
 }
 
 static struct verdict on_named(const char *name, const struct seccomp_data *call,
@@ -95,6 +101,18 @@ struct verdict verdict_for(const struct seccomp_data *call, const struct policy 
     struct verdict verdict =
         name ? on_named(name, call, policy, writes_host) : (struct verdict){.error = ENOSYS};
     free(name);
+    return verdict;
+}
+
+struct verdict verdict_for_engine(const struct seccomp_data *call, bool writes_host)
+{
+    bool xattr = call->nr == SCMP_SYS(setxattr) || call->nr == SCMP_SYS(lsetxattr) ||
+                 call->nr == SCMP_SYS(fsetxattr);
+    if (xattr && call->arch == seccomp_arch_native())
+        return (struct verdict){.error = EOPNOTSUPP};
+    struct verdict verdict = verdict_for(call, &(struct policy){0}, writes_host);
+    if (!strstr(verdict.what, SETID_MODE))
+        *verdict.what = '\0';
     return verdict;
 }
 

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/openat2.h>
 #include <stdlib.h>
 
 #define IGNORE_FILE "/etc/git/ignore"
@@ -95,21 +96,39 @@ static const char *pattern_for(struct arena *arena, const char *relative)
 }
 
 /* A hidden file reads as blank lines of the same size. So that git neither reports nor commits
- * those, an untracked one is ignored, and a filter answers for a tracked one from the index. */
-static void disguise_hidden(struct view *view, struct user_config *user,
-                            const struct strings *hidden, struct builder *ignored)
+ * those, an untracked one is ignored, and a filter answers for a tracked one from the index. For
+ * any other the filter fails, and git stages nothing. */
+static const char *rules_for(struct arena *arena, const struct strings *hidden, bool attributes)
 {
-    struct builder attributes = {.arena = view->arena};
+    struct builder rules = {.arena = arena};
     for_each (path, hidden) {
-        const char *pattern = pattern_for(view->arena, *path);
-        builder_format(ignored, "%s\n", pattern);
-        builder_format(&attributes, "%s filter=bx-hidden\n%s/** filter=bx-hidden\n", pattern,
+        const char *pattern = pattern_for(arena, *path);
+        builder_format(&rules,
+                       attributes ? "%1$s filter=bx-hidden\n%1$s/** filter=bx-hidden\n" : "%1$s\n",
                        pattern);
     }
-    view_add_file(view, ATTRIBUTES_FILE, builder_text(&attributes));
-    add_entry(user, "core", "attributesfile", ATTRIBUTES_FILE);
-    vector_push(view->arena, &user->entries,
-                {"filter", "clean", "bx-hidden", "git cat-file blob :%f 2>/dev/null || cat"});
+    return builder_text(&rules);
+}
+
+void plan_git_disguise(struct view *view, const struct repository *repository,
+                       const struct strings *hidden)
+{
+    static const char *const names[] = {"attributes", "exclude", "sparse-checkout", "grafts"};
+    struct arena *arena = view->arena;
+    const char *info = path_join(arena, repository->common_dir, "info");
+    struct view_file *files = arena_alloc(arena, (COUNT_OF(names) + 1) * sizeof *files);
+    struct view_file *next = files;
+    for_each_in (name, names) {
+        auto_fd file = fd_open(AT_FDCWD, path_join(arena, info, *name), O_RDONLY | O_NONBLOCK,
+                               RESOLVE_NO_SYMLINKS);
+        const char *own = file < 0 ? NULL : fd_read_all(arena, file, GIT_CONFIG_LIMIT, NULL);
+        if (name - names < 2)
+            own = text_format(arena, "%s\n%s", own ? own : "",
+                              rules_for(arena, hidden, name == names));
+        if (own)
+            *next++ = (struct view_file){.path = *name, .content = own};
+    }
+    vector_push(arena, &view->masks, {.kind = MASK_REPLACE, .path = info, .files = files});
 }
 
 void plan_git_user(struct view *view, const struct repository *repository,
@@ -128,8 +147,16 @@ void plan_git_user(struct view *view, const struct repository *repository,
                           : NULL;
     if (own)
         builder_format(&ignored, "%s\n", own);
-    if (repository->git_dir && hidden->count > 0)
-        disguise_hidden(view, &user, hidden, &ignored);
+    if (repository->git_dir && hidden->count > 0) {
+        builder_format(&ignored, "%s", rules_for(view->arena, hidden, false));
+        view_add_file(view, ATTRIBUTES_FILE, rules_for(view->arena, hidden, true));
+        add_entry(&user, "core", "attributesfile", ATTRIBUTES_FILE);
+    }
+    const struct git_entry filter[] = {{"filter", "clean", "bx-hidden", "git cat-file blob :%f"},
+                                       {"filter", "smudge", "bx-hidden", "cat"},
+                                       {"filter", "required", "bx-hidden", "true"}};
+    for_each_in (entry, filter)
+        vector_push(view->arena, &user.entries, *entry);
     if (ignored.length > 0) {
         view_add_file(view, IGNORE_FILE, builder_text(&ignored));
         add_entry(&user, "core", "excludesfile", IGNORE_FILE);

@@ -1,5 +1,6 @@
 /* Turns the grants that the user named into mounts, and refuses those that cannot be honoured. */
 #include "backends/base/path.h"
+#include "backends/jail/engine.h"
 #include "backends/jail/view/parts.h"
 
 #include <errno.h>
@@ -20,7 +21,7 @@ static bool in_project(const struct view *view, const char *directory)
 /* realpath(3), except that it follows no link in the project: one that came with it, or that an
  * earlier run left there, could point a grant anywhere. Links elsewhere are the user's own.
  * Checking and resolving are one walk, so that nothing can be swapped in between. */
-static const char *resolve_links(struct view *view, const char *absolute, struct error *error)
+const char *resolve_links(struct view *view, const char *absolute, struct error *error)
 {
     struct arena *arena = view->arena;
     const char *reached = "/";
@@ -123,7 +124,8 @@ static bool resolve_target(struct view *view, const struct grant *grant, struct 
         error_set(error, "%s would cover the workspace", grant->source);
         return fail_advising(error, "give it another place with %s:/DESTINATION", grant->source);
     }
-    if (text_equal(mount->target, "/") || is_kernel_path(mount->target)) {
+    if (text_equal(mount->target, "/") || path_below(mount->target, ENGINE_DIRECTORY) ||
+        is_kernel_path(mount->target)) {
         error_set(error, "nothing can be mounted at %s", mount->target);
         return fail_advising(error, "choose another destination");
     }

@@ -49,6 +49,16 @@ static bool is_public_pem(int directory, const char *name)
            !strstr(text, "PRIVATE KEY");
 }
 
+/* The pattern is meant for a secret that this is not. ".env" is also a name for a virtualenv. */
+static bool is_spared(const char *pattern, int directory, const char *name)
+{
+    auto_arena arena = {0};
+    if (text_equal(pattern, "*.pem"))
+        return is_public_pem(directory, name);
+    return text_in_list(pattern, ".env .env.*", ' ') &&
+           faccessat(directory, path_join(&arena, name, "pyvenv.cfg"), F_OK, 0) == 0;
+}
+
 static void add_position(struct arena *arena, struct positions *set, struct position position)
 {
     for_each (known, set)
@@ -73,7 +83,7 @@ static bool step(struct arena *arena, const struct positions *active, int direct
             continue;
         if (rest[1])
             add_position(arena, deeper, (struct position){rest + 1, position->excepts});
-        else if (!text_equal(rest[0], "*.pem") || !is_public_pem(directory, name))
+        else if (!is_spared(rest[0], directory, name))
             hidden = !position->excepts;
     }
     return hidden;

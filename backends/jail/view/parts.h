@@ -25,6 +25,8 @@ enum mount_kind workspace_mount_kind(const struct policy *policy);
 
 /* grants.c */
 bool plan_grants(struct view *view, struct error *error);
+/* realpath(3), except that it follows no link in the project. */
+const char *resolve_links(struct view *view, const char *absolute, struct error *error);
 /* Resolves a path that the user named into the source of a mount, and its default target. */
 bool resolve_source(struct view *view, const char *named, struct view_mount *mount,
                     struct error *error);
@@ -50,6 +52,11 @@ bool repository_may_track(struct view *view, const struct repository *repository
 /* gituser.c: `hidden` holds paths relative to the workspace. */
 void plan_git_user(struct view *view, const struct repository *repository,
                    const struct strings *hidden);
+
+/* Where a commit reaches the host, puts the rules for hidden files in .git/info as well, where the
+ * project's own settings cannot override them. */
+void plan_git_disguise(struct view *view, const struct repository *repository,
+                       const struct strings *hidden);
 
 /* environment.c */
 void plan_environment(struct view *view, const char *backend);

@@ -18,6 +18,7 @@ struct guard {
     struct view *view;
     const char *root;
     const char *moved_git_dir; /* a submodule's, whose core.worktree would mislead git inside */
+    const char *own_git_dir;
     int configs_left;
 };
 
@@ -95,6 +96,16 @@ static void freeze_hooks(struct view *view, const char *git_dir)
             freeze(view, hooks, entry->d_name);
 }
 
+/* The real path that a one-line file of git's names, relative to `base`. */
+static const char *read_pointer(struct arena *arena, const char *base, const char *file,
+                                const char *prefix)
+{
+    const char *text = file_read(arena, AT_FDCWD, path_join(arena, base, file), PATH_MAX);
+    const char *named = text ? text_after(text, prefix) : NULL;
+    return named ? path_real(arena, path_join(arena, base, text_trim(arena, named, strlen(named))))
+                 : NULL;
+}
+
 static void guard_git_dir(struct guard *guard, const char *git_dir, int depth);
 
 /* A submodule's name may have slashes, so its git directory is at any depth below "modules". */
@@ -121,18 +132,18 @@ static void guard_git_dir(struct guard *guard, const char *git_dir, int depth)
     freeze_hooks(view, git_dir);
     freeze(view, git_dir, "commondir");
     freeze(view, git_dir, "gitdir");
+    /* Another worktree is out of sight, so `git worktree prune` would take it for gone. */
+    if (view->writes_host &&
+        text_equal(path_name(path_parent(view->arena, git_dir)), "worktrees") &&
+        !text_equal(git_dir, guard->own_git_dir)) {
+        const char *tree = read_pointer(view->arena, git_dir, "gitdir", "");
+        if (tree && view->aliased && path_below(tree, guard->root))
+            freeze(view, "/", tree);
+        else
+            freeze(view, "/", git_dir);
+    }
     guard_git_dirs_in(guard, path_join(view->arena, git_dir, "modules"), depth);
     guard_git_dirs_in(guard, path_join(view->arena, git_dir, "worktrees"), depth);
-}
-
-/* The real path that a one-line file of git's names, relative to `base`. */
-static const char *read_pointer(struct arena *arena, const char *base, const char *file,
-                                const char *prefix)
-{
-    const char *text = file_read(arena, AT_FDCWD, path_join(arena, base, file), PATH_MAX);
-    const char *named = text ? text_after(text, prefix) : NULL;
-    return named ? path_real(arena, path_join(arena, base, text_trim(arena, named, strlen(named))))
-                 : NULL;
 }
 
 static bool is_submodule_of(struct arena *arena, const char *git_dir, const char *root)
@@ -192,9 +203,12 @@ struct repository plan_repository(struct view *view, const struct view_mount *mo
     struct repository repository = {0};
     struct stat info;
     freeze(view, root, ".envrc");
-    if (lstat(dot_git, &info) < 0)
-        return repository;
-    if (S_ISDIR(info.st_mode)) {
+    if (lstat(dot_git, &info) < 0) {
+        /* The grant may be a git directory itself. */
+        if (path_exists(path_join(view->arena, root, "HEAD")) &&
+            path_exists(path_join(view->arena, root, "objects")))
+            repository.git_dir = repository.common_dir = root;
+    } else if (S_ISDIR(info.st_mode)) {
         repository.git_dir = repository.common_dir = dot_git;
     } else if (S_ISLNK(info.st_mode)) {
         repository.git_dir = repository.common_dir = path_real(view->arena, dot_git);
@@ -207,6 +221,7 @@ struct repository plan_repository(struct view *view, const struct view_mount *mo
         }
         freeze(view, root, ".git");
     }
+    guard.own_git_dir = repository.git_dir;
     if (repository.common_dir)
         guard_git_dir(&guard, repository.common_dir, 0);
     return repository;

@@ -1,11 +1,15 @@
 /* Puts the parts of the view together, in the order in which they depend on each other. */
+#include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/jail/view/parts.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
 #define FALLBACK_HOME "/home/" SANDBOX_USER
+
+enum { LARGEST_SNAPSHOT = 1 << 20 };
 
 void view_add_file(struct view *view, const char *path, const char *content)
 {
@@ -91,6 +95,8 @@ static bool protect_directory(struct view *view, struct view_mount mount, struct
         view_add_mask(view, outline ? MASK_OUTLINE : MASK_HIDE, *path, NULL);
         *path = relative;
     }
+    if (mount.kind == MOUNT_RW && repository.common_dir && hidden.count > 0)
+        plan_git_disguise(view, &repository, &hidden);
     if (mount.workspace)
         plan_git_user(view, &repository, &hidden);
     return true;
@@ -107,15 +113,37 @@ static bool protect_grants(struct view *view, struct error *error)
             !protect_directory(view, mount, error))
             return false;
     }
-    if (!view->workspace && view->policy->toolchains)
+    if (!view->workspace && (view->policy->toolchains || view->writes_host))
         plan_git_user(view, &(struct repository){0}, &(struct strings){0});
     return true;
 }
 
+/* Writing to a pipe, `grep -r x . >out` cannot see that it is reading its own output, and would
+ * never end. So the file stays inside as it was at the start. */
+static void mask_output_file(struct view *view, int stream)
+{
+    struct stat info;
+    if (fstat(stream, &info) < 0 || !S_ISREG(info.st_mode))
+        return;
+    const char *path = path_link_target(view->arena, AT_FDCWD, fd_name(stream).path);
+    const char *content = path && view_locate(view, path)
+                              ? file_read(view->arena, AT_FDCWD, path, LARGEST_SNAPSHOT)
+                              : NULL;
+    if (content && (off_t)strlen(content) >= info.st_size)
+        view_add_mask(view, MASK_REPLACE, path, content);
+}
+
 static void mask_own_files(struct view *view, const struct job *job)
 {
-    for_each (own, &view->own_directories)
+    for_each (own, &view->own_directories) {
+        /* Only what exists can be covered, and the command must not be the one to make it. */
+        for_each (mount, &view->mounts)
+            if (mount->kind == MOUNT_RW && path_below(*own, mount->source))
+                path_make_private(view->arena, *own);
         view_add_mask(view, MASK_HIDE, *own, NULL);
+    }
+    for (int stream = STDOUT_FILENO; job->stream && stream <= STDERR_FILENO; stream++)
+        mask_output_file(view, stream);
     if (job->result_file)
         view_add_mask(view, MASK_FREEZE, job->result_file, NULL);
 }
@@ -154,7 +182,7 @@ static int level_of(const struct view *view)
     return level;
 }
 
-bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error)
+static void begin(struct view *view, const struct job *job)
 {
     *view = (struct view){.arena = job->arena, .policy = job->policy};
     char cwd[PATH_MAX];
@@ -163,7 +191,37 @@ bool view_plan(struct view *view, const struct job *job, const char *backend, st
     view->host_home = path_home(view->arena);
     view->real_home = view->host_home ? path_real(view->arena, view->host_home) : NULL;
     find_own_directories(view);
+}
 
+void view_preview(const struct job *job, const char **workspace, const char **cwd)
+{
+    struct view view;
+    struct error unused; /* the real plan will meet it again */
+    begin(&view, job);
+    bool planned = plan_workspace(&view, &unused);
+    *workspace = planned ? view.workspace : NULL;
+    *cwd = planned ? view.cwd : WORK_DIRECTORY;
+}
+
+const char *view_resolve_output(const struct job *job, const char *named, struct error *error)
+{
+    struct view view;
+    struct error unused;
+    begin(&view, job);
+    if (job->policy)
+        plan_workspace(&view, &unused);
+    const char *absolute =
+        path_join(view.arena, view.host_cwd ? view.host_cwd : "/proc/self/cwd", named);
+    const char *parent = resolve_links(&view, path_parent(view.arena, absolute), error);
+    const char *path =
+        parent ? path_clean(view.arena, path_join(view.arena, parent, path_name(absolute))) : NULL;
+    struct stat info;
+    return path && lstat(path, &info) == 0 ? resolve_links(&view, path, error) : path;
+}
+
+bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error)
+{
+    begin(view, job);
     if (!plan_workspace(view, error))
         return false;
     plan_scratch(view);

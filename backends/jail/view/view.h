@@ -14,15 +14,16 @@
 #define SANDBOX_MARKER "/etc/bx-sandbox"
 
 enum mount_kind {
-    MOUNT_SYSTEM,  /* a read-only bind of something that only the administrator writes */
-    MOUNT_RO,      /* read-only and inert */
-    MOUNT_RW,      /* writes reach the host */
-    MOUNT_COW,     /* writes go to the run's disk */
-    MOUNT_COPY,    /* copied to the run's disk */
-    MOUNT_SOCKET,  /* one Unix socket of the host */
-    MOUNT_SCRATCH, /* an empty directory on the run's disk */
-    MOUNT_TMPFS,   /* an empty directory with a size of its own */
-    MOUNT_ALIAS,   /* /work again, at the workspace's host path */
+    MOUNT_SYSTEM,     /* a read-only bind of something that only the administrator writes */
+    MOUNT_RO,         /* read-only and inert */
+    MOUNT_RW,         /* writes reach the host */
+    MOUNT_COW,        /* writes go to the run's disk */
+    MOUNT_COPY,       /* copied to the run's disk */
+    MOUNT_SOCKET,     /* one Unix socket of the host */
+    MOUNT_SCRATCH,    /* an empty directory on the run's disk */
+    MOUNT_TMPFS,      /* an empty directory with a size of its own */
+    MOUNT_GUEST_ROOT, /* all that is mounted so far, again, for an engine to serve to its guest */
+    MOUNT_ALIAS,      /* /work again, at the workspace's host path */
 };
 
 struct view_mount {
@@ -50,11 +51,13 @@ struct view_mask {
     enum mask_kind kind;
     const char *path;
     const char *content;
+    const struct view_file *files; /* for a directory that is replaced; ends with a NULL path */
 };
 
 /* A file that bx writes into the sandbox's root, or a link if `link` is set. */
 struct view_file {
     const char *path, *content, *link;
+    size_t size; /* of content that is not text */
 };
 
 struct view {
@@ -78,11 +81,17 @@ struct view {
     const char *git_config; /* the text of ~/.gitconfig, or NULL */
     const char *search_path;
     struct strings environment;
+    bool has_guest;
     bool writes_host;
     int level;
 };
 
 bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error);
+/* Only where the workspace is on the host, or NULL, and where inside the command starts. */
+void view_preview(const struct job *job, const char **workspace, const char **cwd);
+/* The real path of a file that bx itself is to write, reached by no link in the project. The policy
+ * of `job` may be NULL. */
+const char *view_resolve_output(const struct job *job, const char *named, struct error *error);
 void view_add_file(struct view *view, const char *path, const char *content);
 /* Where a host path appears inside, or NULL if no mount holds it. */
 const char *view_locate(const struct view *view, const char *host_path);

@@ -1,0 +1,25 @@
+/* The first process of a guest, and the command that it starts. Private to this directory.
+ *
+ * The engine can map only one user to the host, its root. So the command stays that user, without
+ * capabilities and under the policy's number, and it is init that becomes somebody else: then the
+ * command can neither signal it nor look into it. */
+#pragma once
+
+#include "backends/guest/job.h"
+#include "backends/supervisor/channel.h"
+#include "backends/supervisor/streams.h"
+
+enum { GUEST_INIT_ID = 1 };
+/* Where /dev/tty is a link, the descriptor that it leads to. */
+enum { GUEST_TERMINAL = 200 };
+
+struct guest {
+    struct guest_job job;
+    int channel;
+    int terminal; /* or -1 */
+    enum stream_kind kinds[3];
+    int handles[HANDLE_COUNT];
+};
+
+/* start.c: in the forked process. It waits for the other end of `gate` to be closed. */
+_Noreturn void guest_become_command(const struct guest *guest, int gate);

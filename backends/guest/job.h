@@ -1,0 +1,27 @@
+/* What a guest's init needs to start the command. The same build of bx writes it and reads it. */
+#pragma once
+
+#include "backends/jail/seccomp/filter.h"
+
+#include <signal.h>
+
+struct guest_settings {
+    uid_t uid;
+    gid_t gid;
+    mode_t umask;
+    uint64_t pids;
+    sigset_t blocked, ignored;
+    bool has_terminal; /* init's own standard input is the command's terminal */
+    bool link_tty;     /* the engine has no working /dev/tty */
+};
+
+struct guest_job {
+    struct guest_settings settings;
+    struct filter filter;
+    const char *cwd;
+    struct strings argv, environment;
+};
+
+/* Returns an anonymous file that holds the job, or -1. */
+int guest_job_write(const struct guest_job *job, struct arena *arena, struct error *error);
+bool guest_job_read(struct guest_job *job, int file, struct arena *arena, struct error *error);

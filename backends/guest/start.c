@@ -1,0 +1,84 @@
+/* The five pieces and the process limit, applied again inside the guest, and the exec. */
+#include "backends/base/fd.h"
+#include "backends/guest/guest.h"
+#include "backends/jail/exec.h"
+#include "backends/jail/identity.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static bool connect_streams(const struct guest *guest, struct error *error)
+{
+    bool connected = guest->terminal < 0 || !guest->job.settings.link_tty ||
+                     dup2(guest->terminal, GUEST_TERMINAL) >= 0;
+    for (int stream = 0; connected && stream < 3; stream++) {
+        enum stream_kind kind = guest->kinds[stream];
+        auto_fd null = kind == STREAM_NULL ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+        int source = kind == STREAM_TERMINAL ? guest->terminal
+                     : kind == STREAM_NULL   ? null
+                                             : guest->handles[stream];
+        connected = kind == STREAM_CLOSED ? fcntl(stream, F_SETFD, FD_CLOEXEC) == 0
+                                          : dup2(source, stream) >= 0;
+    }
+    return connected || fail_errno(error, "cannot set up the command's streams");
+}
+
+static bool restore_signals(const struct guest_settings *settings)
+{
+    for (int number = 1; number < SIGRTMIN; number++)
+        if (sigismember(&settings->ignored, number) == 1 && signal(number, SIG_IGN) == SIG_ERR)
+            return false;
+    return sigprocmask(SIG_SETMASK, &settings->blocked, NULL) == 0;
+}
+
+static bool confine(const struct guest *guest, struct error *error)
+{
+    const struct guest_settings *settings = &guest->job.settings;
+    /* Init stays counted under the user that it started as. */
+    struct rlimit tasks = {settings->pids + 1, settings->pids + 1};
+    if (setpgid(0, 0) < 0 || (guest->terminal >= 0 && tcsetpgrp(guest->terminal, getpid()) < 0))
+        return fail_errno(error, "cannot give the command a process group");
+    if (settings->pids != NO_LIMIT && setrlimit(RLIMIT_NPROC, &tasks) < 0)
+        return fail_errno(error, "cannot limit the number of processes");
+    if (unshare(CLONE_NEWUSER) < 0)
+        return fail_errno(error, "cannot create the command's user namespace");
+    umask(settings->umask);
+    return connect_streams(guest, error) &&
+           identity_map_self(&(struct identity){.uid = settings->uid, .gid = settings->gid},
+                             error) &&
+           identity_drop_privileges(KEEP_NOTHING, error) &&
+           exec_enter_directory(guest->job.cwd, error);
+}
+
+static bool prepare(const struct guest *guest, int gate, struct error *error)
+{
+    const struct guest_job *job = &guest->job;
+    struct sock_fprog program = {(unsigned short)job->filter.length,
+                                 (struct sock_filter *)job->filter.code};
+    char nothing;
+    if (!confine(guest, error))
+        return false;
+    if (read(gate, &nothing, 1) != 0 || !restore_signals(&job->settings) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0) < 0)
+        return fail_errno(error, "cannot load the seccomp filter in the guest");
+    return true;
+}
+
+_Noreturn void guest_become_command(const struct guest *guest, int gate)
+{
+    const struct guest_job *job = &guest->job;
+    struct result outcome = {.status = STATUS_ERROR};
+    if (prepare(guest, gate, &outcome.error)) {
+        environ = (char **)job->environment.items;
+        execvp(job->argv.items[0], (char *const *)job->argv.items);
+        int number = errno;
+        exec_explain(job->argv.items[0], job->cwd, getenv("PATH"), number, &outcome);
+    }
+    channel_send_failure(guest->channel, outcome.status, &outcome.error);
+    _exit(EXIT_BX_ERROR);
+}

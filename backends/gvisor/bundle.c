@@ -1,0 +1,68 @@
+/* Writes config.json, as the OCI runtime specification defines it. */
+#include "backends/gvisor/bundle.h"
+
+#include "backends/base/path.h"
+#include "backends/jail/engine.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+static bool is_writable(const struct view_mount *mount)
+{
+    return mount->kind != MOUNT_SYSTEM && mount->kind != MOUNT_RO && mount->kind != MOUNT_SOCKET;
+}
+
+/* runsc caches its root as if nobody else changed it, and puts memory of its own on /tmp. So each
+ * writable place gets a mount, which brings those below it along. What may be written is decided by
+ * the jail's own mounts all the same. */
+static bool add_writable(json_t *mounts, const struct view *view, struct error *error)
+{
+    struct strings added = {0};
+    for_each (mount, &view->mounts) {
+        bool covered = !is_writable(mount);
+        for_each (above, &added)
+            covered |= path_below(mount->target, *above) != NULL;
+        if (covered)
+            continue;
+        vector_push(view->arena, &added, mount->target);
+        json_t *entry = json_pack("{ss ss ss s[ss]}", "destination", mount->target, "source",
+                                  text_format(view->arena, GUEST_ROOT "%s", mount->target), "type",
+                                  "bind", "options", "rbind", "rw");
+        /* JSON cannot carry the name. The workspace's second name can be done without. */
+        if (json_array_append_new(mounts, entry) < 0 && mount->kind != MOUNT_ALIAS) {
+            error_set(error, "gVisor cannot mount at %s, which is not UTF-8", mount->target);
+            return fail_advising(error, "give the grant another destination");
+        }
+    }
+    return true;
+}
+
+static json_t *process_of(bool terminal)
+{
+    /* Init gives all of these up but CAP_KILL before the command runs, and the command has none. */
+    json_t *held = json_pack("[ssssss]", "CAP_CHOWN", "CAP_FOWNER", "CAP_KILL", "CAP_SETGID",
+                             "CAP_SETUID", "CAP_SYS_RESOURCE");
+    return json_pack("{sb s{sisi} s[ss] s[] ss sb s{sO sO so}}", "terminal", terminal, "user",
+                     "uid", 0, "gid", 0, "args", ENGINE_SELF, GUEST_SUBCOMMAND, "env", "cwd", "/",
+                     "noNewPrivileges", 1, "capabilities", "bounding", held, "permitted", held,
+                     "effective", held);
+}
+
+bool bundle_config(const struct view *view, bool terminal, const char **config, struct error *error)
+{
+    json_t *mounts = json_array();
+    json_t *namespaces = json_pack("[{ss}{ss}{ss}{ss}]", "type", "pid", "type", "mount", "type",
+                                   "ipc", "type", "uts");
+    bool listed = add_writable(mounts, view, error);
+    /* The jail has made the root read-only. Asked to as well, runsc would try to drop its nosuid.
+     */
+    json_t *whole =
+        json_pack("{ss ss s{ss sb} so so s{so}}", "ociVersion", "1.0.2", "hostname",
+                  SANDBOX_HOSTNAME, "root", "path", GUEST_ROOT, "readonly", 0, "process",
+                  process_of(terminal), "mounts", mounts, "linux", "namespaces", namespaces);
+    char *text = listed ? json_dumps(whole, JSON_COMPACT) : NULL;
+    json_decref(whole);
+    *config = text ? text_format(view->arena, "%s", text) : NULL;
+    free(text);
+    return listed && (*config || fail(error, "cannot write gVisor's configuration"));
+}

@@ -1,0 +1,109 @@
+/* The gVisor backend: runsc runs in the jail, and the command on the kernel that runsc provides.
+ *
+ *     bx --- init --- runsc --- gofer                serves GUEST_ROOT, the jail's own view
+ *      |                '------ sentry               the guest's kernel
+ *      '--- GUEST_SOCKET ------- '- guest init --- command */
+#include "backends/backend.h"
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/base/units.h"
+#include "backends/gvisor/bundle.h"
+#include "backends/gvisor/workarounds.h"
+#include "backends/jail/jail.h"
+
+#include <unistd.h>
+
+#define RUNSC_DIRECTORY ENGINE_DIRECTORY "/engine"
+#define STATE_DIRECTORY ENGINE_DIRECTORY "/state"
+
+/* Each of the guest's threads takes a host process and a thread of the sentry, and more at times.
+ */
+enum { HOST_TASKS_PER_TASK = 4, ENGINE_TASKS = 256 };
+
+struct gvisor {
+    struct engine engine;
+    struct runsc runsc;
+};
+
+static bool write_job(struct gvisor *gvisor, struct jail *jail, struct error *error)
+{
+    const struct policy *policy = jail->job->policy;
+    struct arena *arena = jail->job->arena;
+    struct guest_job job = {
+        .settings = {.uid = policy->uid,
+                     .gid = policy->gid,
+                     .umask = umask(0),
+                     .pids = policy->pids,
+                     .blocked = jail->caller_mask,
+                     .has_terminal = jail->streams.terminal.outer >= 0},
+        .cwd = jail->view.cwd,
+        .environment = jail->view.environment,
+    };
+    umask(job.settings.umask);
+    sigemptyset(&job.settings.ignored);
+    for (int number = 1; number < SIGRTMIN; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&job.settings.ignored, number);
+    }
+    for (const char *const *argument = jail->job->argv; *argument; argument++)
+        vector_push(arena, &job.argv, *argument);
+    workarounds_apply(&gvisor->runsc, jail, &job.settings);
+    return filter_for_guest(&job.filter, arena, policy, error) &&
+           (gvisor->engine.guest_job = guest_job_write(&job, arena, error)) >= 0;
+}
+
+/* The guest's root is copied from the jail's before the engine's own files are mounted. */
+static bool add_engine_files(const struct runsc *runsc, struct view *view, struct error *error)
+{
+    /* Current releases keep their helpers in a directory beside runsc. */
+    const char *helpers =
+        path_join(view->arena, path_parent(view->arena, runsc->path), "gvisor-bin");
+    if (!engine_show_self(view, error))
+        return false;
+    vector_push(view->arena, &view->mounts, {.kind = MOUNT_GUEST_ROOT, .target = GUEST_ROOT});
+    vector_push(view->arena, &view->mounts,
+                {.kind = MOUNT_TMPFS, .target = STATE_DIRECTORY, .size = 4 * MIB});
+    return engine_show(view, runsc->path, RUNSC_DIRECTORY "/runsc", error) &&
+           (!path_is_directory(helpers) ||
+            engine_show(view, helpers, RUNSC_DIRECTORY "/gvisor-bin", error));
+}
+
+static bool plan(struct engine *engine, struct jail *jail, struct error *error)
+{
+    static const char *const environment[] = {"PATH=/usr/bin:/bin", NULL};
+    struct gvisor *gvisor = (struct gvisor *)engine;
+    struct arena *arena = jail->job->arena;
+    struct strings argv = text_split(arena, RUNSC_DIRECTORY "/runsc --root=" STATE_DIRECTORY, " ");
+    const char *config;
+    if (!runsc_flags(&gvisor->runsc, jail->job->policy->host_network, arena, &argv, error) ||
+        !bundle_config(&jail->view, jail->streams.terminal.outer >= 0, &config, error) ||
+        !write_job(gvisor, jail, error) || !add_engine_files(&gvisor->runsc, &jail->view, error))
+        return false;
+    view_add_file(&jail->view, ENGINE_DIRECTORY "/config.json", config);
+    const char *const action[] = {"run", "--bundle", ENGINE_DIRECTORY,
+                                  text_format(arena, "bx-%s", jail->job->id)};
+    for_each_in (word, action)
+        vector_push(arena, &argv, *word);
+    jail->argv = argv.items;
+    jail->environment = environment;
+    return true;
+}
+
+static bool run_gvisor(const struct job *job, struct result *result)
+{
+    struct gvisor gvisor = {
+        .engine = {.name = "runsc",
+                   .plan = plan,
+                   .has_guest = true,
+                   .guest_job = -1,
+                   .extra_memory = 48 * MIB,
+                   .extra_tasks = job->policy->pids * HOST_TASKS_PER_TASK + ENGINE_TASKS}};
+    if (!runsc_find(&gvisor.runsc, job->arena, &result->error))
+        return job->policy->untrusted && fail_within(&result->error, "cannot run untrusted code");
+    bool ran = jail_run(job, gvisor_backend.name, &gvisor.engine, result);
+    fd_close(&gvisor.engine.guest_job);
+    return ran;
+}
+
+const struct backend gvisor_backend = {.name = "gvisor", .run = run_gvisor};

@@ -1,0 +1,145 @@
+/* Finds runsc and asks it about itself. */
+#include "backends/gvisor/runsc.h"
+
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/base/store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Not the caller's PATH, which may lead into a project: runsc is asked its version unjailed. */
+#define PLACES "/usr/local/bin:/usr/bin:/usr/local/sbin:/usr/sbin"
+#define INSTALL                                                                                    \
+    "install it with `sudo apt-get install runsc` or from https://gvisor.dev, or name it in "      \
+    "BX_RUNSC"
+
+enum { LONGEST_ANSWER = 1 << 20 };
+
+/* All that `runsc ARGUMENT` prints, or NULL. */
+static const char *ask(struct arena *arena, const char *path, const char *argument)
+{
+    int ends[2];
+    posix_spawn_file_actions_t actions;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return NULL;
+    auto_fd reading = ends[0];
+    auto_fd writing = ends[1];
+    pid_t child = -1;
+    if ((errno = posix_spawn_file_actions_init(&actions)))
+        return NULL;
+    if (!(errno = posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0)) &&
+        !(errno = posix_spawn_file_actions_adddup2(&actions, writing, 1)) &&
+        !(errno = posix_spawn_file_actions_adddup2(&actions, writing, 2)))
+        errno =
+            posix_spawn(&child, path, &actions, NULL,
+                        (char *const *)(const char *[]){path, argument, NULL}, (char *[]){NULL});
+    bool started = errno == 0;
+    posix_spawn_file_actions_destroy(&actions);
+    fd_close(&writing);
+    const char *answer = started ? fd_read_all(arena, reading, LONGEST_ANSWER, NULL) : NULL;
+    fd_close(&reading);
+    if (started)
+        waitpid(child, NULL, 0);
+    return answer;
+}
+
+/* The first line of --version, then the flags. Asking takes a third as long as a whole run. */
+static const char *describe(struct arena *arena, const char *path, const struct stat *info)
+{
+    auto_fd store = store_open(arena, "runsc/v1");
+    const char *stamp = text_format(arena, "%s\n", store_stamp(arena, info));
+    const char *known = store < 0 ? NULL : file_read(arena, store, "answers", LONGEST_ANSWER);
+    if (known && text_after(known, stamp))
+        return text_after(known, stamp);
+    const char *version = ask(arena, path, "--version");
+    const char *flags = version ? ask(arena, path, "flags") : NULL;
+    if (!flags)
+        return NULL;
+    const char *answers =
+        text_format(arena, "%s%.*s\n%s", stamp, (int)strcspn(version, "\n"), version, flags);
+    if (store >= 0 && text_after(version, "runsc version ") && strstr(flags, "-rootless"))
+        store_put(store, "answers", answers, strlen(answers));
+    return text_after(answers, stamp);
+}
+
+long runsc_date_of(const char *version)
+{
+    for (const char *at = version; (at = strstr(at, "20")); at++)
+        if (strspn(at, "0123456789") >= 8)
+            return strtol((char[]){at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7], 0}, NULL,
+                          10);
+    return 0;
+}
+
+bool runsc_find(struct runsc *runsc, struct arena *arena, struct error *error)
+{
+    const char *named = getenv("BX_RUNSC");
+    const char *path = named && *named ? named : path_search(arena, "runsc", PLACES);
+    struct stat info;
+    const char *answers = NULL;
+    if (!path)
+        error_set(error, "gVisor's runsc is not installed");
+    else if (*path != '/')
+        error_set(error, "BX_RUNSC is not an absolute path");
+    else if (!(runsc->path = path_real(arena, path)) || stat(runsc->path, &info) < 0 ||
+             !(answers = describe(arena, runsc->path, &info)))
+        error_set_errno(error, "cannot run gVisor's runsc at %s", path);
+    else if (!text_after(answers, "runsc version "))
+        error_set(error, "%s is not gVisor's runsc", path);
+    else {
+        const char *version = text_after(answers, "runsc version ");
+        runsc->version = text_copy(arena, version, strcspn(version, "\n"));
+        runsc->date = runsc_date_of(runsc->version);
+        runsc->offered = answers;
+        return true;
+    }
+    return fail_advising(error, INSTALL);
+}
+
+bool runsc_offers(const struct runsc *runsc, const char *flag)
+{
+    size_t length = strcspn(flag, "=");
+    for (const char *at = runsc->offered; (at = strstr(at, "\n  -")); at++) {
+        const char *name = at + 3 + strspn(at + 3, "-");
+        if (strncmp(name, flag, length) == 0 && strchr(" \t\n", name[length]))
+            return true;
+    }
+    return false;
+}
+
+bool runsc_flags(const struct runsc *runsc, bool host_network, struct arena *arena,
+                 struct strings *flags, struct error *error)
+{
+    /* The platform is left to runsc, which picks systrap where it has it and ptrace before that. */
+    const struct {
+        const char *flag, *older;
+        bool needed;
+    } wanted[] = {
+        {"rootless", NULL, true},
+        {"ignore-cgroups", NULL, true},
+        {host_network ? "network=host" : "network=none", NULL, true},
+        /* For the channel and for --socket. Which sockets exist is the jail's business. */
+        {"host-uds=open", "fsgofer-host-uds", true},
+        /* Writes belong on the jail's disk, where they are limited and counted. */
+        {"overlay2=none", NULL, false},
+        /* Files are then opened by the gofer, outside the process that runs the guest. */
+        {"directfs=false", NULL, false},
+    };
+    for_each_in (choice, wanted) {
+        const char *flag = runsc_offers(runsc, choice->flag)                     ? choice->flag
+                           : choice->older && runsc_offers(runsc, choice->older) ? choice->older
+                                                                                 : NULL;
+        if (flag) {
+            vector_push(arena, flags, text_format(arena, "--%s", flag));
+        } else if (choice->needed) {
+            error_set(error, "runsc %s has no --%s", runsc->version, choice->flag);
+            return fail_advising(error, "install a release of December 2022 or later");
+        }
+    }
+    return true;
+}

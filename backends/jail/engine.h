@@ -1,0 +1,39 @@
+/* An engine is a program that runs in the jail in the command's place, and runs the command. */
+#pragma once
+
+#include "backends/jail/view/view.h"
+
+/* Where an engine's files appear, and among them bx's own executable. */
+#define ENGINE_DIRECTORY "/.bx"
+#define ENGINE_SELF ENGINE_DIRECTORY "/bx"
+
+/* For an engine with a guest: the guest's root, and the socket that its init connects to. */
+#define GUEST_ROOT ENGINE_DIRECTORY "/root"
+#define GUEST_SOCKET ENGINE_DIRECTORY "/channel"
+
+enum { ENGINE_FIRST_DESCRIPTOR = 3, ENGINE_DESCRIPTORS = 3 };
+
+struct jail;
+
+struct engine {
+    const char *name;
+    /* Adds the engine's files to the finished view, and sets the jail's `argv` and `environment`.
+     */
+    bool (*plan)(struct engine *engine, struct jail *jail, struct error *error);
+
+    /* The command runs under a guest init (backends/guest), which gets the streams and the signals
+     * and reports the outcome. The engine is root in a user namespace of its own. */
+    bool has_guest;
+    int guest_job; /* the file that `plan` wrote for that init */
+
+    /* What the engine itself may use, on top of the command's limits. */
+    uint64_t extra_memory, extra_tasks;
+    /* Inherited from ENGINE_FIRST_DESCRIPTOR up. */
+    int descriptors[ENGINE_DESCRIPTORS];
+    size_t descriptor_count;
+};
+
+/* Shows a file or directory of bx's own or of an engine's, read-only, at `target`. */
+bool engine_show(struct view *view, const char *path, const char *target, struct error *error);
+/* Shows the running executable at ENGINE_SELF. */
+bool engine_show_self(struct view *view, struct error *error);

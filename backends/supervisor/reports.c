@@ -1,0 +1,215 @@
+/* What the supervisor makes of messages from the jail's init, and from a guest's. The guest's are
+ * hostile: it is believed about the command's outcome, and about nothing else. */
+#include "backends/base/fd.h"
+#include "backends/supervisor/supervisor.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Most commands end before the walls need a first look. */
+#define FIRST_INSPECTION (10 * MILLISECOND)
+
+static bool has_guest(const struct supervisor *supervisor)
+{
+    return supervisor->engine && supervisor->engine->has_guest;
+}
+
+void supervisor_order(const struct supervisor *supervisor, enum message_type order,
+                      int signal_number)
+{
+    channel_offer(has_guest(supervisor) && order != ORDER_SIGNAL_ALL ? supervisor->guest
+                                                                     : supervisor->channel,
+                  &(struct message){.type = order, .number = signal_number});
+}
+
+static void begin_running(struct supervisor *supervisor)
+{
+    int64_t timeout = (int64_t)supervisor->job->policy->timeout_ms * MILLISECOND;
+    supervisor->phase = PHASE_RUNNING;
+    supervisor->deadline = timeout == NO_LIMIT ? NEVER : clock_now() + timeout;
+    input_start(&supervisor->streams->input, supervisor->handles[HANDLE_INPUT]);
+}
+
+static bool take_jail(struct supervisor *supervisor, const struct message *ready,
+                      struct error *error)
+{
+    const int *handles = supervisor->handles;
+    supervisor->copied = ready->number;
+    supervisor->walls->proc = handles[HANDLE_PROC];
+    supervisor->walls->sized = &handles[HANDLE_TMPFS];
+    supervisor->walls->disk = handles[HANDLE_DISK];
+    supervisor->next_inspection = clock_now() + FIRST_INSPECTION;
+    supervisor->phase = PHASE_BOOTING;
+    if (!has_guest(supervisor))
+        begin_running(supervisor);
+    return terminal_start(&supervisor->streams->terminal, handles[HANDLE_TERMINAL],
+                          handles[HANDLE_PROC], error);
+}
+
+static void begin_draining(struct supervisor *supervisor)
+{
+    supervisor->phase = PHASE_DRAINING;
+    supervisor->next_inspection = NEVER;
+    /* A reader has until the deadline, as it would have had while the command waited for it. */
+    supervisor->give_up_at = supervisor->timed_out ? clock_now() + GRACE : NEVER;
+    fd_close(&supervisor->channel);
+    fd_close(&supervisor->guest);
+}
+
+static void take_outcome(struct supervisor *supervisor, const struct message *finished,
+                         struct result *result)
+{
+    int status = finished->number;
+    result->status = WIFSIGNALED(status) ? STATUS_SIGNALED : STATUS_EXITED;
+    result->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    result->code = WEXITSTATUS(status);
+    result->ended_processes = MIN(finished->leftovers, INT32_MAX);
+    supervisor->last_tasks = finished->count;
+    if (result->signal == SIGINT)
+        result->interrupt = supervisor->streams->terminal.typed_interrupt ? INTERRUPT_GROUP
+                            : supervisor->interrupted                     ? INTERRUPT_SELF
+                                                                          : INTERRUPT_NOBODY;
+}
+
+static bool take_failure(struct supervisor *supervisor, const struct message *failure,
+                         struct result *result)
+{
+    error_set(&result->error, "%s", failure->first);
+    error_advise(&result->error, "%s", failure->second);
+    supervisor->phase = PHASE_DONE;
+    if (failure->number != STATUS_NOT_FOUND && failure->number != STATUS_NOT_EXECUTABLE)
+        return false;
+    result->status = (enum status)failure->number;
+    return true;
+}
+
+/* The engine has gone before its guest reported. Only a wall, or a fault, does that. */
+static void blame_engine(struct supervisor *supervisor, struct result *result)
+{
+    const char *said = streams_read_log(supervisor->streams);
+    result->status = STATUS_ERROR;
+    error_set(&result->error, "%s %s%s%s", supervisor->engine->name,
+              supervisor->phase == PHASE_BOOTING ? "could not start the sandbox"
+                                                 : "failed while the command ran",
+              *said ? ": " : "", said);
+    error_advise(&result->error, "`bx doctor` shows whether it works here");
+}
+
+/* `finished` is NULL if init has gone without a word: it kept the deadline, or was killed. */
+static void take_end(struct supervisor *supervisor, const struct message *finished,
+                     struct result *result)
+{
+    if (finished) {
+        supervisor->emptied = true;
+        result->cpu_us = finished->cpu_us;
+        result->peak_memory_bytes = finished->peak_bytes;
+    }
+    if (supervisor->phase != PHASE_HALTING) {
+        supervisor->timed_out |=
+            !finished && supervisor->phase == PHASE_RUNNING && clock_now() >= supervisor->deadline;
+        take_outcome(supervisor, finished ? finished : &(struct message){.number = SIGKILL},
+                     result);
+        if (has_guest(supervisor)) {
+            supervisor->last_tasks = 0;
+            blame_engine(supervisor, result);
+        }
+    }
+    streams_launched(supervisor->streams, false);
+    begin_draining(supervisor);
+}
+
+bool reports_hear_init(struct supervisor *supervisor, struct result *result)
+{
+    struct message report;
+    bool building = supervisor->phase == PHASE_BUILDING;
+    int heard =
+        channel_receive(supervisor->channel, &report, building ? supervisor->handles : NULL);
+    if (heard == 0 && building)
+        return fail(&result->error, "the sandbox's init ended while it was being built");
+    if (heard > 0 && report.type == REPORT_FAILED)
+        return take_failure(supervisor, &report, result);
+    if (heard < 0 || building != (report.type == REPORT_READY)) {
+        error_set(&result->error, "a message from the sandbox's init did not arrive whole");
+        return fail_advising(&result->error, "bx may be short of descriptors; see: ulimit -n");
+    }
+    if (building)
+        return take_jail(supervisor, &report, &result->error);
+    if (heard == 0 || report.type == REPORT_FINISHED)
+        take_end(supervisor, heard ? &report : NULL, result);
+    else if (report.type == REPORT_KEYBOARD)
+        supervisor_order(supervisor, ORDER_SIGNAL_FOREGROUND, report.number);
+    else if (report.type == REPORT_STOPPED && !has_guest(supervisor))
+        signals_command_stopped(supervisor, report.number);
+    else if (report.type == REPORT_DENIED)
+        result_deny(result, supervisor->job->arena,
+                    (struct denial){"syscall", report.first, *report.second ? report.second : NULL,
+                                    report.count, report.number != 0});
+    return true;
+}
+
+/* The first caller is the guest's init, since nothing else runs there yet. Nobody gets a second
+ * call. */
+static bool welcome_guest(struct supervisor *supervisor, struct error *error)
+{
+    const struct streams *streams = supervisor->streams;
+    supervisor->guest =
+        accept4(supervisor->handles[HANDLE_GUEST_SOCKET], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    fd_close(&supervisor->handles[HANDLE_GUEST_SOCKET]);
+    int handles[HANDLE_COUNT];
+    channel_no_handles(handles);
+    struct message order = {.type = ORDER_PROCEED, .input_offset = -1};
+    for (int stream = 2; stream >= 0; stream--) {
+        handles[stream] = streams->inner[stream];
+        order.count = order.count << CHAR_BIT | streams->kinds[stream];
+    }
+    if (supervisor->handles[HANDLE_INPUT] >= 0) {
+        handles[0] = supervisor->handles[HANDLE_INPUT];
+        order.input_offset = streams->input.start;
+    }
+    handles[HANDLE_GUEST_JOB] = supervisor->engine->guest_job;
+    if (supervisor->guest < 0 || !channel_send_handles(supervisor->guest, &order, handles))
+        return fail_errno(error, "cannot give the guest its job");
+    streams_launched(supervisor->streams, false);
+    return true;
+}
+
+/* An engine takes longer to shut down than to be killed, and has nothing left to do. */
+static void halt_engine(struct supervisor *supervisor)
+{
+    fd_close(&supervisor->guest);
+    supervisor_order(supervisor, ORDER_SIGNAL_ALL, SIGKILL);
+    supervisor->phase = PHASE_HALTING;
+    supervisor->throttled = false;
+    supervisor->next_inspection = NEVER;
+}
+
+bool reports_hear_guest(struct supervisor *supervisor, struct result *result)
+{
+    if (supervisor->guest < 0)
+        return welcome_guest(supervisor, &result->error);
+    struct message report;
+    int heard = channel_receive(supervisor->guest, &report, NULL);
+    if (heard <= 0) {
+        /* The engine is on its way out, and is given a moment to say why. */
+        fd_close(&supervisor->guest);
+        if (supervisor->give_up_at == NEVER)
+            supervisor->give_up_at = clock_now() + GRACE;
+    } else if (report.type == REPORT_FAILED) {
+        return take_failure(supervisor, &report, result);
+    } else if (supervisor->phase == PHASE_BOOTING && report.type == REPORT_READY) {
+        channel_offer(supervisor->channel, &(struct message){.type = ORDER_PROCEED});
+        begin_running(supervisor);
+    } else if (supervisor->phase == PHASE_RUNNING && report.type == REPORT_FINISHED) {
+        take_outcome(supervisor, &report, result);
+        if (report.input_offset >= 0)
+            lseek(supervisor->handles[HANDLE_INPUT], report.input_offset, SEEK_SET);
+        walls_inspect(supervisor->walls);
+        halt_engine(supervisor);
+    } else if (supervisor->phase == PHASE_RUNNING && report.type == REPORT_STOPPED) {
+        signals_command_stopped(supervisor, report.number);
+    }
+    return true;
+}

@@ -1,0 +1,62 @@
+/* The backend is chosen before a view is planned, so this follows the policy's paths by itself. */
+#include "backends/wasm/module.h"
+
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/jail/view/view.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+/* Where a path inside the sandbox comes from on the host, as far as the grants say. */
+static const char *through_grants(const struct job *job, const char *inside)
+{
+    const char *found = NULL;
+    for_each (grant, &job->policy->grants) {
+        if (!grant->target || (grant->kind != GRANT_RO && grant->kind != GRANT_RW))
+            continue;
+        const char *target =
+            path_clean(job->arena, path_join(job->arena, WORK_DIRECTORY, grant->target));
+        const char *source = path_expand_home(job->arena, grant->source);
+        if (source && path_below(inside, target))
+            found = path_join(job->arena, source, path_below(inside, target));
+    }
+    return found;
+}
+
+static const char *existing(const char *path)
+{
+    return path && path_exists(path) ? path : NULL;
+}
+
+/* What the path means inside the sandbox comes first, then what it means to the caller. */
+static const char *find_path(const struct job *job, const char *named)
+{
+    struct arena *arena = job->arena;
+    const char *workspace = NULL;
+    const char *start = WORK_DIRECTORY;
+    if (*named != '/' || path_below(named, WORK_DIRECTORY))
+        view_preview(job, &workspace, &start);
+    const char *inside = path_clean(arena, path_join(arena, start, named));
+    const char *in_work = workspace ? path_below(inside, WORK_DIRECTORY) : NULL;
+    const char *found = existing(through_grants(job, inside));
+    if (!found && in_work)
+        found = existing(path_join(arena, workspace, in_work));
+    return found ? found : existing(named);
+}
+
+const char *module_find(const struct job *job)
+{
+    const char *named = job->argv[0];
+    const char *found =
+        strchr(named, '/') || text_ends_with(named, ".wasm") ? find_path(job, named) : NULL;
+    return found || strchr(named, '/') ? found : path_search(job->arena, named, getenv("PATH"));
+}
+
+bool module_is_wasm(const char *path)
+{
+    struct stat info;
+    char header[MODULE_HEADER + 1] = {1};
+    return path && stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
+           file_read_start(AT_FDCWD, path, header, sizeof header) && module_has_magic(header);
+}

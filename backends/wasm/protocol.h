@@ -1,0 +1,25 @@
+/* Between the wasm backend and the bx that it starts in the jail.
+ *
+ *     bx __wasm compile                    reads WASM_INPUT, writes native code to WASM_OUTPUT
+ *     bx __wasm module|component CODE DIRECTORY... -- ARGUMENT...
+ *
+ * Either sends at most one message on WASM_REPORT: REPORT_FAILED, or REPORT_TRAPPED. */
+#pragma once
+
+#include "backends/jail/engine.h"
+#include "backends/wasm/library.h"
+
+#define WASM_LIBRARY ENGINE_DIRECTORY "/" WASMTIME_FILE
+#define WASM_CODE ENGINE_DIRECTORY "/code"
+/* In front of the name of each of the module's variables. */
+#define WASM_VARIABLE "BX_WASM_"
+
+enum { WASM_REPORT = ENGINE_FIRST_DESCRIPTOR, WASM_INPUT, WASM_OUTPUT };
+
+/* The `number` of a REPORT_FAILED. */
+enum wasm_failure {
+    WASM_FAULT, /* nothing to do with the module */
+    WASM_BAD_LIBRARY,
+    WASM_BAD_MODULE,
+    WASM_BAD_CODE, /* what was cached cannot be loaded */
+};

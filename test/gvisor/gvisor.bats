@@ -1,0 +1,122 @@
+#!/usr/bin/env bats
+# Choosing gVisor, its engine's failures, and what is particular to its guest.
+load ../helpers
+
+setup() {
+    common_setup
+    needs_engine gvisor
+}
+
+# fake VERSION SCRIPT: a runsc that describes itself as the real one does, and runs SCRIPT instead.
+fake() {
+    printf '#!/bin/sh\ncase $1 in\n--version) echo runsc version %s ;;\nflags) %s flags ;;\n*) %s ;;\nesac\n' \
+        "$1" "$(command -v runsc)" "$2" >"$OUTSIDE/runsc"
+    chmod 755 "$OUTSIDE/runsc"
+    export BX_RUNSC=$OUTSIDE/runsc
+}
+
+descendants() {
+    local child
+    for child in $(pgrep -P "$1"); do echo "$child" && descendants "$child"; done
+}
+
+@test "untrusted code runs on gVisor, which is another kernel, and trusted code does not" {
+    for choice in --untrusted "-p agent" "-p strict" "-p mcp"; do
+        # shellcheck disable=SC2086
+        run -0 bx run --json $choice uname -r
+        assert_json ".backend == \"gvisor\" and .trust == \"untrusted\" and .stdout != \"$(uname -r)\\n\""
+    done
+    run -0 bx run --json uname -r
+    assert_json ".backend == \"container\" and .stdout == \"$(uname -r)\\n\""
+}
+
+@test "untrusted code never falls back to the container" {
+    refused "never runs on the container" --untrusted --backend container
+    BX_RUNSC=/no/such/runsc refused "apt-get install runsc" --untrusted
+    BX_RUNSC=/bin/true refused "is not gVisor's runsc" --untrusted
+    BX_RUNSC=/no/such/runsc run -0 bx run true
+    BX_RUNSC=/no/such/runsc run -0 bx doctor
+    assert_has "warn  gvisor"
+}
+
+@test "a runsc on the caller's PATH is not used" {
+    printf '#!/bin/sh\ntouch "%s/ran"\n' "$OUTSIDE" >runsc
+    chmod +x runsc
+    PATH=$PROJECT:$PATH run -0 bx run --untrusted true
+    [ ! -e "$OUTSIDE/ran" ]
+}
+
+@test "a failure of runsc is told apart from exit 128" {
+    run -128 bx run --json --untrusted -c 'exit 128'
+    assert_json '.status == "exited"'
+    fake release-20221219.0 'echo no platform >&2; exit 128'
+    run -125 bx run --json --untrusted true
+    assert_json '.status == "error" and .error == "runsc could not start the sandbox: no platform"'
+    fake release-20221219.0 'exit 0'
+    run -125 bx run --untrusted true
+}
+
+@test "an engine that is killed is an error, and leaves nothing behind" {
+    start bx run --untrusted --result "$OUTSIDE/result" -c 'echo ready; sleep 30' >"$OUTSIDE/out" 2>/dev/null
+    eventually test -s "$OUTSIDE/out"
+    mapfile -t family < <(descendants "$PID")
+    for member in "${family[@]}"; do
+        if grep -qa '^runsc-sandbox' "/proc/$member/cmdline"; then kill -KILL "$member" || true; fi
+    done
+    finish
+    output=$(<"$OUTSIDE/result")
+    assert_json '.status == "error" and (.error | contains("failed while the command ran"))'
+    run ! ps -p "$(IFS=, && echo "${family[*]}")"
+}
+
+@test "the engine itself is jailed" {
+    echo SECRET >.env
+    fake release-20221219.0 "exec >&2; cat '$OUTSIDE/canary' /work/.env; umount /work/.env; unshare -m sh -c 'umount /work/.env; mount -o remount,rw /usr'; cat /work/.env; grep -c : /proc/net/dev; grep Seccomp: /proc/self/status; exit 1"
+    TOKEN=SECRET run -125 bx run --json --untrusted true
+    assert_lacks SECRET
+    assert_json '.error | contains("canary: No such file") and test("\n1\nSeccomp:\t2")'
+}
+
+@test "the command cannot reach its init, the engine's files or the channel" {
+    run -0 bx run --untrusted -c 'kill -KILL 1 || echo safe; cat /proc/1/mem /proc/1/fd/*; ls -A /.bx/state /.bx/root; echo alive'
+    assert_has safe
+    assert_has alive
+    assert_lacks runsc
+    run -1 bx run --untrusted python3 -c 'import socket; socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET).connect("/.bx/channel")'
+    assert_has ConnectionRefused
+}
+
+@test "the engine's own tasks are not charged to the process limit" {
+    run -0 bx run --untrusted --pids 1 echo alone
+    run -0 probe --untrusted --pids 101 -- spawn processes 100
+}
+
+@test "the policy's filter holds in the guest" {
+    run -1 probe --untrusted --set security.seccomp_deny=socket -- socket 2
+    assert_json '.stdout == "EPERM\n"'
+    run -0 probe --untrusted -- socket 2
+    run -1 probe --untrusted --set security.seccomp=strict -- ptrace
+    run -0 probe --untrusted -- ptrace
+}
+
+@test "ls -l, stat and find work, whatever the environment" {
+    mkdir sub
+    printf 12345 >sub/file
+    run -0 bx run --untrusted env -i sh -c 'ls -l sub/file | cut -d" " -f5; stat -c %s sub/file; find . -type f -printf "%s\n"'
+    assert_output $'5\n5\n5'
+}
+
+@test "workarounds go only to builds that need them, and doctor warns only of an old one" {
+    real=$(command -v runsc)
+    fake "release-$(date +%Y%m%d).0" "exec $real \"\$@\""
+    run -1 bx run --untrusted test -e /etc/ld.so.preload
+    assert_lacks "over a year old" "$(bx doctor)"
+    fake release-20221219.0 "exec $real \"\$@\""
+    run -0 bx run --untrusted test -e /etc/ld.so.preload
+    assert_has "over a year old" "$(bx doctor)"
+}
+
+@test "--net host reaches a server on the host's loopback" {
+    serve_on_loopback
+    run -0 bx run --untrusted --net host bash -c ": </dev/tcp/127.0.0.1/$PORT"
+}

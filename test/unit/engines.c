@@ -1,0 +1,63 @@
+/* The pure parts of the engines' backends. */
+#include "backends/base/fd.h"
+#include "backends/guest/job.h"
+#include "backends/gvisor/runsc.h"
+#include "test/unit/check.h"
+
+static void runsc_dates(struct test *test)
+{
+    CHECK(runsc_date_of("0.0~20221219.0") == 20221219);
+    CHECK(runsc_date_of("release-20240916.0-12-g2020abcd") == 20240916);
+    CHECK(runsc_date_of("VERSION_MISSING") == 0);
+}
+
+static const char *flags_for(struct test *test, const char *names)
+{
+    struct builder offered = {.arena = test->arena};
+    struct strings each = text_split(test->arena, names, " ");
+    for_each (name, &each)
+        builder_format(&offered, "\n  -%s value\n    \tsee -directfs", *name);
+    struct runsc runsc = {.version = "test", .offered = builder_text(&offered)};
+    struct strings flags = {0};
+    struct error error;
+    if (!runsc_flags(&runsc, false, test->arena, &flags, &error))
+        return text_format(test->arena, "%s", error.message);
+    struct builder joined = {.arena = test->arena};
+    for_each (flag, &flags)
+        builder_format(&joined, "%s ", *flag);
+    return builder_text(&joined);
+}
+
+static void runsc_flags_follow_the_build(struct test *test)
+{
+    CHECK_TEXT(flags_for(test, "rootless ignore-cgroups network host-uds overlay2 directfs"),
+               "--rootless --ignore-cgroups --network=none --host-uds=open --overlay2=none "
+               "--directfs=false ");
+    CHECK_TEXT(flags_for(test, "rootless ignore-cgroups network fsgofer-host-uds overlay"),
+               "--rootless --ignore-cgroups --network=none --fsgofer-host-uds ");
+    CHECK_TEXT(flags_for(test, "rootless network-x"), "runsc test has no --ignore-cgroups");
+}
+
+static void guest_job_round_trips(struct test *test)
+{
+    struct error error;
+    struct guest_job sent = {.settings.uid = 7, .filter = filter_default, .cwd = "/a\xff"};
+    struct guest_job got = {0};
+    vector_push(test->arena, &sent.argv, "x");
+    vector_push(test->arena, &sent.argv, "");
+    vector_push(test->arena, &sent.environment, "A=\"\n");
+    auto_fd file = guest_job_write(&sent, test->arena, &error);
+    bool read = guest_job_read(&got, file, test->arena, &error) && got.argv.count == 2 &&
+                got.environment.count == 1;
+    CHECK(read && got.settings.uid == 7 && got.filter.length == filter_default.length);
+    CHECK_TEXT(got.cwd, sent.cwd);
+    CHECK_TEXT(read ? got.argv.items[1] : NULL, "");
+    CHECK_TEXT(read ? got.environment.items[0] : NULL, "A=\"\n");
+}
+
+const struct test_case engine_tests[] = {
+    {"runsc's date is read from its version", runsc_dates},
+    {"runsc's flags are chosen from those that it offers", runsc_flags_follow_the_build},
+    {"a guest's job arrives as it was written", guest_job_round_trips},
+    {NULL, NULL},
+};
