@@ -22,15 +22,23 @@ const char *job_new_id(struct arena *arena)
 }
 
 /* Nothing falls back: a backend whose engine is missing says what to install. */
-static const struct backend *select_backend(const struct job *job)
+static const struct backend *select_backend(const struct job *job, struct error *error)
 {
     const struct backend *const all[] = {&container_backend, &gvisor_backend, &wasm_backend};
-    for_each_in (backend, all)
-        if (text_equal((*backend)->name, job->policy->backend))
+    const char *file = module_find(job);
+    bool wasm = file ? module_is_wasm(file) : text_ends_with(job->argv[0], ".wasm");
+    for_each_in (backend, all) {
+        if (!text_equal((*backend)->name, job->policy->backend))
+            continue;
+        /* exec would hand the module's bytes to the shell. */
+        if (!file || !wasm || *backend == &wasm_backend)
             return *backend;
-    if (module_is_wasm(module_find(job)))
-        return &wasm_backend;
-    return job->policy->untrusted ? &gvisor_backend : &container_backend;
+        error_set(error, "%s is a WebAssembly module, which %s cannot run", job->argv[0],
+                  (*backend)->name);
+        error_advise(error, "pass --backend wasm, or leave it at auto");
+        return NULL;
+    }
+    return wasm ? &wasm_backend : job->policy->untrusted ? &gvisor_backend : &container_backend;
 }
 
 void backend_run(const struct job *job, struct result *result)
@@ -40,7 +48,9 @@ void backend_run(const struct job *job, struct result *result)
         advice_nested(&result->error);
         return;
     }
-    const struct backend *backend = select_backend(job);
+    const struct backend *backend = select_backend(job, &result->error);
+    if (!backend)
+        return;
     result->backend = backend->name;
     if (!backend->run(job, result))
         result->status = STATUS_ERROR;

@@ -111,22 +111,31 @@ const char *path_expand_home(struct arena *arena, const char *path)
     return home ? path_join(arena, home, path + 1 + strspn(path + 1, "/")) : NULL;
 }
 
+static const struct {
+    const char *variable, *fallback;
+} bases[USER_DIRS] = {
+    [USER_CONFIG] = {"XDG_CONFIG_HOME", "~/.config"},
+    [USER_CACHE] = {"XDG_CACHE_HOME", "~/.cache"},
+    [USER_STATE] = {"XDG_STATE_HOME", "~/.local/state"},
+    [USER_DATA] = {"XDG_DATA_HOME", "~/.local/share"},
+    [USER_RUNTIME] = {"XDG_RUNTIME_DIR", NULL},
+};
+
+const char *path_in_usual_directory(struct arena *arena, enum user_directory which,
+                                    const char *name)
+{
+    const char *base =
+        bases[which].fallback ? path_expand_home(arena, bases[which].fallback) : NULL;
+    return base ? path_join(arena, base, name) : NULL;
+}
+
 const char *path_in_user_directory(struct arena *arena, enum user_directory which, const char *name)
 {
-    static const struct {
-        const char *variable, *fallback;
-    } bases[USER_DIRS] = {
-        [USER_CONFIG] = {"XDG_CONFIG_HOME", "~/.config"},
-        [USER_CACHE] = {"XDG_CACHE_HOME", "~/.cache"},
-        [USER_STATE] = {"XDG_STATE_HOME", "~/.local/state"},
-        [USER_DATA] = {"XDG_DATA_HOME", "~/.local/share"},
-        [USER_RUNTIME] = {"XDG_RUNTIME_DIR", NULL},
-    };
     /* A relative value is void by the XDG rules, and would let the current directory supply it. */
     const char *base = getenv(bases[which].variable);
     if (!base || *base != '/')
-        base = bases[which].fallback ? path_expand_home(arena, bases[which].fallback) : NULL;
-    return base ? path_clean(arena, path_join(arena, base, name)) : NULL;
+        return path_in_usual_directory(arena, which, name);
+    return path_clean(arena, path_join(arena, base, name));
 }
 
 const char *path_search(struct arena *arena, const char *program, const char *search_path)

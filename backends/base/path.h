@@ -31,5 +31,8 @@ enum user_directory { USER_CONFIG, USER_CACHE, USER_STATE, USER_DATA, USER_RUNTI
 /* `name` under one of the XDG base directories, or NULL if there is no such directory. */
 const char *path_in_user_directory(struct arena *arena, enum user_directory which,
                                    const char *name);
+/* The same without regard to the XDG variable. */
+const char *path_in_usual_directory(struct arena *arena, enum user_directory which,
+                                    const char *name);
 /* The executable that the shell would run for `program` with this PATH, or NULL. */
 const char *path_search(struct arena *arena, const char *program, const char *search_path);

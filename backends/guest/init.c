@@ -70,7 +70,8 @@ static bool start(struct guest *guest, struct reaper *reaper, struct error *erro
     sigset_t all;
     int gate[2];
     sigfillset(&all);
-    if (!take_job(guest, reaper, error) || !close_up_dev(guest, error))
+    if (!take_job(guest, reaper, error) || !close_up_dev(guest, error) ||
+        !relays_open(guest, error))
         return false;
     if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || pipe2(gate, O_CLOEXEC) < 0 ||
         (reaper->command = fork()) < 0)
@@ -82,8 +83,11 @@ static bool start(struct guest *guest, struct reaper *reaper, struct error *erro
     for_each_in (handle, guest->handles)
         fd_close(handle);
     close(gate[0]);
-    if (!step_aside(error))
+    if (!step_aside(error) || !relays_start(guest, error))
         return false;
+    /* These are the engine's log, which the command could otherwise write to through /proc. */
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
     channel_send(guest->channel, &(struct message){.type = REPORT_READY});
     close(gate[1]);
     return true;
@@ -99,9 +103,12 @@ int guest_main(struct arena *arena)
         return EXIT_BX_ERROR;
     }
     reaper.channel = guest.channel;
-    if (start(&guest, &reaper, &error))
-        reaper_run(&reaper);
-    else
+    struct message finished;
+    if (!start(&guest, &reaper, &error)) {
         channel_send_failure(guest.channel, STATUS_ERROR, &error);
+    } else if (reaper_run(&reaper, &finished)) {
+        relays_finish(&guest);
+        channel_send(guest.channel, &finished);
+    }
     _exit(0);
 }

@@ -12,6 +12,8 @@ struct guest_settings {
     uint64_t pids;
     sigset_t blocked, ignored;
     bool has_terminal; /* init's own standard input is the command's terminal */
+    bool own_pipes;    /* output goes through pipes of the guest's, which raise SIGPIPE */
+    bool one_output;   /* both output streams are one pipe */
     bool link_tty;     /* the engine has no working /dev/tty */
 };
 

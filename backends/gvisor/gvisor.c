@@ -11,6 +11,7 @@
 #include "backends/gvisor/workarounds.h"
 #include "backends/jail/jail.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define RUNSC_DIRECTORY ENGINE_DIRECTORY "/engine"
@@ -19,6 +20,8 @@
 /* Each of the guest's threads takes a host process and a thread of the sentry, and more at times.
  */
 enum { HOST_TASKS_PER_TASK = 4, ENGINE_TASKS = 256 };
+
+enum { FEWEST_DESCRIPTORS = 512, ROOMY_DESCRIPTORS = 16384 };
 
 struct gvisor {
     struct engine engine;
@@ -69,6 +72,23 @@ static bool add_engine_files(const struct runsc *runsc, struct view *view, struc
             engine_show(view, helpers, RUNSC_DIRECTORY "/gvisor-bin", error));
 }
 
+/* runsc keeps a host descriptor or more for each file in its caches, a thousand for each mount. */
+static bool fit_descriptor_limit(const struct runsc *runsc, struct arena *arena,
+                                 struct strings *argv, struct error *error)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_max >= ROOMY_DESCRIPTORS)
+        return true;
+    if (files.rlim_max < FEWEST_DESCRIPTORS) {
+        error_set(error, "runsc needs %d descriptors, and the hard limit is %d", FEWEST_DESCRIPTORS,
+                  (int)files.rlim_max);
+        return fail_advising(error, "raise it; see: ulimit -Hn");
+    }
+    if (runsc_offers(runsc, "dcache"))
+        vector_push(arena, argv, text_format(arena, "--dcache=%d", (int)files.rlim_max / 8));
+    return true;
+}
+
 static bool plan(struct engine *engine, struct jail *jail, struct error *error)
 {
     static const char *const environment[] = {"PATH=/usr/bin:/bin", NULL};
@@ -77,6 +97,7 @@ static bool plan(struct engine *engine, struct jail *jail, struct error *error)
     struct strings argv = text_split(arena, RUNSC_DIRECTORY "/runsc --root=" STATE_DIRECTORY, " ");
     const char *config;
     if (!runsc_flags(&gvisor->runsc, jail->job->policy->host_network, arena, &argv, error) ||
+        !fit_descriptor_limit(&gvisor->runsc, arena, &argv, error) ||
         !bundle_config(&jail->view, jail->streams.terminal.outer >= 0, &config, error) ||
         !write_job(gvisor, jail, error) || !add_engine_files(&gvisor->runsc, &jail->view, error))
         return false;

@@ -26,7 +26,9 @@ void workarounds_apply(const struct runsc *runsc, struct jail *jail,
         /* Unlike LD_PRELOAD, this survives `env -i`. */
         view_add_file(view, "/etc/ld.so.preload", PRELOAD "\n");
     }
-    for (int stream = 0; runsc->date < RAISES_SIGPIPE && stream < 2; stream++)
-        jail->streams.outputs[stream].on_break = BREAK_ON_WRITE;
+    /* Output that is only captured has no reader to lose. */
+    settings->own_pipes = runsc->date < RAISES_SIGPIPE && jail->job->stream;
+    settings->one_output =
+        jail->streams.kinds[2] == STREAM_PIPE && jail->streams.outputs[1].pipe < 0;
     settings->link_tty = runsc->date < OPENS_DEV_TTY;
 }

@@ -199,9 +199,10 @@ _Noreturn void init_main(const struct jail *jail, int channel)
                      .writes_host = jail->view.writes_host,
                      .cores = cores->pinned ? &cores->set : NULL},
     };
-    if (start(jail, channel, &reaper, &reaper.outcome.error))
-        reaper_run(&reaper);
-    else
+    struct message finished;
+    if (!start(jail, channel, &reaper, &reaper.outcome.error))
         channel_send_failure(channel, reaper.outcome.status, &reaper.outcome.error);
+    else if (reaper_run(&reaper, &finished))
+        channel_send(channel, &finished);
     _exit(0);
 }

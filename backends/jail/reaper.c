@@ -112,13 +112,13 @@ static bool obey(struct reaper *reaper, struct progress *progress)
     return true;
 }
 
-static void report(struct reaper *reaper, const struct progress *progress)
+static void report(struct reaper *reaper, const struct progress *progress, struct message *finished)
 {
     for_each (denial, &reaper->outcome.denials)
         channel_send_denial(reaper->channel, denial);
     struct rusage used = {0};
     getrusage(RUSAGE_CHILDREN, &used);
-    struct message finished = {
+    *finished = (struct message){
         .type = REPORT_FINISHED,
         .number = progress->status,
         .count = progress->last_tasks,
@@ -128,10 +128,9 @@ static void report(struct reaper *reaper, const struct progress *progress)
                   used.ru_stime.tv_usec,
         .peak_bytes = (uint64_t)used.ru_maxrss * KIB,
     };
-    channel_send(reaper->channel, &finished);
 }
 
-void reaper_run(struct reaper *reaper)
+bool reaper_run(struct reaper *reaper, struct message *finished)
 {
     struct progress progress = {.term_at = NEVER, .kill_at = NEVER};
     start_clock(reaper, &progress, reaper->awaits_guest ? LONGEST_START : 0);
@@ -158,20 +157,23 @@ void reaper_run(struct reaper *reaper)
             progress.kill_at = now + LINGER;
         }
         int64_t wake = MIN(progress.last_resort, MIN(progress.term_at, progress.kill_at));
+        /* Under gVisor a stop is at times not followed by a SIGCHLD. */
+        wake = reaper->terminal >= 0 ? MIN(wake, now + 2 * LINGER) : wake;
         if (signals < 0 || now >= progress.last_resort ||
             (poll(waits, COUNT_OF(waits), clock_poll_timeout(wake)) < 0 && errno != EINTR))
-            return;
+            return false;
         struct signalfd_siginfo caught;
         if (waits[0].revents && read(signals, &caught, sizeof caught) == sizeof caught &&
             caught.ssi_signo != SIGCHLD && caught.ssi_code == SI_KERNEL)
             channel_offer(reaper->channel, &(struct message){.type = REPORT_KEYBOARD,
                                                              .number = (int)caught.ssi_signo});
         if (waits[1].revents && !obey(reaper, &progress))
-            return;
+            return false;
         if (waits[2].revents & POLLIN)
             listener_answer(&reaper->listener, &reaper->outcome, reaper->arena);
         else if (waits[2].revents)
             waits[2].fd = -1;
     }
-    report(reaper, &progress);
+    report(reaper, &progress, finished);
+    return true;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/jail/seccomp/listener.h"
+#include "backends/supervisor/channel.h"
 
 struct reaper {
     struct arena *arena;
@@ -16,5 +17,6 @@ struct reaper {
     struct result outcome; /* collects the denials */
 };
 
-/* SIGCHLD must be blocked. Returns when no other process is left, or the supervisor is gone. */
-void reaper_run(struct reaper *reaper);
+/* SIGCHLD must be blocked. Returns true when no other process is left, with the report to send;
+ * false if the supervisor is gone or has let the deadline pass. */
+bool reaper_run(struct reaper *reaper, struct message *finished);

@@ -16,8 +16,7 @@ enum { LARGE_PIPE = 1 << 20, NAP_NS = 150000 };
 
 void output_prepare(const struct output *output, struct pollfd *waits)
 {
-    bool held_up = output->outlet.error ? output->on_break > BREAK_ON_WRITE
-                                        : output->full || !outlet_is_empty(&output->outlet);
+    bool held_up = output->full || !outlet_is_empty(&output->outlet);
     waits[0] = (struct pollfd){held_up ? -1 : output->pipe, POLLIN, 0};
     /* Even with nothing to write, poll reports a reader that has gone. */
     waits[1] =
@@ -75,25 +74,9 @@ static void copy_some(struct output *output)
         outlet_put(&output->outlet, (size_t)got);
 }
 
-static void break_pipe(struct output *output, bool written_to)
-{
-    if (output->on_break == BREAK_ON_WRITE && written_to) {
-        output->on_break = BREAK_TO_SIGNAL;
-        output->break_at = clock_now() + 50 * MILLISECOND;
-    } else if (output->on_break != BREAK_ON_WRITE && clock_now() >= output->break_at) {
-        fd_close(&output->pipe);
-    }
-}
-
 void output_relay(struct output *output, const struct pollfd *waits)
 {
-    if (output->outlet.error) {
-        if (waits[0].revents == POLLHUP)
-            fd_close(&output->pipe);
-        break_pipe(output, waits[0].revents & POLLIN);
-        return;
-    }
-    if (waits[1].revents & (POLLERR | POLLHUP | POLLNVAL)) {
+    if ((waits[1].revents & (POLLERR | POLLHUP | POLLNVAL)) && !output->outlet.error) {
         output->outlet.error = EPIPE;
         output->outlet.start = output->outlet.end;
     } else if (output->splicing && (waits[0].revents || waits[1].revents)) {
@@ -105,5 +88,5 @@ void output_relay(struct output *output, const struct pollfd *waits)
     }
     /* The command's next write then fails as it would have on the caller's pipe. */
     if (output->outlet.error)
-        break_pipe(output, false);
+        fd_close(&output->pipe);
 }

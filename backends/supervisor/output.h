@@ -14,11 +14,6 @@ struct output {
     bool splicing; /* pipe to pipe, so the bytes need not pass through bx */
     bool full;     /* while splicing: the caller's pipe has no room */
 
-    /* Where a write to a broken pipe raises no SIGPIPE, the pipe is kept until the command next
-     * writes, and a moment longer for the supervisor to send that signal. */
-    enum { BREAK_AT_ONCE, BREAK_ON_WRITE, BREAK_TO_SIGNAL, BREAK_SIGNALLED } on_break;
-    int64_t break_at;
-
     bool flowing;
     int64_t window_start;
     size_t window_bytes;
@@ -31,5 +26,5 @@ void output_relay(struct output *output, const struct pollfd *waits);
 
 static inline bool output_is_over(const struct output *output)
 {
-    return (output->pipe < 0 || output->outlet.error) && outlet_is_empty(&output->outlet);
+    return output->pipe < 0 && outlet_is_empty(&output->outlet);
 }

@@ -98,12 +98,6 @@ static bool turn(struct supervisor *supervisor, struct result *result)
         return fail_errno(&result->error, "cannot wait for the sandbox");
     if (relaying)
         streams_relay(supervisor->streams, waits + STREAMS);
-    for_each_in (output, supervisor->streams->outputs) {
-        if (output->on_break == BREAK_TO_SIGNAL) {
-            supervisor_order(supervisor, ORDER_SIGNAL_GROUP, SIGPIPE);
-            output->on_break = BREAK_SIGNALLED;
-        }
-    }
     /* What the guest said before its engine ended is heard first. */
     if (waits[GUEST].revents ? !reports_hear_guest(supervisor, result)
                              : waits[INIT].revents && !reports_hear_init(supervisor, result))

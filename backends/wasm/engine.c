@@ -11,6 +11,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define NOT_OFFERED "it needs what bx does not offer"
+
 struct engine_run {
     struct arena *arena;
     struct wasmtime api;
@@ -84,14 +86,19 @@ static void check_execution(const struct engine_run *run, void *error, void *tra
     _exit(EXIT_BX_ERROR);
 }
 
-/* Instantiating links the imports, and then runs start functions, which can trap like any other. */
-static void check_instance(const struct engine_run *run, void *error, void *trap)
+/* An error that arose in the module's own code starts with its backtrace. Any other is about the
+ * module's shape, described as `unfit`, or about the host. */
+static void check_call(const struct engine_run *run, void *error, void *trap, const char *unfit)
 {
     struct wasm_vector message = {0};
     if (error)
         run->api.wasmtime_error_message(error, &message);
-    if (error && !memmem(message.data, message.size, "wasm backtrace", strlen("wasm backtrace")))
-        check(run, error, WASM_BAD_MODULE, "it needs what bx does not offer");
+    const char *text = error ? text_copy(run->arena, message.data, message.size) : "";
+    if (error && !text_after(text, "error while executing")) {
+        if (text_after(text, "mmap failed"))
+            check(run, error, WASM_FAULT, "no address space for it (see: ulimit -v)");
+        check(run, error, WASM_BAD_MODULE, unfit);
+    }
     check_execution(run, error, trap);
 }
 
@@ -144,7 +151,9 @@ static void set_up_wasi(struct engine_run *run, char **directories)
 {
     const struct wasmtime *api = &run->api;
     void *config = api->wasi_config_new();
-    if (!api->wasi_config_preopen_dir(config, ".", ".", true))
+    /* To wasi-libc these two are one name, and the later wins. Go tells them apart. */
+    if (!api->wasi_config_preopen_dir(config, WASM_TOP, "/", false) ||
+        !api->wasi_config_preopen_dir(config, ".", ".", true))
         give_up(WASM_FAULT, "the starting directory cannot be opened");
     /* One that cannot be opened, such as a second name that is not UTF-8, is simply not offered. */
     for (; *directories && !text_equal(*directories, "--"); directories++)
@@ -200,13 +209,13 @@ static int run_module(const struct engine_run *run, const char *path)
     check(run, api->wasmtime_linker_define_wasi(linker), WASM_FAULT, "cannot set up WASI");
     define_exit(run, linker);
     void *error = api->wasmtime_linker_instantiate(linker, run->context, module, &instance, &trap);
-    check_instance(run, error, trap);
+    check_call(run, error, trap, NOT_OFFERED);
     if (!api->wasmtime_instance_export_get(run->context, &instance, "_start", strlen("_start"),
                                            &start) ||
         start.kind != WASM_EXTERN_FUNC)
         give_up(WASM_BAD_MODULE, "it exports no _start, so it is a library and not a WASI command");
     error = api->wasmtime_func_call(run->context, &start.of.handle, NULL, 0, NULL, 0, &trap);
-    check_execution(run, error, trap);
+    check_call(run, error, trap, "its _start is not a WASI command's");
     return 0;
 }
 
@@ -223,9 +232,9 @@ static int run_component(const struct engine_run *run, const char *path)
           WASM_BAD_CODE, "its code cannot be loaded");
     void *linker = api->wasmtime_component_linker_new(api->engine);
     check(run, api->wasmtime_component_linker_add_wasip2(linker), WASM_FAULT, "cannot set up WASI");
-    check_instance(
+    check_call(
         run, api->wasmtime_component_linker_instantiate(linker, run->context, component, &instance),
-        NULL);
+        NULL, NOT_OFFERED);
     void *index = api->wasmtime_component_instance_get_export_index(&instance, run->context, NULL,
                                                                     interface, strlen(interface));
     if (index)

@@ -10,6 +10,8 @@
 #include "backends/wasm/library.h"
 
 #define WASM_LIBRARY ENGINE_DIRECTORY "/" WASMTIME_FILE
+/* What a module finds at "/", which programs list on their way up from /work. */
+#define WASM_TOP ENGINE_DIRECTORY "/top"
 #define WASM_CODE ENGINE_DIRECTORY "/code"
 /* In front of the name of each of the module's variables. */
 #define WASM_VARIABLE "BX_WASM_"

@@ -68,6 +68,7 @@ static bool plan(struct engine *engine, struct jail *jail, struct error *error)
         if (!list_directories(view, &argv, error) ||
             (wasm->cached && !engine_show(view, wasm->cached, WASM_CODE, error)))
             return false;
+        view_add_file(view, WASM_TOP WORK_DIRECTORY "/.keep", "");
         vector_push(arena, &argv, "--");
         for (const char *const *argument = wasm->job->argv; *argument; argument++)
             vector_push(arena, &argv, *argument);

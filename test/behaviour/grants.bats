@@ -141,3 +141,11 @@ while time.time() < end:
     [ -e "$HOME/.config/other" ]
     [ ! -e "$HOME/.config/bx/profiles" ]
 }
+
+@test "nor by replacing a link on the way to them, or where they would be without XDG variables" {
+    ln -s "$OUTSIDE" "$HOME/.cache"
+    plant='rm /h/.cache; for d in .cache .config other; do mkdir -p /h/$d/bx/planted; done'
+    XDG_CONFIG_HOME=$OUTSIDE/config run bx run --rw "$HOME:/h" -c "$plant"
+    [ -L "$HOME/.cache" ]
+    assert_equal "$(find "$HOME" "$OUTSIDE" -name planted)" "$HOME/other/bx/planted"
+}

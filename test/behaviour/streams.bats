@@ -114,6 +114,11 @@ print(ours.recv(99), theirs.recv(99))'
     assert_output $'y\n141'
 }
 
+@test "a reader that goes away ends nobody but the writer" {
+    env --default-signal bx run --write -c 'seq 1000000; echo $? >after' | head -1
+    assert_equal "$(<after)" 141
+}
+
 @test "a reader that stops reading does not put off the timeout" {
     mkfifo "$OUTSIDE/stalled"
     run -124 timeout -s KILL 20 sh -c 'exec bx run -t 0.3 -- yes 1<>"$1"' - "$OUTSIDE/stalled"

@@ -78,8 +78,10 @@ descendants() {
 }
 
 @test "the command cannot reach its init, the engine's files or the channel" {
-    run -0 bx run --untrusted -c 'kill -KILL 1 || echo safe; cat /proc/1/mem /proc/1/fd/*; ls -A /.bx/state /.bx/root; echo alive'
+    run -0 bx run --untrusted -c 'kill -KILL 1 || echo safe; head -c1 /proc/1/mem || echo shut; echo x >/proc/1/fd/2 || echo silent; ls -A /.bx/state /.bx/root; echo alive'
     assert_has safe
+    assert_has shut
+    assert_has silent
     assert_has alive
     assert_lacks runsc
     run -1 bx run --untrusted python3 -c 'import socket; socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET).connect("/.bx/channel")'
@@ -119,4 +121,11 @@ descendants() {
 @test "--net host reaches a server on the host's loopback" {
     serve_on_loopback
     run -0 bx run --untrusted --net host bash -c ": </dev/tcp/127.0.0.1/$PORT"
+}
+
+@test "a low descriptor limit is fitted, or refused with the remedy" {
+    run -0 prlimit --nofile=1024 bx run --untrusted -c 'seq 1500 | xargs touch && cat ./* && ls | wc -l'
+    assert_output 1500
+    run -125 prlimit --nofile=256 bx run --untrusted true
+    assert_has "ulimit -Hn"
 }

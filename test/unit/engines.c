@@ -2,7 +2,11 @@
 #include "backends/base/fd.h"
 #include "backends/guest/job.h"
 #include "backends/gvisor/runsc.h"
+#include "backends/wasm/library.h"
+#include "backends/wasm/wasmtime.h"
 #include "test/unit/check.h"
+
+#include <stdio.h>
 
 static void runsc_dates(struct test *test)
 {
@@ -55,9 +59,45 @@ static void guest_job_round_trips(struct test *test)
     CHECK_TEXT(read ? got.environment.items[0] : NULL, "A=\"\n");
 }
 
+/* A stand-in for the library, whose "engine" is the code that it compiles everything to. */
+static void *compile_to_engine(void *engine, const void *bytes, size_t size, void **module)
+{
+    (void)bytes, (void)size;
+    *module = engine;
+    return NULL;
+}
+
+static void *serialize_as_is(void *module, struct wasm_vector *code)
+{
+    *code = (struct wasm_vector){64, module};
+    return NULL;
+}
+
+static const char *complaint_about(struct test *test, const char *version)
+{
+    char *code = arena_alloc(test->arena, 64);
+    snprintf(code + 1, 63, "%c%s\030x86_64-unknown-linux-gnu", (char)strlen(version), version);
+    struct wasmtime wasmtime = {.wasmtime_module_new = compile_to_engine,
+                                .wasmtime_module_serialize = serialize_as_is,
+                                .engine = code};
+    struct error error;
+    return wasmtime_check_version(&wasmtime, &error)
+               ? NULL
+               : text_format(test->arena, "%s", error.message);
+}
+
+static void other_wasmtimes_are_refused(struct test *test)
+{
+    CHECK_TEXT(complaint_about(test, WASMTIME_MAJOR ".0.2"), NULL);
+    CHECK_TEXT(complaint_about(test, "38.0.0"),
+               "it is Wasmtime 38.0.0, and bx needs " WASMTIME_MAJOR);
+    CHECK(complaint_about(test, WASMTIME_MAJOR "0.0.0") && complaint_about(test, "dev"));
+}
+
 const struct test_case engine_tests[] = {
     {"runsc's date is read from its version", runsc_dates},
     {"runsc's flags are chosen from those that it offers", runsc_flags_follow_the_build},
     {"a guest's job arrives as it was written", guest_job_round_trips},
+    {"another major of Wasmtime is refused by name", other_wasmtimes_are_refused},
     {NULL, NULL},
 };

@@ -34,6 +34,8 @@ sys.stdout.buffer.write(c.string_at(out.data, out.size))' "$BUILD/libwasmtime.so
 
 @test "a native program, a precompiled file, a network and a socket are refused" {
     refused "not a WebAssembly module" --backend wasm
+    run -125 bx run --backend container ./tool.wasm
+    assert_has "--backend wasm"
     bx run tool.wasm echo
     cp "$CACHE"/* precompiled.wasm
     run -125 bx run --backend wasm precompiled.wasm echo
@@ -70,6 +72,10 @@ sys.stdout.buffer.write(c.string_at(out.data, out.size))' "$BUILD/libwasmtime.so
     assemble needy <<<'(module (import "env" "launch" (func)) (func (export "_start")))'
     run -126 bx run --json needy.wasm
     assert_json '.status == "not_executable" and (.error | contains("env::launch"))'
+    assemble odd <<<'(module (func (export "_start") (param i32)))'
+    run -126 bx run odd.wasm
+    run -127 bx run absent.wasm
+    assert_has "module not found"
     truncate -s 257M cut.wasm
     run -126 bx run cut.wasm
     assert_has "at most 256Mi"

@@ -9,6 +9,10 @@ void view_add_mask(struct view *view, enum mask_kind kind, const char *path, con
 const char *view_default_target(const struct view *view, const char *host_path);
 /* Whether a mount of host files, outside /work, already covers the path `inside`. */
 bool is_granted(const struct view *view, const char *inside);
+
+/* own.c */
+void find_own_directories(struct view *view);
+void mask_own_files(struct view *view, const struct job *job);
 /* Whether a host path lies in one of the directories where bx keeps its own files. */
 bool is_own_file(const struct view *view, const char *host_path);
 

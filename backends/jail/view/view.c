@@ -9,8 +9,6 @@
 
 #define FALLBACK_HOME "/home/" SANDBOX_USER
 
-enum { LARGEST_SNAPSHOT = 1 << 20 };
-
 void view_add_file(struct view *view, const char *path, const char *content)
 {
     vector_push(view->arena, &view->files, {.path = path, .content = content});
@@ -45,25 +43,6 @@ bool is_granted(const struct view *view, const char *inside)
             !path_below(mount->target, WORK_DIRECTORY))
             return true;
     return false;
-}
-
-bool is_own_file(const struct view *view, const char *host_path)
-{
-    for_each (own, &view->own_directories)
-        if (path_below(host_path, *own))
-            return true;
-    return false;
-}
-
-static void find_own_directories(struct view *view)
-{
-    vector_push(view->arena, &view->own_directories, "/etc/bx");
-    for (int which = 0; which < USER_DIRS; which++) {
-        const char *own = path_in_user_directory(view->arena, which, "bx");
-        const char *real = own && path_exists(own) ? path_real(view->arena, own) : own;
-        if (real)
-            vector_push(view->arena, &view->own_directories, real);
-    }
 }
 
 /* HOME keeps its host name where it can, because version managers embed that name. */
@@ -116,36 +95,6 @@ static bool protect_grants(struct view *view, struct error *error)
     if (!view->workspace && (view->policy->toolchains || view->writes_host))
         plan_git_user(view, &(struct repository){0}, &(struct strings){0});
     return true;
-}
-
-/* Writing to a pipe, `grep -r x . >out` cannot see that it is reading its own output, and would
- * never end. So the file stays inside as it was at the start. */
-static void mask_output_file(struct view *view, int stream)
-{
-    struct stat info;
-    if (fstat(stream, &info) < 0 || !S_ISREG(info.st_mode))
-        return;
-    const char *path = path_link_target(view->arena, AT_FDCWD, fd_name(stream).path);
-    const char *content = path && view_locate(view, path)
-                              ? file_read(view->arena, AT_FDCWD, path, LARGEST_SNAPSHOT)
-                              : NULL;
-    if (content && (off_t)strlen(content) >= info.st_size)
-        view_add_mask(view, MASK_REPLACE, path, content);
-}
-
-static void mask_own_files(struct view *view, const struct job *job)
-{
-    for_each (own, &view->own_directories) {
-        /* Only what exists can be covered, and the command must not be the one to make it. */
-        for_each (mount, &view->mounts)
-            if (mount->kind == MOUNT_RW && path_below(*own, mount->source))
-                path_make_private(view->arena, *own);
-        view_add_mask(view, MASK_HIDE, *own, NULL);
-    }
-    for (int stream = STDOUT_FILENO; job->stream && stream <= STDERR_FILENO; stream++)
-        mask_output_file(view, stream);
-    if (job->result_file)
-        view_add_mask(view, MASK_FREEZE, job->result_file, NULL);
 }
 
 /* /work and all in it come before the alias that repeats them; otherwise parents come first. */

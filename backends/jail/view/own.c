@@ -1,0 +1,102 @@
+/* Keeps bx's own files from the command: its profiles and caches, the result, and the output. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/jail/view/parts.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { LARGEST_SNAPSHOT = 1 << 20, MOST_LINKS = 40 };
+
+bool is_own_file(const struct view *view, const char *host_path)
+{
+    for_each (own, &view->own_directories)
+        if (path_below(host_path, *own))
+            return true;
+    return false;
+}
+
+/* A later run may come without this one's XDG variables, so the usual places count too. */
+static struct strings own_names(struct arena *arena)
+{
+    struct strings names = {0};
+    vector_push(arena, &names, "/etc/bx");
+    for (int which = 0; which < USER_DIRS; which++) {
+        const char *const both[] = {path_in_user_directory(arena, which, "bx"),
+                                    path_in_usual_directory(arena, which, "bx")};
+        for_each_in (name, both)
+            if (*name && !strings_contain(&names, *name))
+                vector_push(arena, &names, *name);
+    }
+    return names;
+}
+
+void find_own_directories(struct view *view)
+{
+    struct strings names = own_names(view->arena);
+    for_each (name, &names) {
+        const char *real = path_exists(*name) ? path_real(view->arena, *name) : NULL;
+        if (real)
+            vector_push(view->arena, &view->own_directories, real);
+    }
+}
+
+/* Returns where `path` leads, or would if it existed, and freezes each link on the way: replacing
+ * one would put a directory of the command's in the place of bx's. */
+static const char *freeze_links(struct view *view, const char *path, int *links)
+{
+    struct arena *arena = view->arena;
+    struct strings names = text_split(arena, path, "/");
+    const char *reached = "/";
+    for_each (name, &names) {
+        const char *next = path_clean(arena, path_join(arena, reached, *name));
+        const char *link = path_link_target(arena, AT_FDCWD, next);
+        if (link && ++*links <= MOST_LINKS) {
+            view_add_mask(view, MASK_FREEZE, next, NULL);
+            next = freeze_links(view, path_join(arena, reached, link), links);
+        }
+        reached = next;
+    }
+    return reached;
+}
+
+/* Only what exists can be covered, and the command must not be the one to make it. */
+static void guard_against_writes(struct view *view)
+{
+    struct strings names = own_names(view->arena);
+    for_each (name, &names) {
+        const char *real = freeze_links(view, *name, &(int){0});
+        for_each (mount, &view->mounts)
+            if (mount->kind == MOUNT_RW && path_below(real, mount->source))
+                path_make_private(view->arena, real);
+        if (!strings_contain(&view->own_directories, real))
+            vector_push(view->arena, &view->own_directories, real);
+    }
+}
+
+/* Writing to a pipe, `grep -r x . >out` cannot see that it is reading its own output, and would
+ * never end. So the file stays inside as it was at the start. */
+static void mask_output_file(struct view *view, int stream)
+{
+    struct stat info;
+    if (fstat(stream, &info) < 0 || !S_ISREG(info.st_mode))
+        return;
+    const char *path = path_link_target(view->arena, AT_FDCWD, fd_name(stream).path);
+    const char *content = path && view_locate(view, path)
+                              ? file_read(view->arena, AT_FDCWD, path, LARGEST_SNAPSHOT)
+                              : NULL;
+    if (content && (off_t)strlen(content) >= info.st_size)
+        view_add_mask(view, MASK_REPLACE, path, content);
+}
+
+void mask_own_files(struct view *view, const struct job *job)
+{
+    if (view->writes_host)
+        guard_against_writes(view);
+    for_each (own, &view->own_directories)
+        view_add_mask(view, MASK_HIDE, *own, NULL);
+    for (int stream = STDOUT_FILENO; job->stream && stream <= STDERR_FILENO; stream++)
+        mask_output_file(view, stream);
+    if (job->result_file)
+        view_add_mask(view, MASK_FREEZE, job->result_file, NULL);
+}
