@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -22,7 +23,8 @@
 #define LONGEST_LINGER SECOND
 
 struct progress {
-    bool ended; /* the command has, with `status` */
+    bool ended;   /* the command has, with `status` */
+    bool stopped; /* and the supervisor has been told */
     int status;
     uint64_t last_tasks;
     uint64_t ended_by_bx;
@@ -61,7 +63,7 @@ static bool reap(struct reaper *reaper, struct progress *progress)
     bool just_ended = false;
     while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
         if (WIFSTOPPED(status)) {
-            if (child == reaper->command && !progress->ended)
+            if (child == reaper->command && !progress->ended && reaper->terminal < 0)
                 channel_offer(reaper->channel, &(struct message){.type = REPORT_STOPPED,
                                                                  .number = WSTOPSIG(status)});
         } else if (child == reaper->command && !progress->ended) {
@@ -79,6 +81,22 @@ static bool reap(struct reaper *reaper, struct progress *progress)
             progress->term_at = clock_now() + LINGER;
     }
     return child == 0;
+}
+
+/* Under gVisor a stop is at times never reported to the parent, so on a terminal init looks
+ * instead. */
+static void look_for_stop(struct reaper *reaper, struct progress *progress)
+{
+    char path[32];
+    char stat[128];
+    snprintf(path, sizeof path, "/proc/%d/stat", reaper->command);
+    const char *state =
+        file_read_start(AT_FDCWD, path, stat, sizeof stat) ? strrchr(stat, ')') : NULL;
+    bool stopped = !progress->ended && state && text_after(state, ") T");
+    if (stopped && !progress->stopped)
+        channel_offer(reaper->channel,
+                      &(struct message){.type = REPORT_STOPPED, .number = SIGTSTP});
+    progress->stopped = stopped;
 }
 
 static void terminate_all(struct progress *progress)
@@ -157,8 +175,10 @@ bool reaper_run(struct reaper *reaper, struct message *finished)
             progress.kill_at = now + LINGER;
         }
         int64_t wake = MIN(progress.last_resort, MIN(progress.term_at, progress.kill_at));
-        /* Under gVisor a stop is at times not followed by a SIGCHLD. */
-        wake = reaper->terminal >= 0 ? MIN(wake, now + 2 * LINGER) : wake;
+        if (reaper->terminal >= 0) {
+            look_for_stop(reaper, &progress);
+            wake = MIN(wake, now + 2 * LINGER);
+        }
         if (signals < 0 || now >= progress.last_resort ||
             (poll(waits, COUNT_OF(waits), clock_poll_timeout(wake)) < 0 && errno != EINTR))
             return false;
