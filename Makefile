@@ -97,7 +97,7 @@ sanitize: $(AFTER_DEPS)
 	@mkdir -p $(BUILD)/sanitize
 	@for file in $(wildcard $(BUILD)/libwasmtime.so $(BUILD)/samples); do ln -sfn ../$${file##*/} $(BUILD)/sanitize; done
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize test \
-	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
+	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer' LDFLAGS='-static-libasan -static-libubsan'
 
 lint: $(AFTER_DEPS)
 	@$(MAKE) --no-print-directory BUILD=$(BUILD)/strict CFLAGS='$(CFLAGS) -Werror' test-programs

@@ -142,10 +142,14 @@ bool find_hidden(struct view *view, const char *root, const struct strings *patt
         bool excepts = **pattern == '!';
         struct strings pieces = text_split(view->arena, *pattern + excepts, "/");
         struct strings components = {0};
-        for_each (piece, &pieces)
-            if (!text_equal(*piece, ".") &&
-                !(text_equal(*piece, "**") && piece[1] && text_equal(piece[1], "**")))
-                vector_push(view->arena, &components, *piece);
+        bool after_any = false;
+        for_each (piece, &pieces) {
+            bool any = text_equal(*piece, "**");
+            if (text_equal(*piece, ".") || (any && after_any))
+                continue;
+            vector_push(view->arena, &components, *piece);
+            after_any = any;
+        }
         if (components.count > 0)
             vector_push(view->arena, &active, {components.items, excepts});
     }
