@@ -95,7 +95,7 @@ static void look_for_stop(struct reaper *reaper, struct progress *progress)
     bool stopped = !progress->ended && state && text_after(state, ") T");
     if (stopped && !progress->stopped)
         channel_offer(reaper->channel,
-                      &(struct message){.type = REPORT_STOPPED, .number = SIGTSTP});
+                      &(struct message){.type = REPORT_STOPPED, .number = SIGSTOP});
     progress->stopped = stopped;
 }
 

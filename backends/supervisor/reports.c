@@ -20,8 +20,9 @@ static bool has_guest(const struct supervisor *supervisor)
 void supervisor_order(const struct supervisor *supervisor, enum message_type order,
                       int signal_number)
 {
-    channel_offer(has_guest(supervisor) && order != ORDER_SIGNAL_ALL ? supervisor->guest
-                                                                     : supervisor->channel,
+    /* runsc runs its guest's threads by ptrace, and fails if they are stopped behind its back. */
+    bool kills_all = order == ORDER_SIGNAL_ALL && signal_number == SIGKILL;
+    channel_offer(has_guest(supervisor) && !kills_all ? supervisor->guest : supervisor->channel,
                   &(struct message){.type = order, .number = signal_number});
 }
 

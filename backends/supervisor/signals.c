@@ -108,8 +108,8 @@ void signals_command_stopped(struct supervisor *supervisor, int signal_number)
     struct terminal *terminal = &supervisor->streams->terminal;
     /* A stopped bx watches nothing, so it follows only a stop that the user asked for, or that of
      * an interactive program, whose user is there to see it. */
-    bool interactive =
-        terminal->was_raw && !(signal_number == SIGSTOP && supervisor->walls->watch_cpu);
+    bool interactive = terminal->was_raw && (terminal->typed_suspend || signal_number != SIGSTOP ||
+                                             !supervisor->walls->watch_cpu);
     if (!supervisor->suspending && !interactive)
         return;
     supervisor_order(supervisor, ORDER_SIGNAL_ALL, SIGSTOP);

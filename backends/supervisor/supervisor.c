@@ -41,7 +41,8 @@ static void inspect(struct supervisor *supervisor)
     if (inspection.out_of_memory) {
         supervisor_order(supervisor, ORDER_SIGNAL_ALL, SIGKILL);
         supervisor->give_up_at = MIN(supervisor->give_up_at, clock_now() + GRACE);
-    } else if (inspection.over_cpu || supervisor->throttled) {
+    } else if (supervisor->phase == PHASE_RUNNING &&
+               (inspection.over_cpu || supervisor->throttled)) {
         /* Again each time while it is over, since a timer can send SIGCONT. */
         supervisor->throttled = inspection.over_cpu;
         supervisor_order(supervisor, ORDER_SIGNAL_ALL, inspection.over_cpu ? SIGSTOP : SIGCONT);

@@ -54,7 +54,7 @@ void signals_handle(struct supervisor *supervisor, struct result *result);
 void signals_command_stopped(struct supervisor *supervisor, int signal_number);
 
 /* reports.c */
-/* Sends an order to the init that the command runs under; ORDER_SIGNAL_ALL always to the jail's. */
+/* Sends an order to the init that the command runs under; a SIGKILL for all, to the jail's. */
 void supervisor_order(const struct supervisor *supervisor, enum message_type order,
                       int signal_number);
 /* Each takes what has arrived. False if the sandbox has failed. */
