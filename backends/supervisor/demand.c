@@ -102,6 +102,13 @@ static bool task_waits(const struct waiter *waiter)
     return false;
 }
 
+/* A task that is exiting cannot be looked into either, but it waits for nothing. */
+static bool has_memory(int task)
+{
+    char sizes[8];
+    return file_read_start(task, "statm", sizes, sizeof sizes) && sizes[0] > '0';
+}
+
 bool demand_for_input(int slave, int proc)
 {
     /* A sleeping reader holds the terminal's read lock, which makes even an empty read fail. */
@@ -116,7 +123,7 @@ bool demand_for_input(int slave, int proc)
         auto_dir tasks = dir_open(process, "task");
         auto_fd task = -1;
         while (!waiting && processes_next(tasks, &task))
-            waiting = task_waits(&(struct waiter){task, info.st_rdev});
+            waiting = task_waits(&(struct waiter){task, info.st_rdev}) && has_memory(task);
     }
     return waiting;
 }
