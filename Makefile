@@ -21,14 +21,16 @@ library = $(or $(and $(filter yes,$(STATIC)),$(filter /%,$(shell $(CC) -print-fi
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(foreach name,$(LIBRARIES),$(call library,$(name)))
 
 EXPORTER := backends/jail/seccomp/export.c
-PRELOAD := backends/gvisor/preload.c
-SOURCES := $(filter-out $(EXPORTER) $(PRELOAD),$(sort $(shell find backends cli -name '*.c')))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/filters.o $(BUILD)/preload.o
+PRELOADS := $(wildcard backends/*/preload.c)
+SOURCES := $(filter-out $(EXPORTER) $(PRELOADS),$(sort $(shell find backends cli -name '*.c')))
+GENERATED := $(BUILD)/filters.o $(PRELOADS:backends/%/preload.c=$(BUILD)/%-preload.o)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED)
 UNIT_SOURCES := $(wildcard test/unit/*.c)
 PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.[1-8].md))
 
 .PHONY: all deps demo test test-programs sanitize lint format bench man install uninstall clean
 .DELETE_ON_ERROR:
+.PRECIOUS: $(BUILD)/%-preload.so
 
 all: $(BUILD)/bx
 
@@ -50,18 +52,17 @@ $(BUILD)/export-filters: $(addprefix $(BUILD)/,$(EXPORTER:.c=.o) backends/jail/s
 $(BUILD)/filters.c: $(BUILD)/export-filters
 	@$< >$@
 
-# It is loaded into the guest's programs, whatever their C library, so it links none.
-$(BUILD)/preload.so: $(PRELOAD) Makefile | $(AFTER_DEPS)
+# They are loaded into other programs, whatever their C library, so they link none.
+$(BUILD)/%-preload.so: backends/%/preload.c Makefile | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(filter -Werror,$(CFLAGS)) -O2 -fPIC -fno-stack-protector -shared -nostdlib -s \
 	    -Wl,-z,noseparate-code -o $@ $<
 
-$(BUILD)/preload.c: $(BUILD)/preload.so
-	@{ echo '#include "backends/gvisor/workarounds.h"'; echo 'const unsigned char preload_bytes[] = {'; \
-	    od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo '};'; \
-	    echo 'const size_t preload_size = sizeof preload_bytes;'; } >$@
+$(BUILD)/%-preload.c: $(BUILD)/%-preload.so
+	@{ echo 'const unsigned char $*_preload[] = {'; od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo '};'; \
+	    echo 'const __SIZE_TYPE__ $*_preload_size = sizeof $*_preload;'; } >$@
 
-$(BUILD)/filters.o $(BUILD)/preload.o: %.o: %.c
+$(GENERATED): %.o: %.c
 	@$(COMPILE) -c -o $@ $<
 
 $(BUILD)/bx: $(OBJECTS)

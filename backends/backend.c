@@ -5,6 +5,7 @@
 #include "backends/base/path.h"
 #include "backends/jail/advice.h"
 #include "backends/jail/view/view.h"
+#include "backends/microvm/vm.h"
 #include "backends/wasm/module.h"
 
 #include <inttypes.h>
@@ -24,7 +25,8 @@ const char *job_new_id(struct arena *arena)
 /* Nothing falls back: a backend whose engine is missing says what to install. */
 static const struct backend *select_backend(const struct job *job, struct error *error)
 {
-    const struct backend *const all[] = {&container_backend, &gvisor_backend, &wasm_backend};
+    const struct backend *const all[] = {&container_backend, &gvisor_backend, &microvm_backend,
+                                         &wasm_backend};
     const char *file = module_find(job);
     bool wasm = file ? module_is_wasm(file) : text_ends_with(job->argv[0], ".wasm");
     for_each_in (backend, all) {
@@ -38,7 +40,11 @@ static const struct backend *select_backend(const struct job *job, struct error 
         error_advise(error, "pass --backend wasm, or leave it at auto");
         return NULL;
     }
-    return wasm ? &wasm_backend : job->policy->untrusted ? &gvisor_backend : &container_backend;
+    if (wasm || !job->policy->untrusted)
+        return wasm ? &wasm_backend : &container_backend;
+    /* Software emulation is no stronger a wall than gVisor, and a machine has no network device. */
+    return !job->policy->host_network && vm_is_on_kvm(job->arena) ? &microvm_backend
+                                                                  : &gvisor_backend;
 }
 
 void backend_run(const struct job *job, struct result *result)

@@ -29,12 +29,16 @@ struct backend {
     bool (*run)(const struct job *job, struct result *result);
 };
 
-extern const struct backend container_backend, gvisor_backend, wasm_backend;
+extern const struct backend container_backend, gvisor_backend, microvm_backend, wasm_backend;
 
 /* bx runs itself inside sandboxes, under these hidden subcommands. */
 #define GUEST_SUBCOMMAND "__guest"
 #define WASM_SUBCOMMAND "__wasm"
-int guest_main(struct arena *arena);
+#define BRIDGE_SUBCOMMAND "__bridge"
+#define MACHINE_SUBCOMMAND "__machine"
+int gvisor_guest_main(struct arena *arena);
+int bridge_main(struct arena *arena, char **arguments);
+int machine_main(struct arena *arena);
 int wasm_main(struct arena *arena, char **arguments);
 
 /* Picks the backend by the policy's trust, runs the job on it and fills in the result. */

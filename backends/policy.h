@@ -38,6 +38,7 @@ struct grant {
 struct policy {
     bool untrusted;
     const char *backend;
+    bool snapshot; /* a virtual machine may start from one */
 
     uid_t uid;
     gid_t gid;

@@ -101,3 +101,14 @@ void result_hit_wall(struct result *result, struct arena *arena, enum wall_kind 
         result_explain_wall(result, wall, &result->error);
     }
 }
+
+bool result_take_interruption(struct result *result, const struct result *own)
+{
+    if (own->status != STATUS_SIGNALED || !own->forwarded_signal)
+        return false;
+    result->status = STATUS_SIGNALED;
+    result->forwarded_signal = true;
+    result->signal = own->signal;
+    result->interrupt = own->interrupt;
+    return true;
+}

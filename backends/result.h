@@ -48,7 +48,7 @@ struct result {
     const char *trap;   /* why a WebAssembly module was stopped, with SIGABRT */
     struct error error; /* why, for every status but exited and signaled */
 
-    const char *backend;
+    const char *backend, *accelerator;
     int level; /* 0 to 3, or -1 before the grants are known */
     const char *workspace, *workspace_mode;
     struct captured out, err;
@@ -71,3 +71,6 @@ void result_deny(struct result *result, struct arena *arena, struct denial denia
 void result_hit_wall(struct result *result, struct arena *arena, enum wall_kind wall);
 /* One line on a wall that was hit, with the flag that raises it. */
 void result_explain_wall(const struct result *result, enum wall_kind wall, struct error *line);
+/* If a job of bx's own was ended by a signal that bx was sent, ends the run that it served as that
+ * signal would have. */
+bool result_take_interruption(struct result *result, const struct result *own);

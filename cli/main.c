@@ -7,11 +7,21 @@
 #define BX_VERSION "0.1.0"
 
 /* Names that are spoken for. */
-static const char planned[] = "diff apply discard changes image vm pool token log mcp";
+static const char planned[] = "diff apply discard changes image pool token log mcp";
 
 static int be_guest_init(const struct invocation *invocation)
 {
-    return guest_main(invocation->arena);
+    return gvisor_guest_main(invocation->arena);
+}
+
+static int be_bridge(const struct invocation *invocation)
+{
+    return bridge_main(invocation->arena, invocation->arguments);
+}
+
+static int be_machine(const struct invocation *invocation)
+{
+    return machine_main(invocation->arena);
 }
 
 static int be_wasm_engine(const struct invocation *invocation)
@@ -22,9 +32,12 @@ static int be_wasm_engine(const struct invocation *invocation)
 const struct subcommand subcommands[] = {
     {"run", command_run, "run a command in a sandbox"},
     {"profile", command_profile, "list, show or check profiles"},
+    {"vm", command_vm, "prepare the guest of the microVM backend"},
     {"doctor", command_doctor, "try what works on this machine, and say how to fix the rest"},
     {"__complete", command_complete, NULL},
     {GUEST_SUBCOMMAND, be_guest_init, NULL},
+    {BRIDGE_SUBCOMMAND, be_bridge, NULL},
+    {MACHINE_SUBCOMMAND, be_machine, NULL},
     {WASM_SUBCOMMAND, be_wasm_engine, NULL},
     {NULL, NULL, NULL},
 };

@@ -144,6 +144,13 @@ needs() { command -v "$1" >/dev/null || lacking "$1"; }
 needs_engine() {
     case $1 in
     gvisor) needs runsc ;;
+    microvm)
+        [ -e "${BX_TEST_GUEST-}/bx/vm/v1/guest.json" ] || lacking "QEMU, or a kernel for it," || return
+        # Every test shares one guest, with or without its environment.
+        export XDG_DATA_HOME=$BX_TEST_GUEST
+        mkdir -p "$HOME/.local/share/bx"
+        ln -s "$BX_TEST_GUEST/bx/vm" "$HOME/.local/share/bx/vm"
+        ;;
     wasm) [[ -e $BUILD/libwasmtime.so && -e $BUILD/portable.wasm ]] || lacking "Wasmtime, or clang for wasm32," ;;
     esac
 }

@@ -7,7 +7,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <poll.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -106,6 +109,37 @@ bool fd_write_all(int fd, const void *bytes, size_t length)
         length -= (size_t)written;
     }
     return true;
+}
+
+bool fd_send(int socket, const void *bytes, size_t length, const int *attached, size_t count)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(32 * sizeof(int))];
+    } control = {0};
+    size_t size = count * sizeof *attached;
+    control.header = (struct cmsghdr){CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(control.space + CMSG_LEN(0), attached, size);
+    struct iovec body = {(void *)bytes, length};
+    struct msghdr packet = {.msg_iov = &body,
+                            .msg_iovlen = 1,
+                            .msg_control = size ? &control : NULL,
+                            .msg_controllen = size ? CMSG_SPACE(size) : 0};
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) == (ssize_t)length;
+}
+
+bool fd_raise_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return false;
+    files.rlim_cur = files.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &files) == 0;
+}
+
+bool fd_is_readable(int fd)
+{
+    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
 }
 
 bool same_file(const struct stat *a, const struct stat *b)

@@ -42,6 +42,11 @@ struct fd_name fd_name(int fd);
 /* Closes every descriptor from 3 up that is not in `keep`. */
 bool fd_close_others(const int *keep, size_t count);
 bool fd_write_all(int fd, const void *bytes, size_t length);
+/* One message on a Unix socket, with up to 32 descriptors attached. */
+bool fd_send(int socket, const void *bytes, size_t length, const int *attached, size_t count);
+/* Lets the process have as many descriptors as its hard limit does. */
+bool fd_raise_limit(void);
+bool fd_is_readable(int fd);
 bool same_file(const struct stat *a, const struct stat *b);
 
 /* All that is left to read, NUL-terminated. More than `limit` bytes is EFBIG. */

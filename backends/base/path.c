@@ -129,6 +129,11 @@ const char *path_in_usual_directory(struct arena *arena, enum user_directory whi
     return base ? path_join(arena, base, name) : NULL;
 }
 
+const char *path_variable_of(enum user_directory which)
+{
+    return bases[which].variable;
+}
+
 const char *path_in_user_directory(struct arena *arena, enum user_directory which, const char *name)
 {
     /* A relative value is void by the XDG rules, and would let the current directory supply it. */

@@ -31,6 +31,7 @@ enum user_directory { USER_CONFIG, USER_CACHE, USER_STATE, USER_DATA, USER_RUNTI
 /* `name` under one of the XDG base directories, or NULL if there is no such directory. */
 const char *path_in_user_directory(struct arena *arena, enum user_directory which,
                                    const char *name);
+const char *path_variable_of(enum user_directory which);
 /* The same without regard to the XDG variable. */
 const char *path_in_usual_directory(struct arena *arena, enum user_directory which,
                                     const char *name);

@@ -1,13 +1,29 @@
-/* Walks the numbered entries of a sandbox's /proc, or of a "task" directory in it. */
+/* Forking into a cgroup, and walking the processes of a sandbox. */
 #pragma once
 
 #include "backends/base/fd.h"
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <linux/sched.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-/* Closes *process and opens the next one there, passing over init. `dir` may be NULL. */
+/* fork(2), into a version 2 cgroup unless that is -1. Some container runtimes refuse clone3, so it
+ * is used only for what needs it. */
+static inline pid_t process_fork_into(int cgroup)
+{
+    if (cgroup < 0)
+        return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    struct clone_args arguments = {
+        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup};
+    return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
+}
+
+/* Closes *process and opens the next one in a /proc, or in a "task" directory there, passing over
+ * init. `dir` may be NULL. */
 static inline bool processes_next(DIR *dir, int *process)
 {
     fd_close(process);

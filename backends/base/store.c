@@ -1,10 +1,12 @@
-/* Private cache directories. */
+/* Private directories, and files that appear in them whole. */
 #include "backends/base/store.h"
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -17,34 +19,68 @@ static bool is_ours(struct arena *arena, const char *path)
     return stat(path, &info) == 0 && (info.st_uid == geteuid() || (info.st_mode & S_ISVTX));
 }
 
-int store_open(struct arena *arena, const char *name)
+int store_open(struct arena *arena, enum user_directory which, const char *name)
 {
     struct stat info;
-    const char *path = path_in_user_directory(arena, USER_CACHE, path_join(arena, "bx", name));
-    auto_fd store = path && is_ours(arena, path) && path_make_private(arena, path)
-                        ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-                        : -1;
-    bool private = store >= 0 && fstat(store, &info) == 0 && info.st_uid == geteuid() &&
-                   !(info.st_mode & (S_IWGRP | S_IWOTH));
-    return private ? fd_take(&store) : -1;
+    const char *path = path_in_user_directory(arena, which, path_join(arena, "bx", name));
+    if (!path || !is_ours(arena, path)) {
+        errno = path ? EACCES : ENOENT;
+        return -1;
+    }
+    auto_fd store =
+        path_make_private(arena, path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (store < 0 || fstat(store, &info) < 0)
+        return -1;
+    errno = EACCES;
+    return info.st_uid == geteuid() && !(info.st_mode & (S_IWGRP | S_IWOTH)) ? fd_take(&store) : -1;
+}
+
+int store_require(struct arena *arena, enum user_directory which, const char *name,
+                  const char *what, struct error *error)
+{
+    int store = store_open(arena, which, name);
+    int number = errno;
+    if (store >= 0)
+        return store;
+    const char *path = path_in_user_directory(arena, which, path_join(arena, "bx", name));
+    errno = number;
+    error_set_errno(error, "cannot keep %s in %s", what, path ? path : "a home directory");
+    error_advise(error, "it must be yours, and writable by nobody else; %s names another place",
+                 path_variable_of(which));
+    return -1;
+}
+
+int store_draft(int store)
+{
+    return openat(store, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0644);
+}
+
+bool store_commit(int store, int draft, const char *name)
+{
+    char fresh[32];
+    snprintf(fresh, sizeof fresh, "new-%d", getpid());
+    unlinkat(store, fresh, 0);
+    return fchmod(draft, 0644) == 0 && fdatasync(draft) == 0 &&
+           linkat(AT_FDCWD, fd_name(draft).path, store, fresh, AT_SYMLINK_FOLLOW) == 0 &&
+           renameat(store, fresh, store, name) == 0;
 }
 
 bool store_put(int store, const char *name, const void *bytes, size_t length)
 {
-    /* It has no name until it is whole, so a kill leaves nothing half made. */
-    auto_fd file = openat(store, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0644);
-    if (file < 0 || !fd_write_all(file, bytes, length) || fchmod(file, 0644) < 0 ||
-        fdatasync(file) < 0)
-        return false;
-    char fresh[32];
-    snprintf(fresh, sizeof fresh, "new-%d", getpid());
-    unlinkat(store, fresh, 0);
-    return linkat(AT_FDCWD, fd_name(file).path, store, fresh, AT_SYMLINK_FOLLOW) == 0 &&
-           renameat(store, fresh, store, name) == 0;
+    auto_fd draft = store_draft(store);
+    return draft >= 0 && fd_write_all(draft, bytes, length) && store_commit(store, draft, name);
 }
 
 const char *store_stamp(struct arena *arena, const struct stat *info)
 {
     return text_format(arena, "%ju %jd %jd.%ld", (uintmax_t)info->st_ino, (intmax_t)info->st_size,
                        (intmax_t)info->st_ctim.tv_sec, info->st_ctim.tv_nsec);
+}
+
+const char *store_digest(struct arena *arena, const void *bytes, size_t length)
+{
+    unsigned char hash[16];
+    crypto_generichash(hash, sizeof hash, bytes, length, NULL, 0);
+    size_t size = 2 * sizeof hash + 1;
+    return sodium_bin2hex(arena_alloc(arena, size), size, hash, sizeof hash);
 }

@@ -1,10 +1,11 @@
-/* The first process of a guest, and the command that it starts. Private to this directory.
+/* The init of a guest, and the command that it starts.
  *
- * The engine can map only one user to the host, its root. So the command stays that user, without
- * capabilities and under the policy's number, and it is init that becomes somebody else: then the
- * command can neither signal it nor look into it. */
+ * gVisor can map only one user to the host, its root. So there the command stays that user, without
+ * capabilities and under the policy's number. In a virtual machine it becomes the policy's user. On
+ * both, init becomes somebody else: then the command can neither signal it nor look into it. */
 #pragma once
 
+#include "backends/guest/door.h"
 #include "backends/guest/job.h"
 #include "backends/supervisor/channel.h"
 #include "backends/supervisor/streams.h"
@@ -25,11 +26,22 @@ struct guest {
     struct guest_job job;
     int channel;
     int terminal; /* or -1 */
+    int input;    /* a file that is standard input, or -1 */
+    int cgroup;   /* in a virtual machine, the command's; otherwise -1 */
     enum stream_kind kinds[3];
     int handles[HANDLE_COUNT];
     struct relay relays[2];
     size_t relay_count;
 };
+
+/* call.c */
+/* A guest without descriptors. */
+void guest_init(struct guest *guest);
+/* Connects to GUEST_SOCKET, and takes the job and the streams. */
+bool guest_call_supervisor(struct guest *guest, struct arena *arena, struct error *error);
+
+/* init.c: starts the command, reaps, and reports. */
+_Noreturn void guest_serve(struct guest *guest, struct arena *arena);
 
 /* relay.c */
 /* Puts pipes of the guest's own in the place of the host's, among the handles. */

@@ -2,33 +2,67 @@
 #include "backends/guest/job.h"
 
 #include "backends/base/fd.h"
+#include "backends/jail/jail.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LARGEST_JOB = 64 << 20 };
+#define LISTS_OF(job)                                                                              \
+    {                                                                                              \
+        &(job)->argv, &(job)->environment, &(job)->writable, &(job)->doors                         \
+    }
+
+enum { LISTS = 4 };
 
 struct header {
     struct guest_settings settings;
-    size_t filter_length, argument_count;
+    size_t filter_length, counts[LISTS];
 };
 
-static void append_strings(struct builder *bytes, const struct strings *strings)
+bool guest_job_plan(struct guest_job *job, const struct jail *jail, struct error *error)
 {
-    for_each (text, strings)
-        builder_append(bytes, *text, strlen(*text) + 1);
+    const struct policy *policy = jail->job->policy;
+    const struct streams *streams = &jail->streams;
+    struct arena *arena = jail->job->arena;
+    *job = (struct guest_job){
+        .settings = {.uid = policy->uid,
+                     .gid = policy->gid,
+                     .umask = umask(0),
+                     .pids = policy->pids,
+                     .memory_bytes = policy->memory_bytes,
+                     .blocked = jail->caller_mask,
+                     .has_terminal = streams->terminal.outer >= 0,
+                     .one_output =
+                         streams->kinds[2] == STREAM_PIPE && streams->outputs[1].pipe < 0},
+        .cwd = jail->view.cwd,
+        .environment = jail->view.environment,
+    };
+    umask(job->settings.umask);
+    sigemptyset(&job->settings.ignored);
+    for (int number = 1; number < SIGRTMIN; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&job->settings.ignored, number);
+    }
+    for (const char *const *argument = jail->job->argv; *argument; argument++)
+        vector_push(arena, &job->argv, *argument);
+    return filter_for_guest(&job->filter, arena, policy, error);
 }
 
 int guest_job_write(const struct guest_job *job, struct arena *arena, struct error *error)
 {
-    struct header header = {job->settings, job->filter.length, job->argv.count};
+    const struct strings *const lists[LISTS] = LISTS_OF(job);
+    struct header header = {job->settings, job->filter.length, {0}};
     struct builder bytes = {.arena = arena};
+    for (size_t i = 0; i < LISTS; i++)
+        header.counts[i] = lists[i]->count;
     builder_append(&bytes, (const char *)&header, sizeof header);
     builder_append(&bytes, (const char *)job->filter.code,
                    job->filter.length * sizeof *job->filter.code);
     builder_append(&bytes, job->cwd, strlen(job->cwd) + 1);
-    append_strings(&bytes, &job->argv);
-    append_strings(&bytes, &job->environment);
+    for_each_in (list, lists)
+        for_each (text, *list)
+            builder_append(&bytes, *text, strlen(*text) + 1);
     auto_fd file = memfd_create("job", MFD_CLOEXEC);
     if (file >= 0 && fd_write_all(file, bytes.data, bytes.length) && lseek(file, 0, SEEK_SET) == 0)
         return fd_take(&file);
@@ -36,25 +70,25 @@ int guest_job_write(const struct guest_job *job, struct arena *arena, struct err
     return -1;
 }
 
-bool guest_job_read(struct guest_job *job, int file, struct arena *arena, struct error *error)
+bool guest_job_parse(struct guest_job *job, const char *bytes, size_t size, struct arena *arena,
+                     struct error *error)
 {
     struct header header;
-    size_t size = 0;
-    const char *bytes = fd_read_all(arena, file, LARGEST_JOB, &size);
     if (!bytes || size < sizeof header)
-        return fail_errno(error, "the guest cannot read its job");
+        return fail(error, "the guest cannot read its job");
     memcpy(&header, bytes, sizeof header);
     if (header.filter_length >= (size - sizeof header) / sizeof *job->filter.code)
         return fail(error, "the guest's job is cut short");
     const struct sock_filter *code = (const void *)(bytes + sizeof header);
     *job = (struct guest_job){.settings = header.settings,
                               .filter = {code, header.filter_length},
-                              .cwd = (const char *)(code + header.filter_length)};
-    for (const char *at = job->cwd + strlen(job->cwd) + 1; at < bytes + size;
-         at += strlen(at) + 1) {
-        struct strings *list =
-            job->argv.count < header.argument_count ? &job->argv : &job->environment;
-        vector_push(arena, list, at);
-    }
+                              .cwd = (const char *)(code + header.filter_length),
+                              .bytes = bytes,
+                              .size = size};
+    struct strings *const lists[LISTS] = LISTS_OF(job);
+    const char *at = job->cwd + strlen(job->cwd) + 1;
+    for (size_t i = 0; i < LISTS; i++)
+        for (; lists[i]->count < header.counts[i] && at < bytes + size; at += strlen(at) + 1)
+            vector_push(arena, lists[i], at);
     return job->argv.count > 0 || fail(error, "the guest's job is cut short");
 }

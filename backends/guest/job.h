@@ -9,7 +9,7 @@ struct guest_settings {
     uid_t uid;
     gid_t gid;
     mode_t umask;
-    uint64_t pids;
+    uint64_t pids, memory_bytes;
     sigset_t blocked, ignored;
     bool has_terminal; /* init's own standard input is the command's terminal */
     bool own_pipes;    /* output goes through pipes of the guest's, which raise SIGPIPE */
@@ -22,8 +22,19 @@ struct guest_job {
     struct filter filter;
     const char *cwd;
     struct strings argv, environment;
+    struct strings writable; /* the topmost places that can change */
+    struct strings doors;    /* see door.h */
+
+    const char *bytes; /* what it was parsed from */
+    size_t size;
 };
 
+struct jail;
+
+/* The job of a jail whose view and streams are settled. An engine may add to it. */
+bool guest_job_plan(struct guest_job *job, const struct jail *jail, struct error *error);
 /* Returns an anonymous file that holds the job, or -1. */
 int guest_job_write(const struct guest_job *job, struct arena *arena, struct error *error);
-bool guest_job_read(struct guest_job *job, int file, struct arena *arena, struct error *error);
+/* `bytes` are aligned, are followed by a NUL, and must outlive the job. */
+bool guest_job_parse(struct guest_job *job, const char *bytes, size_t size, struct arena *arena,
+                     struct error *error);

@@ -6,7 +6,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
 #include <linux/seccomp.h>
+#include <linux/securebits.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -36,21 +38,39 @@ static bool restore_signals(const struct guest_settings *settings)
     return sigprocmask(SIG_SETMASK, &settings->blocked, NULL) == 0;
 }
 
-static bool confine(const struct guest *guest, struct error *error)
+static bool take_real_user(const struct guest_settings *settings, struct error *error)
 {
-    const struct guest_settings *settings = &guest->job.settings;
+    /* Capabilities outlast the change, since emptying the bounding set takes one. */
+    struct rlimit files = {1024, 524288};
+    if (setrlimit(RLIMIT_NOFILE, &files) < 0 ||
+        prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP, 0, 0, 0) < 0 || setgroups(0, NULL) < 0 ||
+        setresgid(settings->gid, settings->gid, settings->gid) < 0 ||
+        setresuid(settings->uid, settings->uid, settings->uid) < 0 ||
+        prctl(PR_SET_SECUREBITS, 0, 0, 0, 0) < 0)
+        return fail_errno(error, "cannot become the sandbox's user");
+    return true;
+}
+
+static bool take_mapped_user(const struct guest_settings *settings, struct error *error)
+{
     /* Init stays counted under the user that it started as. */
     struct rlimit tasks = {settings->pids + 1, settings->pids + 1};
-    if (setpgid(0, 0) < 0 || (guest->terminal >= 0 && tcsetpgrp(guest->terminal, getpid()) < 0))
-        return fail_errno(error, "cannot give the command a process group");
     if (settings->pids != NO_LIMIT && setrlimit(RLIMIT_NPROC, &tasks) < 0)
         return fail_errno(error, "cannot limit the number of processes");
     if (unshare(CLONE_NEWUSER) < 0)
         return fail_errno(error, "cannot create the command's user namespace");
+    return identity_map_self(&(struct identity){.uid = settings->uid, .gid = settings->gid}, error);
+}
+
+static bool confine(const struct guest *guest, struct error *error)
+{
+    const struct guest_settings *settings = &guest->job.settings;
+    if (setpgid(0, 0) < 0 || (guest->terminal >= 0 && tcsetpgrp(guest->terminal, getpid()) < 0))
+        return fail_errno(error, "cannot give the command a process group");
     umask(settings->umask);
     return connect_streams(guest, error) &&
-           identity_map_self(&(struct identity){.uid = settings->uid, .gid = settings->gid},
-                             error) &&
+           (guest->cgroup >= 0 ? take_real_user(settings, error)
+                               : take_mapped_user(settings, error)) &&
            identity_drop_privileges(KEEP_NOTHING, error) &&
            exec_enter_directory(guest->job.cwd, error);
 }

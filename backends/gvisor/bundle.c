@@ -7,30 +7,20 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-static bool is_writable(const struct view_mount *mount)
-{
-    return mount->kind != MOUNT_SYSTEM && mount->kind != MOUNT_RO && mount->kind != MOUNT_SOCKET;
-}
-
 /* runsc caches its root as if nobody else changed it, and puts memory of its own on /tmp. So each
  * writable place gets a mount, which brings those below it along. What may be written is decided by
  * the jail's own mounts all the same. */
 static bool add_writable(json_t *mounts, const struct view *view, struct error *error)
 {
-    struct strings added = {0};
-    for_each (mount, &view->mounts) {
-        bool covered = !is_writable(mount);
-        for_each (above, &added)
-            covered |= path_below(mount->target, *above) != NULL;
-        if (covered)
-            continue;
-        vector_push(view->arena, &added, mount->target);
-        json_t *entry = json_pack("{ss ss ss s[ss]}", "destination", mount->target, "source",
-                                  text_format(view->arena, GUEST_ROOT "%s", mount->target), "type",
-                                  "bind", "options", "rbind", "rw");
+    struct strings places = view_writable_places(view);
+    for_each (place, &places) {
+        json_t *entry = json_pack("{ss ss ss s[ss]}", "destination", *place, "source",
+                                  text_format(view->arena, GUEST_ROOT "%s", *place), "type", "bind",
+                                  "options", "rbind", "rw");
         /* JSON cannot carry the name. The workspace's second name can be done without. */
-        if (json_array_append_new(mounts, entry) < 0 && mount->kind != MOUNT_ALIAS) {
-            error_set(error, "gVisor cannot mount at %s, which is not UTF-8", mount->target);
+        if (json_array_append_new(mounts, entry) < 0 &&
+            !(view->aliased && text_equal(*place, view->workspace))) {
+            error_set(error, "gVisor cannot mount at %s, which is not UTF-8", *place);
             return fail_advising(error, "give the grant another destination");
         }
     }

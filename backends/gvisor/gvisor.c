@@ -30,30 +30,11 @@ struct gvisor {
 
 static bool write_job(struct gvisor *gvisor, struct jail *jail, struct error *error)
 {
-    const struct policy *policy = jail->job->policy;
-    struct arena *arena = jail->job->arena;
-    struct guest_job job = {
-        .settings = {.uid = policy->uid,
-                     .gid = policy->gid,
-                     .umask = umask(0),
-                     .pids = policy->pids,
-                     .blocked = jail->caller_mask,
-                     .has_terminal = jail->streams.terminal.outer >= 0},
-        .cwd = jail->view.cwd,
-        .environment = jail->view.environment,
-    };
-    umask(job.settings.umask);
-    sigemptyset(&job.settings.ignored);
-    for (int number = 1; number < SIGRTMIN; number++) {
-        struct sigaction action;
-        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
-            sigaddset(&job.settings.ignored, number);
-    }
-    for (const char *const *argument = jail->job->argv; *argument; argument++)
-        vector_push(arena, &job.argv, *argument);
+    struct guest_job job;
+    if (!guest_job_plan(&job, jail, error))
+        return false;
     workarounds_apply(&gvisor->runsc, jail, &job.settings);
-    return filter_for_guest(&job.filter, arena, policy, error) &&
-           (gvisor->engine.guest_job = guest_job_write(&job, arena, error)) >= 0;
+    return (gvisor->engine.guest_job = guest_job_write(&job, jail->job->arena, error)) >= 0;
 }
 
 /* The guest's root is copied from the jail's before the engine's own files are mounted. */

@@ -3,14 +3,10 @@
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/base/program.h"
 #include "backends/base/store.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 /* Not the caller's PATH, which may lead into a project: runsc is asked its version unjailed. */
 #define PLACES "/usr/local/bin:/usr/bin:/usr/local/sbin:/usr/sbin"
@@ -23,35 +19,14 @@ enum { LONGEST_ANSWER = 1 << 20 };
 /* All that `runsc ARGUMENT` prints, or NULL. */
 static const char *ask(struct arena *arena, const char *path, const char *argument)
 {
-    int ends[2];
-    posix_spawn_file_actions_t actions;
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return NULL;
-    auto_fd reading = ends[0];
-    auto_fd writing = ends[1];
-    pid_t child = -1;
-    if ((errno = posix_spawn_file_actions_init(&actions)))
-        return NULL;
-    if (!(errno = posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0)) &&
-        !(errno = posix_spawn_file_actions_adddup2(&actions, writing, 1)) &&
-        !(errno = posix_spawn_file_actions_adddup2(&actions, writing, 2)))
-        errno =
-            posix_spawn(&child, path, &actions, NULL,
-                        (char *const *)(const char *[]){path, argument, NULL}, (char *[]){NULL});
-    bool started = errno == 0;
-    posix_spawn_file_actions_destroy(&actions);
-    fd_close(&writing);
-    const char *answer = started ? fd_read_all(arena, reading, LONGEST_ANSWER, NULL) : NULL;
-    fd_close(&reading);
-    if (started)
-        waitpid(child, NULL, 0);
-    return answer;
+    return program_output(arena,
+                          &(struct program_call){.argv = (const char *[]){path, argument, NULL}});
 }
 
 /* The first line of --version, then the flags. Asking takes a third as long as a whole run. */
 static const char *describe(struct arena *arena, const char *path, const struct stat *info)
 {
-    auto_fd store = store_open(arena, "runsc/v1");
+    auto_fd store = store_open(arena, USER_CACHE, "runsc/v1");
     const char *stamp = text_format(arena, "%s\n", store_stamp(arena, info));
     const char *known = store < 0 ? NULL : file_read(arena, store, "answers", LONGEST_ANSWER);
     if (known && text_after(known, stamp))

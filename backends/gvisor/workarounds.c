@@ -20,15 +20,14 @@ void workarounds_apply(const struct runsc *runsc, struct jail *jail,
 {
     struct view *view = &jail->view;
     if (runsc->date < ACCEPTS_NO_AUTOMOUNT) {
-        vector_push(
-            view->arena, &view->files,
-            {.path = PRELOAD, .content = (const char *)preload_bytes, .size = preload_size});
+        vector_push(view->arena, &view->files,
+                    {.path = PRELOAD,
+                     .content = (const char *)gvisor_preload,
+                     .size = gvisor_preload_size});
         /* Unlike LD_PRELOAD, this survives `env -i`. */
         view_add_file(view, "/etc/ld.so.preload", PRELOAD "\n");
     }
     /* Output that is only captured has no reader to lose. */
     settings->own_pipes = runsc->date < RAISES_SIGPIPE && jail->job->stream;
-    settings->one_output =
-        jail->streams.kinds[2] == STREAM_PIPE && jail->streams.outputs[1].pipe < 0;
     settings->link_tty = runsc->date < OPENS_DEV_TTY;
 }

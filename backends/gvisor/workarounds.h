@@ -9,5 +9,5 @@ void workarounds_apply(const struct runsc *runsc, struct jail *jail,
                        struct guest_settings *settings);
 
 /* preload.c, compiled and embedded when bx is built. */
-extern const unsigned char preload_bytes[];
-extern const size_t preload_size;
+extern const unsigned char gvisor_preload[];
+extern const size_t gvisor_preload_size;

@@ -2,23 +2,12 @@
 #include "backends/jail/command.h"
 
 #include "backends/base/fd.h"
+#include "backends/base/processes.h"
 #include "backends/jail/exec.h"
 #include "backends/supervisor/channel.h"
 
 #include <errno.h>
-#include <linux/sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-/* Some container runtimes refuse clone3, so it is used only for what needs it. */
-static pid_t fork_into(int cgroup)
-{
-    if (cgroup < 0)
-        return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
-    struct clone_args arguments = {
-        .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup};
-    return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
-}
 
 bool command_fork(struct command *command, struct error *error)
 {
@@ -26,7 +15,7 @@ bool command_fork(struct command *command, struct error *error)
     auto_fd inner = -1;
     if (!channel_open(&command->link, &inner, error))
         return false;
-    command->pid = fork_into(cgroup_clone_target(&walls->cgroup));
+    command->pid = process_fork_into(cgroup_clone_target(&walls->cgroup));
     if (command->pid < 0)
         return fail_errno(error, "cannot start the command");
     if (command->pid == 0) {

@@ -43,7 +43,7 @@ static bool enter_namespaces(const struct jail *jail, struct error *error)
         identity.host_uid = identity.uid;
         identity.host_gid = identity.gid;
     }
-    if (jail_has_guest(jail))
+    if (jail_nests(jail))
         identity.uid = identity.gid = 0;
     bool new_user = root || jail_has_guest(jail);
     /* After joining the cgroups, so that they are the top of what the command sees. */
@@ -112,7 +112,10 @@ static bool confine(struct command *command, int *network, struct error *error)
            cgroup_join(&jail->walls.cgroup, error) && take_foreground(command, error) &&
            enter_namespaces(jail, error) && walls_apply(&jail->walls, others, error) &&
            apply_apparmor(jail, error) && leave_keyring(jail->job->policy, error) &&
-           identity_drop_privileges(jail_has_guest(jail) ? KEEP_FOR_ENGINE : KEEP_NOTHING, error) &&
+           identity_drop_privileges(jail_nests(jail)       ? KEEP_FOR_ENGINE
+                                    : jail_has_guest(jail) ? KEEP_FOR_EMULATOR
+                                                           : KEEP_NOTHING,
+                                    error) &&
            place_descriptors(command, error);
 }
 

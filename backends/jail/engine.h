@@ -11,7 +11,7 @@
 #define GUEST_ROOT ENGINE_DIRECTORY "/root"
 #define GUEST_SOCKET ENGINE_DIRECTORY "/channel"
 
-enum { ENGINE_FIRST_DESCRIPTOR = 3, ENGINE_DESCRIPTORS = 3 };
+enum { ENGINE_FIRST_DESCRIPTOR = 3, ENGINE_DESCRIPTORS = 4 };
 
 struct jail;
 
@@ -22,8 +22,11 @@ struct engine {
     bool (*plan)(struct engine *engine, struct jail *jail, struct error *error);
 
     /* The command runs under a guest init (backends/guest), which gets the streams and the signals
-     * and reports the outcome. The engine is root in a user namespace of its own. */
+     * and reports the outcome. The engine has a user namespace of its own. */
     bool has_guest;
+    /* The guest is a virtual machine. Any other engine builds a sandbox of its own, as root there.
+     */
+    bool is_machine;
     int guest_job; /* the file that `plan` wrote for that init */
 
     /* What the engine itself may use, on top of the command's limits. */

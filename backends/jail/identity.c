@@ -88,13 +88,15 @@ bool identity_map_self(const struct identity *identity, struct error *error)
 }
 
 /* Leaves the process with exactly these, permitted and effective. */
-static bool set_only(const cap_value_t *kept, int count)
+static bool set_only(const cap_value_t *kept, int count, bool inheritable)
 {
     cap_t wanted = cap_init();
-    bool done = wanted &&
-                (count == 0 || (cap_set_flag(wanted, CAP_PERMITTED, count, kept, CAP_SET) == 0 &&
-                                cap_set_flag(wanted, CAP_EFFECTIVE, count, kept, CAP_SET) == 0)) &&
-                cap_set_proc(wanted) == 0;
+    bool done =
+        wanted &&
+        (count == 0 || (cap_set_flag(wanted, CAP_PERMITTED, count, kept, CAP_SET) == 0 &&
+                        cap_set_flag(wanted, CAP_EFFECTIVE, count, kept, CAP_SET) == 0)) &&
+        (!inheritable || cap_set_flag(wanted, CAP_INHERITABLE, count, kept, CAP_SET) == 0) &&
+        cap_set_proc(wanted) == 0;
     cap_free(wanted);
     return done;
 }
@@ -106,7 +108,7 @@ bool identity_leave_root(const struct identity *identity, struct error *error)
     /* CAP_SYS_ADMIN is kept because some hosts let nobody else create a user namespace. */
     if (setgroups(0, NULL) < 0 || setresgid(gid, gid, gid) < 0 ||
         prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0 || setresuid(uid, uid, uid) < 0 ||
-        !set_only((const cap_value_t[]){CAP_SYS_ADMIN}, 1)) {
+        !set_only((const cap_value_t[]){CAP_SYS_ADMIN}, 1, false)) {
         error_set_errno(error, "cannot change from root to user %u", uid);
         return fail_advising(error, "run bx as an ordinary user");
     }
@@ -115,15 +117,16 @@ bool identity_leave_root(const struct identity *identity, struct error *error)
 
 bool identity_drop_privileges(enum privileges keep, struct error *error)
 {
-    /* An engine builds namespaces of its own, and writes to the files that its guest creates
-     * read-only. Only the command's user is mapped, so this reaches nobody else's. A guest's init
+    /* An engine writes to the files that its guest creates read-only, and runsc builds namespaces
+     * of its own. Only the command's user is mapped, so this reaches nobody else's. A guest's init
      * signals a command of another user. */
-    static const cap_value_t for_engine[] = {CAP_SYS_ADMIN, CAP_SYS_CHROOT, CAP_SETUID,
-                                             CAP_SETGID,    CAP_SETFCAP,    CAP_DAC_OVERRIDE};
+    static const cap_value_t for_engine[] = {CAP_DAC_OVERRIDE, CAP_SYS_ADMIN, CAP_SYS_CHROOT,
+                                             CAP_SETUID,       CAP_SETGID,    CAP_SETFCAP};
     static const cap_value_t for_guest_init[] = {CAP_KILL};
-    const cap_value_t *kept = keep == KEEP_FOR_ENGINE ? for_engine : for_guest_init;
-    int count = keep == KEEP_FOR_ENGINE ? (int)COUNT_OF(for_engine) : keep == KEEP_FOR_GUEST_INIT;
-    bool will_exec = keep == KEEP_NOTHING || keep == KEEP_FOR_ENGINE;
+    const cap_value_t *kept = keep == KEEP_FOR_GUEST_INIT ? for_guest_init : for_engine;
+    int count = keep == KEEP_FOR_ENGINE ? (int)COUNT_OF(for_engine)
+                                        : keep == KEEP_FOR_GUEST_INIT || keep == KEEP_FOR_EMULATOR;
+    bool will_exec = keep != KEEP_FOR_INIT && keep != KEEP_FOR_GUEST_INIT;
     for (cap_value_t capability = 0; will_exec && capability < cap_max_bits(); capability++) {
         bool stays = false;
         for (int i = 0; i < count; i++)
@@ -131,8 +134,10 @@ bool identity_drop_privileges(enum privileges keep, struct error *error)
         if (!stays && cap_drop_bound(capability) < 0)
             return fail_errno(error, "cannot empty the capability bounding set");
     }
-    /* The ambient set is a subset of these, and goes with them. */
-    if (!set_only(kept, count))
+    /* The ambient set is a subset of these, and goes with them. It is how a user who is not root
+     * takes a capability through exec. */
+    if (!set_only(kept, count, keep == KEEP_FOR_EMULATOR) ||
+        (keep == KEEP_FOR_EMULATOR && cap_set_ambient(*kept, CAP_SET) < 0))
         return fail_errno(error, "cannot drop capabilities");
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(error, "cannot set no-new-privileges");

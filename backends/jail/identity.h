@@ -40,6 +40,7 @@ enum privileges {
     KEEP_FOR_INIT,       /* only that, since init never execs */
     KEEP_FOR_GUEST_INIT, /* and CAP_KILL */
     KEEP_FOR_ENGINE,     /* what runsc needs, within its own user namespace */
+    KEEP_FOR_EMULATOR,   /* what QEMU needs there to serve files */
 };
 
 /* Gives up capabilities, and sets no-new-privileges. */

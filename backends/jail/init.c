@@ -12,15 +12,15 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* An engine with a guest gets only a log, or the terminal, which runsc takes from any of the three.
+/* An engine with a guest gets only a log and the terminal, which runsc takes from any of the three.
  * The command's streams go straight to the guest. */
 static enum stream_kind kind_of(const struct jail *jail, int stream)
 {
     if (!jail_has_guest(jail))
         return jail->streams.kinds[stream];
-    return jail->streams.terminal.outer >= 0 ? STREAM_TERMINAL
-           : stream > 0                      ? STREAM_PIPE
-                                             : STREAM_NULL;
+    return jail->streams.terminal.outer >= 0 && (stream == 0 || jail_nests(jail)) ? STREAM_TERMINAL
+           : stream > 0                                                           ? STREAM_PIPE
+                                                                                  : STREAM_NULL;
 }
 
 /* Keeps only what the command needs. Above all, the caller's own streams go. */

@@ -23,7 +23,7 @@ static bool choose_filter(struct jail *jail, struct error *error)
     if (!verdict_check_policy(policy, jail->view.writes_host, error))
         return false;
     if (jail_has_guest(jail)) {
-        jail->filter = filter_engine;
+        jail->filter = jail_nests(jail) ? filter_engine : filter_default;
         return true;
     }
     return filter_for(&jail->filter, jail->job->arena, policy, error);
@@ -175,17 +175,17 @@ static bool run_launched(struct jail *jail, struct supervisor *supervisor, struc
     return true;
 }
 
-/* So that /dev/stdout and its like can be opened. A guest sees what it is sent as a stranger's, and
+/* So that /dev/stdout and its like can be opened. gVisor sees what it is sent as a stranger's, and
  * must be let in as one: a pipe has no name, and a private file is fed through one. */
 static bool give_pipes(struct jail *jail, struct error *error)
 {
     struct streams *streams = &jail->streams;
-    if (jail_has_guest(jail) && !(streams->input.info.st_mode & S_IROTH))
+    if (jail_nests(jail) && !(streams->input.info.st_mode & S_IROTH))
         streams->input.path = NULL;
     for (int stream = 0; stream < 3; stream++)
         if (streams->kinds[stream] == STREAM_PIPE &&
             (!identity_give(&jail->identity, streams->inner[stream], "") ||
-             (jail_has_guest(jail) && fchmod(streams->inner[stream], stream ? 0602 : 0604) < 0)))
+             (jail_nests(jail) && fchmod(streams->inner[stream], stream ? 0602 : 0604) < 0)))
             return fail_errno(error, "cannot hand the command its pipes");
     return true;
 }

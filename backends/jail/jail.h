@@ -39,3 +39,9 @@ static inline bool jail_has_guest(const struct jail *jail)
 {
     return jail->engine && jail->engine->has_guest;
 }
+
+/* Whether its engine makes namespaces and mounts of its own. */
+static inline bool jail_nests(const struct jail *jail)
+{
+    return jail_has_guest(jail) && !jail->engine->is_machine;
+}

@@ -30,7 +30,7 @@ bool channel_open(int *outer, int *inner, struct error *error)
 }
 
 /* Most messages have no texts, and go without the room for them. */
-static size_t wire_size(const struct message *message)
+size_t channel_size(const struct message *message)
 {
     return *message->first ? sizeof *message : offsetof(struct message, first);
 }
@@ -42,30 +42,22 @@ bool channel_send(int channel, const struct message *message)
 
 void channel_offer(int channel, const struct message *message)
 {
-    send(channel, message, wire_size(message), MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(channel, message, channel_size(message), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 bool channel_send_handles(int channel, const struct message *message, const int *handles)
 {
     struct message marked = *message;
-    union attachments attached = {0};
-    size_t size = 0;
+    int attached[HANDLE_COUNT];
+    size_t count = 0;
+    marked.handles = 0;
     for (unsigned handle = 0; handles && handle < HANDLE_COUNT; handle++) {
         if (handles[handle] >= 0) {
             marked.handles |= 1U << handle;
-            memcpy(attached.space + CMSG_LEN(size), &handles[handle], sizeof(int));
-            size += sizeof(int);
+            attached[count++] = handles[handle];
         }
     }
-    attached.header.cmsg_level = SOL_SOCKET;
-    attached.header.cmsg_type = SCM_RIGHTS;
-    attached.header.cmsg_len = CMSG_LEN(size);
-    struct iovec body = {&marked, wire_size(&marked)};
-    struct msghdr packet = {.msg_iov = &body,
-                            .msg_iovlen = 1,
-                            .msg_control = size ? &attached : NULL,
-                            .msg_controllen = size ? CMSG_SPACE(size) : 0};
-    return TEMP_FAILURE_RETRY(sendmsg(channel, &packet, MSG_NOSIGNAL)) > 0;
+    return fd_send(channel, &marked, channel_size(&marked), attached, count);
 }
 
 static void send_texts(int channel, struct message *message, const char *first, const char *second)
@@ -109,6 +101,19 @@ static void take_handles(struct msghdr *packet, uint64_t marks, int *handles)
     }
 }
 
+static bool finish(struct message *message, size_t size)
+{
+    message->first[sizeof message->first - 1] = message->second[sizeof message->second - 1] = '\0';
+    return size == sizeof *message || size == offsetof(struct message, first);
+}
+
+bool channel_parse(struct message *message, const void *bytes, size_t size)
+{
+    *message = (struct message){0};
+    memcpy(message, bytes, size < sizeof *message ? size : sizeof *message);
+    return finish(message, size);
+}
+
 int channel_receive(int channel, struct message *message, int *handles)
 {
     union attachments attached;
@@ -126,7 +131,5 @@ int channel_receive(int channel, struct message *message, int *handles)
     if (size <= 0)
         return 0;
     take_handles(&packet, message->handles, handles);
-    message->first[sizeof message->first - 1] = message->second[sizeof message->second - 1] = '\0';
-    bool whole = (size_t)size == sizeof *message || (size_t)size == offsetof(struct message, first);
-    return whole && !(packet.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) ? 1 : -1;
+    return finish(message, (size_t)size) && !(packet.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) ? 1 : -1;
 }

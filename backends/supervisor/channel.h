@@ -5,6 +5,9 @@
 #include "backends/policy.h"
 #include "backends/result.h"
 
+#include <sys/ioctl.h>
+#include <termios.h>
+
 /* From SIGTERM to SIGKILL. */
 #define GRACE SECOND
 /* For building a sandbox and booting its guest, which are not charged to the command. */
@@ -17,7 +20,12 @@ enum message_type {
     ORDER_SIGNAL_ALL,
     ORDER_SIGNAL_FOREGROUND, /* in a guest: to the terminal's foreground group */
     ORDER_TERMINATE,         /* SIGTERM to every process, and SIGKILL after the grace */
+    /* To a virtual machine, which the supervisor cannot see into. */
+    ORDER_RESIZE,        /* its terminal, to `size` */
+    ORDER_SHOW_TERMINAL, /* say whether anybody waits for input */
+    ORDER_DISK_USED,     /* `count` bytes, which are memory too */
 
+    REPORT_TERMINAL, /* from a virtual machine: `modes`, and `number` holds terminal_news */
     REPORT_READY,    /* with the handles; `number` is whether the workspace is a copy */
     REPORT_FAILED,   /* nothing ran; `number` is the status, the texts are the error */
     REPORT_NO_EXEC,  /* from the command to init; `number` is the errno */
@@ -27,6 +35,8 @@ enum message_type {
     REPORT_DENIED,   /* the texts are what and hint; `number` is whether it is routine */
     REPORT_FINISHED, /* `number` is the wait status; `count` the processes that there were */
 };
+
+enum terminal_news { TERMINAL_OTHER_JOB = 1, TERMINAL_ANSWER = 2, TERMINAL_WANTS_INPUT = 4 };
 
 enum handle {
     HANDLE_PROC,
@@ -50,6 +60,9 @@ struct message {
     uint64_t count;
     int64_t cpu_us, input_offset;
     uint64_t peak_bytes, leftovers;
+    uint64_t walls_hit; /* a bit for each that a guest holds, and that was hit */
+    struct termios modes;
+    struct winsize size;
     uint64_t handles; /* a bit for each that is attached */
     char first[sizeof((struct error *)0)->message];
     char second[sizeof((struct error *)0)->remedy];
@@ -69,3 +82,6 @@ void channel_send_denial(int channel, const struct denial *denial);
 /* Waits for a message: 1, or 0 if the peer is gone, or -1 for a malformed one. Its texts are
  * terminated. Attached descriptors fill the slots of `handles` that are -1, if that is given. */
 int channel_receive(int channel, struct message *message, int *handles);
+/* For a message that travels some other way: how many of its bytes to send, and the reverse. */
+size_t channel_size(const struct message *message);
+bool channel_parse(struct message *message, const void *bytes, size_t size);

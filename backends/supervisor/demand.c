@@ -111,6 +111,8 @@ static bool has_memory(int task)
 
 bool demand_for_input(int slave, int proc)
 {
+    if (fd_is_readable(slave))
+        return false;
     /* A sleeping reader holds the terminal's read lock, which makes even an empty read fail. */
     char nothing;
     struct stat info;

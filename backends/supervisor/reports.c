@@ -17,13 +17,27 @@ static bool has_guest(const struct supervisor *supervisor)
     return supervisor->engine && supervisor->engine->has_guest;
 }
 
+static bool has_machine(const struct supervisor *supervisor)
+{
+    return supervisor->engine && supervisor->engine->is_machine;
+}
+
 void supervisor_order(const struct supervisor *supervisor, enum message_type order,
                       int signal_number)
 {
-    /* runsc runs its guest's threads by ptrace, and fails if they are stopped behind its back. */
-    bool kills_all = order == ORDER_SIGNAL_ALL && signal_number == SIGKILL;
-    channel_offer(has_guest(supervisor) && !kills_all ? supervisor->guest : supervisor->channel,
+    /* runsc runs its guest's threads by ptrace, and fails if they are stopped behind its back. QEMU
+     * can be, so its guest has no say in it. */
+    bool to_jail =
+        !has_guest(supervisor) ||
+        (order == ORDER_SIGNAL_ALL && (signal_number == SIGKILL || has_machine(supervisor)));
+    channel_offer(to_jail ? supervisor->channel : supervisor->guest,
                   &(struct message){.type = order, .number = signal_number});
+}
+
+static void drop_guest(struct supervisor *supervisor)
+{
+    fd_close(&supervisor->guest);
+    supervisor->streams->terminal.remote.channel = -1;
 }
 
 static void begin_running(struct supervisor *supervisor)
@@ -31,6 +45,7 @@ static void begin_running(struct supervisor *supervisor)
     int64_t timeout = (int64_t)supervisor->job->policy->timeout_ms * MILLISECOND;
     supervisor->phase = PHASE_RUNNING;
     supervisor->deadline = timeout == NO_LIMIT ? NEVER : clock_now() + timeout;
+    supervisor->streams->terminal.remote.channel = supervisor->guest;
     input_start(&supervisor->streams->input, supervisor->handles[HANDLE_INPUT]);
 }
 
@@ -44,6 +59,7 @@ static bool take_jail(struct supervisor *supervisor, const struct message *ready
     supervisor->walls->disk = handles[HANDLE_DISK];
     supervisor->next_inspection = clock_now() + FIRST_INSPECTION;
     supervisor->phase = PHASE_BOOTING;
+    supervisor->streams->terminal.remote.in_use = has_machine(supervisor);
     if (!has_guest(supervisor))
         begin_running(supervisor);
     return terminal_start(&supervisor->streams->terminal, handles[HANDLE_TERMINAL],
@@ -57,7 +73,7 @@ static void begin_draining(struct supervisor *supervisor)
     /* A reader has until the deadline, as it would have had while the command waited for it. */
     supervisor->give_up_at = supervisor->timed_out ? clock_now() + GRACE : NEVER;
     fd_close(&supervisor->channel);
-    fd_close(&supervisor->guest);
+    drop_guest(supervisor);
 }
 
 static void take_outcome(struct supervisor *supervisor, const struct message *finished,
@@ -180,7 +196,7 @@ static bool welcome_guest(struct supervisor *supervisor, struct error *error)
 /* An engine takes longer to shut down than to be killed, and has nothing left to do. */
 static void halt_engine(struct supervisor *supervisor)
 {
-    fd_close(&supervisor->guest);
+    drop_guest(supervisor);
     supervisor_order(supervisor, ORDER_SIGNAL_ALL, SIGKILL);
     supervisor->phase = PHASE_HALTING;
     supervisor->throttled = false;
@@ -195,7 +211,7 @@ bool reports_hear_guest(struct supervisor *supervisor, struct result *result)
     int heard = channel_receive(supervisor->guest, &report, NULL);
     if (heard <= 0) {
         /* The engine is on its way out, and is given a moment to say why. */
-        fd_close(&supervisor->guest);
+        drop_guest(supervisor);
         if (supervisor->give_up_at == NEVER)
             supervisor->give_up_at = clock_now() + GRACE;
     } else if (report.type == REPORT_FAILED) {
@@ -207,10 +223,13 @@ bool reports_hear_guest(struct supervisor *supervisor, struct result *result)
         take_outcome(supervisor, &report, result);
         if (report.input_offset >= 0)
             lseek(supervisor->handles[HANDLE_INPUT], report.input_offset, SEEK_SET);
+        supervisor->walls->guest_hits = report.walls_hit;
         walls_inspect(supervisor->walls);
         halt_engine(supervisor);
     } else if (supervisor->phase == PHASE_RUNNING && report.type == REPORT_STOPPED) {
         signals_command_stopped(supervisor, report.number);
+    } else if (report.type == REPORT_TERMINAL) {
+        terminal_take_news(&supervisor->streams->terminal, &report);
     }
     return true;
 }

@@ -26,7 +26,12 @@ void streams_init(struct streams *streams, struct arena *arena)
         .inner = {-1, -1, -1},
         .log_inner = -1,
         .input = {.arena = arena, .pipe = -1, .reopened = -1},
-        .terminal = {.arena = arena, .outer = -1, .master = -1, .slave = -1, .guardian = -1},
+        .terminal = {.arena = arena,
+                     .outer = -1,
+                     .master = -1,
+                     .slave = -1,
+                     .guardian = -1,
+                     .remote.channel = -1},
     };
     for_each_in (output, streams->outputs)
         *output = (struct output){.arena = arena, .pipe = -1, .outlet.fd = -1};

@@ -2,6 +2,7 @@
 #include "backends/supervisor/supervisor.h"
 
 #include "backends/base/fd.h"
+#include "backends/base/units.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -33,11 +34,23 @@ static void show_progress(struct supervisor *supervisor)
     dprintf(STDERR_FILENO, "\rbx: %s... %d s", supervisor->job->progress, (int)seconds);
 }
 
+/* A virtual machine holds the command to its memory, and cannot see that its files are memory. */
+static void tell_of_disk(struct supervisor *supervisor, uint64_t used)
+{
+    uint64_t whole = used / MIB * MIB;
+    if (supervisor->phase != PHASE_RUNNING || !supervisor->engine ||
+        !supervisor->engine->is_machine || whole == supervisor->disk_told)
+        return;
+    supervisor->disk_told = whole;
+    channel_offer(supervisor->guest, &(struct message){.type = ORDER_DISK_USED, .count = whole});
+}
+
 static void inspect(struct supervisor *supervisor)
 {
     show_progress(supervisor);
     struct inspection inspection = walls_inspect(supervisor->walls);
     supervisor->next_inspection = inspection.next;
+    tell_of_disk(supervisor, inspection.disk_bytes);
     if (inspection.out_of_memory) {
         supervisor_order(supervisor, ORDER_SIGNAL_ALL, SIGKILL);
         supervisor->give_up_at = MIN(supervisor->give_up_at, clock_now() + GRACE);

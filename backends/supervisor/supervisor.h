@@ -28,6 +28,7 @@ struct supervisor {
     int handles[HANDLE_COUNT];
     bool copied;         /* the workspace is a copy rather than an overlay */
     bool emptied;        /* init has reported that it is the last process */
+    uint64_t disk_told;  /* the use of the disk that a virtual machine last heard of */
     uint64_t last_tasks; /* processes in the sandbox when the command ended */
 
     int64_t deadline, give_up_at, next_inspection;

@@ -3,7 +3,6 @@
 
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
-#include "backends/supervisor/demand.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,13 +58,8 @@ bool terminal_start(struct terminal *terminal, int master, int proc, struct erro
     terminal->master = master;
     terminal->proc = proc;
     terminal->first_group = tcgetpgrp(master);
+    terminal->remote.modes = terminal->initial;
     return true;
-}
-
-static bool same_modes(const struct termios *a, const struct termios *b)
-{
-    return a->c_iflag == b->c_iflag && a->c_oflag == b->c_oflag && a->c_lflag == b->c_lflag &&
-           memcmp(a->c_cc, b->c_cc, sizeof a->c_cc) == 0;
 }
 
 /* A process that outlives a SIGKILL of bx just long enough to put the modes back. */
@@ -79,7 +73,7 @@ static void post_guardian(struct terminal *terminal)
         struct termios now;
         char nothing;
         if (setpgid(0, 0) == 0 && fd_close_others(ends, 1) && read(ends[0], &nothing, 1) == 0 &&
-            tcgetattr(terminal->outer, &now) == 0 && same_modes(&now, &terminal->raw))
+            tcgetattr(terminal->outer, &now) == 0 && terminal_same_modes(&now, &terminal->raw))
             tcsetattr(terminal->outer, TCSANOW, &terminal->saved);
         _exit(0);
     }
@@ -106,18 +100,13 @@ void terminal_restore(struct terminal *terminal)
     struct termios now;
     /* If they are no longer bx's raw modes, another program has set its own since. */
     if (terminal->is_raw && tcgetattr(terminal->outer, &now) == 0 &&
-        same_modes(&now, &terminal->raw))
+        terminal_same_modes(&now, &terminal->raw))
         tcsetattr(terminal->outer, TCSANOW, &terminal->saved);
     terminal->is_raw = false;
     fd_close(&terminal->guardian);
     if (terminal->guardian_pid > 0)
         waitpid(terminal->guardian_pid, NULL, 0);
     terminal->guardian_pid = 0;
-}
-
-static bool is_readable(int fd)
-{
-    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
 }
 
 static void pass_keys(struct terminal *terminal)
@@ -149,13 +138,13 @@ static void read_keys(struct terminal *terminal)
     struct termios outer;
     struct termios inner;
     char *keys = terminal->keys;
-    if (tcgetattr(terminal->keyboard, &outer) < 0 || tcgetattr(terminal->slave, &inner) < 0) {
+    if (tcgetattr(terminal->keyboard, &outer) < 0 || !terminal_inner_modes(terminal, &inner)) {
         terminal->keyboard = -1;
         return;
     }
     /* Asked again at the last moment, since another reader may have been quicker. */
     ssize_t got =
-        is_readable(terminal->keyboard) ? read(terminal->keyboard, keys, TERMINAL_LINE) : -1;
+        fd_is_readable(terminal->keyboard) ? read(terminal->keyboard, keys, TERMINAL_LINE) : -1;
     if (got < 0)
         return;
     terminal->key_count = (size_t)got;
@@ -175,18 +164,17 @@ static void follow_modes(struct terminal *terminal)
 {
     struct termios inner = {0};
     /* A shell that has put another job in front keeps Ctrl-C and Ctrl-Z to that job. */
-    if (tcgetattr(terminal->slave, &inner) == 0)
-        terminal->wants_raw =
-            !same_modes(&inner, &terminal->initial) ||
-            (terminal->wants_raw && tcgetpgrp(terminal->master) != terminal->first_group);
-    if (terminal->is_raw && !terminal->wants_raw && !is_readable(terminal->keyboard))
+    if (terminal_inner_modes(terminal, &inner))
+        terminal->wants_raw = !terminal_same_modes(&inner, &terminal->initial) ||
+                              (terminal->wants_raw && terminal_has_other_job(terminal));
+    if (terminal->is_raw && !terminal->wants_raw && !fd_is_readable(terminal->keyboard))
         terminal_restore(terminal);
     if (!terminal->wants_raw || terminal->is_raw || terminal->keyboard < 0 ||
         !in_foreground(terminal))
         return;
     /* Finished lines go first: a Ctrl-D among them would not survive the change. */
     for (int line = 0; line < 64 && terminal->key_count == 0 && terminal->keyboard >= 0 &&
-                       is_readable(terminal->keyboard);
+                       fd_is_readable(terminal->keyboard);
          line++)
         read_keys(terminal);
     go_raw(terminal);
@@ -199,8 +187,7 @@ static void offer_line(struct terminal *terminal)
     /* A program that only glances at its input is never seen waiting. A bare Enter reaches it, with
      * whatever was typed before. */
     bool insisted = queued == terminal->queued + 1 && (terminal->initial.c_lflag & ICANON);
-    bool wanted = insisted || (!is_readable(terminal->slave) &&
-                               demand_for_input(terminal->slave, terminal->proc));
+    bool wanted = insisted || terminal_wants_input(terminal);
     terminal->next_look = clock_now() + (wanted ? MILLISECOND : LOOK_INTERVAL);
     if (wanted) {
         read_keys(terminal);

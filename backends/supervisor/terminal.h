@@ -8,7 +8,7 @@
 
 #include "backends/supervisor/outlet.h"
 
-#include "backends/base/error.h"
+#include "backends/supervisor/channel.h"
 
 #include <poll.h>
 #include <stdint.h>
@@ -41,6 +41,15 @@ struct terminal {
     int queued;        /* how much was waiting at the last look */
     int64_t next_look; /* when to ask again whether the command wants it */
     bool typed_interrupt, typed_suspend;
+
+    /* In a virtual machine the command's terminal is the guest's, and `master` only leads there. */
+    struct {
+        bool in_use;
+        int channel; /* not owned; -1 until the guest can be asked */
+        struct termios modes;
+        bool other_job, asked;
+        int64_t wanted_until;
+    } remote;
 };
 
 /* Takes the first of the standard streams marked in `is_terminal` as the caller's terminal. */
@@ -58,3 +67,12 @@ bool terminal_signal(struct terminal *terminal, int signal_number);
 /* Gives the caller its modes back. The next relay in the foreground makes them raw again. */
 void terminal_restore(struct terminal *terminal);
 void terminal_close(struct terminal *terminal);
+
+/* inside.c: what there is to know of the command's terminal, wherever it is. */
+bool terminal_same_modes(const struct termios *a, const struct termios *b);
+bool terminal_inner_modes(const struct terminal *terminal, struct termios *modes);
+/* Whether a shell has put another job than the command's own in the foreground. */
+bool terminal_has_other_job(const struct terminal *terminal);
+/* Whether somebody waits for a line. A guest is asked, and its answer counts the next time. */
+bool terminal_wants_input(struct terminal *terminal);
+void terminal_take_news(struct terminal *terminal, const struct message *news);

@@ -159,13 +159,10 @@ static bool run_compiler(struct wasm *wasm, int input, struct result *result)
     if (ran && result_exit_code(&compiled) == 0)
         return true;
     result->error = compiled.error;
-    /* A signal to bx while it compiles ends the run as it would have ended the module. */
-    if (ran && (compiled.status == STATUS_NOT_EXECUTABLE ||
-                (compiled.status == STATUS_SIGNALED && compiled.forwarded_signal))) {
+    if (ran && compiled.status == STATUS_NOT_EXECUTABLE) {
         result->status = compiled.status;
-        result->signal = compiled.signal;
-        result->interrupt = compiled.interrupt;
-    } else if (ran && compiled.status != STATUS_ERROR) {
+    } else if (ran && compiled.status != STATUS_ERROR &&
+               !result_take_interruption(result, &compiled)) {
         error_set(&result->error, "cannot compile %s: the compiler %s", job.argv[0],
                   *compiled.error.message ? text_format(job.arena, "was %s", compiled.error.message)
                                           : text_format(job.arena, "ended with status %d",
@@ -270,7 +267,7 @@ static bool run_wasm(const struct job *job, struct result *result)
     if (!check_policy(job->policy, &result->error) ||
         !library_find(&wasm.library, job->arena, &result->error))
         return false;
-    wasm.store = store_open(job->arena, CACHE_STORE);
+    wasm.store = store_open(job->arena, USER_CACHE, CACHE_STORE);
     bool ran = compile_and_run(&wasm, result);
     fd_close(&wasm.store);
     fd_close(&wasm.code);

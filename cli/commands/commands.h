@@ -20,6 +20,7 @@ extern const struct subcommand subcommands[];
 
 int command_run(const struct invocation *invocation);
 int command_profile(const struct invocation *invocation);
+int command_vm(const struct invocation *invocation);
 int command_doctor(const struct invocation *invocation);
 int command_complete(const struct invocation *invocation);
 

@@ -84,6 +84,7 @@ bool settings_resolve(const struct settings *settings, struct policy *policy, st
     *policy = (struct policy){
         .untrusted = value_of(settings, KEY_TRUST)->number,
         .backend = value_of(settings, KEY_BACKEND)->text,
+        .snapshot = value_of(settings, KEY_SNAPSHOT)->number,
         .uid = (uid_t)value_of(settings, KEY_USER)->number,
         .gid = (gid_t)value_of(settings, KEY_USER)->group,
         .seccomp_strict = value_of(settings, KEY_SECCOMP)->number,

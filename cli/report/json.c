@@ -129,6 +129,7 @@ const char *json_result(struct arena *arena, const char *id, const struct policy
     } fields[] = {
         {"trap", json_from_text(result->trap)},
         {"backend", json_from_text(result->backend)},
+        {"accelerator", json_from_text(result->accelerator)},
         {"trust", json_from_text(!policy             ? NULL
                                  : policy->untrusted ? "untrusted"
                                                      : "trusted")},

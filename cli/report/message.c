@@ -22,6 +22,13 @@ int message_error(const struct error *error)
     return EXIT_BX_ERROR;
 }
 
+void message_note(const char *text)
+{
+    struct error line;
+    error_set(&line, "%s", text);
+    say(&line, "");
+}
+
 int message_output(const char *text)
 {
     struct error error;

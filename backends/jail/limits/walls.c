@@ -22,8 +22,11 @@ static void fall_back(struct wall *wall, const char *mechanism, bool hard)
 
 void walls_init(struct walls *walls, const struct policy *policy, const struct engine *engine)
 {
-    *walls = (struct walls){
-        .policy = policy, .proc = -1, .disk = -1, .guest_holds_pids = engine && engine->has_guest};
+    *walls = (struct walls){.policy = policy,
+                            .proc = -1,
+                            .disk = -1,
+                            .guest_holds_pids = engine && engine->has_guest,
+                            .guest_has_cgroup = engine && engine->is_machine};
     struct wall *held = walls->held;
     held[WALL_MEMORY].value = policy->memory_bytes;
     held[WALL_CPU].value = policy->millicores;
@@ -54,7 +57,7 @@ bool walls_complete(struct walls *walls, const struct host_mounts *mounts, struc
         policy->millicores != NO_LIMIT && !walls->cgroup.holder[WALL_CPU] && !cores_suffice;
     fall_back(&chosen[WALL_MEMORY], "supervisor", false);
     fall_back(&chosen[WALL_CPU], cores_suffice ? "affinity" : "supervisor", cores_suffice);
-    fall_back(&chosen[WALL_PIDS], "rlimit", true);
+    fall_back(&chosen[WALL_PIDS], walls->guest_has_cgroup ? "guest_cgroup" : "rlimit", true);
     fall_back(&chosen[WALL_DISK], "tmpfs", true);
     fall_back(&chosen[WALL_TIMEOUT], "supervisor", true);
 
@@ -150,7 +153,7 @@ struct inspection walls_inspect(struct walls *walls)
 {
     int64_t start = clock_now();
     struct inspection inspection = {.next = start + CGROUP_INTERVAL};
-    uint64_t disk_bytes = inspect_disk(walls);
+    uint64_t disk_bytes = inspection.disk_bytes = inspect_disk(walls);
     /* Version 1 kills only the largest process, and the run must not go on without it. */
     walls->hit[WALL_MEMORY] |= cgroup_wall_was_hit(&walls->cgroup, WALL_MEMORY);
     if (walls->watch_memory || walls->watch_pids || walls->watch_cpu) {
@@ -175,9 +178,14 @@ void walls_conclude(struct walls *walls, uint64_t last_tasks, struct result *res
 {
     inspect_disk(walls);
     walls->hit[WALL_MEMORY] |= cgroup_wall_was_hit(&walls->cgroup, WALL_MEMORY);
+    walls->hit[WALL_MEMORY] |=
+        walls->policy->memory_bytes != NO_LIMIT && (walls->guest_hits & 1U << WALL_MEMORY);
     /* The kernel does not tell of a fork that an rlimit refused. A full sandbox is all that can be
      * seen, and it is worth a word only if the command then failed. */
-    if (walls->policy->pids != NO_LIMIT && (walls->watch_pids || walls->guest_holds_pids))
+    if (walls->guest_has_cgroup)
+        walls->hit[WALL_PIDS] =
+            walls->policy->pids != NO_LIMIT && (walls->guest_hits & 1U << WALL_PIDS);
+    else if (walls->policy->pids != NO_LIMIT && (walls->watch_pids || walls->guest_holds_pids))
         walls->hit[WALL_PIDS] = (walls->hit[WALL_PIDS] || last_tasks >= walls->policy->pids) &&
                                 result_exit_code(result) != 0;
     else

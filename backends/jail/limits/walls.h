@@ -9,7 +9,8 @@
 struct walls {
     const struct policy *policy;
     struct wall held[WALL_COUNT]; /* on the host: the policy's limits plus the engine's share */
-    bool guest_holds_pids;
+    bool guest_holds_pids, guest_has_cgroup;
+    uint64_t guest_hits; /* a bit for each wall that the guest says was hit */
     struct cgroup cgroup;
     struct cores cores;
     bool watch_memory, watch_pids, watch_cpu; /* the supervisor's share of the work */
@@ -35,7 +36,8 @@ bool walls_apply(const struct walls *walls, unsigned others, struct error *error
 struct inspection {
     bool out_of_memory; /* end the run */
     bool over_cpu;      /* hold it until the next inspection */
-    int64_t next;       /* when to look again */
+    uint64_t disk_bytes;
+    int64_t next; /* when to look again */
 };
 
 /* The supervisor's watch. */

@@ -1,9 +1,7 @@
 /* Puts the parts of the view together, in the order in which they depend on each other. */
-#include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/jail/view/parts.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -34,6 +32,20 @@ const char *view_locate(const struct view *view, const char *host_path)
             found = path_join(view->arena, mount->target, inside);
     }
     return found;
+}
+
+struct strings view_writable_places(const struct view *view)
+{
+    struct strings places = {0};
+    for_each (mount, &view->mounts) {
+        bool covered =
+            mount->kind == MOUNT_SYSTEM || mount->kind == MOUNT_RO || mount->kind == MOUNT_SOCKET;
+        for_each (above, &places)
+            covered |= path_below(mount->target, *above) != NULL;
+        if (!covered)
+            vector_push(view->arena, &places, mount->target);
+    }
+    return places;
 }
 
 bool is_granted(const struct view *view, const char *inside)

@@ -95,3 +95,5 @@ const char *view_resolve_output(const struct job *job, const char *named, struct
 void view_add_file(struct view *view, const char *path, const char *content);
 /* Where a host path appears inside, or NULL if no mount holds it. */
 const char *view_locate(const struct view *view, const char *host_path);
+/* The targets of the mounts that can be written, without those that lie in another. */
+struct strings view_writable_places(const struct view *view);

@@ -1,0 +1,60 @@
+/* posix_spawn with a pipe. */
+#include "backends/base/program.h"
+
+#include "backends/base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LONGEST_ANSWER = 1 << 20 };
+
+/* Returns an errno. */
+static int spawn(const struct program_call *call, int output, pid_t *child)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    if (posix_spawn_file_actions_init(&actions) || posix_spawnattr_init(&attributes))
+        return ENOMEM;
+    bool failed =
+        posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0) ||
+        posix_spawn_file_actions_adddup2(&actions, output, 1) ||
+        (!call->own_errors && posix_spawn_file_actions_adddup2(&actions, output, 2)) ||
+        (call->directory && posix_spawn_file_actions_addchdir_np(&actions, call->directory)) ||
+        posix_spawnattr_setsigmask(&attributes, &none) ||
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int number =
+        failed
+            ? ENOMEM
+            : posix_spawn(child, call->argv[0], &actions, &attributes, (char *const *)call->argv,
+                          call->environment ? (char *const *)call->environment : (char *[]){NULL});
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return number;
+}
+
+const char *program_output(struct arena *arena, struct program_call *call)
+{
+    int ends[2];
+    pid_t child;
+    /* With SIGCHLD ignored, the kernel would discard the status. */
+    if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || pipe2(ends, O_CLOEXEC) < 0)
+        return NULL;
+    auto_fd reading = ends[0];
+    auto_fd writing = ends[1];
+    if ((errno = spawn(call, writing, &child)))
+        return NULL;
+    fd_close(&writing);
+    const char *answer = fd_read_all(arena, reading, LONGEST_ANSWER, NULL);
+    int number = errno;
+    fd_close(&reading);
+    if (TEMP_FAILURE_RETRY(waitpid(child, &call->status, 0)) < 0)
+        return NULL;
+    errno = number;
+    return answer;
+}

@@ -1,0 +1,15 @@
+/* Runs a program of the host's, outside any sandbox, for what it prints. */
+#pragma once
+
+#include "backends/base/text.h"
+
+struct program_call {
+    const char *const *argv;        /* the first is a path */
+    const char *const *environment; /* NULL for an empty one */
+    const char *directory;          /* NULL for the current one */
+    bool own_errors;                /* its standard error is bx's, rather than part of the answer */
+    int status;                     /* set to its wait status */
+};
+
+/* Its input is empty. Returns up to 1Mi of output, or NULL with errno set. */
+const char *program_output(struct arena *arena, struct program_call *call);

@@ -1,0 +1,68 @@
+/* Removal with a fixed number of descriptors. */
+#include "backends/base/tree.h"
+
+#include "backends/base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { DEEPEST = 32 };
+
+struct removal {
+    int top;
+    unsigned lifted;
+};
+
+static bool remove_entry(struct removal *removal, int parent, const char *name, int depth);
+
+/* What lies too deep is moved up to the top, and removed in a later round. */
+static bool lift(struct removal *removal, int parent, const char *name)
+{
+    for (;;) {
+        char fresh[32];
+        snprintf(fresh, sizeof fresh, "lifted-%u", ++removal->lifted);
+        if (renameat2(parent, name, removal->top, fresh, RENAME_NOREPLACE) == 0)
+            return true;
+        if (errno != EEXIST)
+            return false;
+    }
+}
+
+static bool empty_directory(struct removal *removal, DIR *dir, int depth)
+{
+    unsigned lifted;
+    do {
+        lifted = removal->lifted;
+        rewinddir(dir);
+        for (const struct dirent *entry; (entry = dir_next(dir));)
+            if (!remove_entry(removal, dirfd(dir), entry->d_name, depth + 1))
+                return false;
+    } while (depth == 0 && lifted != removal->lifted);
+    return true;
+}
+
+static bool remove_entry(struct removal *removal, int parent, const char *name, int depth)
+{
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return true;
+    if (errno != EISDIR)
+        return false;
+    auto_fd handle = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (handle < 0)
+        return false;
+    /* Whoever cannot change the mode may still be able to empty it. */
+    chmod(fd_name(handle).path, 0700);
+    if (depth >= DEEPEST)
+        return lift(removal, parent, name);
+    auto_dir dir = dir_open(handle, ".");
+    if (depth == 0)
+        removal->top = handle;
+    return dir && empty_directory(removal, dir, depth) && unlinkat(parent, name, AT_REMOVEDIR) == 0;
+}
+
+bool tree_remove(int directory, const char *name)
+{
+    return remove_entry(&(struct removal){.top = -1}, directory, name, 0);
+}

@@ -1,0 +1,42 @@
+/* The first exchange with the supervisor. */
+#include "backends/base/fd.h"
+#include "backends/guest/guest.h"
+#include "backends/jail/engine.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { LARGEST_JOB = 64 << 20 };
+
+void guest_init(struct guest *guest)
+{
+    *guest = (struct guest){.channel = -1, .terminal = -1, .input = -1, .cgroup = -1};
+    channel_no_handles(guest->handles);
+}
+
+bool guest_call_supervisor(struct guest *guest, struct arena *arena, struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = GUEST_SOCKET};
+    struct message order;
+    guest_init(guest);
+    guest->channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (guest->channel < 0 ||
+        connect(guest->channel, (struct sockaddr *)&address, sizeof address) < 0 ||
+        channel_receive(guest->channel, &order, guest->handles) <= 0)
+        return fail_errno(error, "the guest's init cannot reach its supervisor");
+    auto_fd file = fd_take(&guest->handles[HANDLE_GUEST_JOB]);
+    size_t size = 0;
+    const char *bytes = fd_read_all(arena, file, LARGEST_JOB, &size);
+    if (!guest_job_parse(&guest->job, bytes, size, arena, error))
+        return false;
+    for (unsigned stream = 0; stream < 3; stream++)
+        guest->kinds[stream] = (enum stream_kind)(order.count >> (CHAR_BIT * stream) & UCHAR_MAX);
+    if (order.input_offset >= 0 &&
+        (lseek(guest->handles[0], order.input_offset, SEEK_SET) < 0 ||
+         (guest->input = fcntl(guest->handles[0], F_DUPFD_CLOEXEC, 3)) < 0))
+        return fail_errno(error, "the guest cannot seek in its input");
+    guest->terminal = guest->job.settings.has_terminal ? fcntl(0, F_DUPFD_CLOEXEC, 3) : -1;
+    return true;
+}

@@ -1,0 +1,159 @@
+/* Puts the bridge and QEMU in the jail. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/base/units.h"
+#include "backends/guest/door.h"
+#include "backends/guest/job.h"
+#include "backends/jail/jail.h"
+#include "backends/microvm/descriptors.h"
+#include "backends/microvm/parts.h"
+#include "backends/microvm/protocol.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* For the machine to be up, in seconds. Each is short of LONGEST_START, so that it is the bridge
+ * that gives up, with the console to show. */
+enum { BOOT_TIME = 55, KVM_TRIAL_TIME = 15, RESTORE_TIME = 20 };
+enum { LARGEST_KERNEL = 512 << 20 };
+
+struct emulation {
+    struct engine engine;
+    const struct vm *vm;
+    const struct launch *launch;
+};
+
+static bool write_job(struct engine *engine, struct jail *jail, struct error *error)
+{
+    struct view *view = &jail->view;
+    struct guest_job job;
+    if (!guest_job_plan(&job, jail, error))
+        return false;
+    job.writable = view_writable_places(view);
+    for_each (mount, &view->mounts)
+        if (mount->kind == MOUNT_SOCKET)
+            vector_push(view->arena, &job.doors, mount->target);
+    if (job.doors.count > MOST_DOORS)
+        return fail(error, "a microVM can be granted at most %d sockets and ports", MOST_DOORS);
+    return (engine->guest_job = guest_job_write(&job, view->arena, error)) >= 0;
+}
+
+/* Where the name no longer leads to the file, the bridge feeds it instead. */
+static bool show_input(struct jail *jail, struct error *error)
+{
+    const struct input *input = &jail->streams.input;
+    struct stat info;
+    return !input->path || stat(input->path, &info) < 0 || !same_file(&info, &input->info) ||
+           engine_show(&jail->view, input->path, VM_INPUT, error);
+}
+
+static bool plan(struct engine *engine, struct jail *jail, struct error *error)
+{
+    static const char *const environment[] = {"BX_SANDBOX=microvm", NULL};
+    const struct vm *vm = ((struct emulation *)engine)->vm;
+    const struct launch *launch = ((struct emulation *)engine)->launch;
+    struct view *view = &jail->view;
+    struct vm inside = *vm;
+    if (!write_job(engine, jail, error) || !show_input(jail, error))
+        return false;
+    /* The guest's root is copied from the jail's before the engine's own files are mounted. */
+    vector_push(view->arena, &view->mounts, {.kind = MOUNT_GUEST_ROOT, .target = GUEST_ROOT});
+    vector_push(view->arena, &view->files,
+                {.path = VM_PRELOAD,
+                 .content = (const char *)microvm_preload,
+                 .size = microvm_preload_size});
+    /* QEMU finds its firmware from its own place. */
+    inside.qemu = path_below(vm->qemu, "/usr") ? vm->qemu : VM_QEMU;
+    if (!engine_show_self(view, error) ||
+        (inside.qemu != vm->qemu && !engine_show(view, vm->qemu, VM_QEMU, error)) ||
+        (launch->snapshot && !engine_show(view, launch->snapshot, VM_SNAPSHOT, error)))
+        return false;
+    int seconds = launch->snapshot                 ? RESTORE_TIME
+                  : vm->testing && vm_uses_kvm(vm) ? KVM_TRIAL_TIME
+                                                   : BOOT_TIME;
+    struct strings argv =
+        text_split(view->arena,
+                   text_format(view->arena, ENGINE_SELF " " BRIDGE_SUBCOMMAND " %s %ju %d",
+                               launch->mode, (uintmax_t)launch->shape.memory_bytes, seconds),
+                   " ");
+    qemu_arguments(&inside, launch->shape, launch->mode, &argv);
+    jail->argv = argv.items;
+    jail->environment = environment;
+    return true;
+}
+
+static int open_kvm(const struct vm *vm, struct error *error)
+{
+    int kvm = open(vm_uses_kvm(vm) ? "/dev/kvm" : "/dev/null", O_RDWR | O_CLOEXEC);
+    if (kvm < 0) {
+        error_set_errno(error, "cannot open /dev/kvm");
+        error_advise(error, "join the group kvm, or make the guest again with `bx vm prepare`");
+    }
+    return kvm;
+}
+
+/* A copy, since a descriptor for the store's own file could be opened again for writing. */
+static int open_kernel(const struct vm *vm, struct error *error)
+{
+    auto_arena arena = {0};
+    size_t size = 0;
+    auto_fd file = openat(vm->store, text_format(&arena, "%s.vmlinuz", vm->record.kernel),
+                          O_RDONLY | O_CLOEXEC);
+    const char *bytes = file < 0 ? NULL : fd_read_all(&arena, file, LARGEST_KERNEL, &size);
+    auto_fd copy = bytes ? memfd_create("kernel", MFD_CLOEXEC) : -1;
+    if (copy >= 0 && fd_write_all(copy, bytes, size))
+        return fd_take(&copy);
+    error_set_errno(error, "cannot read the guest's kernel");
+    error_advise(error, "make it again with `bx vm prepare`");
+    return -1;
+}
+
+bool engine_run(const struct vm *vm, const struct launch *launch, const struct job *job,
+                struct result *result)
+{
+    struct error *error = &result->error;
+    bool boots = !launch->snapshot;
+    auto_fd kvm = open_kvm(vm, error);
+    auto_fd kernel = kvm >= 0 && boots ? open_kernel(vm, error) : -1;
+    auto_fd initramfs = kernel >= 0 ? initramfs_build(vm, error) : -1;
+    if (kvm < 0 || (boots && initramfs < 0))
+        return false;
+    /* A booting machine writes all of its kernel's memory. QEMU has a pool of 64 threads for 9p. */
+    struct emulation emulation = {
+        .engine = {.name = "QEMU",
+                   .plan = plan,
+                   .has_guest = true,
+                   .is_machine = true,
+                   .guest_job = -1,
+                   .extra_memory =
+                       192 * MIB + (boots ? 256 * MIB + launch->shape.memory_bytes / 32 : 0),
+                   .extra_tasks = 96 + launch->shape.cpus,
+                   .descriptors = {kvm, kernel, initramfs, launch->memory},
+                   .descriptor_count = !boots               ? 1
+                                       : launch->memory < 0 ? 3
+                                                            : 4},
+        .vm = vm,
+        .launch = launch};
+    bool ran = jail_run(job, microvm_backend.name, &emulation.engine, result);
+    fd_close(&emulation.engine.guest_job);
+    return ran;
+}
+
+struct job engine_own_job(const struct vm *vm, struct policy *policy, const char *const *argv)
+{
+    *policy = (struct policy){.uid = 10001,
+                              .gid = 10001,
+                              .workspace = WORKSPACE_NONE,
+                              .pids = 16,
+                              .disk_bytes = MIB,
+                              .timeout_ms = 60000,
+                              .output_bytes = KIB,
+                              .snapshot = true};
+    return (struct job){.arena = vm->arena,
+                        .policy = policy,
+                        .id = job_new_id(vm->arena),
+                        .argv = argv,
+                        .capture = true,
+                        .no_input = true};
+}

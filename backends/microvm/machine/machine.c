@@ -1,0 +1,137 @@
+/* The machine's loop. If it ends, the kernel panics, and QEMU ends with it. */
+#include "backends/microvm/machine/machine.h"
+
+#include "backends/base/fd.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/reboot.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* No event tells of a change of the terminal's modes. */
+#define LOOK_INTERVAL (30 * MILLISECOND)
+
+static void report_failure(struct machine *machine, const struct error *error)
+{
+    struct message failure = {.type = REPORT_FAILED, .number = STATUS_ERROR};
+    snprintf(failure.first, sizeof failure.first, "%s", error->message);
+    machine_report(machine, &failure);
+}
+
+static void take_order(struct machine *machine, const struct message *order)
+{
+    if (order->type == ORDER_RESIZE)
+        ioctl(machine->master, TIOCSWINSZ, &order->size);
+    else if (order->type == ORDER_SHOW_TERMINAL)
+        machine_show_terminal(machine, true);
+    else if (order->type == ORDER_DISK_USED)
+        machine_limit_memory(machine, order->count);
+    else
+        channel_offer(machine->channel, order);
+}
+
+static void take_frame(struct machine *machine, const struct frame *frame)
+{
+    struct start start;
+    struct message order;
+    struct error error;
+    if (frame->type == FRAME_JOB)
+        builder_append(&machine->job_bytes, frame->bytes, frame->length);
+    else if (frame->type == FRAME_MESSAGE && channel_parse(&order, frame->bytes, frame->length))
+        take_order(machine, &order);
+    else if (frame->type == FRAME_START &&
+             wire_take(&machine->tunnel.wire, frame, &start, sizeof start) &&
+             !machine_launch(machine, &start, &error))
+        report_failure(machine, &error);
+}
+
+static void take_report(struct machine *machine)
+{
+    struct message report;
+    if (channel_receive(machine->channel, &report, NULL) <= 0) {
+        fd_close(&machine->channel);
+        /* Then the terminal's lane ends once it has been read dry. */
+        fd_close(&machine->slave);
+        fd_close(&machine->guest.terminal);
+        if (machine->finished.type != REPORT_FINISHED)
+            report_failure(machine, &(struct error){.message = "the guest's init has died"});
+    } else if (report.type == REPORT_FINISHED) {
+        machine->finished = report;
+        machine->finished.walls_hit = machine_walls_hit();
+        tunnel_settle(&machine->tunnel);
+    } else {
+        if (report.type == REPORT_READY)
+            machine->first_group = tcgetpgrp(machine->master);
+        machine_report(machine, &report);
+    }
+}
+
+static void admit(struct machine *machine, uint32_t door)
+{
+    int caller = accept4(machine->doors[door], NULL, NULL, SOCK_CLOEXEC);
+    if (caller < 0)
+        return;
+    wire_send(&machine->tunnel.wire, FRAME_OPEN, ++machine->last_lane, &door, sizeof door);
+    tunnel_add_socket(&machine->tunnel, machine->last_lane, caller);
+}
+
+static void turn(struct machine *machine, int signals)
+{
+    enum { SIGNALS, INIT, DOORS };
+    struct pollfd waits[DOORS + MOST_DOORS] = {{signals, POLLIN, 0}, {machine->channel, POLLIN, 0}};
+    size_t doors = machine->tunnel.count < MOST_LANES ? machine->door_count : 0;
+    for (size_t i = 0; i < doors; i++)
+        waits[DOORS + i] = (struct pollfd){machine->doors[i], POLLIN, 0};
+    tunnel_wait(&machine->tunnel, waits, DOORS + doors,
+                machine->slave < 0 ? NEVER : clock_now() + LOOK_INTERVAL);
+    struct signalfd_siginfo caught[4];
+    if (waits[SIGNALS].revents && read(signals, caught, sizeof caught) < 0)
+        wire_fail(&machine->tunnel.wire, "cannot be waited for");
+    for (struct frame frame; tunnel_next(&machine->tunnel, &frame);)
+        take_frame(machine, &frame);
+    machine_show_terminal(machine, false);
+    for (uint32_t i = 0; i < doors; i++)
+        if (waits[DOORS + i].revents)
+            admit(machine, i);
+    if (waits[INIT].revents)
+        take_report(machine);
+    if (machine->finished.type == REPORT_FINISHED && machine->channel < 0 &&
+        !tunnel_is_sending(&machine->tunnel)) {
+        machine_report(machine, &machine->finished);
+        machine->finished.type = ORDER_PROCEED;
+    }
+}
+
+int machine_main(struct arena *arena)
+{
+    struct error error;
+    sigset_t all;
+    sigfillset(&all);
+    /* It mounts over the world, so it must be a kernel's first process in an initramfs of bx's. */
+    if (getpid() != 1 || access("/" MODULE_DIRECTORY, F_OK) < 0)
+        return EXIT_BX_ERROR;
+    int port = machine_boot(arena, &error);
+    int signals = -1;
+    if (port >= 0 && (!fd_raise_limit() || sigprocmask(SIG_SETMASK, &all, NULL) < 0 ||
+                      (signals = signalfd(-1, &all, SFD_CLOEXEC)) < 0))
+        error_set_errno(&error, "cannot take over signals");
+    if (signals < 0) {
+        /* The console is slow, and a panic would bury this. */
+        dprintf(STDERR_FILENO, "bx: %s\n", error.message);
+        tcdrain(STDERR_FILENO);
+        reboot(RB_AUTOBOOT);
+        return EXIT_BX_ERROR;
+    }
+    struct machine *machine = arena_alloc(arena, sizeof *machine);
+    machine->arena = machine->job_bytes.arena = arena;
+    machine->channel = machine->master = machine->slave = -1;
+    machine->last_lane = LANE_TERMINAL;
+    wire_open(&machine->tunnel.wire, arena, port);
+    wire_send(&machine->tunnel.wire, FRAME_HELLO, 0, NULL, 0);
+    while (!machine->tunnel.wire.fault)
+        turn(machine, signals);
+    dprintf(STDERR_FILENO, "bx: the bridge %s\n", machine->tunnel.wire.fault);
+    return EXIT_BX_ERROR;
+}

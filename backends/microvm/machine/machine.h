@@ -1,0 +1,53 @@
+/* The machine: the first process of the guest's kernel. Private to this directory.
+ *
+ * It boots as far as it can without a job, and says hello; that is where the snapshot is taken.
+ * Given a job, it starts the guest's init in namespaces of its own, and carries its streams. */
+#pragma once
+
+#include "backends/guest/guest.h"
+#include "backends/microvm/protocol.h"
+#include "backends/microvm/tunnel/tunnel.h"
+
+/* In the initramfs: what becomes the command's /dev; its cgroup; the sockets behind its doors. */
+#define STAGED_DEV "/stage/dev"
+#define COMMAND_CGROUP "/cgroup/command"
+#define DOOR_DIRECTORY "/stage/doors"
+
+struct machine {
+    struct arena *arena;
+    struct tunnel tunnel;
+    struct builder job_bytes;
+    struct guest guest; /* as its init will have it */
+    pid_t init;
+    int channel; /* to that init */
+    int master, slave;
+    struct message shown; /* the terminal's state, as last reported */
+    pid_t first_group;
+    int doors[MOST_DOORS];
+    size_t door_count;
+    uint32_t last_lane;
+    struct message finished; /* held back until the output is sent, if its type is set */
+};
+
+/* boot.c: returns the port that the wire runs over, or -1. */
+int machine_boot(struct arena *arena, struct error *error);
+
+/* launch.c */
+bool machine_launch(struct machine *machine, const struct start *start, struct error *error);
+/* Leaves the command this much less than its memory limit. */
+void machine_limit_memory(const struct machine *machine, uint64_t spoken_for);
+/* A bit for each wall that the command's cgroup has hit. */
+uint64_t machine_walls_hit(void);
+
+/* root.c: in the guest's init. Mounts what the host serves, and makes it the root. */
+bool machine_enter_root(const struct guest_job *job, struct arena *arena, struct error *error);
+
+/* terminal.c */
+bool machine_open_terminal(struct machine *machine, const struct start *start, struct error *error);
+/* Reports the terminal's state if it has changed, or if the supervisor has `asked` about input. */
+void machine_show_terminal(struct machine *machine, bool asked);
+
+static inline void machine_report(struct machine *machine, const struct message *report)
+{
+    wire_send(&machine->tunnel.wire, FRAME_MESSAGE, 0, report, channel_size(report));
+}

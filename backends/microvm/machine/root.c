@@ -1,0 +1,68 @@
+/* The guest's root is the jail's, over 9p. What may be written is decided by the jail's mounts; the
+ * guest's only decide what its kernel may cache. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/jail/mount/calls.h"
+#include "backends/microvm/machine/machine.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <unistd.h>
+
+#define OPTIONS "trans=virtio,version=9p2000.L,msize=512000,access=any,cache="
+
+/* Links resolve as they did when the jail mounted the same place. */
+static int open_inside(int root, const char *path)
+{
+    return fd_open(root, path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+}
+
+static bool lay(int source, int root, const char *target, struct error *error)
+{
+    auto_fd tree = source < 0 ? -1 : tree_clone(source, "");
+    auto_fd point = tree < 0 ? -1 : open_inside(root, target);
+    return (point >= 0 && tree_attach(tree, point, "")) ||
+           fail_errno(error, "the guest cannot mount %s", target);
+}
+
+static bool lay_path(const char *source, int root, const char *target, struct error *error)
+{
+    auto_fd opened = open(source, O_PATH | O_CLOEXEC);
+    return lay(opened, root, target, error);
+}
+
+static int mount_export(const char *tag, const char *point, unsigned long flags,
+                        const char *options)
+{
+    return mkdir(point, 0755) == 0 &&
+                   mount_path(tag, point, "9p", MS_NOSUID | MS_NODEV | flags, options)
+               ? open(point, O_PATH | O_CLOEXEC)
+               : -1;
+}
+
+bool machine_enter_root(const struct guest_job *job, struct arena *arena, struct error *error)
+{
+    /* Without "mmap", a file could not be mapped for writing. It caches nothing else. */
+    auto_fd root = mount_export(TAG_CACHED, "/stage/root", MS_RDONLY, OPTIONS "loose");
+    auto_fd live = mount_export(TAG_LIVE, "/stage/live", 0, OPTIONS "mmap");
+    if (root < 0 || live < 0)
+        return fail_errno(error, "the guest cannot mount its root");
+    if (!lay_path(STAGED_DEV, root, "/dev", error))
+        return false;
+    for_each (place, &job->writable) {
+        auto_fd source = open_inside(live, *place);
+        if (!lay(source, root, *place, error))
+            return false;
+    }
+    for (size_t i = 0; i < job->doors.count; i++)
+        if (door_is_path(job->doors.items[i]) &&
+            !lay_path(text_format(arena, DOOR_DIRECTORY "/%zu", i), root, job->doors.items[i],
+                      error))
+            return false;
+    /* An initramfs cannot be pivoted away from, so the new root is moved over it. */
+    if (fchdir(root) < 0 ||
+        !mount_path("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) ||
+        !mount_path(".", "/", NULL, MS_MOVE, NULL) || chroot(".") < 0)
+        return fail_errno(error, "the guest cannot enter its root");
+    return true;
+}

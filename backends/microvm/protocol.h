@@ -1,0 +1,39 @@
+/* What bx, the bridge, QEMU and the machine agree on. The same build of bx is all but QEMU.
+ *
+ *     bx --- init --- bridge --- QEMU               serves GUEST_ROOT over 9p
+ *      '- GUEST_SOCKET -'  '- wire -'- machine --- guest init --- command
+ *
+ * To the supervisor the bridge is a guest's init, and to the guest's init the machine, the guest
+ * kernel's first process, is the supervisor. So the guest's bytes are parsed only inside the jail.
+ */
+#pragma once
+
+#include "backends/jail/engine.h"
+#include "backends/supervisor/streams.h"
+
+/* In the jail. The guest sees only the first, which is its standard input if that is a file. */
+#define VM_INPUT ENGINE_DIRECTORY "/input"
+#define VM_QEMU ENGINE_DIRECTORY "/qemu"
+#define VM_PRELOAD ENGINE_DIRECTORY "/preload.so"
+
+/* 9p serves the root twice: once for what the guest may cache, and once for what can change. */
+#define TAG_CACHED "cached"
+#define TAG_LIVE "live"
+
+/* In the initramfs. */
+#define MODULE_DIRECTORY "modules"
+#define LIBRARY_DIRECTORY "/libraries"
+
+/* How the bridge brings the machine up: its first argument. */
+#define BRIDGE_BOOT "boot"
+#define BRIDGE_SAVE "save" /* boots it, and writes its state after its memory */
+#define BRIDGE_RESTORE "restore"
+
+struct start {
+    struct timespec now;
+    unsigned char seed[64];
+    enum stream_kind kinds[3];
+    int64_t input_offset; /* in VM_INPUT, or -1 */
+    struct termios modes;
+    struct winsize size;
+};

@@ -1,0 +1,51 @@
+/* Many streams over one wire. A lane joins descriptors on one side to descriptors on the other.
+ * Each has a window of its own, so a reader that stalls holds up neither another lane nor a
+ * signal. The same code runs at both ends. */
+#pragma once
+
+#include "backends/microvm/tunnel/wire.h"
+
+#include <poll.h>
+
+/* The standard streams have their own numbers. A number is never used twice. */
+enum { LANE_TERMINAL = 3, FIRST_SOCKET_LANE };
+enum { MOST_LANES = 1024, LANE_WINDOW = 256 << 10, MOST_OWN_WAITS = 128 };
+
+/* Between them, the last two take from the caller's input only what the command has read. */
+enum lane_manner {
+    LANE_PLAIN,
+    LANE_PEEKS,       /* sends a copy, and consumes the original once that is taken */
+    LANE_AWAITS_READ, /* counts bytes as taken when they have left its pipe */
+};
+
+struct lane {
+    uint32_t id;
+    enum lane_manner manner;
+    int from, to;     /* owned; -1 once that direction is over */
+    size_t in_flight; /* sent, and not yet taken */
+    char *pending;    /* received, and not yet written */
+    size_t pending_length;
+    size_t unread; /* written, and not yet counted as taken */
+    bool ending;   /* nothing will follow what is pending */
+};
+
+struct tunnel {
+    struct wire wire;
+    struct lane lanes[MOST_LANES];
+    size_t count;
+};
+
+/* Takes over both descriptors, which are two even for one socket, and makes them non-blocking.
+ * Either may be -1. If there is no room, the peer's lane is ended instead. */
+void tunnel_add(struct tunnel *tunnel, uint32_t id, enum lane_manner manner, int from, int to);
+void tunnel_add_socket(struct tunnel *tunnel, uint32_t id, int socket);
+/* Waits once for the wire, the lanes and the caller's own descriptors, and moves what is ready. */
+void tunnel_wait(struct tunnel *tunnel, struct pollfd *own, size_t own_count, int64_t until);
+/* The next frame that is not a lane's. */
+bool tunnel_next(struct tunnel *tunnel, struct frame *frame);
+/* Once the command is gone: says how much of its input it read. */
+void tunnel_settle(struct tunnel *tunnel);
+/* Whether there is output still to be sent; still to be written. A stalled socket does not count.
+ */
+bool tunnel_is_sending(const struct tunnel *tunnel);
+bool tunnel_is_writing(const struct tunnel *tunnel);

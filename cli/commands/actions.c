@@ -1,0 +1,82 @@
+/* Finds an action, and reads its few options. */
+#include "cli/commands/actions.h"
+
+#include "cli/report/message.h"
+
+bool actions_want_help(const struct invocation *invocation)
+{
+    for (char **word = invocation->arguments; *word && !text_equal(*word, "--"); word++)
+        if (text_in_list(*word, "--help -h", ' '))
+            return true;
+    return false;
+}
+
+static bool advise_help(const struct invocation *invocation, struct error *error)
+{
+    return fail_advising(error, "see `bx %s --help`", invocation->argv[1]);
+}
+
+int actions_run(const struct invocation *invocation, const struct action *actions,
+                const char *usage)
+{
+    const char *word = invocation->arguments[0];
+    struct strings names = {0};
+    struct error error;
+    if (asks_for_help(word) || actions_want_help(invocation))
+        return message_output(usage);
+    for (; actions->name; actions++) {
+        if (word && text_equal(word, actions->name))
+            return actions->run(&(struct invocation){invocation->arena, invocation->arguments + 1,
+                                                     invocation->argv});
+        vector_push(invocation->arena, &names, actions->name);
+    }
+    if (word)
+        error_set(&error, "unknown action '%.200s'; did you mean '%s'?", word,
+                  text_nearest(word, &names));
+    else
+        error_set(&error, "`bx %s` needs an action", invocation->argv[1]);
+    advise_help(invocation, &error);
+    return message_error(&error);
+}
+
+static bool take_option(const struct action_option *option, char ***next, struct error *error)
+{
+    const char *word = *(*next)++;
+    size_t length = strcspn(word, "=");
+    for (; option && option->name; option++) {
+        if (strlen(option->name) != length || strncmp(word, option->name, length) != 0)
+            continue;
+        if (!option->takes_value && word[length])
+            return fail(error, "%s takes no value", option->name);
+        *option->value = !option->takes_value ? option->name
+                         : word[length]       ? word + length + 1
+                                              : **next;
+        if (!*option->value || !**option->value)
+            return fail(error, "%s needs a value", option->name);
+        *next += option->takes_value && !word[length];
+        return true;
+    }
+    return fail(error, "unknown option '%.200s'", word);
+}
+
+bool actions_parse(const struct invocation *invocation, struct action_syntax *syntax,
+                   struct error *error)
+{
+    char **next = invocation->arguments;
+    while (*next && !text_equal(*next, "--")) {
+        if (**next != '-' || !(*next)[1])
+            vector_push(invocation->arena, &syntax->words, *next++);
+        else if (!take_option(syntax->options, &next, error))
+            return advise_help(invocation, error);
+    }
+    struct strings *rest = syntax->rest ? syntax->rest : &syntax->words;
+    for (next += *next != NULL; *next; next++)
+        vector_push(invocation->arena, rest, *next);
+    if (syntax->words.count > syntax->most)
+        error_set(error, "unexpected argument '%.200s'", syntax->words.items[syntax->most]);
+    else if (syntax->words.count < syntax->fewest)
+        error_set(error, "an argument is missing");
+    else
+        return true;
+    return advise_help(invocation, error);
+}

@@ -1,0 +1,35 @@
+/* Subcommands that have actions of their own, as in `bx vm status`. */
+#pragma once
+
+#include "cli/commands/commands.h"
+
+struct action {
+    const char *name;
+    int (*run)(const struct invocation *invocation); /* with the arguments after the action */
+};
+
+/* Runs the action that the first argument names, or prints `usage` when asked for help. The table
+ * ends with a NULL name. */
+int actions_run(const struct invocation *invocation, const struct action *actions,
+                const char *usage);
+
+/* An action's own option: `value` is set to its argument, or for one that takes none, to its name.
+ */
+struct action_option {
+    const char *name;
+    bool takes_value;
+    const char **value;
+};
+
+/* Reads options anywhere before "--", and collects between `fewest` and `most` other words. What
+ * follows "--" goes to `rest`, or with the other words if that is NULL. The table ends with a NULL
+ * name. */
+struct action_syntax {
+    const struct action_option *options;
+    size_t fewest, most;
+    struct strings words, *rest;
+};
+bool actions_parse(const struct invocation *invocation, struct action_syntax *syntax,
+                   struct error *error);
+/* Whether --help or -h is among the arguments before "--". */
+bool actions_want_help(const struct invocation *invocation);
