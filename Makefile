@@ -2,6 +2,7 @@
 # make deps       install what is missing     make sanitize   the same under ASan and UBSan
 # make demo       run a sandboxed job         make lint       clang-format, clang-tidy, shellcheck
 # make install    PREFIX, DESTDIR             make bench      speed and memory beside the peers
+# make test-microvm, make test-kernel: the slow tests, which run in QEMU
 
 PREFIX ?= /usr/local
 BUILD ?= build
@@ -28,7 +29,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED)
 UNIT_SOURCES := $(wildcard test/unit/*.c)
 PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.[1-8].md))
 
-.PHONY: all deps demo test test-programs sanitize lint format bench man install uninstall clean
+.PHONY: all deps demo test test-microvm test-kernel test-programs sanitize lint format bench man install uninstall clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(BUILD)/%-preload.so
 
@@ -93,6 +94,12 @@ demo: $(BUILD)/bx
 
 test: test-programs $(BUILD)/portable.wasm
 	@test/run $(BUILD) $(TESTS)
+
+test-microvm: test-programs
+	@BACKENDS=microvm test/run $(BUILD) $(or $(TESTS),microvm common behaviour programs)
+
+test-kernel: test-programs
+	@test/kernel/boot $(BUILD) $(TESTS)
 
 sanitize: $(AFTER_DEPS)
 	@mkdir -p $(BUILD)/sanitize

@@ -49,6 +49,7 @@ struct result {
     struct error error; /* why, for every status but exited and signaled */
 
     const char *backend, *accelerator;
+    bool landlock;
     int level; /* 0 to 3, or -1 before the grants are known */
     const char *workspace, *workspace_mode;
     struct captured out, err;

@@ -31,9 +31,11 @@ static int be_wasm_engine(const struct invocation *invocation)
 
 const struct subcommand subcommands[] = {
     {"run", command_run, "run a command in a sandbox"},
-    {"profile", command_profile, "list, show or check profiles"},
-    {"vm", command_vm, "prepare the guest of the microVM backend"},
-    {"doctor", command_doctor, "try what works on this machine, and say how to fix the rest"},
+    {"profile", command_profile, "list, show or check profiles", PROFILE_ACTIONS},
+    {"vm", command_vm, "prepare the guest of the microVM backend", "prepare status remove",
+     "--kernel --accelerator --json"},
+    {"doctor", command_doctor, "try what works on this machine, and say how to fix the rest", NULL,
+     "--json"},
     {"__complete", command_complete, NULL},
     {GUEST_SUBCOMMAND, be_guest_init, NULL},
     {BRIDGE_SUBCOMMAND, be_bridge, NULL},

@@ -14,6 +14,7 @@ common_setup() {
     PROJECT=$BATS_TEST_TMPDIR/project
     OUTSIDE=$BATS_TEST_TMPDIR/outside
     export HOME=$BATS_TEST_TMPDIR/home PATH=$BUILD:$PATH LC_ALL=C.UTF-8
+    [ -z "${BX_TEST_DELEGATED-}" ] || PATH=$SOURCE/test/kernel/scoped:$PATH
     unset BX_PROFILE "${!XDG_@}" "${!GIT_@}"
     mkdir "$HOME" "$PROJECT" "$OUTSIDE"
     printf '[user]\nname = Test User\nemail = test@example.com\n' >"$HOME/.gitconfig"
@@ -96,6 +97,11 @@ eventually() {
         [ "$SECONDS" -lt "$end" ] || fail "never true: $*" || return
         sleep 0.02
     done
+}
+
+descendants() {
+    local child
+    for child in $(pgrep -P "$1"); do echo "$child" && descendants "$child"; done
 }
 
 # A sleep time that no other process on the machine has, to find a test's own by.

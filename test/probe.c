@@ -228,6 +228,49 @@ static long without_namespaces(char **arguments)
     return execvp(arguments[0], arguments);
 }
 
+union one_descriptor {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+};
+
+/* SOCKET DIRECTORY: listens, and sends the directory to each of its first few callers. */
+static long lend_directory(char **arguments)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    union one_descriptor control = {.header = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+    struct msghdr packet = {NULL,           0, &(struct iovec){(char[]){0}, 1}, 1, &control,
+                            sizeof control, 0};
+    int directory = open(arguments[1], O_RDONLY | O_DIRECTORY);
+    int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+    memcpy(CMSG_DATA(&control.header), &directory, sizeof directory);
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", arguments[0]);
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof address) < 0 ||
+        listen(listener, 4) < 0)
+        return -1;
+    alarm(120);
+    for (int caller = 0; caller < 4; caller++)
+        if (sendmsg(accept(listener, NULL, NULL), &packet, MSG_NOSIGNAL) < 0)
+            return -1;
+    return 0;
+}
+
+/* SOCKET NAME: opens a file in the directory that is lent there. */
+static long borrow_directory(char **arguments)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    union one_descriptor control;
+    struct msghdr packet = {NULL,           0, &(struct iovec){(char[]){0}, 1}, 1, &control,
+                            sizeof control, 0};
+    int caller = socket(AF_UNIX, SOCK_STREAM, 0);
+    int directory;
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", arguments[0]);
+    if (caller < 0 || connect(caller, (struct sockaddr *)&address, sizeof address) < 0 ||
+        recvmsg(caller, &packet, 0) < 0 || packet.msg_controllen == 0)
+        return -1;
+    memcpy(&directory, CMSG_DATA(&control.header), sizeof directory);
+    return openat(directory, arguments[1], O_RDONLY);
+}
+
 static const struct {
     const char *name;
     int arguments;
@@ -249,6 +292,8 @@ static const struct {
     {"mknod-setuid", 1, mknod_setuid},
     {"openat2-setuid", 1, openat2_setuid},
     {"connect", 1, connect_unix},
+    {"lend", 2, lend_directory},
+    {"borrow", 2, borrow_directory},
     {"open-write", 1, open_for_writing},
     {"hold", 3, hold_memory},
     {"spawn", 2, spawn},

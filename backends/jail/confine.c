@@ -3,6 +3,7 @@
 #include "backends/jail/advice.h"
 #include "backends/jail/command.h"
 #include "backends/jail/exec.h"
+#include "backends/jail/fence.h"
 #include "backends/jail/seccomp/listener.h"
 #include "backends/supervisor/channel.h"
 
@@ -57,16 +58,20 @@ static bool enter_namespaces(const struct jail *jail, struct error *error)
     return !new_user || identity_map_self(&identity, error);
 }
 
-/* Moves the engine's descriptors to their numbers, and the link out of their way. */
-static bool place_descriptors(struct command *command, struct error *error)
+/* Moves the engine's descriptors to their numbers, and those still needed out of their way. */
+static bool place_descriptors(struct command *command, int *network, struct error *error)
 {
     const struct engine *engine = command->jail->engine;
     int count = engine ? (int)engine->descriptor_count : 0;
     int clear = ENGINE_FIRST_DESCRIPTOR + count;
     int copies[ENGINE_DESCRIPTORS];
-    int link = command->link;
-    bool placed = count == 0 || (link = fcntl(link, F_DUPFD_CLOEXEC, clear)) >= 0;
-    command->link = placed ? link : command->link;
+    int *const own[] = {&command->link, network};
+    bool placed = true;
+    for_each_in (fd, own) {
+        int moved = count > 0 && **fd >= 0 ? fcntl(**fd, F_DUPFD_CLOEXEC, clear) : **fd;
+        placed &= moved >= 0 || **fd < 0;
+        **fd = placed ? moved : **fd;
+    }
     for (int i = 0; i < count; i++)
         placed &= (copies[i] = fcntl(engine->descriptors[i], F_DUPFD_CLOEXEC, clear)) >= 0;
     for (int i = 0; placed && i < count; i++)
@@ -116,7 +121,7 @@ static bool confine(struct command *command, int *network, struct error *error)
                                     : jail_has_guest(jail) ? KEEP_FOR_EMULATOR
                                                            : KEEP_NOTHING,
                                     error) &&
-           place_descriptors(command, error);
+           place_descriptors(command, network, error);
 }
 
 static bool load_filter(const struct jail *jail, int *listener, struct error *error)
@@ -155,7 +160,8 @@ static bool prepare(struct command *command, struct error *error)
         return false;
     if (channel_receive(command->link, &order, NULL) <= 0)
         return fail(error, "init is gone");
-    if (!exec_enter_directory(jail_has_guest(jail) ? "/" : jail->view.cwd, error))
+    if (!fence_raise(&jail->view, jail->fence, error) ||
+        !exec_enter_directory(jail_has_guest(jail) ? "/" : jail->view.cwd, error))
         return false;
     if (sigprocmask(SIG_SETMASK, &jail->caller_mask, NULL) < 0)
         return fail_errno(error, "cannot unblock signals");

@@ -6,6 +6,7 @@
 #include "backends/base/path.h"
 #include "backends/jail/advice.h"
 #include "backends/jail/changes.h"
+#include "backends/jail/fence.h"
 #include "backends/jail/init.h"
 #include "backends/jail/seccomp/verdict.h"
 #include "backends/supervisor/supervisor.h"
@@ -88,6 +89,8 @@ static bool plan(struct jail *jail, const char *backend, struct result *result)
         *error = work.error;
     if (!planned || !work.laid)
         return false;
+    jail->fence = fence_choose(job->policy, jail_nests(jail));
+    result->landlock = jail->fence > 0;
     result->level = jail->view.level;
     result->workspace = jail->view.workspace;
     return walls_complete(&jail->walls, &jail->host, result, error);

@@ -27,6 +27,7 @@ struct jail {
     struct host_mounts host;
     struct view view;
     struct filter filter;
+    int fence; /* the version of Landlock, or 0 */
     struct walls walls;
     struct streams streams;
     sigset_t caller_mask; /* the signals that bx was started with blocked */

@@ -1,33 +1,96 @@
-/* A library for QEMU, not part of bx. It changes how QEMU opens two files, and guards nothing:
+/* A library for QEMU, not part of bx. It changes how QEMU opens files, and guards nothing:
  *
  * - Before 8.2 QEMU opens its memory for writing even to map it privately. The snapshot is shared
  *   with every later run, so the jail has it read-only.
- * - Before 9.0 it takes no descriptor for /dev/kvm, which the jail's user could not open. */
+ * - Before 9.0 it takes no descriptor for /dev/kvm, which the jail's user could not open.
+ * - Its 9p server sets a file's size and times by name, which a temporary file no longer has.
+ *
+ * It names its functions itself, since libc's headers would redirect them. */
 #include "backends/microvm/descriptors.h"
 
 #include <linux/fcntl.h>
 #include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <sys/syscall.h>
+
+enum { LINK_SIZE = 32, PATH_SIZE = 4096, LONGEST_GAP = 256 };
 
 long syscall(long number, ...);
 int strcmp(const char *a, const char *b);
+int snprintf(char *into, size_t size, const char *format, ...);
+
 int open(const char *path, int flags, ...);
+int openat(int directory, const char *path, int flags, ...);
+int utimensat(int directory, const char *path, const void *times, int flags);
 int open64(const char *path, int flags, ...) __attribute__((alias("open")));
+int openat64(int directory, const char *path, int flags, ...) __attribute__((alias("openat")));
 /* What _FORTIFY_SOURCE makes of a call without a mode. */
 // NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
 int __open_2(const char *path, int flags, ...) __attribute__((alias("open")));
 int __open64_2(const char *path, int flags, ...) __attribute__((alias("open")));
 // NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp)
 
-int open(const char *path, int flags, ...)
+static long read_link_of(int fd, char *link, char *target)
 {
-    va_list rest;
-    va_start(rest, flags);
+    snprintf(link, LINK_SIZE, "/proc/self/fd/%d", fd);
+    long length = syscall(SYS_readlinkat, AT_FDCWD, link, target, PATH_SIZE - 1);
+    target[length < 0 ? 0 : length] = '\0';
+    return length;
+}
+
+/* If there is no such file, and QEMU has one open that was removed from there: a path to that. */
+static bool find_removed(int directory, const char *name, char *link)
+{
+    char target[PATH_SIZE];
+    char wanted[2 * PATH_SIZE];
+    if (directory < 0 || syscall(SYS_faccessat, directory, name, 0) == 0)
+        return false;
+    read_link_of(directory, link, target);
+    snprintf(wanted, sizeof wanted, "%s/%s (deleted)", target, name);
+    for (int fd = 0, gap = 0; gap < LONGEST_GAP; fd++) {
+        gap = read_link_of(fd, link, target) < 0 ? gap + 1 : 0;
+        if (strcmp(target, wanted) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int open_with(int directory, const char *path, int flags, va_list rest)
+{
     unsigned mode = flags & (O_CREAT | __O_TMPFILE) ? va_arg(rest, unsigned) : 0;
-    va_end(rest);
     if (strcmp(path, "/dev/kvm") == 0)
         return (int)syscall(SYS_fcntl, FD_KVM, F_DUPFD_CLOEXEC, 0);
     if (strcmp(path, VM_SNAPSHOT) == 0)
         flags &= ~O_ACCMODE;
-    return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+    char link[LINK_SIZE];
+    if ((flags & (O_ACCMODE | O_CREAT)) == O_WRONLY && find_removed(directory, path, link))
+        return (int)syscall(SYS_openat, AT_FDCWD, link, flags & ~O_NOFOLLOW, 0);
+    return (int)syscall(SYS_openat, directory, path, flags, mode);
+}
+
+int open(const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    int fd = open_with(AT_FDCWD, path, flags, rest);
+    va_end(rest);
+    return fd;
+}
+
+int openat(int directory, const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    int fd = open_with(directory, path, flags, rest);
+    va_end(rest);
+    return fd;
+}
+
+int utimensat(int directory, const char *path, const void *times, int flags)
+{
+    char link[LINK_SIZE];
+    if (find_removed(directory, path, link))
+        return (int)syscall(SYS_utimensat, AT_FDCWD, link, times, 0);
+    return (int)syscall(SYS_utimensat, directory, path, times, flags);
 }

@@ -16,9 +16,11 @@
 #define VM_QEMU ENGINE_DIRECTORY "/qemu"
 #define VM_PRELOAD ENGINE_DIRECTORY "/preload.so"
 
-/* 9p serves the root twice: once for what the guest may cache, and once for what can change. */
+/* 9p serves the root three times, since a guest caches each mount in one way; see machine/root.c.
+ */
 #define TAG_CACHED "cached"
 #define TAG_LIVE "live"
+#define TAG_SHARED "shared"
 
 /* In the initramfs. */
 #define MODULE_DIRECTORY "modules"

@@ -110,11 +110,13 @@ static bool turn(struct supervisor *supervisor, struct result *result)
     if (poll(waits, relaying ? COUNT_OF(waits) : STREAMS, clock_poll_timeout(wake)) < 0 &&
         errno != EINTR)
         return fail_errno(&result->error, "cannot wait for the sandbox");
+    /* A guest is heard first: of its terminal's modes before a password prompt is shown, and of the
+     * outcome before its engine's end. */
+    if (waits[GUEST].revents && !reports_hear_guest(supervisor, result))
+        return false;
     if (relaying)
         streams_relay(supervisor->streams, waits + STREAMS);
-    /* What the guest said before its engine ended is heard first. */
-    if (waits[GUEST].revents ? !reports_hear_guest(supervisor, result)
-                             : waits[INIT].revents && !reports_hear_init(supervisor, result))
+    if (!waits[GUEST].revents && waits[INIT].revents && !reports_hear_init(supervisor, result))
         return false;
     if (waits[SIGNALS].revents && supervisor->phase != PHASE_DONE)
         signals_handle(supervisor, result);

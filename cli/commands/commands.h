@@ -12,7 +12,8 @@ struct invocation {
 struct subcommand {
     const char *name;
     int (*run)(const struct invocation *invocation);
-    const char *summary; /* NULL keeps it out of the help */
+    const char *summary;           /* NULL keeps it out of the help */
+    const char *actions, *options; /* for completion, with spaces between them; or NULL */
 };
 
 /* Ends with a NULL name. */

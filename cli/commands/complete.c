@@ -83,6 +83,20 @@ static int complete_options(struct answer *answer, char **words, int first, int 
     return -1;
 }
 
+static void complete_own_words(struct answer *answer, char **words, int last)
+{
+    for (const struct subcommand *command = subcommands; command->name; command++) {
+        if (!text_equal(command->name, words[0]))
+            continue;
+        if (last == 1 && command->actions)
+            offer_words(answer, command->actions);
+        else if (*answer->typed == '-' || last == 1)
+            offer_words(answer, command->options);
+        else
+            answer->kind = "files";
+    }
+}
+
 static void complete(struct answer *answer, char **words, int last)
 {
     if (last == 0) {
@@ -93,14 +107,9 @@ static void complete(struct answer *answer, char **words, int last)
         int command = complete_options(answer, words, 1, last);
         if (command >= 0)
             answer->kind = text_format(answer->arena, "command %d", command + 1);
-    } else if (text_equal(words[0], "doctor")) {
-        offer_words(answer, "--json");
-    } else if (text_equal(words[0], "profile") && last == 1) {
-        offer_words(answer, PROFILE_ACTIONS);
-    } else if (text_equal(words[0], "profile") && text_equal(words[1], "check")) {
-        answer->kind = "files";
-    } else if (text_equal(words[0], "profile") && text_equal(words[1], "show") &&
-               complete_options(answer, words, 2, last) == last) {
+    } else if (last == 1 || !text_equal(words[0], "profile") || !text_equal(words[1], "show")) {
+        complete_own_words(answer, words, last);
+    } else if (complete_options(answer, words, 2, last) == last) {
         offer_profiles(answer);
     }
 }

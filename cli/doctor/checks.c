@@ -6,6 +6,7 @@
 #include "backends/base/path.h"
 #include "backends/gvisor/runsc.h"
 #include "backends/jail/advice.h"
+#include "backends/microvm/vm.h"
 #include "backends/wasm/library.h"
 #include "cli/config/options.h"
 
@@ -134,6 +135,10 @@ static void check_pieces(struct doctor *doctor)
           "a dangerous call is refused and reported");
     attempt(doctor, "none", "", "exec 3<>/dev/ptmx && [ -e /dev/pts/0 ]");
     judge(doctor, "terminal", succeeded(doctor), "the sandbox has terminals of its own");
+    note(doctor, "landlock", HEALTH_OK,
+         doctor->result.landlock ? "a second fence round the granted paths"
+                                 : "this kernel has none, so the mounts alone hold the grants",
+         NULL);
 }
 
 static void check_walls(struct doctor *doctor)
@@ -260,7 +265,7 @@ static void check_gvisor(struct doctor *doctor)
 {
     const struct error *error = &doctor->result.error;
     struct runsc runsc;
-    attempt(doctor, "none", "sandbox.trust=untrusted",
+    attempt(doctor, "none", "sandbox.backend=gvisor",
             "[ $BX_SANDBOX = gvisor ] && ls -l /usr && [ $(id -u) != 0 ]");
     if (doctor->result.status == STATUS_ERROR ||
         !runsc_find(&runsc, doctor->arena, &doctor->result.error)) {
@@ -280,6 +285,29 @@ static void check_gvisor(struct doctor *doctor)
              "install a current release from https://gvisor.dev in /usr/local/bin");
     else
         judge(doctor, "gvisor", succeeded(doctor), detail);
+}
+
+static void check_microvm(struct doctor *doctor)
+{
+    const struct result *result = &doctor->result;
+    struct vm_status status;
+    if (vm_status(doctor->arena, &status, &doctor->result.error) && !status.prepared) {
+        note(doctor, "microvm", HEALTH_OK, "not in use; `bx vm prepare` makes its guest", NULL);
+        return;
+    }
+    attempt(doctor, "none", "sandbox.backend=microvm",
+            "[ $BX_SANDBOX = microvm ] && [ $(id -u) != 0 ]");
+    if (result->status == STATUS_ERROR)
+        note(doctor, "microvm", HEALTH_WARN, result->error.message,
+             strstr(result->error.remedy, "bx doctor") ? "run `bx vm prepare`"
+                                                       : result->error.remedy);
+    else if (succeeded(doctor) && status.record.why_not_kvm)
+        note(
+            doctor, "microvm", HEALTH_WARN,
+            text_format(doctor->arena, "runs on software emulation: %s", status.record.why_not_kvm),
+            "make KVM available, then run `bx vm prepare`");
+    else
+        judge(doctor, "microvm", succeeded(doctor), "runs untrusted code on KVM");
 }
 
 static void check_profile(struct doctor *doctor)
@@ -303,6 +331,7 @@ struct findings checks_run(struct arena *arena)
         check_walls(&doctor);
         check_scratch_project(&doctor);
         check_gvisor(&doctor);
+        check_microvm(&doctor);
         check_here(&doctor);
     }
     check_profile(&doctor);

@@ -134,6 +134,7 @@ const char *json_result(struct arena *arena, const char *id, const struct policy
                                  : policy->untrusted ? "untrusted"
                                                      : "trusted")},
         {"level", result->level < 0 ? json_null() : json_sprintf("L%d", result->level)},
+        {"landlock", json_boolean(result->landlock)},
         {"warm", json_false()},
         {"workspace", json_from_text(result->workspace)},
         {"workspace_mode", json_from_text(result->workspace_mode)},

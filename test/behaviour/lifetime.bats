@@ -105,6 +105,8 @@ still() { ! beating; }
 }
 
 @test "what is still at work gets a moment, and the result counts what was ended" {
-    run -0 bx run --json -c '(timeout 0.3 sh -c "while :; do :; done"; echo finished) & sleep 30 & sleep 30 &'
+    # The busy one starts no program, which on an emulated machine takes much of that moment.
+    run -0 bx run --json bash -c 'sleep 30 & sleep 30 & sleep 1
+        (end=$((${EPOCHREALTIME/.} + 300000)); while ((${EPOCHREALTIME/.} < end)); do :; done; echo finished) &'
     assert_json '.stdout == "finished\n" and .ended_processes == 2'
 }

@@ -84,7 +84,7 @@ teardown() {
 }
 
 @test "a command that handles Ctrl-C gets it once, and carries on" {
-    enter "bx run -c 'trap \"echo; echo caught\" INT; echo ready; sleep 30; sleep 0.3; exit 4'; echo status-\$?"
+    enter "bx run -c 'trap \"echo; echo caught\" INT; sh -c \"echo ready; exec sleep 30\"; sleep 0.3; exit 4'; echo status-\$?"
     see '^ready$'
     press C-c
     see '^status-4$'

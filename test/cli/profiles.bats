@@ -105,7 +105,7 @@ rejects() {
 }
 
 @test "what a later release will bring is refused, not ignored" {
-    for flag in --keep --image=x --session=x --allow-host=x --secret=x --token=x --copy-in=x --net=allowlist --backend=microvm; do
+    for flag in --keep --image=x --session=x --allow-host=x --secret=x --token=x --copy-in=x --net=allowlist; do
         refused "not supported by this release" "$flag"
     done
     for key in network.egress_allowlist=x tools.allow=x audit.mode=on gate.approver=x secret.A.from=x filesystem.keep=yes; do

@@ -15,11 +15,6 @@ fake() {
     export BX_RUNSC=$OUTSIDE/runsc
 }
 
-descendants() {
-    local child
-    for child in $(pgrep -P "$1"); do echo "$child" && descendants "$child"; done
-}
-
 @test "untrusted code runs on gVisor, which is another kernel, and trusted code does not" {
     for choice in --untrusted "-p agent" "-p strict" "-p mcp"; do
         # shellcheck disable=SC2086

@@ -51,7 +51,9 @@ static void guest_job_round_trips(struct test *test)
     vector_push(test->arena, &sent.argv, "");
     vector_push(test->arena, &sent.environment, "A=\"\n");
     auto_fd file = guest_job_write(&sent, test->arena, &error);
-    bool read = guest_job_read(&got, file, test->arena, &error) && got.argv.count == 2 &&
+    size_t size = 0;
+    const char *bytes = fd_read_all(test->arena, file, 1 << 20, &size);
+    bool read = guest_job_parse(&got, bytes, size, test->arena, &error) && got.argv.count == 2 &&
                 got.environment.count == 1;
     CHECK(read && got.settings.uid == 7 && got.filter.length == filter_default.length);
     CHECK_TEXT(got.cwd, sent.cwd);

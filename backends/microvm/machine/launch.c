@@ -103,10 +103,10 @@ static bool open_doors(struct machine *machine, struct error *error)
 }
 
 /* A file as standard input is the file itself where the jail shows it, and otherwise is fed. */
-static void take_input_file(struct guest *guest, off_t offset)
+static void take_input_file(struct guest *guest, int shown, off_t offset)
 {
-    auto_fd file = offset < 0 ? -1 : open(VM_INPUT, O_RDONLY | O_CLOEXEC);
-    if (file >= 0 && lseek(file, offset, SEEK_SET) >= 0 &&
+    auto_fd file = shown;
+    if (file >= 0 && offset >= 0 && lseek(file, offset, SEEK_SET) >= 0 &&
         dup3(file, guest->handles[0], O_CLOEXEC) >= 0)
         guest->input = fd_take(&file);
 }
@@ -115,13 +115,14 @@ static _Noreturn void become_init(struct machine *machine, const struct start *s
 {
     struct guest *guest = &machine->guest;
     struct error error;
+    int input;
     const int keep[] = {guest->channel,    guest->terminal,   guest->cgroup,
                         guest->handles[0], guest->handles[1], guest->handles[2]};
     bool ready = (fd_close_others(keep, COUNT_OF(keep)) && setsid() >= 0 &&
                   (guest->terminal < 0 || ioctl(guest->terminal, TIOCSCTTY, 0) == 0)) ||
                  fail_errno(&error, "the guest cannot start its session");
-    if (ready && machine_enter_root(&guest->job, machine->arena, &error)) {
-        take_input_file(guest, start->input_offset);
+    if (ready && machine_enter_root(&guest->job, machine->arena, &input, &error)) {
+        take_input_file(guest, input, start->input_offset);
         guest_serve(guest, machine->arena);
     }
     channel_send_failure(guest->channel, STATUS_ERROR, &error);

@@ -39,8 +39,10 @@ void machine_limit_memory(const struct machine *machine, uint64_t spoken_for);
 /* A bit for each wall that the command's cgroup has hit. */
 uint64_t machine_walls_hit(void);
 
-/* root.c: in the guest's init. Mounts what the host serves, and makes it the root. */
-bool machine_enter_root(const struct guest_job *job, struct arena *arena, struct error *error);
+/* root.c: in the guest's init. Mounts what the host serves, and makes it the root. Sets
+ * `input_file` to VM_INPUT, or -1. */
+bool machine_enter_root(const struct guest_job *job, struct arena *arena, int *input_file,
+                        struct error *error);
 
 /* terminal.c */
 bool machine_open_terminal(struct machine *machine, const struct start *start, struct error *error);

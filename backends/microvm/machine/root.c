@@ -40,17 +40,20 @@ static int mount_export(const char *tag, const char *point, unsigned long flags,
                : -1;
 }
 
-bool machine_enter_root(const struct guest_job *job, struct arena *arena, struct error *error)
+bool machine_enter_root(const struct guest_job *job, struct arena *arena, int *input_file,
+                        struct error *error)
 {
-    /* Without "mmap", a file could not be mapped for writing. It caches nothing else. */
+    /* "mmap" caches only what is mapped, so a full disk and the host's changes show at once. But it
+     * cannot map a file that has been removed, which is what /dev/shm is for. */
     auto_fd root = mount_export(TAG_CACHED, "/stage/root", MS_RDONLY, OPTIONS "loose");
     auto_fd live = mount_export(TAG_LIVE, "/stage/live", 0, OPTIONS "mmap");
-    if (root < 0 || live < 0)
+    auto_fd shared = mount_export(TAG_SHARED, "/stage/shared", MS_SYNCHRONOUS, OPTIONS "loose");
+    if (root < 0 || live < 0 || shared < 0)
         return fail_errno(error, "the guest cannot mount its root");
     if (!lay_path(STAGED_DEV, root, "/dev", error))
         return false;
     for_each (place, &job->writable) {
-        auto_fd source = open_inside(live, *place);
+        auto_fd source = open_inside(text_equal(*place, "/dev/shm") ? shared : live, *place);
         if (!lay(source, root, *place, error))
             return false;
     }
@@ -59,6 +62,12 @@ bool machine_enter_root(const struct guest_job *job, struct arena *arena, struct
             !lay_path(text_format(arena, DOOR_DIRECTORY "/%zu", i), root, job->doors.items[i],
                       error))
             return false;
+    /* Covered, the engine's files are not there, as on the other backends. */
+    auto_fd input = open_inside(root, VM_INPUT);
+    auto_fd reading = input < 0 ? -1 : open(fd_name(input).path, O_RDONLY | O_CLOEXEC);
+    if (mkdir("/stage/empty", 0755) < 0 || !lay_path("/stage/empty", root, ENGINE_DIRECTORY, error))
+        return fail_errno(error, "the guest cannot cover %s", ENGINE_DIRECTORY);
+    *input_file = fd_take(&reading);
     /* An initramfs cannot be pivoted away from, so the new root is moved over it. */
     if (fchdir(root) < 0 ||
         !mount_path("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) ||

@@ -136,7 +136,10 @@ static void take_data(struct tunnel *tunnel, struct lane *lane, const struct fra
     } else {
         memcpy(lane->pending + lane->pending_length, frame->bytes, frame->length);
         lane->pending_length += frame->length;
-        write_some(tunnel, lane);
+        /* The news of a terminal's modes comes just after the output, and must be passed on first.
+         */
+        if (lane->id != LANE_TERMINAL)
+            write_some(tunnel, lane);
     }
 }
 

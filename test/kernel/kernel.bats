@@ -1,0 +1,87 @@
+#!/usr/bin/env bats
+# What only the second test host has: cgroup v2, AppArmor, Landlock and Linux 6.1. See ./boot.
+load ../helpers
+
+setup() {
+    common_setup
+    [ -n "${BX_TEST_DELEGATED-}" ] || skip "only under make test-kernel"
+}
+
+@test "cgroup v2: alone in a delegated group, bx has hard walls, and leaves the group as it was" {
+    start bx run --json --set resource_limits.require_hard=yes cat /proc/self/cgroup >"$OUTSIDE/out"
+    scope=$BX_TEST_DELEGATED/scope-$PID
+    finish
+    output=$(<"$OUTSIDE/out")
+    assert_json '[.limits.memory, .limits.cpu, .limits.pids | .enforced_by] | unique == ["cgroup2"]'
+    assert_json '.stdout == "0::/\n" and .peak_memory_bytes > 0'
+    assert_equal "$(find "$scope" -mindepth 1 -type d)$(<"$scope/cgroup.subtree_control")" ""
+}
+
+@test "cgroup v2: in a group that it shares, bx moves nobody, and says who holds the walls" {
+    before=$(</proc/self/cgroup)
+    run -0 "$BUILD/bx" run --json true
+    assert_json '.limits.memory == {value: 1073741824, enforced_by: "supervisor", hard: false}'
+    assert_equal "$(</proc/self/cgroup)" "$before"
+    run -125 "$BUILD/bx" run --set resource_limits.require_hard=yes true
+    assert_has "Delegate=yes"
+}
+
+@test "cgroup v2: where the controllers are on already, bx uses them, and sweeps after a SIGKILL" {
+    in_top=(sh -c 'echo $$ >/sys/fs/cgroup/cgroup.procs && exec "$@"' - "$BUILD/bx" run)
+    # Only the top group can have both processes and controllers, and only root can go there.
+    if [ "$(id -u)" != 0 ]; then
+        run ! "${in_top[@]}" true
+        return
+    fi
+    start "${in_top[@]}" -c 'echo ready; sleep 30' >"$OUTSIDE/out"
+    eventually test -s "$OUTSIDE/out"
+    group=$(echo /sys/fs/cgroup/bx-"$PID"-*)
+    assert_equal "$(cat "$group"/{memory.max,cpu.max,pids.max} | xargs)" "1073741824 100000 100000 128"
+    kill -KILL "$PID"
+    finish
+    eventually grep -q 'populated 0' "$group/cgroup.events"
+    "${in_top[@]}" true
+    [ ! -e "$group" ]
+}
+
+@test "AppArmor: a loaded profile confines the command, and one that is not loaded refuses the run" {
+    refused "cannot apply the AppArmor profile absent" --set security.apparmor=absent
+    # Root loads it, while the user's tests run beside root's.
+    [ "$(id -u)" != 0 ] || apparmor_parser -K -r <<<'profile bx-test flags=(attach_disconnected) { file, signal, deny /work/guarded r, }'
+    loaded() { bx run --set security.apparmor=bx-test true 2>/dev/null; }
+    eventually loaded || eventually loaded || eventually loaded
+    echo text >guarded
+    run -1 bx run --set security.apparmor=bx-test cat /proc/self/attr/apparmor/current guarded
+    assert_has "bx-test (enforce)"
+    assert_has "guarded: Permission denied"
+    run -0 bx run cat guarded
+}
+
+@test "Landlock: a host directory that arrives over a granted socket stays shut" {
+    chmod 755 "$OUTSIDE"
+    start "$PROBE" lend "$HOME/socket" "$OUTSIDE"
+    eventually test -S "$HOME/socket"
+    run -1 probe --socket "$HOME/socket:/socket" -- borrow /socket canary
+    assert_json '.landlock and .stdout == "EACCES\n"'
+    run -0 probe --socket "$HOME/socket:/socket" --set security.seccomp_allow=mount -- borrow /socket canary
+    assert_json '.landlock == false'
+}
+
+@test "Landlock: all that is granted still works" {
+    mkdir "$OUTSIDE/dir" sub
+    echo input >"$HOME/input"
+    echo text | tee "$OUTSIDE/file" >sub/old
+    run -0 bx run --json --rw "$OUTSIDE/dir:/dir" --rw "$OUTSIDE/file:/file" --ro "$OUTSIDE/canary:/canary" --tmpfs /own:1Mi -c '
+        set -e; cat /dev/stdin /canary >/dev/stdout; echo new >/file; echo x >/dev/null; echo name >/proc/self/comm; : </dev/ptmx
+        for d in /work /dir /own /tmp /dev/shm "$HOME"; do
+            cd $d; mkdir a b; echo x >a/f; ln a/f b/g; mv a/f b; ln -s f b/l; mkfifo b/p; rm -r a b
+        done' <"$HOME/input"
+    assert_json '.landlock and .stdout == "input\ncanary\n"'
+    assert_equal "$(<"$OUTSIDE/file")" new
+    bx run -c 'cat /dev/stdin >/dev/stdout' </dev/null >/dev/null
+}
+
+@test "doctor passes, and names the fence" {
+    run -0 bx doctor --json
+    assert_json '[.checks[] | select(.name == "memory" or .name == "landlock") | .status] == ["ok", "ok"]'
+}
