@@ -28,12 +28,14 @@ static bool is_kernel_part(const char *package)
 
 static void add_parts(struct arena *arena, const char *package, struct strings *parts)
 {
+    /* Its labels are translated, so only the names are looked at. */
     const char *listing = program_output(
-        arena,
-        &(struct program_call){.argv = (const char *[]){APT_CACHE, "depends", package, NULL}});
+        arena, &(struct program_call){
+                   .argv = (const char *[]){APT_CACHE, "depends", "--important", package, NULL},
+                   .environment = (const char *const *)environ});
     struct strings lines = text_split(arena, listing ? listing : "", "\n");
     for_each (line, &lines) {
-        const char *needed = text_after(*line, "  Depends: ");
+        const char *needed = strstr(*line, ": ") ? strstr(*line, ": ") + 2 : NULL;
         if (needed && is_kernel_part(needed) && !strings_contain(parts, needed)) {
             vector_push(arena, parts, needed);
             add_parts(arena, needed, parts);

@@ -11,7 +11,7 @@
 
 enum { LARGEST_FILE = 512 << 20, DEEPEST = 8 };
 
-/* In an order in which they load. One that a kernel does not ship is taken to be built in. */
+/* One that a kernel does not ship is taken to be built in. */
 static const char *const module_names[] = {"virtio_ring",    "virtio",       "virtio_mmio",
                                            "virtio_console", "netfs",        "fscache",
                                            "9pnet",          "9pnet_virtio", "9p"};
@@ -208,7 +208,8 @@ static bool keep(struct vm *vm, struct haul *haul, struct error *error)
             continue;
         if (!decompress(haul, module, error))
             return false;
-        module->path = text_format(arena, MODULE_DIRECTORY "/%zu", files.count - 1);
+        module->path =
+            text_format(arena, MODULE_DIRECTORY "/%s", module_names[module - haul->modules]);
         vector_push(arena, &files, *module);
         builder_format(&digests, "%s", store_digest(arena, module->bytes, module->size));
     }

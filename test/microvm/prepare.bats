@@ -19,6 +19,21 @@ borrow_guest() {
 
 kinds() { find "$STORE" -mindepth 1 | sed 's/.*\.//' | sort | xargs; }
 
+# Points apt at a repository in a directory, which has only the kernel.
+own_repository() {
+    local package=$BUILD/samples/kernel.deb name
+    name=$(dpkg-deb -f "$package" Package)
+    mkdir -p "$OUTSIDE"/{lists/partial,none}
+    cp "$package" "$OUTSIDE"
+    printf 'Package: %s\nVersion: 1\nArchitecture: amd64\nDepends: %s\nFilename: kernel.deb\nSize: %s\nSHA256: %s\n\n' \
+        linux-image-amd64 "$name" 0 0 "$name" kmod "$(stat -Lc %s "$package")" "$(sha256sum <"$package" | cut -c-64)" >"$OUTSIDE/Packages"
+    echo "deb [trusted=yes] copy:$OUTSIDE ./" >"$OUTSIDE/sources.list"
+    export APT_CONFIG=$OUTSIDE/apt.conf
+    printf '%s "%s";\n' Dir::Etc::sourcelist "$OUTSIDE/sources.list" Dir::Etc::sourceparts "$OUTSIDE/none" Dir::Etc::parts "$OUTSIDE/none" \
+        Dir::State::lists "$OUTSIDE/lists" Dir::Cache "$OUTSIDE/none" APT::Sandbox::User "$(id -un 2>/dev/null)" >"$APT_CONFIG"
+    apt-get update -qq
+}
+
 # fake_qemu SCRIPT
 fake_qemu() {
     printf '#!/bin/bash\n%s\n' "$1" >"$OUTSIDE/qemu"
@@ -37,6 +52,7 @@ fake_qemu() {
 }
 
 @test "prepare finds a kernel by itself, two at once make one guest, and remove undoes it" {
+    own_repository
     start bx vm prepare 2>"$OUTSIDE/first"
     run -0 bx vm prepare
     assert_has "the guest is ready"

@@ -19,17 +19,24 @@ static bool mount_at(const char *type, const char *point, const char *options, s
            fail_errno(error, "cannot mount %s", type);
 }
 
-/* Their names are their places in the order of loading. */
-static bool load_modules(struct arena *arena, struct error *error)
+/* Which needs which differs between kernels, so one that does not load is tried after the rest. */
+static bool load_modules(struct error *error)
 {
-    for (int place = 0;; place++) {
-        const char *path = text_format(arena, "/" MODULE_DIRECTORY "/%d", place);
-        auto_fd module = open(path, O_RDONLY | O_CLOEXEC);
-        if (module < 0)
-            return true;
-        if (syscall(SYS_finit_module, module, "", 0) < 0 || unlink(path) < 0)
-            return fail_errno(error, "cannot load a module, which may be another kernel's");
+    int refusal = 0;
+    for (bool progress = true; progress;) {
+        auto_dir modules = dir_open(AT_FDCWD, "/" MODULE_DIRECTORY);
+        progress = false;
+        refusal = 0;
+        for (const struct dirent *entry; modules && (entry = dir_next(modules));) {
+            auto_fd module = openat(dirfd(modules), entry->d_name, O_RDONLY | O_CLOEXEC);
+            if (syscall(SYS_finit_module, module, "", 0) == 0)
+                progress |= unlinkat(dirfd(modules), entry->d_name, 0) == 0;
+            else
+                refusal = errno;
+        }
     }
+    errno = refusal;
+    return !refusal || fail_errno(error, "cannot load a module, which may be another kernel's");
 }
 
 /* The jail's own /dev, by the same names. */
@@ -107,7 +114,7 @@ int machine_boot(struct arena *arena, struct error *error)
     char systems[4096];
     umask(0);
     if (!mount_at("devtmpfs", "/dev", NULL, error) || !mount_at("proc", "/proc", NULL, error) ||
-        !mount_at("cgroup2", "/cgroup", NULL, error) || !load_modules(arena, error) ||
+        !mount_at("cgroup2", "/cgroup", NULL, error) || !load_modules(error) ||
         !stage_dev(arena, error) || !settle_kernel(error))
         return -1;
     if (!file_read_start(AT_FDCWD, "/proc/filesystems", systems, sizeof systems) ||
