@@ -177,17 +177,12 @@ static void check_files(struct doctor *doctor, const char *project)
 {
     const struct result *result = &doctor->result;
     const char *made = path_join(doctor->arena, project, "made");
-    attempt(doctor, project, "", "touch made && rm -r old && { mkdir old || exit 3; }");
+    attempt(doctor, project, "", "touch made && rm -r old && mkdir old");
     bool apart = !path_exists(made);
     if (apart && result->workspace_mode && text_equal(result->workspace_mode, "copy"))
         note(doctor, "overlay", HEALTH_WARN,
-             "overlayfs cannot be used, so each run copies its workspace",
-             "keep projects on ext4, XFS or btrfs, or raise --disk to fit them");
-    else if (apart && result_exit_code(result) == 3)
-        note(doctor, "overlay", HEALTH_WARN,
-             "a project's directory cannot be removed and made again: tmpfs has no user xattrs "
-             "before Linux 6.6",
-             COPY_CURE);
+             "overlayfs falls short here, so a run copies its workspace; see bx-run(1)",
+             "use Linux 6.6 or later, and keep projects on ext4, XFS or btrfs");
     else
         judge(doctor, "overlay", apart && succeeded(doctor), "the workspace is copy-on-write");
 

@@ -81,6 +81,18 @@ setup() {
     bx run -c 'cat /dev/stdin >/dev/stdout' </dev/null >/dev/null
 }
 
+@test "Linux 6.1: a user's overlay cannot remove a directory, so a small workspace is copied" {
+    mkdir -p tree/inner
+    touch tree/inner/file
+    head -c 300k /dev/zero >large
+    run -0 bx run --json -c 'rm -r tree && mkdir tree'
+    [ "$(id -u)" = 0 ] && mode=cow || mode=copy
+    assert_json ".workspace_mode == \"$mode\""
+    run bx run --json --disk 1Mi rm -r tree
+    assert_json ".workspace_mode == \"cow\" and (.exit_code == 0) == (\"$mode\" == \"cow\")"
+    run -0 bx run --disk 1Mi --set filesystem.mode=copy rm -r tree
+}
+
 @test "doctor passes, and names the fence" {
     run -0 bx doctor --json
     assert_json '[.checks[] | select(.name == "memory" or .name == "landlock") | .status] == ["ok", "ok"]'

@@ -6,10 +6,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-enum { DEEPEST = 256 };
+#define QUICK_BYTES (128 * MIB)
+
+enum { DEEPEST = 256, QUICK_ENTRIES = 10000 };
 
 struct copy {
     struct site *site;
@@ -88,6 +91,27 @@ static bool copy_entries(struct copy *copy, DIR *from, int to, const char *path,
             return false;
     }
     return true;
+}
+
+/* Takes the tree's entries and bytes off the budgets, until either runs out. */
+static bool fits(int parent, const char *name, int depth, int64_t *entries, int64_t *bytes)
+{
+    auto_dir dir = dir_open(parent, name);
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+        struct stat info = {0};
+        fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW);
+        *bytes -= info.st_size + (int64_t)(4 * KIB);
+        if (--*entries < 0 || *bytes < 0 || depth == DEEPEST ||
+            (S_ISDIR(info.st_mode) && !fits(dirfd(dir), entry->d_name, depth + 1, entries, bytes)))
+            return false;
+    }
+    return true;
+}
+
+bool copy_is_quick(const struct site *site, int source)
+{
+    return fits(source, ".", 0, &(int64_t){QUICK_ENTRIES},
+                &(int64_t){(int64_t)MIN(site->view->policy->disk_bytes / 4, QUICK_BYTES)});
 }
 
 bool copy_tree(struct site *site, const struct view_mount *mount, int source,

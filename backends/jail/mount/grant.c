@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/xattr.h>
 
 /* The path was resolved and checked when the view was planned. Whoever can write above it may have
  * swapped a component since, so it is opened without following links and must be the same file. */
@@ -64,9 +65,18 @@ static void note_workspace(struct site *site, const struct view_mount *mount, co
     }
 }
 
+/* Only root may mark a directory as replaced, unless tmpfs has user xattrs, as from Linux 6.6. An
+ * overlay without them cannot remove a directory of the project. */
+static bool overlay_is_lame(const struct site *site)
+{
+    return site->identity->role != BUILD_AS_ROOT &&
+           getxattr("disk", "user.overlay.opaque", NULL, 0) < 0 && errno == EOPNOTSUPP;
+}
+
 static int overlay_tree(struct site *site, const struct view_mount *mount, int source)
 {
-    if (host_mount_below(site->host, mount->source))
+    if (host_mount_below(site->host, mount->source) ||
+        (mount->workspace && overlay_is_lame(site) && copy_is_quick(site, source)))
         return -1;
     const char *lower = overlay_lower(site, source, &mount->info);
     const char *upper = lower ? disk_directory(site, top_mode(mount)) : NULL;

@@ -56,6 +56,8 @@ const char *overlay_lower(struct site *site, int source, const struct stat *as_o
 /* copy.c: copies the host directory `source` into the existing directory `destination`. */
 bool copy_tree(struct site *site, const struct view_mount *mount, int source,
                const char *destination, struct error *error);
+/* Whether that would take only a moment, and a small part of the disk. */
+bool copy_is_quick(const struct site *site, int source);
 
 /* masks.c: applies every mask that lies in the mount, whose tree is `top`. */
 bool apply_masks(struct site *site, const struct view_mount *mount, int top, struct error *error);
