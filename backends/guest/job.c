@@ -9,10 +9,11 @@
 
 #define LISTS_OF(job)                                                                              \
     {                                                                                              \
-        &(job)->argv, &(job)->environment, &(job)->writable, &(job)->doors                         \
+        &(job)->argv, &(job)->environment, &(job)->doors, &(job)->writable, &(job)->shared,        \
+            &(job)->aliases                                                                        \
     }
 
-enum { LISTS = 4 };
+enum { LISTS = 6 };
 
 struct header {
     struct guest_settings settings;

@@ -22,8 +22,10 @@ struct guest_job {
     struct filter filter;
     const char *cwd;
     struct strings argv, environment;
-    struct strings writable; /* the topmost places that can change */
-    struct strings doors;    /* see door.h */
+    struct strings doors; /* see door.h */
+    /* For a virtual machine: the topmost places that can be written; those in or among them that
+     * the host can write too; and the workspace's second name, if it has one. */
+    struct strings writable, shared, aliases;
 
     const char *bytes; /* what it was parsed from */
     size_t size;

@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* For the machine to be up, in seconds. Each is short of LONGEST_START, so that it is the bridge
@@ -31,9 +32,14 @@ static bool write_job(struct engine *engine, struct jail *jail, struct error *er
     if (!guest_job_plan(&job, jail, error))
         return false;
     job.writable = view_writable_places(view);
-    for_each (mount, &view->mounts)
-        if (mount->kind == MOUNT_SOCKET)
-            vector_push(view->arena, &job.doors, mount->target);
+    for_each (mount, &view->mounts) {
+        struct strings *list = mount->kind == MOUNT_SOCKET  ? &job.doors
+                               : mount->kind == MOUNT_RW    ? &job.shared
+                               : mount->kind == MOUNT_ALIAS ? &job.aliases
+                                                            : NULL;
+        if (list)
+            vector_push(view->arena, list, mount->target);
+    }
     if (job.doors.count > MOST_DOORS)
         return fail(error, "a microVM can be granted at most %d sockets and ports", MOST_DOORS);
     return (engine->guest_job = guest_job_write(&job, view->arena, error)) >= 0;
@@ -109,6 +115,18 @@ static int open_kernel(const struct vm *vm, struct error *error)
     return -1;
 }
 
+/* Memory that the guest has once used stays with it, so on the host its files come on top of its
+ * peak. In the guest, the two together are held to the limit. A booting machine also writes all of
+ * its kernel's memory. */
+static uint64_t extra_memory(const struct launch *launch, const struct policy *policy)
+{
+    uint64_t files = policy->disk_bytes;
+    for_each (grant, &policy->grants)
+        files += grant->size;
+    return 192 * MIB + MIN(files, policy->memory_bytes) +
+           (launch->snapshot ? 0 : 256 * MIB + launch->shape.memory_bytes / 32);
+}
+
 bool engine_run(const struct vm *vm, const struct launch *launch, const struct job *job,
                 struct result *result)
 {
@@ -119,15 +137,14 @@ bool engine_run(const struct vm *vm, const struct launch *launch, const struct j
     auto_fd initramfs = kernel >= 0 ? initramfs_build(vm, error) : -1;
     if (kvm < 0 || (boots && initramfs < 0))
         return false;
-    /* A booting machine writes all of its kernel's memory. QEMU has a pool of 64 threads for 9p. */
+    /* QEMU has a pool of 64 threads for 9p. */
     struct emulation emulation = {
         .engine = {.name = "QEMU",
                    .plan = plan,
                    .has_guest = true,
                    .is_machine = true,
                    .guest_job = -1,
-                   .extra_memory =
-                       192 * MIB + (boots ? 256 * MIB + launch->shape.memory_bytes / 32 : 0),
+                   .extra_memory = extra_memory(launch, job->policy),
                    .extra_tasks = 96 + launch->shape.cpus,
                    .descriptors = {kvm, kernel, initramfs, launch->memory},
                    .descriptor_count = !boots               ? 1

@@ -4,10 +4,13 @@
  *   with every later run, so the jail has it read-only.
  * - Before 9.0 it takes no descriptor for /dev/kvm, which the jail's user could not open.
  * - Its 9p server sets a file's size and times by name, which a temporary file no longer has.
+ * - It refuses special files even where it only holds them by O_PATH to set their mode, so that no
+ *   FIFO or socket can be made. It still opens none for reading or writing.
  *
  * It names its functions itself, since libc's headers would redirect them. */
 #include "backends/microvm/descriptors.h"
 
+#include <asm/stat.h>
 #include <linux/fcntl.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -15,6 +18,7 @@
 #include <sys/syscall.h>
 
 enum { LINK_SIZE = 32, PATH_SIZE = 4096, LONGEST_GAP = 256 };
+enum { TYPE = 0170000, FIFO = 0010000, REGULAR = 0100000, SOCKET = 0140000 };
 
 long syscall(long number, ...);
 int strcmp(const char *a, const char *b);
@@ -23,6 +27,8 @@ int snprintf(char *into, size_t size, const char *format, ...);
 int open(const char *path, int flags, ...);
 int openat(int directory, const char *path, int flags, ...);
 int utimensat(int directory, const char *path, const void *times, int flags);
+int fstat(int fd, struct stat *info);
+int fstat64(int fd, struct stat *info) __attribute__((alias("fstat")));
 int open64(const char *path, int flags, ...) __attribute__((alias("open")));
 int openat64(int directory, const char *path, int flags, ...) __attribute__((alias("openat")));
 /* What _FORTIFY_SOURCE makes of a call without a mode. */
@@ -39,7 +45,8 @@ static long read_link_of(int fd, char *link, char *target)
     return length;
 }
 
-/* If there is no such file, and QEMU has one open that was removed from there: a path to that. */
+/* If there is no such file, and QEMU has just one open that was removed from there: a path to that.
+ */
 static bool find_removed(int directory, const char *name, char *link)
 {
     char target[PATH_SIZE];
@@ -48,12 +55,19 @@ static bool find_removed(int directory, const char *name, char *link)
         return false;
     read_link_of(directory, link, target);
     snprintf(wanted, sizeof wanted, "%s/%s (deleted)", target, name);
+    int found = -1;
+    unsigned long inode = 0;
     for (int fd = 0, gap = 0; gap < LONGEST_GAP; fd++) {
+        struct stat info;
         gap = read_link_of(fd, link, target) < 0 ? gap + 1 : 0;
-        if (strcmp(target, wanted) == 0)
-            return true;
+        if (strcmp(target, wanted) != 0 || syscall(SYS_fstat, fd, &info) < 0)
+            continue;
+        if (found >= 0 && info.st_ino != inode)
+            return false;
+        found = fd;
+        inode = info.st_ino;
     }
-    return false;
+    return found >= 0 && read_link_of(found, link, target) > 0;
 }
 
 static int open_with(int directory, const char *path, int flags, va_list rest)
@@ -93,4 +107,14 @@ int utimensat(int directory, const char *path, const void *times, int flags)
     if (find_removed(directory, path, link))
         return (int)syscall(SYS_utimensat, AT_FDCWD, link, times, 0);
     return (int)syscall(SYS_utimensat, directory, path, times, flags);
+}
+
+int fstat(int fd, struct stat *info)
+{
+    if (syscall(SYS_fstat, fd, info) < 0)
+        return -1;
+    unsigned type = info->st_mode & TYPE;
+    if ((type == FIFO || type == SOCKET) && (syscall(SYS_fcntl, fd, F_GETFL) & O_PATH))
+        info->st_mode ^= type ^ REGULAR;
+    return 0;
 }

@@ -61,6 +61,8 @@ static bool choose_accelerator(struct vm *vm, const struct vm_request *request, 
     if (!record->why_not_kvm) {
         if (self_test(vm, request, error))
             return true;
+        if (request->accelerator && kvm_obstacle(vm->arena))
+            error_advise(error, "%s; leave out --accelerator", kvm_obstacle(vm->arena));
         if (request->accelerator)
             return false;
         record->why_not_kvm = text_format(vm->arena, "%.300s", error->message);

@@ -20,7 +20,7 @@
  */
 #define TAG_CACHED "cached"
 #define TAG_LIVE "live"
-#define TAG_SHARED "shared"
+#define TAG_OWN "own"
 
 /* In the initramfs. */
 #define MODULE_DIRECTORY "modules"

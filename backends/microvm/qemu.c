@@ -160,7 +160,7 @@ void qemu_arguments(const struct vm *vm, struct shape shape, const char *mode, s
         "-chardev socket,id=console,fd=%d -mon monitor,mode=control -serial chardev:console "
         "-device virtio-serial-device,max_ports=2 -device virtserialport,chardev=wire",
         FD_WIRE, FD_MONITOR, FD_CONSOLE);
-    const char *const tags[] = {TAG_CACHED, TAG_LIVE, TAG_SHARED};
+    const char *const tags[] = {TAG_CACHED, TAG_LIVE, TAG_OWN};
     for_each_in (tag, tags)
         builder_format(&line,
                        " -fsdev local,id=%s,path=" GUEST_ROOT ",security_model=none,multidevs=remap"

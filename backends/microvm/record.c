@@ -7,11 +7,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { RECORD_VERSION = 1, LARGEST_RECORD = 64 << 10, MOST_SNAPSHOTS = 6 };
+/* A snapshot of another stamp may be that of a second bx, if it has been used within these seconds.
+ */
+enum { STRANGER_LIFE = 24 * 3600 };
 
 static const char *kept(struct arena *arena, const char *text)
 {
@@ -65,6 +70,8 @@ bool record_write(const struct vm *vm, struct error *error)
 int record_lock(const struct vm *vm, struct error *error)
 {
     auto_fd lock = openat(vm->store, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) < 0 && isatty(STDERR_FILENO))
+        dprintf(STDERR_FILENO, "bx: waiting for another bx, which is making the microVM's guest\n");
     if (lock >= 0 && flock(lock, LOCK_EX) == 0)
         return fd_take(&lock);
     error_set_errno(error, "cannot lock the guest's directory");
@@ -88,7 +95,9 @@ void record_sweep(const struct vm *vm)
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
         const char *name = entry->d_name;
         struct stat info;
-        if (vm->stamp && text_after(name, vm->stamp) && fstatat(vm->store, name, &info, 0) == 0) {
+        if (vm->stamp && text_ends_with(name, SNAPSHOT_SUFFIX) &&
+            fstatat(vm->store, name, &info, 0) == 0 &&
+            (text_after(name, vm->stamp) || info.st_mtime > time(NULL) - STRANGER_LIFE)) {
             if (snapshots++ == 0 || info.st_mtime < oldest_use) {
                 oldest = text_format(vm->arena, "%s", name);
                 oldest_use = info.st_mtime;

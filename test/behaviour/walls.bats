@@ -30,6 +30,10 @@ load ../helpers
     run -0 probe -m 200Mi -- hold forked 80 400
 }
 
+@test "memory: what has been freed is there for files" {
+    run -0 bx run -m 300Mi --ro "$PROBE:/p" -c '/p hold private 260 1 && fallocate -l 240M /tmp/file 2>/dev/null || head -c 240M /dev/zero >/tmp/file; sleep 0.3'
+}
+
 @test "processes: the limit is exact, and threads count" {
     for kind in processes threads; do
         run -1 probe --pids 10 -- spawn "$kind" 40

@@ -149,6 +149,29 @@ WRECK='echo changed >one && rm -r src && mkdir src && echo new >src/new && chmod
     run ! read -t 0.1 -r -u 8
 }
 
+@test "FIFOs and sockets can be made and used, and mapped and written bytes meet" {
+    cat >try.py <<'END'
+import mmap, os, socket, sys
+for place in sys.argv[1:]:
+    os.chdir(place)
+    os.mkfifo("fifo")
+    fifo = os.open("fifo", os.O_RDWR)
+    os.write(fifo, b"piped")
+    server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+    server.bind("socket")
+    server.listen()
+    client.connect("socket")
+    file = os.open("mapped", os.O_RDWR | os.O_CREAT)
+    os.write(file, b"aaaa")
+    with mmap.mmap(file, 4) as mapped:
+        mapped[0:1] = b"b"
+        os.pwrite(file, b"c", 1)
+    print(os.read(fifo, 9), os.pread(file, 9, 0))
+END
+    run -0 bx run /usr/bin/python3 try.py /work /tmp /dev/shm
+    assert_equal "$(uniq -c <<<"$output" | xargs -d '\n')" "      3 b'piped' b'bcaa'"
+}
+
 @test "bx never creates a file in the project" {
     touch .env
     before=$(tree_digest)

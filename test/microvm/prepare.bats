@@ -88,6 +88,7 @@ fake_qemu() {
     "$OUTSIDE/bx" run --backend microvm true
     first=$(echo "$STORE"/*.snapshot)
     touch "$OUTSIDE/bx"
+    touch -d '2 days ago' "$first"
     assert_equal "$("$OUTSIDE/bx" vm status --json | jq .snapshots)" 0
     assert_equal "$(seq 3 | xargs -P3 -n1 "$OUTSIDE/bx" run --backend microvm echo | sort | xargs)" "1 2 3"
     [ ! -e "$first" ]

@@ -40,28 +40,51 @@ static int mount_export(const char *tag, const char *point, unsigned long flags,
                : -1;
 }
 
-bool machine_enter_root(const struct guest_job *job, struct arena *arena, int *input_file,
-                        struct error *error)
+static bool lay_all(int from, const struct strings *places, int root, struct error *error)
 {
-    /* "mmap" caches only what is mapped, so a full disk and the host's changes show at once. But it
-     * cannot map a file that has been removed, which is what /dev/shm is for. */
-    auto_fd root = mount_export(TAG_CACHED, "/stage/root", MS_RDONLY, OPTIONS "loose");
-    auto_fd live = mount_export(TAG_LIVE, "/stage/live", 0, OPTIONS "mmap");
-    auto_fd shared = mount_export(TAG_SHARED, "/stage/shared", MS_SYNCHRONOUS, OPTIONS "loose");
-    if (root < 0 || live < 0 || shared < 0)
-        return fail_errno(error, "the guest cannot mount its root");
-    if (!lay_path(STAGED_DEV, root, "/dev", error))
-        return false;
-    for_each (place, &job->writable) {
-        auto_fd source = open_inside(text_equal(*place, "/dev/shm") ? shared : live, *place);
+    for_each (place, places) {
+        auto_fd source = open_inside(from, *place);
         if (!lay(source, root, *place, error))
             return false;
     }
+    return true;
+}
+
+/* What only the guest writes is cached, which keeps mapped and written bytes the same, and is
+ * written through, so that a full disk shows at once. Of what the host may write too, only what is
+ * mapped is cached. */
+static bool lay_writable(const struct guest_job *job, int root, struct arena *arena,
+                         struct error *error)
+{
+    auto_fd own = mount_export(TAG_OWN, "/stage/own", MS_SYNCHRONOUS, OPTIONS "loose");
+    auto_fd live =
+        job->shared.count ? mount_export(TAG_LIVE, "/stage/live", 0, OPTIONS "mmap") : -1;
+    if (own < 0 || (job->shared.count && live < 0))
+        return fail_errno(error, "the guest cannot mount its writable places");
+    if (!lay_all(own, &job->writable, root, error) || !lay_all(live, &job->shared, root, error))
+        return false;
     for (size_t i = 0; i < job->doors.count; i++)
         if (door_is_path(job->doors.items[i]) &&
             !lay_path(text_format(arena, DOOR_DIRECTORY "/%zu", i), root, job->doors.items[i],
                       error))
             return false;
+    /* Under two names, one file would be cached twice. */
+    for_each (alias, &job->aliases) {
+        auto_fd work = open_inside(root, WORK_DIRECTORY);
+        if (!lay(work, root, *alias, error))
+            return false;
+    }
+    return true;
+}
+
+bool machine_enter_root(const struct guest_job *job, struct arena *arena, int *input_file,
+                        struct error *error)
+{
+    auto_fd root = mount_export(TAG_CACHED, "/stage/root", MS_RDONLY, OPTIONS "loose");
+    if (root < 0)
+        return fail_errno(error, "the guest cannot mount its root");
+    if (!lay_path(STAGED_DEV, root, "/dev", error) || !lay_writable(job, root, arena, error))
+        return false;
     /* Covered, the engine's files are not there, as on the other backends. */
     auto_fd input = open_inside(root, VM_INPUT);
     auto_fd reading = input < 0 ? -1 : open(fd_name(input).path, O_RDONLY | O_CLOEXEC);
