@@ -10,12 +10,13 @@ struct job {
     const struct policy *policy;
     const char *id;
     const char *const *argv;
-    bool stream;             /* pass output on as it comes */
-    bool capture;            /* keep output in the result */
-    bool no_input;           /* a job of bx's own, which leaves the caller's input alone */
-    const char *progress;    /* shown on a terminal if the job takes long, or NULL */
-    bool count_changes;      /* somebody will read `discarded_changes` */
-    const char *result_file; /* a host path that the command must not be able to change */
+    bool stream;                 /* pass output on as it comes */
+    bool capture;                /* keep output in the result */
+    bool no_input;               /* a job of bx's own, which leaves the caller's input alone */
+    const char *progress;        /* shown on a terminal if the job takes long, or NULL */
+    bool count_changes;          /* somebody will read `discarded_changes` */
+    const char *result_file;     /* a host path that the command must not be able to change */
+    struct stagehand *stagehand; /* see stage.h; or NULL */
     /* bx's own command line, which init wipes from its copy so that /proc does not show it. */
     char **launcher_argv;
 };

@@ -35,10 +35,20 @@ struct grant {
     const char *origin; /* the flag or profile line, for messages */
 };
 
+struct copy_out {
+    const char *path; /* inside */
+    const char *destination;
+};
+
 struct policy {
     bool untrusted;
     const char *backend;
-    bool snapshot; /* a virtual machine may start from one */
+    bool snapshot;       /* a virtual machine may start from one */
+    const char *session; /* or NULL */
+
+    const char *image;      /* its name, or NULL for the host's system directories */
+    const char *image_root; /* its directory, once it has been looked up */
+    struct strings image_environment;
 
     uid_t uid;
     gid_t gid;
@@ -55,6 +65,11 @@ struct policy {
     struct strings hide;
     bool toolchains, package_caches;
     const char *chdir; /* NULL for the current directory's place in the workspace */
+    bool keep;
+    struct strings copy_in;
+    struct {
+        VECTOR_OF(struct copy_out);
+    } copy_out;
 
     struct strings env_set;  /* NAME=VALUE */
     struct strings env_pass; /* names or patterns */

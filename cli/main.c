@@ -7,7 +7,7 @@
 #define BX_VERSION "0.1.0"
 
 /* Names that are spoken for. */
-static const char planned[] = "diff apply discard changes image pool token log mcp";
+static const char planned[] = "pool token log mcp";
 
 static int be_guest_init(const struct invocation *invocation)
 {
@@ -31,6 +31,12 @@ static int be_wasm_engine(const struct invocation *invocation)
 
 const struct subcommand subcommands[] = {
     {"run", command_run, "run a command in a sandbox"},
+    {"changes", command_changes, "list the runs that --keep has kept", NULL, "--json --session"},
+    {"diff", command_diff, "show a kept run's changes", NULL, "--stat --json --session"},
+    {"apply", command_apply, "make them in the project", NULL, "--include-guarded --session"},
+    {"discard", command_discard, "forget them", NULL, "--all --session"},
+    {"image", command_image, "import, list or remove root file systems", "import list remove",
+     "--max-size --json"},
     {"profile", command_profile, "list, show or check profiles", PROFILE_ACTIONS},
     {"vm", command_vm, "prepare the guest of the microVM backend", "prepare status remove",
      "--kernel --accelerator --json"},

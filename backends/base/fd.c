@@ -9,6 +9,7 @@
 #include <linux/openat2.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -66,6 +67,21 @@ const struct dirent *dir_next(DIR *dir)
         entry = readdir(dir);
     while (entry && (text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..")));
     return entry;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+struct strings dir_sorted_names(struct arena *arena, DIR *dir)
+{
+    struct strings names = {0};
+    for (const struct dirent *entry; (entry = dir_next(dir));)
+        vector_push(arena, &names, text_format(arena, "%s", entry->d_name));
+    if (names.count > 1)
+        qsort(names.items, names.count, sizeof *names.items, by_name);
+    return names;
 }
 
 bool dir_entry_is_directory(DIR *dir, const struct dirent *entry)

@@ -1,7 +1,7 @@
 /* Descriptors, and whole small files. These return false, -1 or NULL and leave errno set. */
 #pragma once
 
-#include "backends/base/arena.h"
+#include "backends/base/text.h"
 
 #include <dirent.h>
 #include <stdbool.h>
@@ -31,6 +31,7 @@ int fd_open_beneath(int directory, const char *path, int flags);
 DIR *dir_open(int directory, const char *name);
 /* The next entry other than "." and "..". */
 const struct dirent *dir_next(DIR *dir);
+struct strings dir_sorted_names(struct arena *arena, DIR *dir);
 bool dir_entry_is_directory(DIR *dir, const struct dirent *entry);
 
 /* A name for a descriptor, for calls that only take paths. */

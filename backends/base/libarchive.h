@@ -9,7 +9,7 @@
 /* clang-format off */
 #define LIBARCHIVE_FUNCTIONS(X)                                                                    \
     X(error_string) X(format) X(set_error)                                                         \
-    X(read_new) X(read_free) X(read_open_memory) X(read_open_fd) X(read_next_header) X(read_data)         \
+    X(read_new) X(read_free) X(read_open) X(read_open_memory) X(read_open_fd) X(read_next_header) X(read_data)         \
     X(read_support_filter_gzip) X(read_support_filter_xz) X(read_support_filter_zstd)              \
     X(read_support_filter_bzip2) X(read_support_format_ar) X(read_support_format_tar)              \
     X(read_support_format_zip) X(read_support_format_raw) X(read_support_format_empty)             \

@@ -7,9 +7,9 @@ struct program_call {
     const char *const *argv;        /* the first is a path */
     const char *const *environment; /* NULL for an empty one */
     const char *directory;          /* NULL for the current one */
-    bool own_errors;                /* its standard error is bx's, rather than part of the answer */
+    int input, output;              /* in the place of nothing, and of the answer; 0 for those */
     int status;                     /* set to its wait status */
 };
 
-/* Its input is empty. Returns up to 1Mi of output, or NULL with errno set. */
+/* Returns up to 1Mi of its output and errors, or NULL with errno set. */
 const char *program_output(struct arena *arena, struct program_call *call);

@@ -3,12 +3,17 @@
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/base/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sodium.h>
 #include <stdio.h>
+#include <sys/file.h>
+#include <sys/random.h>
 #include <unistd.h>
+
+#define DRAFT "draft-"
 
 /* After `sudo -E`, root must neither trust the user's cache nor leave its own files in it. */
 static bool is_ours(struct arena *arena, const char *path)
@@ -69,6 +74,50 @@ bool store_put(int store, const char *name, const void *bytes, size_t length)
 {
     auto_fd draft = store_draft(store);
     return draft >= 0 && fd_write_all(draft, bytes, length) && store_commit(store, draft, name);
+}
+
+static const char *draft_name(struct arena *arena)
+{
+    uint64_t number;
+    if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
+        number = (uint64_t)getpid();
+    return text_format(arena, DRAFT "%016jx", (uintmax_t)number);
+}
+
+int store_draft_directory(struct arena *arena, int store, const char **name)
+{
+    /* Until it is locked, another's sweep can take it. */
+    for (int attempt = 0; attempt < 8; attempt++) {
+        if (mkdirat(store, *name = draft_name(arena), 0700) < 0)
+            return -1;
+        auto_fd draft = openat(store, *name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        if (draft >= 0 && flock(draft, LOCK_EX) == 0 && faccessat(store, *name, F_OK, 0) == 0)
+            return fd_take(&draft);
+    }
+    return -1;
+}
+
+bool store_retire(int store, const char *name)
+{
+    auto_arena arena = {0};
+    const char *hidden = draft_name(&arena);
+    if (renameat(store, name, store, hidden) < 0)
+        return errno == ENOENT;
+    /* What is left of it, if another's sweep gets in the way, goes with that or the next. */
+    tree_remove(store, hidden);
+    return true;
+}
+
+void store_sweep(int store)
+{
+    auto_dir dir = dir_open(store, ".");
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+        auto_fd draft = text_after(entry->d_name, DRAFT)
+                            ? openat(store, entry->d_name, O_RDONLY | O_CLOEXEC)
+                            : -1;
+        if (draft >= 0 && flock(draft, LOCK_EX | LOCK_NB) == 0)
+            tree_remove(store, entry->d_name);
+    }
 }
 
 const char *store_stamp(struct arena *arena, const struct stat *info)

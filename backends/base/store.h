@@ -17,6 +17,12 @@ int store_draft(int store);
 bool store_commit(int store, int draft, const char *name);
 /* Both at once. */
 bool store_put(int store, const char *name, const void *bytes, size_t length);
+/* A new directory, open and locked, to be filled and then renamed. `*name` is set. */
+int store_draft_directory(struct arena *arena, int store, const char **name);
+/* Takes a directory out of sight in one step, and then removes it. One that is not there counts. */
+bool store_retire(int store, const char *name);
+/* Removes the directories that a killed bx was drafting or retiring. */
+void store_sweep(int store);
 /* Text that changes whenever the file does. */
 const char *store_stamp(struct arena *arena, const struct stat *info);
 /* A short hash in hexadecimal, fit for a file's name. */

@@ -139,14 +139,15 @@ size_t text_utf8_length(const char *bytes, size_t available)
     return length;
 }
 
-const char *text_printable(struct arena *arena, const char *text)
+static const char *escape(struct arena *arena, const char *text, size_t size, bool keep_tabs)
 {
     struct builder shown = {.arena = arena};
-    for (const char *end = text + strlen(text); text < end;) {
+    for (const char *end = text + size; text < end;) {
         unsigned char first = (unsigned char)text[0];
         size_t length = text_utf8_length(text, (size_t)(end - text));
         bool c1_control = length == 2 && first == 0xc2 && (unsigned char)text[1] < 0xa0;
-        if (length == 0 || first < 0x20 || first == 0x7f || c1_control) {
+        if (length == 0 || (first < 0x20 && !(keep_tabs && first == '\t')) || first == 0x7f ||
+            c1_control) {
             builder_format(&shown, "\\x%02x", first);
             length = 1;
         } else {
@@ -155,6 +156,34 @@ const char *text_printable(struct arena *arena, const char *text)
         text += length;
     }
     return builder_text(&shown);
+}
+
+const char *text_printable(struct arena *arena, const char *text)
+{
+    return escape(arena, text, strlen(text), false);
+}
+
+const char *text_printable_line(struct arena *arena, const char *bytes, size_t length)
+{
+    return escape(arena, bytes, length, true);
+}
+
+bool text_scan_for_controls(struct text_scan *scan, const char *bytes, size_t length)
+{
+    bool found = false;
+    for (const char *end = bytes + length; bytes < end; scan->last = (unsigned char)*bytes++) {
+        unsigned char byte = (unsigned char)*bytes;
+        bool continues = byte >= 0x80 && byte < 0xc0 && scan->owed > 0;
+        found |= (byte < 0x20 && byte != '\t' && byte != '\n' && byte != '\r') || byte == 0x7f ||
+                 (scan->last == '\r' && byte != '\n') ||
+                 (byte >= 0x80 && byte < 0xa0 && (!continues || scan->last == 0xc2));
+        scan->owed = continues     ? scan->owed - 1
+                     : byte < 0xc2 ? 0
+                     : byte < 0xe0 ? 1
+                     : byte < 0xf0 ? 2
+                                   : 3;
+    }
+    return found;
 }
 
 const char *text_shell_word(struct arena *arena, const char *text)

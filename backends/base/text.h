@@ -35,6 +35,11 @@ static inline bool text_equal(const char *a, const char *b)
     return strcmp(a, b) == 0;
 }
 
+static inline bool bytes_are_zero(const char *bytes, size_t length)
+{
+    return length == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0);
+}
+
 /* What follows `prefix` in `text`, or NULL if it does not start so. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
@@ -46,6 +51,21 @@ bool strings_contain(const struct strings *strings, const char *text);
 size_t text_utf8_length(const char *bytes, size_t available);
 /* `text` with control characters and stray bytes written as \xNN, fit for a terminal. */
 const char *text_printable(struct arena *arena, const char *text);
+/* The same for a line of a file: it may hold a NUL, and keeps its tabs. */
+const char *text_printable_line(struct arena *arena, const char *bytes, size_t length);
+
+/* Looks through a file, piece by piece, for anything that a terminal would act on, other than tabs
+ * and the ends of lines. */
+struct text_scan {
+    unsigned char last;
+    unsigned owed; /* bytes of a UTF-8 character */
+};
+bool text_scan_for_controls(struct text_scan *scan, const char *bytes, size_t length);
+/* Whether it has ended on a return without its newline. */
+static inline bool text_scan_is_unfinished(const struct text_scan *scan)
+{
+    return scan->last == '\r';
+}
 /* `text` as one word of a shell command, quoted only if it must be. */
 const char *text_shell_word(struct arena *arena, const char *text);
 /* The candidate with the fewest edits from `word`, ignoring case; NULL if there are none. */

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <time.h>
 
 struct unit {
     const char *spellings;
@@ -118,4 +119,20 @@ const char *units_cores(struct arena *arena, uint64_t millicores)
 const char *units_count(struct arena *arena, uint64_t count)
 {
     return text_format(arena, "%" PRIu64, count);
+}
+
+const char *units_rough_size(struct arena *arena, uint64_t bytes)
+{
+    uint64_t unit = bytes >= 10 * GIB ? GIB : bytes >= MIB ? MIB : KIB;
+    return units_size(arena, (bytes + unit - 1) / unit * unit);
+}
+
+const char *units_moment(struct arena *arena, int64_t seconds, bool exact)
+{
+    time_t moment = seconds;
+    struct tm parts;
+    char text[40] = "";
+    if (exact ? gmtime_r(&moment, &parts) : localtime_r(&moment, &parts))
+        strftime(text, sizeof text, exact ? "%Y-%m-%dT%H:%M:%SZ" : "%Y-%m-%d %H:%M", &parts);
+    return text_format(arena, "%s", text);
 }

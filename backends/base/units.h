@@ -23,3 +23,8 @@ const char *units_size(struct arena *arena, uint64_t bytes);
 const char *units_duration(struct arena *arena, uint64_t milliseconds);
 const char *units_cores(struct arena *arena, uint64_t millicores);
 const char *units_count(struct arena *arena, uint64_t count);
+
+/* For eyes: rounded up to a whole number of the unit that fits. */
+const char *units_rough_size(struct arena *arena, uint64_t bytes);
+/* Seconds since the epoch, in UTC by RFC 3339, or for eyes in local time. */
+const char *units_moment(struct arena *arena, int64_t seconds, bool exact);

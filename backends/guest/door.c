@@ -2,10 +2,12 @@
 #include "backends/guest/door.h"
 
 #include "backends/base/fd.h"
+#include "backends/jail/engine.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,7 +56,8 @@ int door_connect(const char *door)
     union address address;
     socklen_t size;
     /* By descriptor, since a path can be longer than an address. */
-    auto_fd file = door_is_path(door) ? open(door, O_PATH | O_CLOEXEC) : -1;
+    auto_fd root = door_is_path(door) ? open(GUEST_ROOT, O_PATH | O_CLOEXEC) : -1;
+    auto_fd file = root < 0 ? -1 : fd_open(root, door, O_PATH, RESOLVE_IN_ROOT);
     auto_fd caller = open_socket(door_is_path(door) ? fd_name(file).path : door, &address, &size);
     return caller >= 0 && (connect(caller, &address.any, size) == 0 || errno == EINPROGRESS)
                ? fd_take(&caller)

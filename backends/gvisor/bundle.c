@@ -1,6 +1,7 @@
 /* Writes config.json, as the OCI runtime specification defines it. */
 #include "backends/gvisor/bundle.h"
 
+#include "backends/base/libraries.h"
 #include "backends/base/path.h"
 #include "backends/jail/engine.h"
 
@@ -27,15 +28,22 @@ static bool add_writable(json_t *mounts, const struct view *view, struct error *
     return true;
 }
 
-static json_t *process_of(bool terminal)
+static json_t *arguments_of(const struct view *view)
+{
+    if (!view->policy->image || !libraries_of_self(view->arena).loader)
+        return json_pack("[ss]", ENGINE_SELF, GUEST_SUBCOMMAND);
+    return json_pack("[ssssss]", GUEST_LOADER, "--inhibit-cache", "--library-path", GUEST_LIBRARIES,
+                     ENGINE_SELF, GUEST_SUBCOMMAND);
+}
+
+static json_t *process_of(const struct view *view, bool terminal)
 {
     /* Init gives all of these up but CAP_KILL before the command runs, and the command has none. */
     json_t *held = json_pack("[ssssss]", "CAP_CHOWN", "CAP_FOWNER", "CAP_KILL", "CAP_SETGID",
                              "CAP_SETUID", "CAP_SYS_RESOURCE");
-    return json_pack("{sb s{sisi} s[ss] s[] ss sb s{sO sO so}}", "terminal", terminal, "user",
-                     "uid", 0, "gid", 0, "args", ENGINE_SELF, GUEST_SUBCOMMAND, "env", "cwd", "/",
-                     "noNewPrivileges", 1, "capabilities", "bounding", held, "permitted", held,
-                     "effective", held);
+    return json_pack("{sb s{sisi} so s[] ss sb s{sO sO so}}", "terminal", terminal, "user", "uid",
+                     0, "gid", 0, "args", arguments_of(view), "env", "cwd", "/", "noNewPrivileges",
+                     1, "capabilities", "bounding", held, "permitted", held, "effective", held);
 }
 
 bool bundle_config(const struct view *view, bool terminal, const char **config, struct error *error)
@@ -49,7 +57,7 @@ bool bundle_config(const struct view *view, bool terminal, const char **config, 
     json_t *whole =
         json_pack("{ss ss s{ss sb} so so s{so}}", "ociVersion", "1.0.2", "hostname",
                   SANDBOX_HOSTNAME, "root", "path", GUEST_ROOT, "readonly", 0, "process",
-                  process_of(terminal), "mounts", mounts, "linux", "namespaces", namespaces);
+                  process_of(view, terminal), "mounts", mounts, "linux", "namespaces", namespaces);
     char *text = listed ? json_dumps(whole, JSON_COMPACT) : NULL;
     json_decref(whole);
     *config = text ? text_format(view->arena, "%s", text) : NULL;

@@ -5,6 +5,7 @@
  *      '--- GUEST_SOCKET ------- '- guest init --- command */
 #include "backends/backend.h"
 #include "backends/base/fd.h"
+#include "backends/base/libraries.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
 #include "backends/gvisor/bundle.h"
@@ -37,13 +38,24 @@ static bool write_job(struct gvisor *gvisor, struct jail *jail, struct error *er
     return (gvisor->engine.guest_job = guest_job_write(&job, jail->job->arena, error)) >= 0;
 }
 
+/* The guest's init is bx, and an image may have another C library, or none. */
+static bool show_own_libraries(struct view *view, struct error *error)
+{
+    struct own_libraries own = libraries_of_self(view->arena);
+    for_each (path, &own.libraries)
+        if (!engine_show(view, *path, path_join(view->arena, GUEST_LIBRARIES, path_name(*path)),
+                         error))
+            return false;
+    return !own.loader || engine_show(view, own.loader, GUEST_LOADER, error);
+}
+
 /* The guest's root is copied from the jail's before the engine's own files are mounted. */
 static bool add_engine_files(const struct runsc *runsc, struct view *view, struct error *error)
 {
     /* Current releases keep their helpers in a directory beside runsc. */
     const char *helpers =
         path_join(view->arena, path_parent(view->arena, runsc->path), "gvisor-bin");
-    if (!engine_show_self(view, error))
+    if (!engine_show_self(view, error) || (view->policy->image && !show_own_libraries(view, error)))
         return false;
     vector_push(view->arena, &view->mounts, {.kind = MOUNT_GUEST_ROOT, .target = GUEST_ROOT});
     vector_push(view->arena, &view->mounts,

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <linux/landlock.h>
+#include <linux/openat2.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -44,9 +45,9 @@ static bool allow(const struct fence *fence, int file, uint64_t access)
     return syscall(SYS_landlock_add_rule, fence->rules, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
-static bool allow_path(const struct fence *fence, const char *path, uint64_t access)
+static bool allow_path(const struct fence *fence, int root, const char *path, uint64_t access)
 {
-    auto_fd file = open(path, O_PATH | O_CLOEXEC);
+    auto_fd file = fd_open(root, path, O_PATH, RESOLVE_IN_ROOT);
     return file >= 0 && allow(fence, file, access);
 }
 
@@ -71,13 +72,16 @@ bool fence_raise(const struct view *view, int version, struct error *error)
                                                                     : ACCESS_ALL};
     auto_fd rules = (int)syscall(SYS_landlock_create_ruleset, &wanted, sizeof wanted, 0);
     struct fence fence = {rules, wanted.handled_access_fs};
-    bool built = rules >= 0 && allow_path(&fence, "/", ACCESS_READ) &&
-                 allow_path(&fence, "/dev", ACCESS_WRITE) &&
-                 allow_path(&fence, "/proc", ACCESS_WRITE) && allow_streams(&fence);
-    /* The guest's root is the root again, and has the same files in it. */
+    auto_fd root = open("/", O_PATH | O_CLOEXEC);
+    auto_fd seen = open(view->has_guest ? GUEST_ROOT : "/", O_PATH | O_CLOEXEC);
+    bool built = rules >= 0 && allow_path(&fence, root, "/", ACCESS_READ) &&
+                 allow_path(&fence, root, "/dev", ACCESS_WRITE) &&
+                 allow_path(&fence, root, "/proc", ACCESS_WRITE) && allow_streams(&fence);
+    /* The guest's root holds the places, and is not one itself. */
     struct strings places = view_writable_places(view);
     for_each (place, &places)
-        built = built && (text_equal(*place, GUEST_ROOT) || allow_path(&fence, *place, ACCESS_ALL));
+        built = built &&
+                (text_equal(*place, GUEST_ROOT) || allow_path(&fence, seen, *place, ACCESS_ALL));
     return (built && syscall(SYS_landlock_restrict_self, rules, 0) == 0) ||
            fail_errno(error, "cannot raise the Landlock fence");
 }

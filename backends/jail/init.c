@@ -137,12 +137,18 @@ static bool furnish(struct command *command, int channel, struct error *error)
     handles[HANDLE_GUEST_SOCKET] = rootfs.guest_socket;
     handles[HANDLE_DISK] = rootfs.disk;
     handles[HANDLE_WORKSPACE] = rootfs.workspace_layer;
+    if (jail->job->stagehand &&
+        ((handles[HANDLE_ROOT] =
+              open(jail_has_guest(jail) ? GUEST_ROOT : "/", O_PATH | O_CLOEXEC)) < 0 ||
+         (handles[HANDLE_MOUNTS] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0))
+        return fail_errno(error, "cannot hand over the sandbox's files");
     struct message ready = {.type = REPORT_READY, .number = rootfs.workspace_kind == MOUNT_COPY};
     if (!channel_send_handles(channel, &ready, handles))
         return fail_errno(error, "cannot report to the supervisor");
     for_each_in (handle, handles)
         fd_close(handle);
-    return true;
+    return !jail->job->stagehand || channel_receive(channel, &ready, NULL) > 0 ||
+           fail(error, "the supervisor is gone");
 }
 
 /* /proc/1/cmdline is readable by all, and bx's options are none of the command's business. */

@@ -47,6 +47,7 @@ static bool choose_program(struct jail *jail, struct error *error)
     jail->argv = jail->job->argv;
     jail->environment = jail->view.environment.items;
     jail->view.has_guest = jail_has_guest(jail);
+    jail->view.guest_calls = jail_nests(jail);
     return !jail->engine || jail->engine->plan(jail->engine, jail, error);
 }
 
@@ -130,7 +131,9 @@ static void advise_on_missing_command(const struct jail *jail, struct error *err
             hidden = path_below(mask->path, view->workspace);
     if (*error->remedy)
         return;
-    if (!real) {
+    if (view->policy->image && !strchr(program, '/')) {
+        error_advise(error, "the image %s does not have it on its PATH", view->policy->image);
+    } else if (!real) {
         error_advise(error, "install it, or grant its directory with --ro DIR");
     } else if (*outside != '/' && !view->workspace) {
         error_advise(error, "/work is empty because there is no workspace; pass -w .");
@@ -158,7 +161,7 @@ static void conclude(struct jail *jail, const struct supervisor *supervisor, str
     walls_conclude(&jail->walls, supervisor->last_tasks, result, job->arena);
     if (jail->view.workspace)
         result->workspace_mode = modes[supervisor->copied ? MODE_COPY : job->policy->mode];
-    int layer = supervisor->handles[HANDLE_WORKSPACE];
+    int layer = job->stagehand ? supervisor->stage.layer : supervisor->handles[HANDLE_WORKSPACE];
     if (job->count_changes && layer >= 0)
         result->discarded_changes = changes_count(&jail->view, layer, supervisor->copied);
 }
@@ -199,6 +202,15 @@ static bool run_planned(struct jail *jail, struct supervisor *supervisor, struct
     struct error *error = &result->error;
     jail->streams.may_share = identity_is_root(&jail->identity) && !jail_has_guest(jail);
     supervisor->engine = jail->engine;
+    supervisor->stage = (struct stage){.view = &jail->view,
+                                       .root = -1,
+                                       .layer = -1,
+                                       .opaque_attribute = jail->identity.role == BUILD_AS_ROOT
+                                                               ? "trusted.overlay.opaque"
+                                                               : "user.overlay.opaque",
+                                       .foreign = identity_is_root(&jail->identity),
+                                       .uid = jail->identity.host_uid,
+                                       .gid = jail->identity.host_gid};
     if (!streams_open(&jail->streams, job, error) ||
         (jail_has_guest(jail) && !streams_open_log(&jail->streams, error)))
         return false;
@@ -228,7 +240,14 @@ bool jail_run(const struct job *job, const char *backend, struct engine *engine,
     /* After a run only init is left, and the cgroups can go while it takes the mounts down. */
     if (supervisor.emptied)
         walls_release(&jail.walls);
+    auto_fd mounts = fd_take(&supervisor.handles[HANDLE_MOUNTS]);
     supervisor_close(&supervisor);
+    result->status = ran ? result->status : STATUS_ERROR;
+    if (supervisor.staged)
+        job->stagehand->after(job->stagehand, &supervisor.stage, result);
+    fd_close(&supervisor.stage.root);
+    fd_close(&supervisor.stage.layer);
+    fd_close(&mounts);
     walls_release(&jail.walls);
     signals_close(&supervisor);
     arena_free(&jail.groundwork_arena);

@@ -14,16 +14,11 @@
 
 enum { PAGE = 4096, CHUNK = 64 * PAGE };
 
-static bool is_zero(const char *bytes, size_t length)
-{
-    return bytes[0] == 0 && memcmp(bytes, bytes + 1, length - 1) == 0;
-}
-
 static bool copy_chunk(const char *chunk, size_t length, int to, off_t offset)
 {
     for (size_t at = 0; at < length; at += PAGE) {
         size_t size = length - at < PAGE ? length - at : PAGE;
-        if (!is_zero(chunk + at, size) &&
+        if (!bytes_are_zero(chunk + at, size) &&
             (lseek(to, offset + (off_t)at, SEEK_SET) < 0 || !fd_write_all(to, chunk + at, size)))
             return false;
     }

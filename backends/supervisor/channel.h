@@ -42,6 +42,8 @@ enum handle {
     HANDLE_PROC,
     HANDLE_DISK,
     HANDLE_WORKSPACE,
+    HANDLE_ROOT,   /* these two only for a stagehand: what the command sees, */
+    HANDLE_MOUNTS, /* and the namespace, without which its mounts would fall apart */
     HANDLE_INPUT,
     HANDLE_TERMINAL,
     HANDLE_NETWORK,

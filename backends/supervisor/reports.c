@@ -49,11 +49,34 @@ static void begin_running(struct supervisor *supervisor)
     input_start(&supervisor->streams->input, supervisor->handles[HANDLE_INPUT]);
 }
 
+/* It may wait long for its input, and nothing runs yet that a signal could be passed on to. */
+static bool set_stage(struct supervisor *supervisor, struct error *error)
+{
+    struct stagehand *hand = supervisor->job->stagehand;
+    struct stage *stage = &supervisor->stage;
+    int64_t began = clock_now();
+    sigset_t blocked;
+    stage->root = fd_take(&supervisor->handles[HANDLE_ROOT]);
+    stage->layer = fd_take(&supervisor->handles[HANDLE_WORKSPACE]);
+    stage->whole = supervisor->copied;
+    stage->opaque_attribute = stage->whole ? NULL : stage->opaque_attribute;
+    sigprocmask(SIG_SETMASK, &supervisor->caller_mask, &blocked);
+    supervisor->staged = hand->before(hand, stage, error);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    if (supervisor->deadline != NEVER)
+        supervisor->deadline += clock_now() - began;
+    if (supervisor->staged)
+        channel_send(supervisor->channel, &(struct message){.type = ORDER_PROCEED});
+    return supervisor->staged;
+}
+
 static bool take_jail(struct supervisor *supervisor, const struct message *ready,
                       struct error *error)
 {
     const int *handles = supervisor->handles;
     supervisor->copied = ready->number;
+    if (supervisor->job->stagehand && !set_stage(supervisor, error))
+        return false;
     supervisor->walls->proc = handles[HANDLE_PROC];
     supervisor->walls->sized = &handles[HANDLE_TMPFS];
     supervisor->walls->disk = handles[HANDLE_DISK];

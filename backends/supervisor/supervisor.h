@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/jail/limits/walls.h"
+#include "backends/stage.h"
 #include "backends/supervisor/channel.h"
 #include "backends/supervisor/streams.h"
 
@@ -26,6 +27,8 @@ struct supervisor {
         PHASE_DONE
     } phase;
     int handles[HANDLE_COUNT];
+    struct stage stage;  /* filled in by whoever launches init, but for its descriptors */
+    bool staged;         /* the stagehand has done its part, and the command has been let start */
     bool copied;         /* the workspace is a copy rather than an overlay */
     bool emptied;        /* init has reported that it is the last process */
     uint64_t disk_told;  /* the use of the disk that a virtual machine last heard of */

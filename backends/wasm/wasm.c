@@ -229,6 +229,10 @@ static bool read_module(struct wasm *wasm, struct result *result)
 static bool check_policy(const struct policy *policy, struct error *error)
 {
     bool socket = false;
+    if (policy->image) {
+        error_set(error, "a WebAssembly module has no root file system, so it cannot use an image");
+        return fail_advising(error, "pass --image none");
+    }
     for_each (grant, &policy->grants)
         socket |= grant->kind == GRANT_SOCKET;
     if (!policy->host_network && !socket)

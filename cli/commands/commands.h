@@ -20,6 +20,11 @@ struct subcommand {
 extern const struct subcommand subcommands[];
 
 int command_run(const struct invocation *invocation);
+int command_changes(const struct invocation *invocation);
+int command_diff(const struct invocation *invocation);
+int command_apply(const struct invocation *invocation);
+int command_discard(const struct invocation *invocation);
+int command_image(const struct invocation *invocation);
 int command_profile(const struct invocation *invocation);
 int command_vm(const struct invocation *invocation);
 int command_doctor(const struct invocation *invocation);

@@ -5,8 +5,10 @@
 #include "backends/jail/view/view.h"
 #include "cli/commands/commands.h"
 #include "cli/config/options.h"
+#include "cli/report/changes.h"
 #include "cli/report/json.h"
 #include "cli/report/message.h"
+#include "cli/store/images/images.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -74,19 +76,26 @@ static void pass_on_interrupt(const struct result *result)
 }
 
 static int report(const struct options *options, const struct job *job, const struct result *result,
-                  int file)
+                  const struct porter *porter, int file)
 {
     int status = result_exit_code(result);
-    const char *json = job->capture ? json_result(job->arena, job->id, job->policy, result) : "";
+    const char *json = "";
+    if (job->capture) {
+        json_t *object = json_result(job->id, job->policy, result);
+        json_add_porter(object, porter);
+        json = json_line(job->arena, object);
+    }
     if (file >= 0 && !fd_write_all(file, json, strlen(json))) {
         struct error error;
         error_set_errno(&error, "cannot write the result to %s", options->result_file);
         status = message_error(&error);
     }
-    if (!options->json)
+    if (!options->json) {
         message_result(result, !options->quiet && isatty(STDERR_FILENO));
-    else if (message_output(json) != 0)
+        message_porter(porter, options->quiet);
+    } else if (message_output(json) != 0) {
         status = EXIT_BX_ERROR;
+    }
     pass_on_interrupt(result);
     return status;
 }
@@ -119,7 +128,13 @@ int command_run(const struct invocation *invocation)
     struct error later;
     if (options.result_file)
         ready &= open_result_file(options.result_file, &file, &job, ready ? &result.error : &later);
-    if (ready)
-        backend_run(&job, &result);
-    return report(&options, &job, &result, file);
+    struct porter porter = {0};
+    auto_fd image = ready && policy.image ? image_lend(arena, &policy, &result.error) : -1;
+    if (ready && (image >= 0 || !policy.image)) {
+        job.count_changes &= !policy.keep;
+        if (porter_open(&porter, &job, options.from, &result.error))
+            backend_run(&job, &result);
+        porter_close(&porter);
+    }
+    return report(&options, &job, &result, &porter, file);
 }

@@ -59,8 +59,8 @@ static const char *as_text(struct arena *arena, const struct vm_status *status)
         {"QEMU", status->qemu ? status->qemu : "is not installed"},
         {"snapshots", status->snapshots ? units_count(arena, status->snapshots)
                                         : "none for this bx and QEMU; the next run makes one"},
-        {"kept in", text_format(arena, "%s, %s", status->directory,
-                                units_size(arena, (status->bytes + MIB - 1) / MIB * MIB))},
+        {"kept in",
+         text_format(arena, "%s, %s", status->directory, units_rough_size(arena, status->bytes))},
     };
     struct builder out = {.arena = arena};
     for_each_in (line, lines)

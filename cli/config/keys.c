@@ -21,6 +21,8 @@ const struct key keys[KEY_COUNT] = {
     [KEY_BACKEND] = {"sandbox.backend", TYPE_CHOICE, "auto",
                      .words = "auto container gvisor microvm wasm"},
     [KEY_SNAPSHOT] = {"sandbox.snapshot", TYPE_BOOLEAN, "true"},
+    [KEY_SESSION] = {"sandbox.session", TYPE_TEXT, "none", .words = "none"},
+    [KEY_IMAGE] = {"sandbox.image", TYPE_TEXT, "none", .words = "none"},
 
     [KEY_READ_ONLY_ROOT] = {"security.read_only_root_fs", TYPE_FIXED, "true"},
     [KEY_NO_NEW_PRIVILEGES] = {"security.no_new_privileges", TYPE_FIXED, "true"},
@@ -44,6 +46,9 @@ const struct key keys[KEY_COUNT] = {
     [KEY_TOOLCHAINS] = {"filesystem.toolchains", TYPE_CHOICE, "auto", .words = "none auto"},
     [KEY_PACKAGE_CACHES] = {"filesystem.package_caches", TYPE_CHOICE, "none", .words = "none cow"},
     [KEY_CHDIR] = {"filesystem.chdir", TYPE_TEXT, "/work", .words = "auto"},
+    [KEY_KEEP] = {"filesystem.keep", TYPE_BOOLEAN, "false"},
+    [KEY_COPY_IN] = {"filesystem.copy_in", TYPE_TEXT, "", .list = true},
+    [KEY_COPY_OUT] = {"filesystem.copy_out", TYPE_COPY_OUT, "", .list = true},
 
     [KEY_ENV_PASS] = {"env.pass", TYPE_VARIABLE, "PATH, TERM, LANG, LANGUAGE, LC_*, TZ",
                       .list = true},
@@ -72,8 +77,16 @@ const struct flag flags[] = {
     {"untrusted", 0, NULL, FLAG_KEY, KEY_TRUST, "untrusted", "it is not: never use the container"},
     {"backend", 0, "NAME", FLAG_KEY, KEY_BACKEND,
      .help = "auto, container, gvisor, microvm or wasm"},
+    {"image", 0, "NAME", FLAG_KEY, KEY_IMAGE, .help = "an imported image to use as the root"},
     {"workspace", 'w', "DIR|git|none", FLAG_KEY, KEY_WORKSPACE, .help = "what /work shows"},
     {"write", 0, NULL, FLAG_KEY, KEY_MODE, "rw", "let writes to /work reach the host"},
+    {"keep", 0, NULL, FLAG_KEY, KEY_KEEP, "true", "keep them aside, for bx diff and bx apply"},
+    {"from", 0, "ID|latest", FLAG_FROM, .help = "continue on top of a kept run, and keep"},
+    {"session", 0, "NAME", FLAG_KEY, KEY_SESSION, .help = "a label that groups runs"},
+    {"copy-in", 0, "SRC", FLAG_KEY, KEY_COPY_IN,
+     .help = "add a file, directory or archive to /work"},
+    {"copy-out", 0, "PATH:DEST", FLAG_KEY, KEY_COPY_OUT,
+     .help = "bring PATH to a directory or a tar file"},
     {"ro", 0, "SRC[:DST]", FLAG_KEY, KEY_RO, .help = "show a host path, read-only"},
     {"rw", 0, "SRC[:DST]", FLAG_KEY, KEY_RW, .help = "show a host path, writable"},
     {"tmpfs", 0, "PATH[:SIZE]", FLAG_KEY, KEY_TMPFS, .help = "add an empty directory"},
@@ -93,17 +106,16 @@ const struct flag flags[] = {
     {"max-output", 0, "SIZE", FLAG_KEY, KEY_OUTPUT, .help = "output captured for each stream"},
     {"json", 0, NULL, FLAG_JSON, .help = "capture the output and print the result as JSON"},
     {"result", 0, "FILE", FLAG_RESULT, .help = "write that result to FILE while output streams"},
-    {"quiet", 'q', NULL, FLAG_QUIET, .help = "say nothing of discarded changes"},
+    {"quiet", 'q', NULL, FLAG_QUIET, .help = "say nothing of discarded or kept changes"},
     {"help", 'h', NULL, FLAG_HELP, .help = "show this help"},
 };
 const size_t flag_count = COUNT_OF(flags);
 
 /* Names that are spoken for. To accept one and do nothing would be weaker in silence. */
 static const char planned_keys[] =
-    "sandbox.session sandbox.image filesystem.keep filesystem.copy_in filesystem.copy_out "
     "network.egress_allowlist network.add_host network.publish network.ca_file";
 static const char planned_sections[] = "secret tools gate audit";
-static const char planned_flags[] = "session image keep from copy-in copy-out allow-host add-host "
+static const char planned_flags[] = "allow-host add-host "
                                     "publish secret token ceiling timings";
 
 bool key_find(struct arena *arena, const char *name, enum key_id *id, struct error *error)

@@ -17,6 +17,8 @@ static void take(struct options *options, const struct flag *flag, const char *a
     argument = argument ? text_format(options->arena, "%s", argument) : flag->value;
     if (flag->action == FLAG_PROFILE)
         options->profile = argument;
+    else if (flag->action == FLAG_FROM)
+        options->from = argument;
     else if (flag->action == FLAG_SHELL)
         options->shell_text = argument;
     else if (flag->action == FLAG_RESULT)
@@ -129,6 +131,11 @@ bool options_settle(const struct options *options, struct settings *settings, st
         return false;
     if (!profile_apply(settings, profile, error))
         return profile == inherited && fail_within(error, "BX_PROFILE");
+    const char *session = getenv("BX_SESSION");
+    if (session && *session && !settings_add(settings, KEY_SESSION, session, "BX_SESSION", error))
+        return fail_within(error, "BX_SESSION");
+    if (options->from && !settings_add(settings, KEY_KEEP, "true", "--from", error))
+        return false;
     for_each (given, &options->given)
         if (!apply_flag(settings, given, error))
             return false;

@@ -13,7 +13,7 @@ struct options {
     struct {
         VECTOR_OF(struct given_flag);
     } given; /* those that set keys */
-    const char *profile, *shell_text, *result_file;
+    const char *profile, *from, *shell_text, *result_file;
     bool json, quiet, help;
     struct strings operands; /* what follows the options */
 };

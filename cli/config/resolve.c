@@ -16,6 +16,12 @@ static struct strings texts_of(const struct settings *settings, enum key_id id)
     return texts;
 }
 
+static const char *text_or_none(const struct settings *settings, enum key_id id)
+{
+    const char *text = value_of(settings, id)->text;
+    return text_equal(text, "none") ? NULL : text;
+}
+
 static bool from_flag(const struct value *value)
 {
     return *value->origin == '-';
@@ -80,21 +86,24 @@ static void resolve_grants(const struct settings *settings, struct policy *polic
 
 bool settings_resolve(const struct settings *settings, struct policy *policy, struct error *error)
 {
-    const char *apparmor = value_of(settings, KEY_APPARMOR)->text;
     *policy = (struct policy){
         .untrusted = value_of(settings, KEY_TRUST)->number,
         .backend = value_of(settings, KEY_BACKEND)->text,
         .snapshot = value_of(settings, KEY_SNAPSHOT)->number,
+        .session = text_or_none(settings, KEY_SESSION),
+        .image = text_or_none(settings, KEY_IMAGE),
         .uid = (uid_t)value_of(settings, KEY_USER)->number,
         .gid = (gid_t)value_of(settings, KEY_USER)->group,
         .seccomp_strict = value_of(settings, KEY_SECCOMP)->number,
         .seccomp_allow = texts_of(settings, KEY_SECCOMP_ALLOW),
         .seccomp_deny = texts_of(settings, KEY_SECCOMP_DENY),
-        .apparmor = text_equal(apparmor, "none") ? NULL : apparmor,
+        .apparmor = text_or_none(settings, KEY_APPARMOR),
         .mode = (enum workspace_mode)value_of(settings, KEY_MODE)->number,
         .hide = texts_of(settings, KEY_HIDE),
         .toolchains = value_of(settings, KEY_TOOLCHAINS)->number,
         .package_caches = value_of(settings, KEY_PACKAGE_CACHES)->number,
+        .keep = value_of(settings, KEY_KEEP)->number,
+        .copy_in = texts_of(settings, KEY_COPY_IN),
         .env_set = texts_of(settings, KEY_ENV_SET),
         .env_pass = texts_of(settings, KEY_ENV_PASS),
         .host_network = value_of(settings, KEY_NETWORK)->number,
@@ -108,6 +117,10 @@ bool settings_resolve(const struct settings *settings, struct policy *policy, st
     };
     resolve_workspace(settings, policy);
     resolve_grants(settings, policy);
+    for_each (value, &settings->of[KEY_COPY_OUT])
+        vector_push(settings->arena, &policy->copy_out, {value->first, value->second});
+    /* The host's toolchains are built for the host's libraries. */
+    policy->toolchains &= !policy->image;
     int sized = 0;
     for_each (value, &settings->of[KEY_TMPFS])
         if (value->number != NO_LIMIT && ++sized > MOST_SIZED_TMPFS)

@@ -168,6 +168,17 @@ static bool parse_cache(struct parse *parse)
     return true;
 }
 
+static bool parse_copy_out(struct parse *parse)
+{
+    const char *colon = strchr(parse->text, ':');
+    if (!colon || colon == parse->text || !colon[1])
+        return fail(parse->error, "'%.200s' is not PATH:DEST, such as dist:out or .:result.tar",
+                    parse->text);
+    parse->value->first = text_copy(parse->arena, parse->text, (size_t)(colon - parse->text));
+    parse->value->second = colon + 1;
+    return true;
+}
+
 /* A pattern that can never match would hide nothing, in silence. */
 static bool parse_pattern(struct parse *parse)
 {
@@ -225,6 +236,8 @@ static bool parse_by_type(struct parse *parse)
         return parse_tmpfs(parse);
     case TYPE_CACHE:
         return parse_cache(parse);
+    case TYPE_COPY_OUT:
+        return parse_copy_out(parse);
     case TYPE_PATTERN:
         return parse_pattern(parse);
     case TYPE_VARIABLE:

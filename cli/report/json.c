@@ -1,6 +1,7 @@
 /* The result as JSON. */
 #include "cli/report/json.h"
 
+#include <sodium.h>
 #include <sys/param.h>
 
 enum { RESULT_SCHEMA = 1 };
@@ -32,19 +33,18 @@ json_t *json_from_text(const char *text)
     return text ? string_of_bytes(text, strlen(text), &exact) : json_null();
 }
 
-static const char *base64(struct arena *arena, const char *bytes, size_t length)
+void json_set_bytes(json_t *object, const char *name, const char *bytes, size_t length)
 {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    char *text = arena_alloc(arena, (length + 2) / 3 * 4 + 1);
-    for (size_t at = 0, out = 0; at < length; at += 3) {
-        size_t present = MIN(length - at, 3);
-        unsigned group = 0;
-        for (size_t i = 0; i < 3; i++)
-            group = group << 8 | (i < present ? (unsigned char)bytes[at + i] : 0U);
-        for (size_t i = 0; i < 4; i++)
-            text[out++] = (char)(i <= present ? digits[group >> (18 - 6 * i) & 63] : '=');
-    }
-    return text;
+    auto_arena arena = {0};
+    bool exact;
+    json_object_set_new(object, name, string_of_bytes(bytes, length, &exact));
+    if (exact)
+        return;
+    size_t size = sodium_base64_encoded_len(length, sodium_base64_VARIANT_ORIGINAL);
+    json_object_set_new(
+        object, text_format(&arena, "%s_base64", name),
+        json_string(sodium_bin2base64(arena_alloc(&arena, size), size, (const unsigned char *)bytes,
+                                      length, sodium_base64_VARIANT_ORIGINAL)));
 }
 
 static json_t *count(uint64_t value)
@@ -55,18 +55,14 @@ static json_t *count(uint64_t value)
 static void add_stream(json_t *object, const char *name, const struct captured *stream)
 {
     auto_arena arena = {0};
-    bool exact;
     const char *bytes = stream->bytes ? stream->bytes : "";
     bool truncated = stream->total > stream->length;
-    json_object_set_new(object, name, string_of_bytes(bytes, stream->length, &exact));
+    json_set_bytes(object, name, bytes, stream->length);
     json_object_set_new(object, text_format(&arena, "%s_bytes", name), count(stream->total));
     json_object_set_new(object, text_format(&arena, "%s_truncated", name), json_boolean(truncated));
     if (truncated)
         json_object_set_new(object, text_format(&arena, "%s_head_bytes", name),
                             count(stream->cut_at));
-    if (!exact)
-        json_object_set_new(object, text_format(&arena, "%s_base64", name),
-                            json_string(base64(&arena, bytes, stream->length)));
 }
 
 static json_t *limits_of(const struct result *result)
@@ -112,8 +108,7 @@ const char *json_line(struct arena *arena, json_t *value)
     return line.data;
 }
 
-const char *json_result(struct arena *arena, const char *id, const struct policy *policy,
-                        const struct result *result)
+json_t *json_result(const char *id, const struct policy *policy, const struct result *result)
 {
     bool explained = result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
     const struct error *error = &result->error;
@@ -135,6 +130,8 @@ const char *json_result(struct arena *arena, const char *id, const struct policy
                                                      : "trusted")},
         {"level", result->level < 0 ? json_null() : json_sprintf("L%d", result->level)},
         {"landlock", json_boolean(result->landlock)},
+        {"session", json_from_text(policy ? policy->session : NULL)},
+        {"image", json_from_text(policy ? policy->image : NULL)},
         {"warm", json_false()},
         {"workspace", json_from_text(result->workspace)},
         {"workspace_mode", json_from_text(result->workspace_mode)},
@@ -150,5 +147,5 @@ const char *json_result(struct arena *arena, const char *id, const struct policy
     };
     for_each_in (field, fields)
         json_object_set_new(object, field->name, field->value);
-    return json_line(arena, object);
+    return object;
 }

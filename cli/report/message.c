@@ -81,7 +81,7 @@ void message_result(const struct result *result, bool mention_changes)
         bool one = result->discarded_changes == 1;
         error_set(&line, "discarded %" PRIu64 " %s to the project", result->discarded_changes,
                   one ? "change" : "changes");
-        error_advise(&line, "--write keeps %s", one ? "it" : "them");
+        error_advise(&line, "--keep or --write keeps %s", one ? "it" : "them");
         say(&line, "; ");
     }
 }

@@ -188,7 +188,7 @@ END
 @test "discarded changes get one line on a terminal, unless -q" {
     enter 'bx run -q touch a; bx run true; bx run --write touch b; bx run touch c d; echo finished'
     see '^finished$'
-    assert_equal "$(screen | grep '^bx:')" "bx: discarded 2 changes to the project; --write keeps them"
+    assert_equal "$(screen | grep '^bx:')" "bx: discarded 2 changes to the project; --keep or --write keeps them"
     run -0 bx run touch c
     assert_output ""
 }

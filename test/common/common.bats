@@ -70,6 +70,20 @@ setup() {
     assert_equal "$(echo *) $(stat -c %u:%s new)" "absolute new tool $(id -u):1024"
 }
 
+@test "changes are kept, continued and applied; files are copied in and out" {
+    touch old
+    bx run --keep ./tool fill new 1
+    run -0 bx run --json --from latest ./tool rm old
+    assert_json '[.changes[] | "\(.change) \(.path)"] == ["added new", "deleted old"]'
+    bx run --from latest --set filesystem.keep=no ./tool cat new | wc -c | grep -qx 1024
+    bx apply
+    assert_equal "$(echo *) $(stat -c %u:%s new)" "new tool $(id -u):1024"
+    run -0 bx run --copy-in "$OUTSIDE/canary" ./tool cat canary
+    assert_output canary
+    bx run --copy-out /tmp/made:"$HOME/out" ./tool fill /tmp/made 2
+    assert_equal "$(stat -c %u:%s "$HOME/out/made")" "$(id -u):2048"
+}
+
 @test "outside the grants nothing can be read" {
     ln -s "$OUTSIDE/canary" link
     ln -s ../outside/canary relative

@@ -35,7 +35,8 @@ static bool copy_bytes(int from, int to)
 }
 
 /* What the caller cannot read stays unreadable, rather than looking deleted. */
-static bool copy_file(struct site *site, int from, int to, const char *name, mode_t mode)
+static bool copy_file(struct site *site, int from, int to, const char *name, mode_t mode,
+                      bool blank)
 {
     struct stat info;
     auto_fd source = openat(from, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -43,7 +44,8 @@ static bool copy_file(struct site *site, int from, int to, const char *name, mod
         return false;
     bool readable = source >= 0 && fstat(source, &info) == 0 && S_ISREG(info.st_mode);
     auto_fd copy = site_make_file(site, to, name, readable ? mode : 0);
-    return copy >= 0 && (!readable || copy_bytes(source, copy));
+    return copy >= 0 &&
+           (!readable || (blank ? ftruncate(copy, info.st_size) == 0 : copy_bytes(source, copy)));
 }
 
 static bool copy_link(struct site *site, int from, int to, const char *name)
@@ -54,6 +56,15 @@ static bool copy_link(struct site *site, int from, int to, const char *name)
 }
 
 static bool copy_entries(struct copy *copy, DIR *from, int to, const char *path, int depth);
+
+/* A secret stays behind: from under its mask, it could be kept by renaming a directory above. */
+static bool is_hidden(const struct site *site, const char *path)
+{
+    for_each (mask, &site->view->masks)
+        if (mask->kind >= MASK_OUTLINE && path_below(path, mask->path))
+            return true;
+    return false;
+}
 
 static bool copy_entry(struct copy *copy, int from, int to, const char *path, int depth)
 {
@@ -68,7 +79,8 @@ static bool copy_entry(struct copy *copy, int from, int to, const char *path, in
         if (made && source && !copy_entries(copy, source, inside, path, depth + 1))
             return false;
     } else if (made && S_ISREG(info.st_mode)) {
-        made = copy_file(copy->site, from, to, name, info.st_mode & 0777);
+        made =
+            copy_file(copy->site, from, to, name, info.st_mode & 0777, is_hidden(copy->site, path));
     } else if (made && S_ISLNK(info.st_mode)) {
         made = copy_link(copy->site, from, to, name);
     } else if (made) {

@@ -65,6 +65,18 @@ static void note_workspace(struct site *site, const struct view_mount *mount, co
     }
 }
 
+int overlay_create(const struct site *site, const char *lower, const char *upper, const char *work)
+{
+    /* Whatever the kernel's defaults, the upper layer holds whole files under their own names. */
+    const char *const as_user[] = {"lowerdir", lower,       "upperdir", upper, "workdir",
+                                   work,       "userxattr", NULL,       NULL};
+    const char *const as_root[] = {"lowerdir", lower,          "upperdir", upper,      "workdir",
+                                   work,       "redirect_dir", "nofollow", "metacopy", "off",
+                                   "index",    "off",          NULL};
+    return tree_create("overlay", site->identity->role == BUILD_AS_ROOT ? as_root : as_user,
+                       MOUNT_HARMLESS);
+}
+
 /* Only root may mark a directory as replaced, unless tmpfs has user xattrs, as from Linux 6.6. An
  * overlay without them cannot remove a directory of the project. */
 static bool overlay_is_lame(const struct site *site)
@@ -83,14 +95,7 @@ static int overlay_tree(struct site *site, const struct view_mount *mount, int s
     const char *work = site_name(site, "disk/");
     if (!upper || mkdir(work, 0700) < 0)
         return -1;
-    /* Whatever the kernel's defaults, the upper layer holds whole files under their own names. */
-    const char *const as_user[] = {"lowerdir", lower,       "upperdir", upper, "workdir",
-                                   work,       "userxattr", NULL,       NULL};
-    const char *const as_root[] = {"lowerdir", lower,          "upperdir", upper,      "workdir",
-                                   work,       "redirect_dir", "nofollow", "metacopy", "off",
-                                   "index",    "off",          NULL};
-    auto_fd tree = tree_create("overlay", site->identity->role == BUILD_AS_ROOT ? as_root : as_user,
-                               MOUNT_HARMLESS);
+    auto_fd tree = overlay_create(site, lower, upper, work);
     if (tree < 0 || !site_mark_private(site, tree))
         return -1;
     note_workspace(site, mount, upper, MOUNT_COW);
@@ -153,7 +158,7 @@ static int writable_tree(struct site *site, const struct view_mount *mount, int 
         tree = sized_tree(site, mount);
         break;
     case MOUNT_GUEST_ROOT:
-        tree = tree_clone(site->root, "");
+        tree = tree_clone(site->guest_root, "");
         if (tree >= 0 && !tree_restrict(tree, MOUNT_READ_ONLY, false))
             fd_close(&tree);
         break;
@@ -162,6 +167,7 @@ static int writable_tree(struct site *site, const struct view_mount *mount, int 
         break;
     case MOUNT_RO:
     case MOUNT_SYSTEM:
+    case MOUNT_ENGINE_SYSTEM:
         errno = EINVAL;
         break;
     }

@@ -180,7 +180,7 @@ bool apply_masks(struct site *site, const struct view_mount *mount, int top, str
                             "%d entries or %d levels",
                             mask->path, MOST_OUTLINED, DEEPEST);
             /* What the builder cannot reach, the command cannot either, unless it owns the way. */
-            if (errno != EACCES || mount->kind != MOUNT_SYSTEM)
+            if (errno != EACCES || !mount_is_system(mount))
                 return fail_errno(error, "cannot protect %s", mask->path);
         }
     }

@@ -67,14 +67,22 @@ static bool create(struct site *site, const char *path, const struct view_file *
     }
 }
 
+static bool write_files(struct site *site, const char *top, bool for_engine, struct error *error)
+{
+    for_each (file, &site->view->files)
+        if ((for_engine || !file->engine_only) &&
+            !create(site, path_join(site->arena, top, file->path + 1), file))
+            return fail_errno(error, "cannot create %s", file->path);
+    return true;
+}
+
 static bool mount_system(struct site *site, struct error *error)
 {
     const struct view *view = site->view;
-    for_each (file, &view->files)
-        if (!create(site, path_join(site->arena, "root", file->path + 1), file))
-            return fail_errno(error, "cannot create %s", file->path);
+    if (!write_files(site, "root", true, error))
+        return false;
     for_each (mount, &view->mounts) {
-        if (mount->kind != MOUNT_SYSTEM)
+        if (!mount_is_system(mount))
             continue;
         const char *point = path_join(site->arena, "root", mount->target + 1);
         if (!create(site, point, S_ISDIR(mount->info.st_mode) ? NULL : &(struct view_file){0}) ||
@@ -92,27 +100,39 @@ static bool mount_system(struct site *site, struct error *error)
     return true;
 }
 
+/* The new root covers the one before. */
+static bool cover_root(struct site *site, int tree)
+{
+    auto_fd covering = tree;
+    if (covering < 0 || !tree_attach(covering, AT_FDCWD, "root"))
+        return false;
+    site->root = fd_take(&covering);
+    return site_mark_private(site, site->root);
+}
+
+/* bx's files are written first, in a layer that then lies on top: so no link of the image's is ever
+ * followed to write one. The import has removed the other names that bx makes by path. */
+static bool mount_image(struct site *site, struct error *error)
+{
+    auto_fd image = fd_open(AT_FDCWD, site->view->policy->image_root, O_PATH | O_DIRECTORY,
+                            RESOLVE_NO_SYMLINKS);
+    if (image < 0 || mkdir("own", 0755) < 0 || mkdir("own-work", 0700) < 0)
+        return fail_errno(error, "cannot open the image");
+    if (!write_files(site, "own", false, error))
+        return false;
+    fd_close(&site->root);
+    if (cover_root(site, overlay_create(site, overlay_lower(site, image, NULL), "own", "own-work")))
+        return true;
+    error_set_errno(error, "cannot lay an overlay on the image");
+    return fail_advising(error, "keep images on ext4, XFS or btrfs; XDG_DATA_HOME names the place");
+}
+
 static bool furnish_home(struct site *site, int home, struct error *error)
 {
     const char *config = site->view->git_config;
     auto_fd file = config ? site_make_file(site, home, ".gitconfig", 0644) : -1;
     return !config || (file >= 0 && fd_write_all(file, config, strlen(config))) ||
            fail_errno(error, "cannot write .gitconfig");
-}
-
-static bool mount_grants(struct site *site, struct error *error)
-{
-    for_each (mount, &site->view->mounts) {
-        if (mount->kind == MOUNT_SYSTEM)
-            continue;
-        bool home = mount->kind == MOUNT_SCRATCH && text_equal(mount->target, site->view->home);
-        auto_fd tree = mount_grant(site, mount, error);
-        if (tree < 0 || !apply_masks(site, mount, tree, error) ||
-            (home && !furnish_home(site, tree, error)))
-            return fail_within(error, "cannot mount %s",
-                               mount->source ? mount->source : mount->target);
-    }
-    return true;
 }
 
 static bool open_guest_socket(struct site *site, struct error *error)
@@ -124,6 +144,38 @@ static bool open_guest_socket(struct site *site, struct error *error)
         bind(*listener, (struct sockaddr *)&address, sizeof address) < 0 ||
         listen(*listener, 1) < 0)
         return fail_errno(error, "cannot make a channel to the guest");
+    return true;
+}
+
+/* An engine must not run on an image's libraries: it gets a root of its own, with the host's. */
+static bool start_engine_root(struct site *site, int devpts, struct error *error)
+{
+    if (mkdir("root/proc", 0555) < 0 ||
+        !create(site, "root" ENGINE_DIRECTORY "/.keep", &(struct view_file){0}) ||
+        !cover_root(site,
+                    tree_create("tmpfs", (const char *[]){"mode", "755", NULL}, MOUNT_HARMLESS)))
+        return fail_errno(error, "cannot make a root for the engine");
+    return mount_system(site, error) && mount_dev(devpts, error) &&
+           (site->view->guest_calls || open_guest_socket(site, error));
+}
+
+static bool mount_grants(struct site *site, int devpts, struct error *error)
+{
+    for_each (mount, &site->view->mounts) {
+        if (mount_is_system(mount))
+            continue;
+        if (mount->kind == MOUNT_GUEST_ROOT) {
+            site->guest_root = site->root;
+            if (site->view->policy->image && !start_engine_root(site, devpts, error))
+                return false;
+        }
+        bool home = mount->kind == MOUNT_SCRATCH && text_equal(mount->target, site->view->home);
+        auto_fd tree = mount_grant(site, mount, error);
+        if (tree < 0 || !apply_masks(site, mount, tree, error) ||
+            (home && !furnish_home(site, tree, error)))
+            return fail_within(error, "cannot mount %s",
+                               mount->source ? mount->source : mount->target);
+    }
     return true;
 }
 
@@ -152,14 +204,21 @@ bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct i
                         .host = host,
                         .rootfs = rootfs,
                         .root = -1,
+                        .guest_root = -1,
                         .home_overlay = -1,
                         .idmap.fd = -1};
-    bool built = open_site(&site, error) && mount_system(&site, error) &&
-                 mount_dev(devpts, error) &&
-                 (!view->has_guest || open_guest_socket(&site, error)) &&
-                 mount_grants(&site, error) && mount_proc(&site, error);
+    /* A guest has a /dev of its own. */
+    bool two_roots = view->has_guest && view->policy->image;
+    bool built = open_site(&site, error) &&
+                 (view->policy->image ? mount_image(&site, error) : mount_system(&site, error)) &&
+                 (two_roots || mount_dev(devpts, error)) &&
+                 (!view->has_guest || (two_roots && !view->guest_calls) ||
+                  open_guest_socket(&site, error)) &&
+                 mount_grants(&site, devpts, error) && mount_proc(&site, error);
     if (built && (!tree_restrict(site.root, MOUNT_READ_ONLY, false) || fchdir(site.root) < 0))
         built = fail_errno(error, "cannot make the root read-only");
+    if (site.guest_root != site.root)
+        fd_close(&site.guest_root);
     fd_close(&site.root);
     fd_close(&site.home_overlay);
     fd_close(&site.idmap.fd);

@@ -1,6 +1,7 @@
 /* The building site: a tmpfs, the current directory while the root is put together.
  *
  *     root/      becomes /
+ *     own/       under an image, the layer on top of it with bx's files and the mount points
  *     disk/      the run's size-limited tmpfs; the command sees directories in it, never its top
  *     empty/     the second layer that a read-only overlay needs
  *     1, 2, ...  idmapped sources and the stand-ins for masked files
@@ -17,6 +18,7 @@ struct site {
     const struct host_mounts *host;
     struct rootfs *rootfs;
     int root;
+    int guest_root;   /* the same, unless the guest has an image and its engine another root */
     int home_overlay; /* the caller's home directory, inert, or -1 */
     unsigned names;
     struct {
@@ -45,6 +47,8 @@ int site_clone_as_owner(struct site *site, int source, const struct stat *owner)
 
 /* grant.c: mounts one entry of the view, and returns its tree. */
 int mount_grant(struct site *site, const struct view_mount *mount, struct error *error);
+/* A writable overlay, not yet attached. */
+int overlay_create(const struct site *site, const char *lower, const char *upper, const char *work);
 
 /* inert.c: attaches the host directory or file `source` at `point`, read-only and inert. */
 int mount_inert(struct site *site, const struct view_mount *mount, int source, int point,

@@ -65,12 +65,19 @@ static void pass_toolchain_variables(struct view *view)
 void plan_environment(struct view *view, const char *backend)
 {
     set(view, "PATH", PLAIN_PATH);
+    for_each (assignment, &view->policy->image_environment)
+        assign(view, *assignment);
     set(view, "HOME", view->home);
     set(view, "USER", SANDBOX_USER);
     if (view->policy->toolchains)
         pass_toolchain_variables(view);
     for (char **variable = environ; *variable; variable++) {
         if (!passes(view->policy, *variable))
+            continue;
+        /* The host's PATH means nothing in an image, and its locales may not be there. */
+        if (view->policy->image &&
+            (text_after(*variable, "PATH=") || text_after(*variable, "LANG=") ||
+             text_after(*variable, "LANGUAGE=") || text_after(*variable, "LC_")))
             continue;
         if (text_after(*variable, "PATH="))
             set(view, "PATH", view->search_path);

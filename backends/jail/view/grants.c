@@ -21,7 +21,7 @@ static bool in_project(const struct view *view, const char *directory)
 /* realpath(3), except that it follows no link in the project: one that came with it, or that an
  * earlier run left there, could point a grant anywhere. Links elsewhere are the user's own.
  * Checking and resolving are one walk, so that nothing can be swapped in between. */
-const char *resolve_links(struct view *view, const char *absolute, struct error *error)
+const char *resolve_links(const struct view *view, const char *absolute, struct error *error)
 {
     struct arena *arena = view->arena;
     const char *reached = "/";
@@ -51,7 +51,7 @@ const char *resolve_links(struct view *view, const char *absolute, struct error 
     return reached;
 }
 
-bool resolve_source(struct view *view, const char *named, struct view_mount *mount,
+bool resolve_source(const struct view *view, const char *named, struct view_mount *mount,
                     struct error *error)
 {
     const char *path = path_expand_home(view->arena, named);
@@ -67,12 +67,36 @@ bool resolve_source(struct view *view, const char *named, struct view_mount *mou
         return fail_errno(error, "%s", named);
     if (is_kernel_path(real))
         return fail(error, "%s: the host's /proc, /sys and /dev cannot be granted", named);
-    if (is_own_file(view, real))
+    if (view_is_own_path(view, real))
         return fail(error, "%s belongs to bx itself, and no sandbox may see it", real);
     mount->source = real;
     mount->target = path_clean(view->arena, absolute);
     mount->as_owner = true;
     return true;
+}
+
+const char *view_resolve_input(const struct view *view, const char *named, struct error *error)
+{
+    struct view_mount mount;
+    return resolve_source(view, named, &mount, error) ? mount.source : NULL;
+}
+
+const char *view_resolve_destination(const struct view *view, const char *named,
+                                     struct error *error)
+{
+    struct arena *arena = view->arena;
+    const char *expanded = path_expand_home(arena, named);
+    char *absolute =
+        text_format(arena, "%s",
+                    path_join(arena, view->host_cwd ? view->host_cwd : "/proc/self/cwd",
+                              expanded ? expanded : named));
+    for (char *end = absolute + strlen(absolute) - 1; end > absolute && *end == '/'; end--)
+        *end = '\0';
+    const char *parent = resolve_links(view, path_parent(arena, absolute), error);
+    const char *path =
+        parent ? path_clean(arena, path_join(arena, parent, path_name(absolute))) : NULL;
+    struct stat info;
+    return path && lstat(path, &info) == 0 ? resolve_links(view, path, error) : path;
 }
 
 static bool resolve_cache(struct view *view, const char *name, struct view_mount *mount,

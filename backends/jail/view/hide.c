@@ -134,25 +134,49 @@ static bool search(struct walk *walk, int parent, const char *name, const char *
     return true;
 }
 
-bool find_hidden(struct view *view, const char *root, const struct strings *patterns,
-                 struct strings *found, struct error *error)
+static struct positions starting_positions(struct arena *arena, const struct strings *patterns)
 {
     struct positions active = {0};
     for_each (pattern, patterns) {
         bool excepts = **pattern == '!';
-        struct strings pieces = text_split(view->arena, *pattern + excepts, "/");
+        struct strings pieces = text_split(arena, *pattern + excepts, "/");
         struct strings components = {0};
         bool after_any = false;
         for_each (piece, &pieces) {
             bool any = text_equal(*piece, "**");
             if (text_equal(*piece, ".") || (any && after_any))
                 continue;
-            vector_push(view->arena, &components, *piece);
+            vector_push(arena, &components, *piece);
             after_any = any;
         }
         if (components.count > 0)
-            vector_push(view->arena, &active, {components.items, excepts});
+            vector_push(arena, &active, {components.items, excepts});
     }
+    return active;
+}
+
+bool find_hidden(struct view *view, const char *root, const struct strings *patterns,
+                 struct strings *found, struct error *error)
+{
+    struct positions active = starting_positions(view->arena, patterns);
     struct walk walk = {.view = view, .root = root, .found = found, .error = error};
     return active.count == 0 || search(&walk, AT_FDCWD, root, root, &active, 0);
+}
+
+bool view_would_hide(const struct view *view, int top, const char *relative)
+{
+    auto_arena arena = {0};
+    struct positions active = starting_positions(&arena, &view->policy->hide);
+    struct strings names = text_split(&arena, relative, "/");
+    auto_fd directory = fd_open_beneath(top, "", O_PATH);
+    for (size_t i = 0; i < names.count && active.count > 0; i++) {
+        struct positions deeper = {0};
+        if (step(&arena, &active, directory, names.items[i], &deeper))
+            return true;
+        int inside = fd_open_beneath(directory, names.items[i], O_PATH);
+        fd_close(&directory);
+        directory = inside;
+        active = deeper;
+    }
+    return false;
 }

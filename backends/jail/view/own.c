@@ -8,7 +8,7 @@
 
 enum { LARGEST_SNAPSHOT = 1 << 20, MOST_LINKS = 40 };
 
-bool is_own_file(const struct view *view, const char *host_path)
+bool view_is_own_path(const struct view *view, const char *host_path)
 {
     for_each (own, &view->own_directories)
         if (path_below(host_path, *own))
@@ -91,7 +91,7 @@ static void mask_output_file(struct view *view, int stream)
 
 void mask_own_files(struct view *view, const struct job *job)
 {
-    if (view->writes_host)
+    if (view->guards_host)
         guard_against_writes(view);
     for_each (own, &view->own_directories)
         view_add_mask(view, MASK_HIDE, *own, NULL);

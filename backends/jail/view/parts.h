@@ -13,14 +13,11 @@ bool is_granted(const struct view *view, const char *inside);
 /* own.c */
 void find_own_directories(struct view *view);
 void mask_own_files(struct view *view, const struct job *job);
-/* Whether a host path lies in one of the directories where bx keeps its own files. */
-bool is_own_file(const struct view *view, const char *host_path);
 
 /* system.c */
 void plan_system(struct view *view, const char *backend);
 /* Whether the sandbox's own system directories hold `path`. */
 bool is_system_path(const char *path);
-bool is_kernel_path(const char *path);
 
 /* workspace.c */
 bool plan_workspace(struct view *view, struct error *error);
@@ -30,9 +27,9 @@ enum mount_kind workspace_mount_kind(const struct policy *policy);
 /* grants.c */
 bool plan_grants(struct view *view, struct error *error);
 /* realpath(3), except that it follows no link in the project. */
-const char *resolve_links(struct view *view, const char *absolute, struct error *error);
+const char *resolve_links(const struct view *view, const char *absolute, struct error *error);
 /* Resolves a path that the user named into the source of a mount, and its default target. */
-bool resolve_source(struct view *view, const char *named, struct view_mount *mount,
+bool resolve_source(const struct view *view, const char *named, struct view_mount *mount,
                     struct error *error);
 
 /* toolchains.c, caches.c */

@@ -25,7 +25,7 @@ struct guard {
 /* Both the name and, if it is a link, what it leads to. */
 static void freeze(struct view *view, const char *directory, const char *name)
 {
-    if (!view->writes_host)
+    if (!view->guards_host)
         return;
     const char *path = path_join(view->arena, directory, name);
     const char *parent = path_real(view->arena, path_parent(view->arena, path));
@@ -33,8 +33,9 @@ static void freeze(struct view *view, const char *directory, const char *name)
     struct stat info;
     if (parent && lstat(path, &info) == 0 && S_ISLNK(info.st_mode))
         view_add_mask(view, MASK_FREEZE, path_join(view->arena, parent, path_name(path)), NULL);
-    if (real)
-        view_add_mask(view, MASK_FREEZE, real, NULL);
+    /* What does not exist cannot be mounted over, but a kept change to it can be held back. */
+    if (real || view->policy->keep)
+        view_add_mask(view, MASK_FREEZE, real ? real : path_clean(view->arena, path), NULL);
 }
 
 static bool drop_worktree_setting(struct arena *arena, struct git_entries *entries)
@@ -89,7 +90,7 @@ static void guard_config(struct guard *guard, const char *path, int depth)
 static void freeze_hooks(struct view *view, const char *git_dir)
 {
     const char *hooks = path_join(view->arena, git_dir, "hooks");
-    auto_dir dir = view->writes_host ? opendir(hooks) : NULL;
+    auto_dir dir = view->guards_host ? opendir(hooks) : NULL;
     freeze(view, git_dir, "hooks");
     for (const struct dirent *entry; dir && (entry = dir_next(dir));)
         if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)

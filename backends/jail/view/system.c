@@ -34,7 +34,9 @@ bool is_kernel_path(const char *path)
 /* A link into /usr stays a link, since programs read the zone's name from /etc/localtime. */
 static void add_system_path(struct view *view, const char *path)
 {
-    struct view_mount mount = {.kind = MOUNT_SYSTEM, .source = path, .target = path};
+    bool engine_only = view->policy->image;
+    struct view_mount mount = {
+        .kind = engine_only ? MOUNT_ENGINE_SYSTEM : MOUNT_SYSTEM, .source = path, .target = path};
     if (lstat(path, &mount.info) < 0)
         return;
     if (S_ISLNK(mount.info.st_mode)) {
@@ -42,7 +44,8 @@ static void add_system_path(struct view *view, const char *path)
         const char *parent = path_parent(view->arena, path);
         if (link &&
             path_below(path_clean(view->arena, path_join(view->arena, parent, link)), "/usr")) {
-            vector_push(view->arena, &view->files, {.path = path, .link = link});
+            vector_push(view->arena, &view->files,
+                        {.path = path, .link = link, .engine_only = engine_only});
             return;
         }
         if (stat(path, &mount.info) < 0)
@@ -93,7 +96,13 @@ static void add_name_service(struct view *view)
         const char *known = file_read(view->arena, AT_FDCWD, "/etc/hosts", 64U << 20);
         hosts = text_format(view->arena, "%s%s", hosts, known ? known : "");
         sources = "files dns";
-        add_system_path(view, "/etc/resolv.conf");
+        const char *resolver = view->policy->image
+                                   ? file_read(view->arena, AT_FDCWD, "/etc/resolv.conf", 1U << 20)
+                                   : NULL;
+        if (resolver)
+            view_add_file(view, "/etc/resolv.conf", resolver);
+        else
+            add_system_path(view, "/etc/resolv.conf");
     }
     view_add_file(view, "/etc/hosts", hosts);
     view_add_file(view, "/etc/nsswitch.conf",
@@ -104,10 +113,12 @@ void plan_system(struct view *view, const char *backend)
 {
     for_each_in (directory, system_directories)
         add_system_path(view, *directory);
-    struct strings entries = text_split(view->arena, etc_entries, " ");
+    struct strings entries =
+        text_split(view->arena, view->policy->image ? "ld.so.cache" : etc_entries, " ");
     for_each (entry, &entries)
         add_system_path(view, path_join(view->arena, "/etc", *entry));
-    add_java_settings(view);
+    if (!view->policy->image)
+        add_java_settings(view);
     add_accounts(view);
     add_name_service(view);
     view_add_file(view, SANDBOX_MARKER, text_format(view->arena, "%s\n", backend));

@@ -27,7 +27,9 @@ const char *view_locate(const struct view *view, const char *host_path)
 {
     const char *found = NULL;
     for_each (mount, &view->mounts) {
-        const char *inside = mount->source ? path_below(host_path, mount->source) : NULL;
+        const char *inside = mount->source && mount->kind != MOUNT_ENGINE_SYSTEM
+                                 ? path_below(host_path, mount->source)
+                                 : NULL;
         if (inside && !found)
             found = path_join(view->arena, mount->target, inside);
     }
@@ -39,7 +41,7 @@ struct strings view_writable_places(const struct view *view)
     struct strings places = {0};
     for_each (mount, &view->mounts) {
         bool covered =
-            mount->kind == MOUNT_SYSTEM || mount->kind == MOUNT_RO || mount->kind == MOUNT_SOCKET;
+            mount_is_system(mount) || mount->kind == MOUNT_RO || mount->kind == MOUNT_SOCKET;
         for_each (above, &places)
             covered |= path_below(mount->target, *above) != NULL;
         if (!covered)
@@ -61,8 +63,8 @@ bool is_granted(const struct view *view, const char *inside)
 static void plan_scratch(struct view *view)
 {
     const char *home = view->host_home;
-    if (!home || (!view->policy->toolchains && !view->workspace) || is_system_path(home) ||
-        is_kernel_path(home) || path_below(home, WORK_DIRECTORY) ||
+    if (!home || view->policy->image || (!view->policy->toolchains && !view->workspace) ||
+        is_system_path(home) || is_kernel_path(home) || path_below(home, WORK_DIRECTORY) ||
         text_in_list(home, "/ /tmp /var /var/tmp /run /dev/shm", ' '))
         home = FALLBACK_HOME;
     view->home = home;
@@ -97,10 +99,11 @@ static bool protect_grants(struct view *view, struct error *error)
 {
     for_each (mount, &view->mounts)
         view->writes_host |= mount->kind == MOUNT_RW;
+    view->guards_host = view->writes_host || view->policy->keep || view->policy->copy_out.count > 0;
     /* By index, because a linked worktree adds a mount. */
     for (size_t i = 0, end = view->mounts.count; i < end; i++) {
         struct view_mount mount = view->mounts.items[i];
-        if (mount.source && S_ISDIR(mount.info.st_mode) && !is_own_file(view, mount.source) &&
+        if (mount.source && S_ISDIR(mount.info.st_mode) && !view_is_own_path(view, mount.source) &&
             !protect_directory(view, mount, error))
             return false;
     }
@@ -112,7 +115,7 @@ static bool protect_grants(struct view *view, struct error *error)
 /* /work and all in it come before the alias that repeats them; otherwise parents come first. */
 static size_t mount_rank(const struct view_mount *mount)
 {
-    if (mount->kind == MOUNT_SYSTEM)
+    if (mount_is_system(mount))
         return 0;
     return strlen(mount->target) + (path_below(mount->target, WORK_DIRECTORY) ? 0 : 1U << 20);
 }
@@ -132,7 +135,8 @@ static void sort_mounts(struct view *view)
 
 static int level_of(const struct view *view)
 {
-    int level = view->policy->host_network ? 2 : 0;
+    const struct policy *policy = view->policy;
+    int level = policy->host_network || policy->copy_out.count > 0 ? 2 : policy->copy_in.count > 0;
     for_each (mount, &view->mounts) {
         int needed = mount->kind == MOUNT_RW || mount->kind == MOUNT_SOCKET ? 2 : !!mount->source;
         if (mount->kind == MOUNT_RW && view->real_home &&
@@ -171,13 +175,7 @@ const char *view_resolve_output(const struct job *job, const char *named, struct
     begin(&view, job);
     if (job->policy)
         plan_workspace(&view, &unused);
-    const char *absolute =
-        path_join(view.arena, view.host_cwd ? view.host_cwd : "/proc/self/cwd", named);
-    const char *parent = resolve_links(&view, path_parent(view.arena, absolute), error);
-    const char *path =
-        parent ? path_clean(view.arena, path_join(view.arena, parent, path_name(absolute))) : NULL;
-    struct stat info;
-    return path && lstat(path, &info) == 0 ? resolve_links(&view, path, error) : path;
+    return view_resolve_destination(&view, named, error);
 }
 
 bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error)

@@ -14,14 +14,15 @@
 #define SANDBOX_MARKER "/etc/bx-sandbox"
 
 enum mount_kind {
-    MOUNT_SYSTEM,     /* a read-only bind of something that only the administrator writes */
-    MOUNT_RO,         /* read-only and inert */
-    MOUNT_RW,         /* writes reach the host */
-    MOUNT_COW,        /* writes go to the run's disk */
-    MOUNT_COPY,       /* copied to the run's disk */
-    MOUNT_SOCKET,     /* one Unix socket of the host */
-    MOUNT_SCRATCH,    /* an empty directory on the run's disk */
-    MOUNT_TMPFS,      /* an empty directory with a size of its own */
+    MOUNT_SYSTEM,        /* a read-only bind of something that only the administrator writes */
+    MOUNT_ENGINE_SYSTEM, /* the same under an image, where only an engine with a guest sees it */
+    MOUNT_RO,            /* read-only and inert */
+    MOUNT_RW,            /* writes reach the host */
+    MOUNT_COW,           /* writes go to the run's disk */
+    MOUNT_COPY,          /* copied to the run's disk */
+    MOUNT_SOCKET,        /* one Unix socket of the host */
+    MOUNT_SCRATCH,       /* an empty directory on the run's disk */
+    MOUNT_TMPFS,         /* an empty directory with a size of its own */
     MOUNT_GUEST_ROOT, /* all that is mounted so far, again, for an engine to serve to its guest */
     MOUNT_ALIAS,      /* /work again, at the workspace's host path */
 };
@@ -57,7 +58,8 @@ struct view_mask {
 /* A file that bx writes into the sandbox's root, or a link if `link` is set. */
 struct view_file {
     const char *path, *content, *link;
-    size_t size; /* of content that is not text */
+    size_t size;      /* of content that is not text */
+    bool engine_only; /* like a MOUNT_ENGINE_SYSTEM */
 };
 
 struct view {
@@ -82,7 +84,9 @@ struct view {
     const char *search_path;
     struct strings environment;
     bool has_guest;
+    bool guest_calls; /* the guest itself connects to GUEST_SOCKET, rather than a bridge for it */
     bool writes_host;
+    bool guards_host; /* its writes can reach the host, now or by being applied */
     int level;
 };
 
@@ -92,8 +96,25 @@ void view_preview(const struct job *job, const char **workspace, const char **cw
 /* The real path of a file that bx itself is to write, reached by no link in the project. The policy
  * of `job` may be NULL. */
 const char *view_resolve_output(const struct job *job, const char *named, struct error *error);
+static inline bool mount_is_system(const struct view_mount *mount)
+{
+    return mount->kind == MOUNT_SYSTEM || mount->kind == MOUNT_ENGINE_SYSTEM;
+}
+
 void view_add_file(struct view *view, const char *path, const char *content);
 /* Where a host path appears inside, or NULL if no mount holds it. */
 const char *view_locate(const struct view *view, const char *host_path);
 /* The targets of the mounts that can be written, without those that lie in another. */
 struct strings view_writable_places(const struct view *view);
+
+/* For files that bx itself carries in or out: real paths, reached by no link in the project. */
+const char *view_resolve_input(const struct view *view, const char *named, struct error *error);
+const char *view_resolve_destination(const struct view *view, const char *named,
+                                     struct error *error);
+/* Whether a path is in /proc, /sys or /dev. */
+bool is_kernel_path(const char *path);
+/* Whether a host path lies where bx keeps its own files, or would if there were any. */
+bool view_is_own_path(const struct view *view, const char *host_path);
+/* Whether the policy's patterns hide `relative` in the directory `top`, whether or not it exists.
+ */
+bool view_would_hide(const struct view *view, int top, const char *relative);

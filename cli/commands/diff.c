@@ -1,0 +1,87 @@
+/* bx diff: shows a kept run. */
+#include "cli/commands/review.h"
+#include "cli/report/changes.h"
+#include "cli/report/message.h"
+#include "cli/report/pager.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char usage[] =
+    "usage: bx diff [--stat | --json] [ID] [-- PATH...]\n\n"
+    "Shows a kept run's changes: coloured and paged on a terminal, and otherwise as a patch that\n"
+    "`git apply` accepts.\n\n" REVIEW_FOOTER;
+
+struct display {
+    FILE *stream;
+    bool escaped, coloured, in_hunk;
+};
+
+static const char *colour_of(struct display *display, char first, const char *line)
+{
+    display->in_hunk = first == '@' || (display->in_hunk && strchr("+- \\", first));
+    if (first == '#')
+        return text_after(line, "#   ") ? "" : "33";
+    if (!display->in_hunk)
+        return first == ' ' ? "" : "1";
+    return first == '@' ? "36" : first == '+' ? "32" : first == '-' ? "31" : "";
+}
+
+static bool show_line(void *context, const char *bytes, size_t length)
+{
+    struct display *display = context;
+    auto_arena arena = {0};
+    if (!display->escaped)
+        return fwrite(bytes, 1, length, display->stream) == length;
+    const char *colour = display->coloured ? colour_of(display, *bytes, bytes) : "";
+    length -= length > 0 && bytes[length - 1] == '\n';
+    return fprintf(display->stream, *colour ? "\033[%sm%s\033[m\n" : "%s%s\n", colour,
+                   text_printable_line(&arena, bytes, length)) >= 0;
+}
+
+static bool gather_line(void *builder, const char *bytes, size_t length)
+{
+    builder_append(builder, bytes, length);
+    return true;
+}
+
+static int show_json(const struct review *review)
+{
+    const struct kept *kept = &review->kept;
+    struct builder patch = {.arena = kept->arena};
+    struct error error;
+    if (!kept_patch(kept, &(struct patch_request){PATCH_EXACT, review->paths, gather_line, &patch},
+                    &error))
+        return message_error(&error);
+    json_t *object = json_of_review(kept, &review->paths);
+    json_set_bytes(object, "patch", builder_text(&patch), patch.length);
+    return message_output(json_line(kept->arena, object));
+}
+
+int command_diff(const struct invocation *invocation)
+{
+    struct review review = {0};
+    struct error error;
+    struct pager pager;
+    const char *format = "";
+    const struct action_option options[] = {{"--stat", false, &format},
+                                            {"--json", false, &format},
+                                            {"--session", true, &review.session},
+                                            {0}};
+    if (actions_want_help(invocation))
+        return message_output(usage);
+    if (!review_open(&review, invocation, options, &error))
+        return message_error(&error);
+    if (text_equal(format, "--json"))
+        return show_json(&review);
+    bool terminal = isatty(STDOUT_FILENO);
+    const char *plain = getenv("NO_COLOR");
+    pager_open(&pager);
+    struct display display = {pager.stream, terminal, terminal && !(plain && *plain)};
+    enum patch_style style = *format ? PATCH_STAT : terminal ? PATCH_READABLE : PATCH_EXACT;
+    bool shown = kept_patch(
+        &review.kept, &(struct patch_request){style, review.paths, show_line, &display}, &error);
+    return pager_close(&pager, shown ? &error : &(struct error){0}) && shown
+               ? 0
+               : message_error(&error);
+}

@@ -1,0 +1,53 @@
+/* From a command line to a kept run. */
+#include "cli/commands/review.h"
+
+#include "backends/base/path.h"
+#include "cli/config/options.h"
+
+#include <stdlib.h>
+
+const char *review_session(struct arena *arena, const char *named)
+{
+    struct settings settings;
+    struct error unused;
+    /* A profile that cannot be read must not stand between the user and their changes. */
+    if (!named)
+        named = options_settle(&(struct options){.arena = arena}, &settings, &unused)
+                    ? settings.of[KEY_SESSION].items[0].text
+                    : getenv("BX_SESSION");
+    return named && *named && !text_equal(named, "none") ? named : NULL;
+}
+
+/* From outside the project, a relative path starts at its top. */
+static bool add_path(struct review *review, const char *named, struct error *error)
+{
+    struct arena *arena = review->kept.arena;
+    const char *workspace = review->kept.workspace;
+    const char *cwd = path_real(arena, ".");
+    const char *start = cwd && path_below(cwd, workspace) ? cwd : workspace;
+    const char *inside =
+        *named ? path_below(path_clean(arena, path_join(arena, start, named)), workspace) : NULL;
+    if (!inside)
+        return fail(error, "'%.300s' is not in the project %s", named, workspace);
+    vector_push(arena, &review->paths, inside);
+    return true;
+}
+
+bool review_open(struct review *review, const struct invocation *invocation,
+                 const struct action_option *options, struct error *error)
+{
+    struct strings named = {0};
+    struct action_syntax syntax = {options, 0, 1, .rest = &named};
+    bool found;
+    if (!actions_parse(invocation, &syntax, error))
+        return false;
+    review->session = review_session(invocation->arena, review->session);
+    const char *id = syntax.words.count ? syntax.words.items[0] : LATEST;
+    if (!kept_find(&review->kept, invocation->arena, id, review->session, &found, error) || !found)
+        return syntax.words.count && path_exists(id) &&
+               fail_advising(error, "a path goes after --");
+    for_each (path, &named)
+        if (!add_path(review, *path, error))
+            return false;
+    return true;
+}

@@ -1,0 +1,15 @@
+/* What is said of kept runs, and of what a run's porter has carried. */
+#pragma once
+
+#include "cli/report/json.h"
+#include "cli/store/porter.h"
+
+enum { CHANGES_SCHEMA = 1 };
+
+/* Where, when and what ran, and how many changes it made. */
+json_t *json_of_kept(const struct kept *kept);
+/* The same with its changes to these paths, and whether each conflicts. */
+json_t *json_of_review(const struct kept *kept, const struct strings *paths);
+/* Adds `changes` and `left_out` to a result. */
+void json_add_porter(json_t *result, const struct porter *porter);
+void message_porter(const struct porter *porter, bool quiet);

@@ -1,0 +1,138 @@
+/* Changes as values: comparing, counting, ordering. */
+#include "backends/base/path.h"
+#include "cli/store/changes/kept.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static int64_t nanoseconds(struct timespec time)
+{
+    const int64_t most = INT64_MAX / 1000000000 - 1;
+    return (time.tv_sec > most    ? most
+            : time.tv_sec < -most ? -most
+                                  : time.tv_sec) *
+               1000000000 +
+           time.tv_nsec;
+}
+
+struct side side_of(struct arena *arena, int parent, const char *name)
+{
+    struct stat info;
+    if (parent < 0 || fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+        return (struct side){0};
+    const char *link = S_ISLNK(info.st_mode) ? path_link_target(arena, parent, name) : NULL;
+    return (struct side){.mode = info.st_mode,
+                         .size = S_ISREG(info.st_mode) ? (uint64_t)info.st_size : 0,
+                         .inode = info.st_ino,
+                         .links = info.st_nlink,
+                         .changed_ns = nanoseconds(info.st_ctim),
+                         .modified_ns = nanoseconds(info.st_mtim),
+                         .link = link || !S_ISLNK(info.st_mode) ? link : ""};
+}
+
+bool side_is_intact(const struct side *then, const struct side *now)
+{
+    if (then->mode != now->mode || !then->mode || S_ISDIR(then->mode))
+        return then->mode == now->mode;
+    /* Replacing one name of a file moves the ctime that its other names show. */
+    return then->inode == now->inode && then->size == now->size &&
+           then->modified_ns == now->modified_ns &&
+           (then->changed_ns == now->changed_ns || now->links < then->links);
+}
+
+bool same_bytes(int a, int b)
+{
+    char first[32768];
+    char second[sizeof first];
+    for (off_t at = 0;;) {
+        ssize_t got = pread(a, first, sizeof first, at);
+        if (got < 0 || pread(b, second, sizeof second, at) != got ||
+            memcmp(first, second, (size_t)got) != 0)
+            return false;
+        if (got == 0)
+            return true;
+        at += got;
+    }
+}
+
+const char *change_kind(const struct change *change)
+{
+    if (S_ISDIR(change->old.mode) && change->old.mode == change->new.mode)
+        return NULL;
+    return !change->old.mode ? "added" : !change->new.mode ? "deleted" : "modified";
+}
+
+const char *guard_name(enum guard guard)
+{
+    return guard == GUARD_RUNS_CODE ? "runs_code" : guard == GUARD_HIDDEN ? "hidden" : NULL;
+}
+
+struct tally changes_tally(const struct changes *changes)
+{
+    struct tally tally = {0};
+    for_each (change, changes) {
+        if (!change_kind(change))
+            continue;
+        ++*(!change->old.mode   ? &tally.added
+            : !change->new.mode ? &tally.deleted
+                                : &tally.modified);
+        tally.guarded += change->guard != GUARD_NONE;
+    }
+    return tally;
+}
+
+const char *tally_text(struct arena *arena, const struct tally *tally)
+{
+    const struct {
+        uint64_t count;
+        const char *name;
+    } parts[] = {
+        {tally->added, "added"}, {tally->modified, "modified"}, {tally->deleted, "deleted"}};
+    struct builder text = {.arena = arena};
+    uintmax_t total = tally->added + tally->modified + tally->deleted;
+    const char *before = " (";
+    if (total == 0)
+        return "no changes";
+    builder_format(&text, "%ju change%s", total, total == 1 ? "" : "s");
+    for_each_in (part, parts) {
+        if (part->count > 0) {
+            builder_format(&text, "%s%ju %s", before, (uintmax_t)part->count, part->name);
+            before = ", ";
+        }
+    }
+    if (tally->guarded > 0)
+        builder_format(&text, "; %ju guarded", (uintmax_t)tally->guarded);
+    return text_format(arena, "%s)", text.data);
+}
+
+/* A slash sorts before every other byte, so a directory's entries follow it at once. */
+static int by_path(const void *a, const void *b)
+{
+    const unsigned char *first = (const unsigned char *)((const struct change *)a)->path;
+    const unsigned char *second = (const unsigned char *)((const struct change *)b)->path;
+    for (; *first && *first == *second; first++)
+        second++;
+    return (*first == '/' ? 1 : 2 * *first) - (*second == '/' ? 1 : 2 * *second);
+}
+
+void changes_sort(struct changes *changes)
+{
+    if (changes->count > 1)
+        qsort(changes->items, changes->count, sizeof *changes->items, by_path);
+}
+
+struct change *changes_find(const struct changes *changes, const char *path)
+{
+    return changes->count == 0 ? NULL
+                               : bsearch(&(struct change){.path = path}, changes->items,
+                                         changes->count, sizeof *changes->items, by_path);
+}
+
+bool change_is_among(const struct change *change, const struct strings *paths)
+{
+    for_each (path, paths)
+        if (!**path || path_below(change->path, *path))
+            return true;
+    return paths->count == 0;
+}

@@ -1,0 +1,270 @@
+/* A kept run as a patch. git writes it, since git is to read it: both sides go into a throwaway
+ * repository as two commits. That git has none of the user's or the project's settings. */
+#include "backends/base/fd.h"
+#include "backends/base/program.h"
+#include "backends/base/store.h"
+#include "backends/base/units.h"
+#include "cli/store/changes/kept.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Not the caller's PATH, which may lead into the project. */
+#define PLACES "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin"
+
+struct patch {
+    const struct kept *kept;
+    const struct patch_request *request;
+    struct arena *arena;
+    int project, repository;
+    const char *git;
+    struct changes parts[2]; /* what `git apply` can take, and what it would refuse */
+};
+
+/* A comment: `git apply` passes over all that comes before the first file. */
+static void remark(const struct patch *patch, const char *what, const char *path)
+{
+    const char *line =
+        text_format(patch->arena, "# %s%s\n", what, text_printable(patch->arena, path));
+    patch->request->line(patch->request->context, line, strlen(line));
+}
+
+static bool has_content(const struct side *side)
+{
+    return S_ISREG(side->mode) || S_ISLNK(side->mode);
+}
+
+static int open_old(const struct patch *patch, const struct change *change)
+{
+    return change->old.blob ? kept_open_blob(patch->kept, change->old.blob)
+                            : fd_open_beneath(patch->project, change->path, O_RDONLY | O_NONBLOCK);
+}
+
+/* What a patch cannot say. */
+static void remark_on(const struct patch *patch, const struct change *change,
+                      const struct change *next)
+{
+    const mode_t old = change->old.mode;
+    const mode_t new = change->new.mode;
+    bool leaf = !next || !path_below(next->path, change->path);
+    if (leaf && S_ISDIR(old) != S_ISDIR(new))
+        remark(patch,
+               S_ISDIR(new) ? "new empty directory: " : "deleted empty directory: ", change->path);
+    mode_t executable = S_ISREG(new) && (old ^ new) & S_IXUSR ? 0111 : 0;
+    if ((old & S_IFMT) == (new &S_IFMT) && (old ^ new) & 07777 & ~executable)
+        remark(patch,
+               text_format(patch->arena, "mode %04o becomes %04o: ", old & 07777, new & 07777),
+               change->path);
+}
+
+static void sort_out(struct patch *patch)
+{
+    const struct changes *changes = &patch->kept->changes;
+    bool resuming = kept_is_being_applied(patch->kept);
+    uint64_t git_data = 0;
+    for_each (change, changes) {
+        if (!change_kind(change) || !change_is_among(change, &patch->request->paths))
+            continue;
+        enum standing standing = change_standing(patch->kept, patch->project, change, resuming);
+        auto_fd old =
+            S_ISREG(change->old.mode) && (change->old.blob || standing == STANDING_PENDING)
+                ? open_old(patch, change)
+                : -1;
+        bool in_git = is_in_git_directory(change->path);
+        if (standing == STANDING_CONFLICT)
+            remark(patch, "conflict, changed on the host since: ", change->path);
+        if (change->guard != GUARD_NONE)
+            remark(patch,
+                   change->guard == GUARD_HIDDEN ? "guarded, a hidden file: "
+                                                 : "guarded, could run code on the host: ",
+                   change->path);
+        if (in_git && change->guard == GUARD_NONE) {
+            git_data++;
+            continue;
+        }
+        remark_on(patch, change, change + 1 < changes->items + changes->count ? change + 1 : NULL);
+        if (S_ISREG(change->old.mode) && old < 0)
+            remark(patch, "not shown, since its old bytes cannot be read: ", change->path);
+        else if (has_content(&change->old) || has_content(&change->new))
+            vector_push(
+                patch->arena,
+                &patch->parts[in_git || (S_ISLNK(change->new.mode) &&
+                                         strcasecmp(path_name(change->path), ".gitmodules") == 0)],
+                *change);
+    }
+    if (git_data > 0)
+        remark(patch, "changes to git's own data, which only `bx apply` makes: ",
+               units_count(patch->arena, git_data));
+}
+
+/* In C's quotes. git takes no path through ".git", and in an attribute a path is a pattern. */
+static const char *quoted(struct arena *arena, const char *path, bool disguised, bool pattern)
+{
+    struct builder text = {.arena = arena};
+    builder_format(&text, "\"%s", pattern ? "/" : "");
+    for (const char *at = path; *at; at++) {
+        if (disguised && (at == path || at[-1] == '/') && strncasecmp(at, ".git", 4) == 0)
+            builder_format(&text, "_");
+        builder_format(&text, "%s\\%03o", pattern && strchr("*?[\\", *at) ? "\\\\" : "",
+                       (unsigned char)*at);
+    }
+    return text_format(arena, "%s\"", text.data);
+}
+
+/* Copies a file to the stream, and notes whether it would do anything to a terminal. */
+static bool write_file(FILE *stream, int file, uint64_t size, bool *harmless)
+{
+    struct text_scan scan = {0};
+    char chunk[65536];
+    for (ssize_t got; size > 0; size -= (uint64_t)got) {
+        if ((got = read(file, chunk, size < sizeof chunk ? size : sizeof chunk)) <= 0)
+            return false;
+        *harmless &= !text_scan_for_controls(&scan, chunk, (size_t)got);
+        fwrite(chunk, 1, (size_t)got, stream);
+    }
+    *harmless &= !text_scan_is_unfinished(&scan);
+    return true;
+}
+
+static bool write_side(const struct patch *patch, FILE *stream, const struct change *change,
+                       bool is_new, bool disguised, struct builder *attributes)
+{
+    auto_arena arena = {0};
+    const struct side *side = is_new ? &change->new : &change->old;
+    bool link = S_ISLNK(side->mode);
+    bool harmless = true;
+    auto_fd file = link     ? -1
+                   : is_new ? kept_open_blob(patch->kept, side->blob)
+                            : open_old(patch, change);
+    struct stat info = {.st_size = link ? (off_t)strlen(side->link) : 0};
+    if (!link && fstat(file, &info) < 0)
+        return false;
+    fprintf(stream, "M %s inline %s\ndata %jd\n%s",
+            link                   ? "120000"
+            : side->mode & S_IXUSR ? "100755"
+                                   : "100644",
+            quoted(&arena, change->path, disguised, false), (intmax_t)info.st_size,
+            link ? side->link : "");
+    if (!link && !write_file(stream, file, (uint64_t)info.st_size, &harmless))
+        return false;
+    fputc('\n', stream);
+    if (!harmless && !disguised && patch->request->style == PATCH_EXACT)
+        builder_format(attributes, "%s -diff\n", quoted(&arena, change->path, false, true));
+    return true;
+}
+
+/* The input of git-fast-import(1): branches 00 and 01 for one part, 10 and 11 for the other. */
+static int write_commits(const struct patch *patch)
+{
+    struct builder attributes = {.arena = patch->arena};
+    auto_fd file = store_draft(patch->repository);
+    FILE *stream = file < 0 ? NULL : fdopen(fcntl(file, F_DUPFD_CLOEXEC, 3), "w");
+    bool written = stream != NULL;
+    for (int branch = 0; written && branch < 4; branch++) {
+        int part = branch / 2;
+        bool is_new = branch % 2;
+        fprintf(stream, "commit refs/heads/%d%d\ncommitter bx <> 0 +0000\ndata 0\n", part, is_new);
+        for_each (change, &patch->parts[part])
+            if (has_content(is_new ? &change->new : &change->old))
+                written = written && write_side(patch, stream, change, is_new, part, &attributes);
+    }
+    written = stream && !ferror(stream) & (fclose(stream) == 0) && written;
+    bool furnished =
+        written && mkdirat(patch->repository, "objects", 0700) == 0 &&
+        mkdirat(patch->repository, "refs", 0700) == 0 &&
+        store_put(patch->repository, "HEAD", "ref: refs/heads/00\n",
+                  strlen("ref: refs/heads/00\n")) &&
+        store_put(patch->repository, "attributes", builder_text(&attributes), attributes.length);
+    return furnished && lseek(file, 0, SEEK_SET) == 0 ? fd_take(&file) : -1;
+}
+
+static bool run_git(const struct patch *patch, const char *arguments, int input, int output,
+                    struct error *error)
+{
+    static const char *const environment[] = {"GIT_DIR=.", "GIT_CONFIG_NOSYSTEM=1",
+                                              "GIT_ATTR_NOSYSTEM=1", NULL};
+    struct arena *arena = patch->arena;
+    struct strings argv =
+        text_split(arena,
+                   text_format(arena,
+                               "%s -c core.bare=true -c core.attributesFile=attributes -c "
+                               "core.fsync=none -c core.compression=1 "
+                               "-c core.protectNTFS=false -c fastimport.unpackLimit=0 %s",
+                               patch->git, arguments),
+                   " ");
+    struct program_call call = {.argv = argv.items,
+                                .environment = environment,
+                                .directory =
+                                    text_format(arena, "%s", fd_name(patch->repository).path),
+                                .input = input,
+                                .output = output};
+    const char *said = program_output(arena, &call);
+    return (said && call.status == 0) ||
+           fail(error, "git cannot make the diff: %s",
+                said ? text_trim(arena, said, strlen(said)) : "it does not run");
+}
+
+static bool show_part(const struct patch *patch, int part, struct error *error)
+{
+    enum patch_style style = patch->request->style;
+    const char *format = style == PATCH_STAT             ? "--stat=100 --summary"
+                         : style == PATCH_EXACT && !part ? "-p --binary"
+                                                         : "-p";
+    auto_fd file = store_draft(patch->repository);
+    if (patch->parts[part].count == 0)
+        return true;
+    if (file < 0)
+        return fail_errno(error, "cannot make room for the diff");
+    if (!run_git(patch,
+                 text_format(patch->arena, "diff-tree -r -M %s refs/heads/%d0 refs/heads/%d1",
+                             format, part, part),
+                 0, file, error))
+        return false;
+    FILE *stream = lseek(file, 0, SEEK_SET) < 0 ? NULL : fdopen(fd_take(&file), "r");
+    if (!stream)
+        return fail_errno(error, "cannot read the diff");
+    char *line = NULL;
+    size_t capacity = 0;
+    bool going = true;
+    for (ssize_t length; going && (length = getline(&line, &capacity, stream)) > 0;) {
+        if (part)
+            remark(patch, "  ",
+                   text_copy(patch->arena, line, (size_t)length - (line[length - 1] == '\n')));
+        else
+            going = patch->request->line(patch->request->context, line, (size_t)length);
+    }
+    free(line);
+    fclose(stream);
+    return true;
+}
+
+bool kept_patch(const struct kept *kept, const struct patch_request *request, struct error *error)
+{
+    auto_arena arena = {0};
+    struct patch patch = {.kept = kept,
+                          .request = request,
+                          .arena = &arena,
+                          .git = path_search(&arena, "git", PLACES)};
+    const char *draft;
+    if (!patch.git) {
+        error_set(error, "a diff is made with git, which is not installed");
+        return fail_advising(error, "install it; `bx changes %s` lists the paths without it",
+                             kept->id);
+    }
+    auto_fd store = kept_store(&arena, error);
+    if (store < 0)
+        return false;
+    /* A project that is gone makes every change a conflict, but they can still be read. */
+    auto_fd project = patch.project = kept_open_project(kept, error);
+    auto_fd repository = patch.repository = store_draft_directory(&arena, store, &draft);
+    sort_out(&patch);
+    auto_fd commits = repository < 0 ? -1 : write_commits(&patch);
+    bool shown = (commits >= 0 || fail_errno(error, "cannot gather the files for the diff")) &&
+                 run_git(&patch, "fast-import --quiet", commits, 0, error) &&
+                 show_part(&patch, 1, error) && show_part(&patch, 0, error);
+    if (repository >= 0)
+        store_retire(store, draft);
+    return shown;
+}

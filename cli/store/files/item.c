@@ -1,0 +1,101 @@
+/* Checks on an item's names, and putting one in place. */
+#include "cli/store/files/item.h"
+
+#include "backends/base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+ssize_t item_read_descriptor(void *source, void *into, size_t size)
+{
+    return TEMP_FAILURE_RETRY(read(*(int *)source, into, size));
+}
+
+const char *item_clean_path(struct arena *arena, const char *path)
+{
+    struct builder clean = {.arena = arena};
+    if (*path == '/' || text_in_list("..", path, '/'))
+        return NULL;
+    for (size_t length; *(path += strspn(path, "/")); path += length) {
+        length = strcspn(path, "/");
+        if (length == 1 && *path == '.')
+            continue;
+        builder_append(&clean, "/", clean.length > 0);
+        builder_append(&clean, path, length);
+    }
+    return builder_text(&clean);
+}
+
+/* Only leading steps may go up: after a name, which may be a link, ".." could be anywhere. */
+bool item_link_stays_inside(const char *path, const char *link)
+{
+    if (*link == '/')
+        return false;
+    for (; text_after(link, "../") || text_after(link, "./") || text_equal(link, "..");
+         link += strspn(link, "."), link += strspn(link, "/")) {
+        if (link[1] == '.' && !(path = strchr(path, '/')))
+            return false;
+        path += link[1] == '.';
+    }
+    return !text_in_list("..", link, '/');
+}
+
+bool item_copy(const struct item *item, int file)
+{
+    char chunk[65536];
+    off_t size = 0;
+    bool in_hole = false;
+    for (ssize_t got; (got = item->read(item->source, chunk, sizeof chunk)) != 0; size += got) {
+        if (got < 0)
+            return false;
+        in_hole = got == sizeof chunk && bytes_are_zero(chunk, sizeof chunk);
+        if (in_hole ? lseek(file, got, SEEK_CUR) < 0 : !fd_write_all(file, chunk, (size_t)got))
+            return false;
+    }
+    return !in_hole || ftruncate(file, size) == 0;
+}
+
+bool item_give(int parent, const char *name, const struct placing *placing)
+{
+    const int flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
+    return !placing->give || fchownat(parent, name, placing->uid, placing->gid, flags) == 0 ||
+           (errno != ENOSPC && errno != EDQUOT &&
+            (fchownat(parent, name, (uid_t)-1, placing->gid, flags) == 0 || errno == EPERM ||
+             errno == EINVAL));
+}
+
+bool item_set_mode(int parent, const char *name, mode_t mode)
+{
+    auto_fd file = fd_open_beneath(parent, name, O_PATH);
+    return file >= 0 && chmod(fd_name(file).path, mode) == 0;
+}
+
+static bool write_temporary(const struct item *item, int parent, const struct placing *placing)
+{
+    if (S_ISLNK(item->mode))
+        return symlinkat(item->link, parent, placing->temporary) == 0 &&
+               item_give(parent, placing->temporary, placing);
+    auto_fd file =
+        openat(parent, placing->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return file >= 0 && item_copy(item, file) && item_give(file, "", placing) &&
+           fchmod(file, item->mode & 0777) == 0 && (!placing->durable || fdatasync(file) == 0);
+}
+
+bool item_place(const struct item *item, int parent, const char *name,
+                const struct placing *placing)
+{
+    const struct timespec times[] = {item->mtime, item->mtime};
+    const char *temporary = placing->temporary;
+    /* One that was killed may have left it. */
+    unlinkat(parent, temporary, 0);
+    if (write_temporary(item, parent, placing) &&
+        (!placing->keep_time || utimensat(parent, temporary, times, AT_SYMLINK_NOFOLLOW) == 0) &&
+        renameat(parent, temporary, parent, name) == 0)
+        return true;
+    int number = errno;
+    unlinkat(parent, temporary, 0);
+    errno = number;
+    return false;
+}

@@ -1,0 +1,88 @@
+/* Files on their way from a source, a directory or an archive, to a sink, which is one of the same.
+ * An item may come from a sandbox or a stranger, so its path and its link are hostile. */
+#pragma once
+
+#include "backends/base/libarchive.h"
+#include "backends/base/text.h"
+
+#include <stdint.h>
+#include <sys/stat.h>
+
+struct item {
+    const char *path;
+    mode_t mode;
+    uint64_t size;
+    struct timespec mtime;
+    const char *link;    /* of a symbolic link */
+    const char *same_as; /* of a hard link: an earlier item's path */
+    ssize_t (*read)(void *source, void *into, size_t size);
+    void *source;
+};
+
+struct sink {
+    bool (*take)(struct sink *sink, const struct item *item, struct error *error);
+};
+
+/* item.c */
+/* An item's `read` for a `source` that points to a descriptor. */
+ssize_t item_read_descriptor(void *source, void *into, size_t size);
+/* The path without "." and doubled slashes; "" for the top; NULL if it is absolute or has "..". */
+const char *item_clean_path(struct arena *arena, const char *path);
+/* Whether a link at the clean `path` stays in its tree, wherever other such links lead. */
+bool item_link_stays_inside(const char *path, const char *link);
+/* Writes an item's bytes to an empty file, with holes for its zeros. These leave errno set. */
+bool item_copy(const struct item *item, int file);
+
+struct placing {
+    const char *temporary; /* the name that it has until it is whole */
+    bool keep_time, durable;
+    bool give; /* to this user and group; without the right to, the group alone or neither */
+    uid_t uid;
+    gid_t gid;
+};
+
+/* Puts a file or a link in the place of anything but a directory, in one step. */
+bool item_place(const struct item *item, int parent, const char *name,
+                const struct placing *placing);
+bool item_give(int parent, const char *name, const struct placing *placing);
+/* chmod that follows no link. */
+bool item_set_mode(int parent, const char *name, mode_t mode);
+
+/* walk.c: follows no link, and leaves out sockets, FIFOs and devices. A directory's own entries are
+ * at the top; anything else is there under its name. `wanted` may be NULL. */
+struct walk {
+    struct sink *sink;
+    bool (*wanted)(void *context, int parent, const char *path);
+    void *context;
+};
+bool walk_tree(const struct walk *walk, int parent, const char *name, struct error *error);
+
+/* archive.c */
+struct archive_limits {
+    uint64_t bytes, entries; /* what is left */
+    const char *remedy;
+};
+/* Reads an archive that has been opened, and takes what it holds off the limits. */
+bool archive_pour(const struct libarchive *library, struct archive *reader,
+                  struct archive_limits *limits, struct sink *sink, struct error *error);
+/* The same for a tar or zip archive in a file or a pipe. */
+bool archive_pour_from(int file, struct archive_limits *limits, struct sink *sink,
+                       struct error *error);
+
+struct tar_sink {
+    struct sink sink;
+    struct libarchive library;
+    struct archive *writer;
+};
+/* tar_sink_close must follow if this succeeds. */
+bool tar_sink_open(struct tar_sink *tar, int file, bool gzip, struct error *error);
+bool tar_sink_close(struct tar_sink *tar, struct error *error);
+
+/* unpack.c: a sink that writes below `root`, and refuses whatever would lead out of it. */
+struct unpacker {
+    struct sink sink;
+    int root;
+    struct placing placing;
+    bool any_link; /* a link may point anywhere, though it is never followed */
+};
+struct unpacker unpacker_for(int root, struct placing placing);

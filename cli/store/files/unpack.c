@@ -1,0 +1,80 @@
+/* A directory as a sink. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "cli/store/files/item.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { DEEPEST = 256 };
+
+/* A directory stays open to its owner, or nothing more could be put in it. */
+static int open_directory(const struct unpacker *unpacker, struct arena *arena, const char *path,
+                          mode_t mode)
+{
+    int directory = fd_open_beneath(unpacker->root, path, O_PATH | O_DIRECTORY);
+    if (directory >= 0 || errno != ENOENT || !*path)
+        return directory;
+    const char *name = path_name(path);
+    auto_fd parent = open_directory(unpacker, arena, path_parent(arena, path), 0755);
+    if (parent < 0 || mkdirat(parent, name, (mode & 0777) | S_IRWXU) < 0 ||
+        !item_give(parent, name, &unpacker->placing))
+        return -1;
+    return fd_open_beneath(parent, name, O_PATH | O_DIRECTORY);
+}
+
+/* Only to a file: a link that is moved may come to point outside. */
+static bool link_to_earlier(const struct unpacker *unpacker, struct arena *arena,
+                            const char *earlier, int parent, const char *name)
+{
+    struct stat info;
+    auto_fd directory = fd_open_beneath(unpacker->root, path_parent(arena, earlier), O_PATH);
+    if (directory < 0 || fstatat(directory, path_name(earlier), &info, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    errno = EPERM;
+    return S_ISREG(info.st_mode) && (unlinkat(parent, name, 0) == 0 || errno == ENOENT) &&
+           linkat(directory, path_name(earlier), parent, name, 0) == 0;
+}
+
+static bool write_item(const struct unpacker *unpacker, struct arena *arena,
+                       const struct item *item, const char *path, const char *earlier)
+{
+    bool directory = S_ISDIR(item->mode) && !earlier;
+    auto_fd parent = open_directory(unpacker, arena, directory ? path : path_parent(arena, path),
+                                    directory ? item->mode : 0755);
+    if (parent < 0 || directory)
+        return parent >= 0;
+    return earlier ? text_equal(earlier, path) ||
+                         link_to_earlier(unpacker, arena, earlier, parent, path_name(path))
+                   : item_place(item, parent, path_name(path), &unpacker->placing);
+}
+
+static bool unpack(struct sink *sink, const struct item *item, struct error *error)
+{
+    const struct unpacker *unpacker = (struct unpacker *)sink;
+    auto_arena arena = {0};
+    const char *path = item_clean_path(&arena, item->path);
+    const char *earlier = item->same_as ? item_clean_path(&arena, item->same_as) : NULL;
+    if (!path)
+        return fail(error, "%.300s points outside", item->path);
+    if (item->same_as ? !earlier
+                      : S_ISLNK(item->mode) && !unpacker->any_link &&
+                            !item_link_stays_inside(path, item->link))
+        return fail(error, "%.300s points outside, to %.300s", path,
+                    item->same_as ? item->same_as : item->link);
+    if (!earlier && !S_ISREG(item->mode) && !S_ISDIR(item->mode) && !S_ISLNK(item->mode))
+        return fail(error, "%.300s is a device, a FIFO or a socket", path);
+    if (text_split(&arena, path, "/").count > DEEPEST)
+        return fail(error, "%.300s is more than %d levels deep", path, DEEPEST);
+    if (write_item(unpacker, &arena, item, path, earlier))
+        return true;
+    if (errno == ELOOP)
+        return fail(error, "%.300s would be written through a symbolic link", path);
+    return fail_errno(error, "cannot write %.300s", path);
+}
+
+struct unpacker unpacker_for(int root, struct placing placing)
+{
+    return (struct unpacker){.sink.take = unpack, .root = root, .placing = placing};
+}

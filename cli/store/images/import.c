@@ -1,0 +1,137 @@
+/* bx image import. An archive is first unpacked as if it were a root file system; if it turns out
+ * to hold an image's layers instead, those are then laid onto a second root. */
+#include "backends/backend.h"
+#include "backends/base/fd.h"
+#include "backends/base/store.h"
+#include "backends/base/tree.h"
+#include "backends/base/units.h"
+#include "cli/store/images/parts.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MOST_ENTRIES = 2000000 };
+
+struct importer {
+    struct catalog catalog;
+    const struct import *import;
+    struct image *image;
+    const char *draft; /* the name of the root being made */
+    int root;
+};
+
+static bool begin_root(struct importer *importer, struct error *error)
+{
+    importer->root =
+        store_draft_directory(importer->catalog.arena, importer->catalog.roots, &importer->draft);
+    return (importer->root >= 0 && fchmod(importer->root, 0755) == 0) ||
+           fail_errno(error, "cannot make a directory for it");
+}
+
+static struct archive_limits limits_of(const struct importer *importer)
+{
+    return (struct archive_limits){
+        importer->import->most_bytes, MOST_ENTRIES,
+        "an image has at most 2,000,000 entries, and the size that --max-size gives"};
+}
+
+static void announce(const struct importer *importer, struct laying *laying, const char *step)
+{
+    importer->import->say(step);
+    laying->label = isatty(STDERR_FILENO) ? "unpacked" : NULL;
+}
+
+static bool unpack_archive(struct importer *importer, int file, struct error *error)
+{
+    struct archive_limits limits = limits_of(importer);
+    if (!begin_root(importer, error))
+        return false;
+    struct laying laying = laying_for(&importer->catalog, importer->root, false);
+    announce(importer, &laying,
+             text_format(importer->catalog.arena, "reading %s", importer->import->file));
+    bool unpacked = archive_pour_from(file, &limits, &laying.sink, error);
+    laying_end_layer(&laying);
+    importer->image->bytes = laying.bytes;
+    importer->image->layers = 1;
+    return unpacked;
+}
+
+static bool lay_layers(struct importer *importer, int layout, struct error *error)
+{
+    struct arena *arena = importer->catalog.arena;
+    struct archive_limits limits = limits_of(importer);
+    struct manifest manifest;
+    if (!manifest_read(arena, layout, &manifest, importer->image, error) ||
+        !begin_root(importer, error))
+        return false;
+    struct laying laying = laying_for(&importer->catalog, importer->root, true);
+    for (size_t i = 0; i < manifest.layers.count; i++) {
+        const char *step = text_format(arena, "layer %zu of %zu", i + 1, manifest.layers.count);
+        announce(importer, &laying, step);
+        bool laid = blob_pour(layout, &manifest.layers.items[i], &limits, &laying.sink, error);
+        laying_end_layer(&laying);
+        if (!laid)
+            return fail_within(error, "%s", step);
+    }
+    importer->image->bytes = laying.bytes;
+    importer->image->layers = manifest.layers.count;
+    return true;
+}
+
+/* These are the sandbox's to provide. */
+static bool finish_root(struct importer *importer, struct error *error)
+{
+    const char *const replaced[] = {"dev", "proc", "sys", "tmp", "work", ".bx"};
+    for_each_in (name, replaced)
+        if (!tree_remove(importer->root, *name))
+            return fail_errno(error, "cannot remove its /%s", *name);
+    auto_dir dir = dir_open(importer->root, ".");
+    if (!dir || !dir_next(dir))
+        return fail(error, "it holds no files");
+    importer->image->root = job_new_id(importer->catalog.arena);
+    importer->image->imported = time(NULL);
+    const int roots = importer->catalog.roots;
+    return (renameat(roots, importer->draft, roots, importer->image->root) == 0 &&
+            flock(importer->root, LOCK_UN) == 0) ||
+           fail_errno(error, "cannot keep it");
+}
+
+static bool build(struct importer *importer, struct error *error)
+{
+    const char *name = importer->import->file;
+    struct stat info;
+    auto_fd file = text_equal(name, "-") ? fcntl(0, F_DUPFD_CLOEXEC, 3)
+                                         : open(name, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    if (file < 0 || fstat(file, &info) < 0)
+        return fail_errno(error, "cannot read it");
+    if (S_ISDIR(info.st_mode) && !is_image_layout(file)) {
+        error_set(error, "it is a directory, and no OCI layout");
+        return fail_advising(error,
+                             "for a root file system: tar -C DIR -c . | bx image import - NAME");
+    }
+    if (!S_ISDIR(info.st_mode)) {
+        if (!unpack_archive(importer, file, error))
+            return false;
+        if (!is_image_layout(importer->root))
+            return true;
+        fd_close(&file);
+        file = fd_take(&importer->root);
+    }
+    return lay_layers(importer, file, error);
+}
+
+bool image_import(struct arena *arena, const struct import *import, struct image *image,
+                  struct error *error)
+{
+    struct importer importer = {.import = import, .image = image, .root = -1};
+    if (!image_check_name(image->name, error))
+        return false;
+    bool imported = catalog_open(&importer.catalog, arena, error) && build(&importer, error) &&
+                    finish_root(&importer, error) && catalog_name(&importer.catalog, image, error);
+    fd_close(&importer.root);
+    catalog_close(&importer.catalog);
+    return imported || fail_within(error, "cannot import %s", import->file);
+}

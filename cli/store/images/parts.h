@@ -1,0 +1,54 @@
+/* The steps of an import. Private to this directory. */
+#pragma once
+
+#include "cli/store/images/images.h"
+
+struct catalog {
+    struct arena *arena;
+    int top, objects, roots, names;
+};
+
+/* catalog.c: waits for whoever else is changing it. catalog_close must follow either way. */
+bool catalog_open(struct catalog *catalog, struct arena *arena, struct error *error);
+bool catalog_name(const struct catalog *catalog, const struct image *image, struct error *error);
+/* Sweeps, and lets go. */
+void catalog_close(struct catalog *catalog);
+
+/* layer.c: a sink that lays one layer after another onto a root. */
+struct laying {
+    struct sink sink;
+    const struct catalog *catalog;
+    int root;
+    bool whiteouts;
+    void *laid; /* a tree of the paths in this layer */
+    uint64_t bytes;
+    const char *label; /* for the progress on a terminal */
+    int64_t next_progress;
+};
+struct laying laying_for(const struct catalog *catalog, int root, bool whiteouts);
+/* After each layer, whether or not it failed. */
+void laying_end_layer(struct laying *laying);
+
+/* manifest.c: what an unpacked `docker save` archive or an OCI layout says. */
+struct blob {
+    const char *path;
+    const char *digest;  /* of the file; NULL where the format has none */
+    const char *diff_id; /* of the tar archive in it */
+};
+struct manifest {
+    struct {
+        VECTOR_OF(struct blob);
+    } layers;
+};
+bool is_image_layout(int directory);
+/* Verifies all that it reads, and fills in the image's digest and environment. */
+bool manifest_read(struct arena *arena, int layout, struct manifest *manifest, struct image *image,
+                   struct error *error);
+
+/* blob.c */
+/* Opens a file of the layout, after checking it against `digest` unless that is NULL. Or -1. */
+int blob_open(int layout, const char *path, const char *digest, struct error *error);
+const char *blob_sha256(struct arena *arena, const char *bytes, size_t length);
+/* Pours a layer, and checks it against its diff_id. */
+bool blob_pour(int layout, const struct blob *blob, struct archive_limits *limits,
+               struct sink *sink, struct error *error);
