@@ -150,8 +150,10 @@ static bool prepare(struct command *command, struct error *error)
 {
     const struct jail *jail = command->jail;
     /* A policy may deny the very calls that are still to be made, and then its filter comes last.
+     * So does that of QEMU, whose fence needs openat2.
      */
-    bool early = jail->job->policy->seccomp_deny.count == 0 || jail_has_guest(jail);
+    bool early =
+        jail_has_guest(jail) ? jail_nests(jail) : jail->job->policy->seccomp_deny.count == 0;
     int network = -1;
     int listener = -1;
     struct message order;

@@ -45,9 +45,12 @@ static bool allow(const struct fence *fence, int file, uint64_t access)
     return syscall(SYS_landlock_add_rule, fence->rules, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
-static bool allow_path(const struct fence *fence, int root, const char *path, uint64_t access)
+/* The command's filter may be loaded already, and has no openat2. A guest's engine gets its own
+ * later. */
+static bool allow_path(const struct fence *fence, int guest_root, const char *path, uint64_t access)
 {
-    auto_fd file = fd_open(root, path, O_PATH, RESOLVE_IN_ROOT);
+    auto_fd file = guest_root < 0 ? open(path, O_PATH | O_CLOEXEC)
+                                  : fd_open(guest_root, path, O_PATH, RESOLVE_IN_ROOT);
     return file >= 0 && allow(fence, file, access);
 }
 
@@ -72,11 +75,10 @@ bool fence_raise(const struct view *view, int version, struct error *error)
                                                                     : ACCESS_ALL};
     auto_fd rules = (int)syscall(SYS_landlock_create_ruleset, &wanted, sizeof wanted, 0);
     struct fence fence = {rules, wanted.handled_access_fs};
-    auto_fd root = open("/", O_PATH | O_CLOEXEC);
-    auto_fd seen = open(view->has_guest ? GUEST_ROOT : "/", O_PATH | O_CLOEXEC);
-    bool built = rules >= 0 && allow_path(&fence, root, "/", ACCESS_READ) &&
-                 allow_path(&fence, root, "/dev", ACCESS_WRITE) &&
-                 allow_path(&fence, root, "/proc", ACCESS_WRITE) && allow_streams(&fence);
+    auto_fd seen = view->has_guest ? open(GUEST_ROOT, O_PATH | O_CLOEXEC) : -1;
+    bool built = rules >= 0 && allow_path(&fence, -1, "/", ACCESS_READ) &&
+                 allow_path(&fence, -1, "/dev", ACCESS_WRITE) &&
+                 allow_path(&fence, -1, "/proc", ACCESS_WRITE) && allow_streams(&fence);
     /* The guest's root holds the places, and is not one itself. */
     struct strings places = view_writable_places(view);
     for_each (place, &places)

@@ -23,7 +23,7 @@ setup() {
 }
 
 @test "an image's links and libraries act only inside it" {
-    layer "rm -r etc; ln -s '$OUTSIDE' etc; ln -s '$OUTSIDE' var; mkdir -p lib64 '.$OUTSIDE'; echo broken >lib64/ld-linux-x86-64.so.2"
+    layer "rm -r etc; ln -s '$OUTSIDE' etc; ln -s /data var; mkdir lib64; echo broken >lib64/ld-linux-x86-64.so.2"
     bx image import "$LAYOUT" "$IMAGE"
     run -0 bx run --image "$IMAGE" -c 'id -un; touch /var/tmp/new'
     assert_output sandbox

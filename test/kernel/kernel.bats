@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What only the second test host has: cgroup v2, AppArmor, Landlock and Linux 6.1. See ./boot.
+# What only the second test host has: cgroup v2, AppArmor and Linux 6.1. See ./boot.
 load ../helpers
 
 setup() {
@@ -55,30 +55,6 @@ setup() {
     assert_has "bx-test (enforce)"
     assert_has "guarded: Permission denied"
     run -0 bx run cat guarded
-}
-
-@test "Landlock: a host directory that arrives over a granted socket stays shut" {
-    chmod 755 "$OUTSIDE"
-    start "$PROBE" lend "$HOME/socket" "$OUTSIDE"
-    eventually test -S "$HOME/socket"
-    run -1 probe --socket "$HOME/socket:/socket" -- borrow /socket canary
-    assert_json '.landlock and .stdout == "EACCES\n"'
-    run -0 probe --socket "$HOME/socket:/socket" --set security.seccomp_allow=mount -- borrow /socket canary
-    assert_json '.landlock == false'
-}
-
-@test "Landlock: all that is granted still works" {
-    mkdir "$OUTSIDE/dir" sub
-    echo input >"$HOME/input"
-    echo text | tee "$OUTSIDE/file" >sub/old
-    run -0 bx run --json --rw "$OUTSIDE/dir:/dir" --rw "$OUTSIDE/file:/file" --ro "$OUTSIDE/canary:/canary" --tmpfs /own:1Mi -c '
-        set -e; cat /dev/stdin /canary >/dev/stdout; echo new >/file; echo x >/dev/null; echo name >/proc/self/comm; : </dev/ptmx
-        for d in /work /dir /own /tmp /dev/shm "$HOME"; do
-            cd $d; mkdir a b; echo x >a/f; ln a/f b/g; mv a/f b; ln -s f b/l; mkfifo b/p; rm -r a b
-        done' <"$HOME/input"
-    assert_json '.landlock and .stdout == "input\ncanary\n"'
-    assert_equal "$(<"$OUTSIDE/file")" new
-    bx run -c 'cat /dev/stdin >/dev/stdout' </dev/null >/dev/null
 }
 
 @test "Linux 6.1: a user's overlay cannot remove a directory, so a small workspace is copied" {

@@ -103,7 +103,8 @@ END
     needs go
     printf 'module job\ngo 1.18\n' >go.mod
     printf 'package main\nimport "runtime"\nfunc main() { println(runtime.NumCPU()) }\n' >main.go
-    works 1 'go run . 2>&1'
+    # An emulated machine would take minutes to compile Go's runtime.
+    if on microvm; then go build && works 1 'go version >/dev/null; ./job 2>&1'; else works 1 'go run . 2>&1'; fi
 }
 
 @test "cargo: builds and tests" {

@@ -56,13 +56,15 @@ largest_in() { find "$1" -type f -printf '%s %p\n' | sort -n | tail -1 | cut -d'
 }
 
 @test "no entry of a layer reaches the host" {
-    ln -s "$OUTSIDE" out
-    mkdir -p "real$OUTSIDE" through
-    touch through/{new,.wh.canary}
-    tar -cf layer.tar --transform 's/^real//; s/^through/out/' out "real$OUTSIDE" through/new through/.wh.canary 2>/dev/null
+    mkdir -p "links$OUTSIDE" through/{out,in}
+    ln -s "$OUTSIDE" links/out
+    ln -s /data links/in
+    touch through/{out,in}/{new,.wh.canary,.wh.gone} through/new
+    tar -C links -cf layer.tar .
+    (cd through && find out in -type f | tar -rf ../layer.tar -T -)
     umoci raw add-layer --image "$LAYOUT:latest" layer.tar
     bx image import "$LAYOUT" small
-    assert_equal "$(bx run -w none --image small ls /out/) $(ls "$OUTSIDE")" "new canary"
+    assert_equal "$(bx run --image small ls /data | xargs) / $(ls "$OUTSIDE")" "new old private / canary"
     tar -cPf up.tar --transform 's|^through|../../up|' through/new
     run -125 bx image import up.tar up
     assert_has "../../up/new points outside"

@@ -71,7 +71,8 @@ on_terminal() { script -qec "$1" /dev/null </dev/null | tr -d '\r'; }
 
 @test "on a terminal the diff is coloured and paged, and no name or content can control it" {
     needs script
-    bx run --keep -c 'printf "safe\033[2Jhidden\rover\302\233\n" >"$(printf "name\033]0;x\007")"; echo plain >plain'
+    bx run --keep -c 'printf "safe\033[2Jhidden\rover\302\233\n" >"$(printf "name\033]0;x\007")"; echo plain >plain; ln -s "$(printf "\033c")" link'
+    assert_lacks $'\e' "$(bx diff)"
     output=$(PAGER='sed s/^/paged:/' on_terminal 'bx diff')
     assert_has $'paged:\e[32m+plain\e[m'
     assert_has '+safe\x1b[2Jhidden\x0dover\xc2\x9b'

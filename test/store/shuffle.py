@@ -78,7 +78,7 @@ STEPS = [
     lambda: write(free_place()),
     lambda: os.mkdir(free_place()),
     lambda: os.mkdir(free_place()),
-    lambda: os.symlink(rng.choice(NAMES + [b"/etc", b"../.."]), free_place()),
+    lambda: os.symlink(rng.choice(NAMES[:9] + [b"/etc", b"../.."]), free_place()),
     lambda: write(pick(is_file), "ab"),
     lambda: write(pick(is_file), "r+b"),
     lambda: remove(pick(lambda _: True) or b"a"),

@@ -158,9 +158,7 @@ static int writable_tree(struct site *site, const struct view_mount *mount, int 
         tree = sized_tree(site, mount);
         break;
     case MOUNT_GUEST_ROOT:
-        tree = tree_clone(site->guest_root, "");
-        if (tree >= 0 && !tree_restrict(tree, MOUNT_READ_ONLY, false))
-            fd_close(&tree);
+        tree = fd_take(&site->guest_root);
         break;
     case MOUNT_ALIAS:
         tree = tree_clone(site->root, &WORK_DIRECTORY[1]);

@@ -106,6 +106,7 @@ static bool cover_root(struct site *site, int tree)
     auto_fd covering = tree;
     if (covering < 0 || !tree_attach(covering, AT_FDCWD, "root"))
         return false;
+    fd_close(&site->root);
     site->root = fd_take(&covering);
     return site_mark_private(site, site->root);
 }
@@ -120,7 +121,6 @@ static bool mount_image(struct site *site, struct error *error)
         return fail_errno(error, "cannot open the image");
     if (!write_files(site, "own", false, error))
         return false;
-    fd_close(&site->root);
     if (cover_root(site, overlay_create(site, overlay_lower(site, image, NULL), "own", "own-work")))
         return true;
     error_set_errno(error, "cannot lay an overlay on the image");
@@ -147,13 +147,21 @@ static bool open_guest_socket(struct site *site, struct error *error)
     return true;
 }
 
-/* An engine must not run on an image's libraries: it gets a root of its own, with the host's. */
-static bool start_engine_root(struct site *site, int devpts, struct error *error)
+static bool set_guest_root_aside(struct site *site, int devpts, struct error *error)
 {
-    if (mkdir("root/proc", 0555) < 0 ||
-        !create(site, "root" ENGINE_DIRECTORY "/.keep", &(struct view_file){0}) ||
-        !cover_root(site,
-                    tree_create("tmpfs", (const char *[]){"mode", "755", NULL}, MOUNT_HARMLESS)))
+    bool image = site->view->policy->image;
+    if ((image && (mkdir("root/proc", 0555) < 0 ||
+                   !create(site, "root" ENGINE_DIRECTORY "/.keep", &(struct view_file){0}))) ||
+        (site->guest_root = tree_clone(site->root, "")) < 0 ||
+        !tree_restrict(site->guest_root, MOUNT_READ_ONLY, false))
+        return fail_errno(error, "cannot make the guest's root");
+    if (!image)
+        return true;
+    /* An engine must not run on an image's libraries: it gets a root of its own, with the host's.
+     */
+    if (!cover_root(site,
+                    tree_create("tmpfs", (const char *[]){"mode", "755", NULL}, MOUNT_HARMLESS)) ||
+        mkdir("root/tmp", 0755) < 0)
         return fail_errno(error, "cannot make a root for the engine");
     return mount_system(site, error) && mount_dev(devpts, error) &&
            (site->view->guest_calls || open_guest_socket(site, error));
@@ -164,11 +172,8 @@ static bool mount_grants(struct site *site, int devpts, struct error *error)
     for_each (mount, &site->view->mounts) {
         if (mount_is_system(mount))
             continue;
-        if (mount->kind == MOUNT_GUEST_ROOT) {
-            site->guest_root = site->root;
-            if (site->view->policy->image && !start_engine_root(site, devpts, error))
-                return false;
-        }
+        if (mount->kind == MOUNT_GUEST_ROOT && !set_guest_root_aside(site, devpts, error))
+            return false;
         bool home = mount->kind == MOUNT_SCRATCH && text_equal(mount->target, site->view->home);
         auto_fd tree = mount_grant(site, mount, error);
         if (tree < 0 || !apply_masks(site, mount, tree, error) ||
@@ -217,8 +222,7 @@ bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct i
                  mount_grants(&site, devpts, error) && mount_proc(&site, error);
     if (built && (!tree_restrict(site.root, MOUNT_READ_ONLY, false) || fchdir(site.root) < 0))
         built = fail_errno(error, "cannot make the root read-only");
-    if (site.guest_root != site.root)
-        fd_close(&site.guest_root);
+    fd_close(&site.guest_root);
     fd_close(&site.root);
     fd_close(&site.home_overlay);
     fd_close(&site.idmap.fd);

@@ -18,7 +18,7 @@ struct site {
     const struct host_mounts *host;
     struct rootfs *rootfs;
     int root;
-    int guest_root;   /* the same, unless the guest has an image and its engine another root */
+    int guest_root;   /* a copy of it, between being taken and being attached */
     int home_overlay; /* the caller's home directory, inert, or -1 */
     unsigned names;
     struct {

@@ -59,6 +59,15 @@ static void remark_on(const struct patch *patch, const struct change *change,
                change->path);
 }
 
+/* git takes no link by this name, and prints a link's target as it is. */
+static bool is_odd_link(const struct change *change, const struct side *side)
+{
+    struct text_scan scan = {0};
+    return S_ISLNK(side->mode) && (strcasecmp(path_name(change->path), ".gitmodules") == 0 ||
+                                   text_scan_for_controls(&scan, side->link, strlen(side->link)) ||
+                                   text_scan_is_unfinished(&scan));
+}
+
 static void sort_out(struct patch *patch)
 {
     const struct changes *changes = &patch->kept->changes;
@@ -88,11 +97,10 @@ static void sort_out(struct patch *patch)
         if (S_ISREG(change->old.mode) && old < 0)
             remark(patch, "not shown, since its old bytes cannot be read: ", change->path);
         else if (has_content(&change->old) || has_content(&change->new))
-            vector_push(
-                patch->arena,
-                &patch->parts[in_git || (S_ISLNK(change->new.mode) &&
-                                         strcasecmp(path_name(change->path), ".gitmodules") == 0)],
-                *change);
+            vector_push(patch->arena,
+                        &patch->parts[in_git || is_odd_link(change, &change->old) ||
+                                      is_odd_link(change, &change->new)],
+                        *change);
     }
     if (git_data > 0)
         remark(patch, "changes to git's own data, which only `bx apply` makes: ",
@@ -218,7 +226,7 @@ static bool show_part(const struct patch *patch, int part, struct error *error)
     if (file < 0)
         return fail_errno(error, "cannot make room for the diff");
     if (!run_git(patch,
-                 text_format(patch->arena, "diff-tree -r -M %s refs/heads/%d0 refs/heads/%d1",
+                 text_format(patch->arena, "diff-tree -r -M %s refs/heads/%d0 refs/heads/%d1 --",
                              format, part, part),
                  0, file, error))
         return false;
