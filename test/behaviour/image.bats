@@ -17,7 +17,7 @@ setup() {
         touch made /tmp/made ~/made; ls /usr; touch /data/new /new'"; cat '$PROJECT/file'"
     assert_json '.stdout == "small\nprivate\nproject\ncanary\nsandbox\n/tools yes 1 /home/sandbox\nproject\n"'
     assert_json ".image == \"$IMAGE\" and [.changes[].path] == [\"made\"]"
-    assert_json '.stderr | contains("/usr: No such file") and (split("Read-only") | length) == 3'
+    assert_json '.stderr | contains("/usr: No such file") and (split("touch: /") | length) == 3'
     run -127 bx run --image "$IMAGE" python3
     assert_has "the image $IMAGE does not have it"
 }

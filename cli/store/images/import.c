@@ -81,6 +81,25 @@ static bool lay_layers(struct importer *importer, int layout, struct error *erro
     return true;
 }
 
+/* bx mounts through these, and runsc finds its mounts from outside the root, where only a relative
+ * link leads to the same place. */
+static bool make_links_relative(const struct importer *importer)
+{
+    struct arena *arena = importer->catalog.arena;
+    const char *const paths[] = {"home", "var", "var/tmp"};
+    for_each_in (path, paths) {
+        const char *name = path_name(*path);
+        auto_fd parent = fd_open_beneath(importer->root, path_parent(arena, *path), O_PATH);
+        const char *link = parent < 0 ? NULL : path_link_target(arena, parent, name);
+        if (link && *link == '/' &&
+            (unlinkat(parent, name, 0) < 0 ||
+             symlinkat(text_format(arena, "%s%s", name == *path ? "." : "..", link), parent, name) <
+                 0))
+            return false;
+    }
+    return true;
+}
+
 /* These are the sandbox's to provide. */
 static bool finish_root(struct importer *importer, struct error *error)
 {
@@ -88,6 +107,8 @@ static bool finish_root(struct importer *importer, struct error *error)
     for_each_in (name, replaced)
         if (!tree_remove(importer->root, *name))
             return fail_errno(error, "cannot remove its /%s", *name);
+    if (!make_links_relative(importer))
+        return fail_errno(error, "cannot keep it");
     auto_dir dir = dir_open(importer->root, ".");
     if (!dir || !dir_next(dir))
         return fail(error, "it holds no files");
