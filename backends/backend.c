@@ -3,6 +3,7 @@
 
 #include "backends/base/clock.h"
 #include "backends/base/path.h"
+#include "backends/egress/egress.h"
 #include "backends/jail/advice.h"
 #include "backends/jail/view/view.h"
 #include "backends/microvm/vm.h"
@@ -43,8 +44,8 @@ static const struct backend *select_backend(const struct job *job, struct error 
     if (wasm || !job->policy->untrusted)
         return wasm ? &wasm_backend : &container_backend;
     /* Software emulation is no stronger a wall than gVisor, and a machine has no network device. */
-    return !job->policy->host_network && vm_is_on_kvm(job->arena) ? &microvm_backend
-                                                                  : &gvisor_backend;
+    return job->policy->network != NETWORK_HOST && vm_is_on_kvm(job->arena) ? &microvm_backend
+                                                                            : &gvisor_backend;
 }
 
 void backend_run(const struct job *job, struct result *result)
@@ -58,7 +59,15 @@ void backend_run(const struct job *job, struct result *result)
     if (!backend)
         return;
     result->backend = backend->name;
-    if (!backend->run(job, result))
+    struct job connected = *job;
+    struct egress egress;
+    /* The wasm backend refuses a network, and no secret should be minted for that. */
+    if (egress_is_needed(job->policy) && backend != &wasm_backend)
+        connected.egress = &egress;
+    if ((connected.egress && !egress_open(&egress, job, &result->error)) ||
+        !backend->run(&connected, result))
         result->status = STATUS_ERROR;
+    if (connected.egress)
+        egress_close(&egress, job->arena, result);
     result->elapsed_us = clock_now() - start;
 }

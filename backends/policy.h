@@ -35,6 +35,32 @@ struct grant {
     const char *origin; /* the flag or profile line, for messages */
 };
 
+enum network_mode { NETWORK_NONE, NETWORK_HOST, NETWORK_ALLOWLIST };
+
+struct host_rule {
+    const char *name; /* or an address; with `wildcard`, the domain that the names are below */
+    bool wildcard;
+    uint16_t port; /* 0 for 80 and 443 */
+};
+
+struct host_rules {
+    VECTOR_OF(struct host_rule);
+};
+
+struct added_host {
+    const char *name, *address;
+};
+
+struct published_port {
+    uint16_t host, inside;
+};
+
+struct secret {
+    const char *name;
+    const char *from; /* env:VARIABLE, file:PATH or command:TEXT */
+    struct host_rules hosts;
+};
+
 struct copy_out {
     const char *path; /* inside */
     const char *destination;
@@ -74,7 +100,18 @@ struct policy {
     struct strings env_set;  /* NAME=VALUE */
     struct strings env_pass; /* names or patterns */
 
-    bool host_network;
+    enum network_mode network;
+    struct host_rules allowed; /* with the secrets' hosts */
+    struct {
+        VECTOR_OF(struct added_host);
+    } added_hosts;
+    struct {
+        VECTOR_OF(struct published_port);
+    } published;
+    struct {
+        VECTOR_OF(struct secret);
+    } secrets;
+    const char *ca_file; /* or NULL */
 
     uint64_t memory_bytes, millicores, pids, disk_bytes, timeout_ms, output_bytes;
     bool require_hard;

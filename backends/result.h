@@ -27,7 +27,15 @@ struct wall {
 struct denial {
     const char *kind, *what, *hint;
     uint64_t count;
-    bool routine; /* programs try this and carry on, so it does not explain a failure */
+    bool routine;       /* programs try this and carry on, so it does not explain a failure */
+    const char *reason; /* of one of the network's */
+};
+
+/* What passed between the sandbox and one host. */
+struct traffic {
+    const char *host;
+    uint64_t connections, sent, received;
+    const char *failure; /* why it last could not be reached, or NULL */
 };
 
 /* One captured stream. */
@@ -60,6 +68,9 @@ struct result {
     struct {
         VECTOR_OF(struct denial);
     } denials;
+    struct {
+        VECTOR_OF(struct traffic);
+    } traffic;
 };
 
 const char *status_name(enum status status);

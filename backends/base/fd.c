@@ -144,6 +144,28 @@ bool fd_send(int socket, const void *bytes, size_t length, const int *attached, 
     return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) == (ssize_t)length;
 }
 
+bool fd_receive(int socket, void *bytes, size_t length, int *attached)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } control = {0};
+    struct iovec body = {bytes, length};
+    /* Without the padding, there is no room for a second descriptor. */
+    struct msghdr packet = {.msg_iov = &body,
+                            .msg_iovlen = 1,
+                            .msg_control = &control,
+                            .msg_controllen = CMSG_LEN(sizeof(int))};
+    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, MSG_CMSG_CLOEXEC));
+    *attached = -1;
+    if (got >= 0 && control.header.cmsg_type == SCM_RIGHTS &&
+        control.header.cmsg_len == CMSG_LEN(sizeof(int)))
+        memcpy(attached, control.space + CMSG_LEN(0), sizeof *attached);
+    if (got != (ssize_t)length)
+        fd_close(attached);
+    return got == (ssize_t)length;
+}
+
 bool fd_raise_limit(void)
 {
     struct rlimit files;

@@ -45,6 +45,8 @@ bool fd_close_others(const int *keep, size_t count);
 bool fd_write_all(int fd, const void *bytes, size_t length);
 /* One message on a Unix socket, with up to 32 descriptors attached. */
 bool fd_send(int socket, const void *bytes, size_t length, const int *attached, size_t count);
+/* A message of exactly this size, and the one descriptor that may come with it, or -1. */
+bool fd_receive(int socket, void *bytes, size_t length, int *attached);
 /* Lets the process have as many descriptors as its hard limit does. */
 bool fd_raise_limit(void);
 bool fd_is_readable(int fd);

@@ -25,7 +25,7 @@ static int spawn(const struct program_call *call, int output, pid_t *child)
         (call->input ? posix_spawn_file_actions_adddup2(&actions, call->input, 0)
                      : posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0)) ||
         posix_spawn_file_actions_adddup2(&actions, call->output ? call->output : output, 1) ||
-        posix_spawn_file_actions_adddup2(&actions, output, 2) ||
+        (!call->own_errors && posix_spawn_file_actions_adddup2(&actions, output, 2)) ||
         (call->directory && posix_spawn_file_actions_addchdir_np(&actions, call->directory)) ||
         posix_spawnattr_setsigmask(&attributes, &none) ||
         posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);

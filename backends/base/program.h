@@ -8,6 +8,7 @@ struct program_call {
     const char *const *environment; /* NULL for an empty one */
     const char *directory;          /* NULL for the current one */
     int input, output;              /* in the place of nothing, and of the answer; 0 for those */
+    bool own_errors;                /* its standard error is bx's, rather than part of the answer */
     int status;                     /* set to its wait status */
 };
 

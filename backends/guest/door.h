@@ -1,10 +1,10 @@
 /* A door is an address that is listened on inside a guest, and stands for the same address in the
- * jail: the path of a Unix stream socket, or ADDRESS:PORT on the IPv4 loopback. */
+ * jail: the path of a Unix stream socket, or ADDRESS:PORT. */
 #pragma once
 
 #include <stdbool.h>
 
-enum { MOST_DOORS = 120 };
+enum { MOST_DOORS = 1100 };
 
 static inline bool door_is_path(const char *door)
 {

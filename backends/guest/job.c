@@ -9,11 +9,11 @@
 
 #define LISTS_OF(job)                                                                              \
     {                                                                                              \
-        &(job)->argv, &(job)->environment, &(job)->doors, &(job)->writable, &(job)->shared,        \
-            &(job)->aliases                                                                        \
+        &(job)->argv, &(job)->environment, &(job)->doors, &(job)->published, &(job)->writable,     \
+            &(job)->shared, &(job)->aliases                                                        \
     }
 
-enum { LISTS = 6 };
+enum { LISTS = 7 };
 
 struct header {
     struct guest_settings settings;

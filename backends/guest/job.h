@@ -14,7 +14,8 @@ struct guest_settings {
     bool has_terminal; /* init's own standard input is the command's terminal */
     bool own_pipes;    /* output goes through pipes of the guest's, which raise SIGPIPE */
     bool one_output;   /* both output streams are one pipe */
-    bool link_tty;     /* the engine has no working /dev/tty */
+    bool has_allowlist;
+    bool link_tty; /* the engine has no working /dev/tty */
 };
 
 struct guest_job {
@@ -22,7 +23,8 @@ struct guest_job {
     struct filter filter;
     const char *cwd;
     struct strings argv, environment;
-    struct strings doors; /* see door.h */
+    struct strings doors;     /* see door.h */
+    struct strings published; /* the same, the other way round */
     /* For a virtual machine: the topmost places that can be written; those in or among them that
      * the host can write too; and the workspace's second name, if it has one. */
     struct strings writable, shared, aliases;

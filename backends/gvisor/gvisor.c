@@ -89,7 +89,10 @@ static bool plan(struct engine *engine, struct jail *jail, struct error *error)
     struct arena *arena = jail->job->arena;
     struct strings argv = text_split(arena, RUNSC_DIRECTORY "/runsc --root=" STATE_DIRECTORY, " ");
     const char *config;
-    if (!runsc_flags(&gvisor->runsc, jail->job->policy->host_network, arena, &argv, error) ||
+    /* The relay's doors are in the jail's network, so the guest then uses that in place of its own.
+     */
+    bool jails_network = jail->job->policy->network == NETWORK_HOST || jail->job->egress;
+    if (!runsc_flags(&gvisor->runsc, jails_network, arena, &argv, error) ||
         !fit_descriptor_limit(&gvisor->runsc, arena, &argv, error) ||
         !bundle_config(&jail->view, jail->streams.terminal.outer >= 0, &config, error) ||
         !write_job(gvisor, jail, error) || !add_engine_files(&gvisor->runsc, &jail->view, error))

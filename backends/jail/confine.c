@@ -1,5 +1,6 @@
 /* Applies the five pieces and the walls, in the one order that works, and execs. */
 #include "backends/base/fd.h"
+#include "backends/egress/egress.h"
 #include "backends/jail/advice.h"
 #include "backends/jail/command.h"
 #include "backends/jail/exec.h"
@@ -17,7 +18,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static bool make_network(int *namespace, struct error *error)
+static bool make_network(const struct egress *egress, int *namespace, struct error *error)
 {
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     auto_fd control =
@@ -30,7 +31,7 @@ static bool make_network(int *namespace, struct error *error)
     /* No port is privileged on a network of one's own. Where /proc/sys is read-only they stay so.
      */
     file_write(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
-    return true;
+    return !egress || egress_furnish(egress, *namespace, error);
 }
 
 static bool enter_namespaces(const struct jail *jail, struct error *error)
@@ -113,7 +114,8 @@ static bool confine(struct command *command, int *network, struct error *error)
     const struct jail *jail = command->jail;
     /* Unless root started bx, init is in the command's user namespace and counts with it. */
     unsigned others = identity_is_root(&jail->identity) || jail_has_guest(jail) ? 0 : 1;
-    return (jail->job->policy->host_network || make_network(network, error)) &&
+    return (jail->job->policy->network == NETWORK_HOST ||
+            make_network(jail->job->egress, network, error)) &&
            cgroup_join(&jail->walls.cgroup, error) && take_foreground(command, error) &&
            enter_namespaces(jail, error) && walls_apply(&jail->walls, others, error) &&
            apply_apparmor(jail, error) && leave_keyring(jail->job->policy, error) &&

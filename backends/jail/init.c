@@ -2,6 +2,7 @@
 #include "backends/jail/init.h"
 
 #include "backends/base/fd.h"
+#include "backends/egress/egress.h"
 #include "backends/jail/advice.h"
 #include "backends/jail/command.h"
 #include "backends/jail/reaper.h"
@@ -27,11 +28,12 @@ static enum stream_kind kind_of(const struct jail *jail, int stream)
 static bool shed_descriptors(const struct jail *jail, int channel, struct error *error)
 {
     const struct cgroup *cgroup = &jail->walls.cgroup;
-    int keep[2 + CGROUP_WALLS + ENGINE_DESCRIPTORS] = {channel, cgroup_clone_target(cgroup)};
+    int keep[3 + CGROUP_WALLS + ENGINE_DESCRIPTORS] = {
+        channel, cgroup_clone_target(cgroup), jail->job->egress ? jail->job->egress->control : -1};
     for (size_t i = 0; i < cgroup->count; i++)
-        keep[2 + i] = cgroup->nodes[i].tasks;
+        keep[3 + i] = cgroup->nodes[i].tasks;
     for (size_t i = 0; jail->engine && i < jail->engine->descriptor_count; i++)
-        keep[2 + CGROUP_WALLS + i] = jail->engine->descriptors[i];
+        keep[3 + CGROUP_WALLS + i] = jail->engine->descriptors[i];
     /* A stream without a pipe holds the channel for now, so that nothing else takes its number. */
     for (int stream = 0; stream < 3; stream++) {
         int inner = jail_has_guest(jail) ? jail->streams.log_inner : jail->streams.inner[stream];
@@ -113,6 +115,8 @@ static bool fork_with_streams(struct command *command, int devpts, int *handles,
     for (int stream = 0; stream < 3; stream++)
         close(stream);
     fd_close(&command->terminal);
+    if (jail->job->egress)
+        close(jail->job->egress->control);
     return forked;
 }
 

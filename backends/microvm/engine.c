@@ -2,6 +2,7 @@
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
+#include "backends/egress/egress.h"
 #include "backends/guest/door.h"
 #include "backends/guest/job.h"
 #include "backends/jail/jail.h"
@@ -39,6 +40,14 @@ static bool write_job(struct engine *engine, struct jail *jail, struct error *er
                                                             : NULL;
         if (list)
             vector_push(view->arena, list, mount->target);
+    }
+    job.settings.has_allowlist = view->policy->network == NETWORK_ALLOWLIST;
+    for (size_t i = 0; view->egress && i < view->egress->doors.count; i++)
+        vector_push(view->arena, &job.doors, view->egress->doors.items[i]);
+    for_each (ports, &view->policy->published) {
+        const char *door = text_format(view->arena, "127.0.0.1:%u", ports->inside);
+        if (!strings_contain(&job.published, door))
+            vector_push(view->arena, &job.published, door);
     }
     if (job.doors.count > MOST_DOORS)
         return fail(error, "a microVM can be granted at most %d sockets and ports", MOST_DOORS);

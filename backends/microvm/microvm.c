@@ -47,9 +47,9 @@ static bool run_microvm(const struct job *job, struct result *result)
 {
     struct vm vm = {.arena = job->arena, .store = -1};
     struct error *error = &result->error;
-    if (job->policy->host_network) {
+    if (job->policy->network == NETWORK_HOST) {
         error_set(error, "a microVM has no network device, so --net host cannot be granted");
-        return fail_advising(error, "use --backend gvisor");
+        return fail_advising(error, "name the hosts with --allow-host, or use --backend gvisor");
     }
     bool ran = open_prepared(&vm, error) && qemu_stamp(&vm, error) && vm_run(&vm, job, result);
     fd_close(&vm.store);

@@ -186,7 +186,7 @@ bool reports_hear_init(struct supervisor *supervisor, struct result *result)
     else if (report.type == REPORT_DENIED)
         result_deny(result, supervisor->job->arena,
                     (struct denial){"syscall", report.first, *report.second ? report.second : NULL,
-                                    report.count, report.number != 0});
+                                    report.count, report.number != 0, NULL});
     return true;
 }
 

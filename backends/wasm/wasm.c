@@ -235,7 +235,7 @@ static bool check_policy(const struct policy *policy, struct error *error)
     }
     for_each (grant, &policy->grants)
         socket |= grant->kind == GRANT_SOCKET;
-    if (!policy->host_network && !socket)
+    if (policy->network == NETWORK_NONE && policy->published.count == 0 && !socket)
         return true;
     error_set(error, "a WebAssembly module has no sockets, so %s cannot be granted",
               socket ? "--socket" : "a network");

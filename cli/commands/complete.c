@@ -44,7 +44,7 @@ static void offer_argument(struct answer *answer, const struct flag *flag)
         offer_profiles(answer);
     } else if (flag->action == FLAG_SET) {
         for_each_in (key, keys)
-            if (key->fallback && key->type != TYPE_ASSIGNMENT)
+            if (key->fallback && key->type < TYPE_ASSIGNMENT)
                 offer(answer, text_format(answer->arena, "%s=", key->name), "");
     } else if (flag->action == FLAG_KEY) {
         offer_words(answer, keys[flag->key].words);

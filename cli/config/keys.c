@@ -54,8 +54,11 @@ const struct key keys[KEY_COUNT] = {
                       .list = true},
     [KEY_ENV_SET] = {"env.NAME", TYPE_ASSIGNMENT, "", .list = true},
 
-    [KEY_NETWORK] = {"network.mode", TYPE_CHOICE, "none", .words = "none host",
-                     .planned = "allowlist"},
+    [KEY_NETWORK] = {"network.mode", TYPE_CHOICE, "none", .words = "none host allowlist"},
+    [KEY_ALLOWLIST] = {"network.egress_allowlist", TYPE_HOST, "", .list = true},
+    [KEY_ADD_HOST] = {"network.add_host", TYPE_ADDED_HOST, "", .list = true},
+    [KEY_PUBLISH] = {"network.publish", TYPE_PORTS, "", .list = true},
+    [KEY_CA_FILE] = {"network.ca_file", TYPE_TEXT, "none", .words = "none"},
 
     [KEY_MEMORY] = {"resource_limits.memory", TYPE_SIZE, "1Gi", .words = "none", .least = 4 * MIB,
                     .most = MOST_BYTES},
@@ -67,6 +70,9 @@ const struct key keys[KEY_COUNT] = {
                      .most = YEAR_MS},
     [KEY_REQUIRE_HARD] = {"resource_limits.require_hard", TYPE_BOOLEAN, "false"},
     [KEY_OUTPUT] = {"resource_limits.output", TYPE_SIZE, "1Mi", .most = 256 * MIB},
+
+    [KEY_SECRET] = {"secret.NAME.hosts", TYPE_SECRET, "", .list = true},
+    [KEY_SECRET_SOURCE] = {"secret.NAME.from", TYPE_SECRET_SOURCE, "", .list = true},
 };
 
 const struct flag flags[] = {
@@ -97,7 +103,15 @@ const struct flag flags[] = {
      .help = "hide files in the workspace; !PATTERN shows them"},
     {"chdir", 0, "DIR", FLAG_KEY, KEY_CHDIR, .help = "where the command starts"},
     {"env", 'e', "NAME[=VALUE]", FLAG_ENV, .help = "pass a variable, or set one"},
-    {"net", 0, "MODE", FLAG_KEY, KEY_NETWORK, .help = "none or host"},
+    {"net", 0, "MODE", FLAG_KEY, KEY_NETWORK, .help = "none, allowlist or host"},
+    {"allow-host", 0, "HOST[:PORT]", FLAG_KEY, KEY_ALLOWLIST,
+     .help = "let the command reach this host"},
+    {"add-host", 0, "NAME:ADDRESS", FLAG_KEY, KEY_ADD_HOST,
+     .help = "say what address a name stands for"},
+    {"publish", 0, "[HOSTPORT:]PORT", FLAG_KEY, KEY_PUBLISH,
+     .help = "offer a port on the host's loopback"},
+    {"secret", 0, "NAME@HOST[:PORT]", FLAG_KEY, KEY_SECRET,
+     .help = "send $NAME to HOST, unseen by the command"},
     {"memory", 'm', "SIZE", FLAG_KEY, KEY_MEMORY, .help = "memory limit"},
     {"cpus", 0, "CORES", FLAG_KEY, KEY_CPU, .help = "CPU limit"},
     {"pids", 0, "COUNT", FLAG_KEY, KEY_PIDS, .help = "limit on processes and threads"},
@@ -112,11 +126,8 @@ const struct flag flags[] = {
 const size_t flag_count = COUNT_OF(flags);
 
 /* Names that are spoken for. To accept one and do nothing would be weaker in silence. */
-static const char planned_keys[] =
-    "network.egress_allowlist network.add_host network.publish network.ca_file";
-static const char planned_sections[] = "secret tools gate audit";
-static const char planned_flags[] = "allow-host add-host "
-                                    "publish secret token ceiling timings";
+static const char planned_sections[] = "tools gate audit";
+static const char planned_flags[] = "token ceiling timings";
 
 bool key_find(struct arena *arena, const char *name, enum key_id *id, struct error *error)
 {
@@ -126,8 +137,7 @@ bool key_find(struct arena *arena, const char *name, enum key_id *id, struct err
     for (*id = 0; *id < KEY_COUNT; (*id)++)
         if (text_equal(plain, keys[*id].name))
             return true;
-    if (text_in_list(plain, planned_keys, ' ') ||
-        text_in_list(text_copy(arena, plain, strcspn(plain, ".")), planned_sections, ' '))
+    if (text_in_list(text_copy(arena, plain, strcspn(plain, ".")), planned_sections, ' '))
         return fail(error, "%s is not supported by this release", plain);
 
     /* The right key in the wrong section is nearer than any respelling, and so is a key's flag. */
@@ -135,7 +145,7 @@ bool key_find(struct arena *arena, const char *name, enum key_id *id, struct err
     struct strings all = {0};
     struct strings same_key = {0};
     for_each_in (key, keys) {
-        if (key->type != TYPE_ASSIGNMENT)
+        if (key->type < TYPE_ASSIGNMENT)
             vector_push(arena, &all, key->name);
         if (text_equal(strchr(key->name, '.') + 1, last))
             vector_push(arena, &same_key, key->name);

@@ -39,12 +39,18 @@ enum key_id {
     KEY_ENV_PASS,
     KEY_ENV_SET,
     KEY_NETWORK,
+    KEY_ALLOWLIST,
+    KEY_ADD_HOST,
+    KEY_PUBLISH,
+    KEY_CA_FILE,
     KEY_MEMORY,
     KEY_CPU,
     KEY_PIDS,
     KEY_TIMEOUT,
     KEY_REQUIRE_HARD,
     KEY_OUTPUT,
+    KEY_SECRET,
+    KEY_SECRET_SOURCE,
     KEY_COUNT,
 };
 
@@ -67,7 +73,13 @@ enum value_type {
     TYPE_COPY_OUT,
     TYPE_PATTERN,
     TYPE_VARIABLE,
+    TYPE_HOST,
+    TYPE_ADDED_HOST,
+    TYPE_PORTS,
+    /* Those of keys whose names have a part of the user's own. */
     TYPE_ASSIGNMENT,
+    TYPE_SECRET,
+    TYPE_SECRET_SOURCE,
 };
 
 struct key {
@@ -78,7 +90,6 @@ struct key {
     /* With spaces between them: the choices, or the words that a quantity or a text may also be.
      * A choice's place in the list is its number. */
     const char *words;
-    const char *planned; /* choices that a later release will have */
     uint64_t least, most;
 };
 

@@ -1,4 +1,5 @@
 /* From settings to the policy that the backends read. */
+#include "cli/config/network.h"
 #include "cli/config/settings.h"
 
 #include <stdlib.h>
@@ -106,7 +107,8 @@ bool settings_resolve(const struct settings *settings, struct policy *policy, st
         .copy_in = texts_of(settings, KEY_COPY_IN),
         .env_set = texts_of(settings, KEY_ENV_SET),
         .env_pass = texts_of(settings, KEY_ENV_PASS),
-        .host_network = value_of(settings, KEY_NETWORK)->number,
+        .network = (enum network_mode)value_of(settings, KEY_NETWORK)->number,
+        .ca_file = text_or_none(settings, KEY_CA_FILE),
         .memory_bytes = value_of(settings, KEY_MEMORY)->number,
         .millicores = value_of(settings, KEY_CPU)->number,
         .pids = value_of(settings, KEY_PIDS)->number,
@@ -132,5 +134,5 @@ bool settings_resolve(const struct settings *settings, struct policy *policy, st
         return fail_advising(error,
                              "leave the backend at auto, or pass --trusted; see bx-security(7)");
     }
-    return true;
+    return network_resolve(settings, policy, error);
 }

@@ -1,6 +1,7 @@
 /* Assignment to keys. */
 #include "cli/config/settings.h"
 
+#include "cli/config/network.h"
 #include "cli/config/quoting.h"
 
 #include <strings.h>
@@ -38,7 +39,7 @@ bool settings_add(struct settings *settings, enum key_id id, const char *text, c
     if (setting->count == MOST_ITEMS)
         return fail(error, "a list holds at most %d items", MOST_ITEMS);
     vector_push(settings->arena, setting, value);
-    return true;
+    return network_follow(settings, id, origin, error);
 }
 
 static bool assign_key(struct settings *settings, enum key_id id, const char *raw, bool in_file,
@@ -82,11 +83,43 @@ static bool assign_variable(struct settings *settings, const char *name, const c
                         origin, error);
 }
 
+/* NAME.hosts or NAME.from. An empty value forgets what that secret had. */
+static bool assign_secret(struct settings *settings, const char *name, const char *raw,
+                          bool in_file, const char *origin, struct error *error)
+{
+    struct arena *arena = settings->arena;
+    const char *dot = strchrnul(name, '.');
+    const char *secret = text_copy(arena, name, (size_t)(dot - name));
+    bool hosts = strcasecmp(dot, ".hosts") == 0;
+    enum key_id id = hosts ? KEY_SECRET : KEY_SECRET_SOURCE;
+    struct strings items = {.items = &raw, .count = 1};
+    if (!hosts && strcasecmp(dot, ".from") != 0)
+        return fail(error,
+                    "a secret has a section [secret.NAME], with the keys `from` and `hosts`");
+    if ((hosts || in_file) &&
+        !quoting_split(
+            arena, raw,
+            (struct value_syntax){.list = hosts, .quoted_list = hosts, .comments = in_file}, &items,
+            error))
+        return false;
+    if (!hosts || items.count == 0 || !*items.items[0])
+        forget_variable(&settings->of[id], secret);
+    for_each (item, &items)
+        if (**item && !settings_add(settings, id,
+                                    text_format(arena, "%s%c%s", secret, hosts ? '@' : '=', *item),
+                                    origin, error))
+            return false;
+    return true;
+}
+
 bool settings_assign(struct settings *settings, const char *name, const char *raw, bool in_file,
                      const char *origin, struct error *error)
 {
     if (strncasecmp(name, "env.", 4) == 0 && strcasecmp(name, keys[KEY_ENV_PASS].name) != 0)
         return assign_variable(settings, name + 4, raw, in_file, origin, error) ||
+               fail_within(error, "%.200s", name);
+    if (strncasecmp(name, "secret.", 7) == 0)
+        return assign_secret(settings, name + 7, raw, in_file, origin, error) ||
                fail_within(error, "%.200s", name);
     enum key_id id;
     if (!key_find(settings->arena, name, &id, error))

@@ -81,14 +81,28 @@ static void show_key(struct builder *out, const struct settings *settings, enum 
                   setting->items[0].origin);
 }
 
+static void show_secrets(struct builder *out, const struct settings *settings)
+{
+    const char *section = "";
+    for (enum key_id id = KEY_SECRET; id <= KEY_SECRET_SOURCE; id++) {
+        for_each (value, &settings->of[id]) {
+            if (!text_equal(section, value->first))
+                builder_format(out, "\n[secret.%s]\n", section = value->first);
+            show_line(out, id == KEY_SECRET ? "hosts" : "from",
+                      quoting_quote(out->arena, value->second), value->origin);
+        }
+    }
+}
+
 const char *settings_show(const struct settings *settings)
 {
     struct builder out = {.arena = settings->arena};
-    for (enum key_id id = 0; id < KEY_COUNT; id++) {
+    for (enum key_id id = 0; id < KEY_SECRET; id++) {
         size_t section = strcspn(keys[id].name, ".");
         if (id == 0 || strncmp(keys[id].name, keys[id - 1].name, section + 1) != 0)
             builder_format(&out, "%s[%.*s]\n", id ? "\n" : "", (int)section, keys[id].name);
         show_key(&out, settings, id);
     }
+    show_secrets(&out, settings);
     return builder_text(&out);
 }

@@ -4,6 +4,7 @@
 #include "backends/base/units.h"
 #include "backends/jail/seccomp/filter.h"
 #include "backends/policy.h"
+#include "cli/config/network.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -45,8 +46,6 @@ static bool parse_choice(struct parse *parse)
             return true;
         }
     }
-    if (key->planned && text_in_list(word, key->planned, ' '))
-        return fail(parse->error, "%s is not supported by this release", word);
     return refuse_choice(parse, key->words);
 }
 
@@ -243,6 +242,12 @@ static bool parse_by_type(struct parse *parse)
     case TYPE_VARIABLE:
     case TYPE_ASSIGNMENT:
         return parse_variable(parse);
+    case TYPE_HOST:
+    case TYPE_ADDED_HOST:
+    case TYPE_PORTS:
+    case TYPE_SECRET:
+    case TYPE_SECRET_SOURCE:
+        return network_parse(parse->arena, type, parse->value, parse->error);
     case TYPE_TEXT:
         break;
     }

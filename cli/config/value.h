@@ -6,7 +6,7 @@
 struct value {
     const char *text;           /* the canonical spelling */
     uint64_t number;            /* a quantity, a choice's place, a truth, or a user id */
-    uint64_t group;             /* of security.user */
+    uint64_t group;             /* of security.user; or the host's port, of a published one */
     const char *first, *second; /* the parts of SRC:DST, NAME:PATH or NAME=VALUE */
     const char *origin;         /* "default", a flag, or FILE:LINE */
     unsigned order;             /* among all values: later ones win */

@@ -1,7 +1,7 @@
 /* The result as JSON. */
 #include "cli/report/json.h"
+#include "backends/base/base64.h"
 
-#include <sodium.h>
 #include <sys/param.h>
 
 enum { RESULT_SCHEMA = 1 };
@@ -38,13 +38,9 @@ void json_set_bytes(json_t *object, const char *name, const char *bytes, size_t 
     auto_arena arena = {0};
     bool exact;
     json_object_set_new(object, name, string_of_bytes(bytes, length, &exact));
-    if (exact)
-        return;
-    size_t size = sodium_base64_encoded_len(length, sodium_base64_VARIANT_ORIGINAL);
-    json_object_set_new(
-        object, text_format(&arena, "%s_base64", name),
-        json_string(sodium_bin2base64(arena_alloc(&arena, size), size, (const unsigned char *)bytes,
-                                      length, sodium_base64_VARIANT_ORIGINAL)));
+    if (!exact)
+        json_object_set_new(object, text_format(&arena, "%s_base64", name),
+                            json_string(base64_encode(&arena, bytes, length)));
 }
 
 static json_t *count(uint64_t value)
@@ -87,10 +83,23 @@ static json_t *denials_of(const struct result *result)
     json_t *denials = json_array();
     for_each (denial, &result->denials)
         json_array_append_new(denials,
-                              json_pack("{ss so so so}", "kind", denial->kind, "what",
+                              json_pack("{ss so so so so}", "kind", denial->kind, "what",
                                         json_from_text(denial->what), "count", count(denial->count),
-                                        "hint", json_from_text(denial->hint)));
+                                        "hint", json_from_text(denial->hint), "reason",
+                                        json_from_text(denial->reason)));
     return denials;
+}
+
+static json_t *traffic_of(const struct result *result)
+{
+    json_t *hosts = json_array();
+    for_each (traffic, &result->traffic)
+        json_array_append_new(
+            hosts, json_pack("{so so so so so}", "host", json_from_text(traffic->host),
+                             "connections", count(traffic->connections), "sent_bytes",
+                             count(traffic->sent), "received_bytes", count(traffic->received),
+                             "error", json_from_text(traffic->failure)));
+    return hosts;
 }
 
 static int append_bytes(const char *bytes, size_t length, void *builder)
@@ -142,6 +151,7 @@ json_t *json_result(const char *id, const struct policy *policy, const struct re
         {"peak_memory_bytes", count(result->peak_memory_bytes)},
         {"limits", limits_of(result)},
         {"denials", denials_of(result)},
+        {"network", traffic_of(result)},
         {"error", json_from_text(explained ? error->message : NULL)},
         {"hint", json_from_text(explained && *error->remedy ? error->remedy : NULL)},
     };

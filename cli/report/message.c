@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+enum { MOST_MENTIONED = 3 };
+
 static void say(const struct error *error, const char *before_remedy)
 {
     auto_arena arena = {0};
@@ -38,6 +40,28 @@ int message_output(const char *text)
     return message_error(&error);
 }
 
+/* To the command, a refusal looks like any other failure of the network. */
+static bool mention_network(const struct result *result)
+{
+    struct error line;
+    int mentioned = 0;
+    for_each (denial, &result->denials) {
+        if (!text_equal(denial->kind, "network") || mentioned++ >= MOST_MENTIONED)
+            continue;
+        error_set(&line, "refused %s: %s", denial->what, denial->reason ? denial->reason : "");
+        if (denial->hint)
+            error_advise(&line, "allow it with %s", denial->hint);
+        say(&line, "; ");
+    }
+    for_each (traffic, &result->traffic) {
+        if (!traffic->failure || mentioned++ >= MOST_MENTIONED)
+            continue;
+        error_set(&line, "cannot reach %s: %s", traffic->host, traffic->failure);
+        say(&line, "");
+    }
+    return mentioned > 0;
+}
+
 /* A wall that the command ran into is always worth a line; a refused call only if it then failed.
  */
 static void mention_denials(const struct result *result)
@@ -53,6 +77,7 @@ static void mention_denials(const struct result *result)
             }
         }
     }
+    explained |= result_exit_code(result) != 0 && mention_network(result);
     for_each (denial, &result->denials) {
         if (explained || denial->routine || result_exit_code(result) == 0)
             continue;

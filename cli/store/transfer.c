@@ -34,6 +34,10 @@ static bool is_wanted_inside(void *context, int parent, const char *path)
     const struct inward *inward = context;
     auto_arena arena = {0};
     (void)parent;
+    for_each (mask, &inward->view->masks)
+        if (mask->kind >= MASK_OUTLINE &&
+            text_equal(mask->path, path_join(&arena, inward->source, path)))
+            return false;
     return inward->top < 0 ||
            (!view_would_hide(inward->view, inward->top, path) &&
             !view_is_own_path(inward->view, path_join(&arena, inward->source, path)));

@@ -105,10 +105,10 @@ rejects() {
 }
 
 @test "what a later release will bring is refused, not ignored" {
-    for flag in --allow-host=x --secret=x --token=x --net=allowlist; do
+    for flag in --token=x --ceiling=x; do
         refused "not supported by this release" "$flag"
     done
-    for key in network.egress_allowlist=x tools.allow=x audit.mode=on gate.approver=x secret.A.from=x; do
+    for key in tools.allow=x audit.mode=on gate.approver=x; do
         refused "not supported by this release" --set "$key"
     done
     rejects "only version 1" 'sandbox.version = 2'

@@ -49,7 +49,7 @@ load ../helpers
         bash -c '. "$1"; shift; COMP_WORDS=(bx "$@") COMP_CWORD=$#; _bx bx; echo "${COMPREPLY[*]}"' - "$SOURCE/completions/bx.bash" "$@"
     }
     touch some-file
-    assert_equal "$(offers do) $(offers run --ti) $(offers run -p de) $(offers run --net h)" "doctor --timeout default dev host"
+    assert_equal "$(offers doc) $(offers run --ti) $(offers run -p de) $(offers run --net h)" "doctor --timeout default dev host"
     assert_equal "$(offers run --set filesystem.m) $(offers run --ro so)" "filesystem.mode= some-file"
     assert_equal "$(offers run -e A = b --wr) $(offers run -t 5 cat so)" "--write some-file"
     assert_has whoami "$(offers run -- whoam)"

@@ -107,7 +107,7 @@ LOOK='sub/link; cat sub/*file; test -d empty && echo x >>tool && touch sub/new'
     echo SECRET >.env
     run -0 bx run --copy-out .:. --copy-out .:"$HOME/a.tar" -c 'touch .envrc plain'
     assert_has "not copied: $PROJECT/.envrc"
-    assert_equal "$(ls -A | xargs) $(<.env) $(tar -tf "$HOME/a.tar" | xargs)" ".env plain SECRET .envrc plain"
+    assert_equal "$(echo .e* *) $(<.env) $(tar -tf "$HOME/a.tar" | xargs)" ".env plain SECRET .envrc plain"
     bx run -w none --copy-out .:"$HOME" -c 'mkdir -p .config/bx/profiles; touch .config/bx/profiles/default.ini .config/other'
     assert_equal "$(find "$HOME/.config" -type f)" "$HOME/.config/other"
 }

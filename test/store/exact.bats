@@ -26,7 +26,7 @@ patch_digest() { (find . ! -type d -printf '%p %y %l\n' -perm -u+x -type f -prin
         cp -a . ../patched
         before=$(tree_digest)
         ((seed % 4)) && mode=cow || mode=copy
-        bx run -q --keep --set filesystem.mode=$mode --ro "$OUTSIDE" "${shuffle[@]}" "$seed" 25
+        bx run -q --keep --set filesystem.mode="$mode" --ro "$OUTSIDE" "${shuffle[@]}" "$seed" 25
         (cd ../twin && "${shuffle[@]}" "$seed" 25)
         assert_equal "$(tree_digest)" "$before"
         bx diff >"$OUTSIDE/patch"
@@ -44,7 +44,7 @@ patch_digest() { (find . ! -type d -printf '%p %y %l\n' -perm -u+x -type f -prin
         fresh "$seed"
         ((seed % 3)) && mode=cow || mode=copy
         for step in 1 2 3 4; do
-            bx run -q --from latest --set filesystem.mode=$mode --ro "$OUTSIDE" "${shuffle[@]}" "$seed-$step" 12
+            bx run -q --from latest --set filesystem.mode="$mode" --ro "$OUTSIDE" "${shuffle[@]}" "$seed-$step" 12
             (cd ../twin && "${shuffle[@]}" "$seed-$step" 12)
         done
         bx apply

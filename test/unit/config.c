@@ -67,7 +67,7 @@ static void choices_match_the_policy(struct test *test)
         CHECK(settings_init(&settings, test->arena, &error) &&
               settings_add(&settings, KEY_MODE, *mode, "test", &error) &&
               settings_resolve(&settings, &policy, &error));
-        CHECK(policy.mode == mode - modes && !policy.untrusted && !policy.host_network &&
+        CHECK(policy.mode == mode - modes && !policy.untrusted && policy.network == NETWORK_NONE &&
               policy.toolchains);
     }
 }

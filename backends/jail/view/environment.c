@@ -1,5 +1,6 @@
 /* The command's environment: nothing of the caller's but what the policy names. */
 #include "backends/base/path.h"
+#include "backends/egress/egress.h"
 #include "backends/jail/view/parts.h"
 
 #include <fnmatch.h>
@@ -41,6 +42,9 @@ static bool passes(const struct policy *policy, const char *assignment)
     if (length >= sizeof name || !assignment[length])
         return false;
     *(char *)mempcpy(name, assignment, length) = '\0';
+    for_each (secret, &policy->secrets)
+        if (text_after(secret->from, "env:") && text_equal(text_after(secret->from, "env:"), name))
+            return false;
     for_each (pattern, &policy->env_pass)
         if ((**pattern == *name || strchr("*?[", **pattern)) && fnmatch(*pattern, name, 0) == 0)
             return true;
@@ -86,6 +90,8 @@ void plan_environment(struct view *view, const char *backend)
     }
     for_each (assignment, &view->policy->env_set)
         assign(view, *assignment);
+    for (size_t i = 0; view->egress && i < view->egress->assignments.count; i++)
+        assign(view, view->egress->assignments.items[i]);
     set(view, "BX_SANDBOX", backend);
     for_each (assignment, &view->environment)
         if (text_after(*assignment, "PATH="))

@@ -1,6 +1,8 @@
 /* The system directories, and the harmless parts of /etc. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/egress/egress.h"
+#include "backends/egress/rules.h"
 #include "backends/jail/view/parts.h"
 
 #include <fcntl.h>
@@ -92,8 +94,10 @@ static void add_name_service(struct view *view)
 {
     const char *hosts = "127.0.0.1 localhost " SANDBOX_HOSTNAME "\n::1 localhost ip6-localhost\n";
     const char *sources = "files";
-    if (view->policy->host_network) {
+    if (view->policy->network == NETWORK_HOST) {
         const char *known = file_read(view->arena, AT_FDCWD, "/etc/hosts", 64U << 20);
+        for_each (added, &view->policy->added_hosts)
+            hosts = text_format(view->arena, "%s%s %s\n", hosts, added->address, added->name);
         hosts = text_format(view->arena, "%s%s", hosts, known ? known : "");
         sources = "files dns";
         const char *resolver = view->policy->image
@@ -104,6 +108,12 @@ static void add_name_service(struct view *view)
         else
             add_system_path(view, "/etc/resolv.conf");
     }
+    if (view->policy->network == NETWORK_ALLOWLIST) {
+        sources = "files dns";
+        view_add_file(view, "/etc/resolv.conf", "nameserver " RESOLVER_ADDRESS "\n");
+    }
+    if (view->egress && view->egress->certificates)
+        view_add_file(view, TRUST_FILE, view->egress->certificates);
     view_add_file(view, "/etc/hosts", hosts);
     view_add_file(view, "/etc/nsswitch.conf",
                   text_format(view->arena, "passwd: files\ngroup: files\nhosts: %s\n", sources));

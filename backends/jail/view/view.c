@@ -136,7 +136,10 @@ static void sort_mounts(struct view *view)
 static int level_of(const struct view *view)
 {
     const struct policy *policy = view->policy;
-    int level = policy->host_network || policy->copy_out.count > 0 ? 2 : policy->copy_in.count > 0;
+    int level =
+        policy->network != NETWORK_NONE || policy->published.count > 0 || policy->copy_out.count > 0
+            ? 2
+            : policy->copy_in.count > 0;
     for_each (mount, &view->mounts) {
         int needed = mount->kind == MOUNT_RW || mount->kind == MOUNT_SOCKET ? 2 : !!mount->source;
         if (mount->kind == MOUNT_RW && view->real_home &&
@@ -149,7 +152,7 @@ static int level_of(const struct view *view)
 
 static void begin(struct view *view, const struct job *job)
 {
-    *view = (struct view){.arena = job->arena, .policy = job->policy};
+    *view = (struct view){.arena = job->arena, .policy = job->policy, .egress = job->egress};
     char cwd[PATH_MAX];
     if (getcwd(cwd, sizeof cwd))
         view->host_cwd = text_copy(view->arena, cwd, strlen(cwd));

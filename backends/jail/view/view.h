@@ -65,6 +65,7 @@ struct view_file {
 struct view {
     struct arena *arena;
     const struct policy *policy;
+    const struct egress *egress;                  /* or NULL */
     const char *host_cwd, *host_home, *real_home; /* each may be NULL */
     struct strings own_directories;
 

@@ -2,31 +2,18 @@
  * the wire. It has only the run's own files and streams to lose.
  *
  *     bx __bridge MODE MEMORY_BYTES SECONDS QEMU [ARG...] */
+#include "backends/microvm/bridge/bridge.h"
 #include "backends/backend.h"
 #include "backends/base/fd.h"
-#include "backends/guest/guest.h"
-#include "backends/microvm/bridge/emulator.h"
 #include "backends/microvm/descriptors.h"
 #include "backends/microvm/protocol.h"
-#include "backends/microvm/tunnel/tunnel.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/random.h>
-#include <sys/socket.h>
 #include <unistd.h>
-
-struct bridge {
-    struct arena *arena;
-    struct guest guest; /* as the supervisor handed it over */
-    struct emulator emulator;
-    struct tunnel tunnel;
-    bool greeted, running;
-    struct message finished; /* held back until the output is out, if its type is set */
-    uint32_t last_lane;
-};
 
 static bool open_lanes(struct bridge *bridge, struct start *start, struct error *error)
 {
@@ -73,28 +60,15 @@ static bool send_job(struct bridge *bridge, struct error *error)
     return true;
 }
 
-/* The guest picks among the doors of its job, and can name nothing else. */
-static void open_door(struct bridge *bridge, const struct frame *frame)
-{
-    const struct strings *doors = &bridge->guest.job.doors;
-    uint32_t door;
-    if (!wire_take(&bridge->tunnel.wire, frame, &door, sizeof door))
-        return;
-    if (door >= doors->count || frame->lane <= bridge->last_lane) {
-        wire_fail(&bridge->tunnel.wire, "asked for a socket that it was not granted");
-        return;
-    }
-    bridge->last_lane = frame->lane;
-    tunnel_add_socket(&bridge->tunnel, frame->lane, door_connect(doors->items[door]));
-}
-
 static void take_frame(struct bridge *bridge, const struct frame *frame)
 {
     struct message report;
     if (frame->type == FRAME_HELLO) {
         bridge->greeted = true;
     } else if (frame->type == FRAME_OPEN) {
-        open_door(bridge, frame);
+        bridge_open_door(bridge, frame);
+    } else if (frame->type == FRAME_QUERY) {
+        bridge_ask(bridge, frame);
     } else if (frame->type != FRAME_MESSAGE ||
                !channel_parse(&report, frame->bytes, frame->length)) {
         wire_fail(&bridge->tunnel.wire, "sent a malformed message");
@@ -121,11 +95,20 @@ static void take_order(struct bridge *bridge)
 static bool turn(struct bridge *bridge, struct error *error)
 {
     struct emulator *emulator = &bridge->emulator;
-    struct pollfd waits[] = {{bridge->guest.channel, POLLIN, 0}, {emulator->console, POLLIN, 0}};
+    struct pollfd waits[2 + MOST_VISITED] = {{bridge->guest.channel, POLLIN, 0},
+                                             {emulator->console, POLLIN, 0}};
+    size_t ports = bridge->running && bridge->tunnel.count < MOST_LANES
+                       ? MIN(bridge->guest.job.published.count, MOST_VISITED)
+                       : 0;
+    for (size_t i = 0; i < ports; i++)
+        waits[2 + i] = (struct pollfd){bridge->published[i], POLLIN, 0};
     int64_t deadline = bridge->running ? NEVER : emulator->deadline;
-    tunnel_wait(&bridge->tunnel, waits, COUNT_OF(waits), deadline);
+    tunnel_wait(&bridge->tunnel, waits, 2 + ports, deadline);
     for (struct frame frame; tunnel_next(&bridge->tunnel, &frame);)
         take_frame(bridge, &frame);
+    for (size_t i = 0; i < ports; i++)
+        if (waits[2 + i].revents)
+            bridge_admit(bridge, i);
     if (waits[0].revents)
         take_order(bridge);
     if (waits[1].revents)
@@ -167,7 +150,8 @@ static bool serve(struct bridge *bridge, char **arguments, struct error *error)
     if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || !fd_raise_limit())
         return fail_errno(error, "cannot set up the bridge");
     if (!emulator_start(&bridge->emulator, arguments + 3, error) ||
-        !guest_call_supervisor(&bridge->guest, bridge->arena, error))
+        !guest_call_supervisor(&bridge->guest, bridge->arena, error) ||
+        !bridge_open_network(bridge, error))
         return false;
     wire_open(&bridge->tunnel.wire, bridge->arena, bridge->emulator.wire);
     if (!bring_up(bridge, arguments[0], strtoll(arguments[1], NULL, 10), error))
@@ -185,7 +169,8 @@ int bridge_main(struct arena *arena, char **arguments)
     struct bridge *bridge = arena_alloc(arena, sizeof *bridge);
     bridge->arena = arena;
     bridge->last_lane = LANE_TERMINAL;
-    bridge->emulator.console = -1;
+    bridge->last_visitor = FIRST_VISITOR_LANE;
+    bridge->emulator.console = bridge->resolver = -1;
     serve(bridge, arguments, &error);
     /* It goes to the log, so that the supervisor can first see whether a wall was the cause. */
     const char *said = emulator_last_words(&bridge->emulator, arena);

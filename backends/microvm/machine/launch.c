@@ -88,20 +88,6 @@ static bool open_pipe(struct machine *machine, uint32_t stream)
            fcntl(ends[1], F_SETFL, O_NONBLOCK | O_ASYNC) == 0;
 }
 
-static bool open_doors(struct machine *machine, struct error *error)
-{
-    const struct strings *doors = &machine->guest.job.doors;
-    for (size_t i = 0; i < doors->count && i < MOST_DOORS; i++) {
-        const char *door = doors->items[i];
-        machine->doors[i] = door_listen(
-            door_is_path(door) ? text_format(machine->arena, DOOR_DIRECTORY "/%zu", i) : door);
-        if (machine->doors[i] < 0)
-            return fail_errno(error, "the guest cannot offer %s", door);
-        machine->door_count++;
-    }
-    return true;
-}
-
 /* A file as standard input is the file itself where the jail shows it, and otherwise is fed. */
 static void take_input_file(struct guest *guest, int shown, off_t offset)
 {
@@ -137,7 +123,7 @@ bool machine_launch(struct machine *machine, const struct start *start, struct e
     if (!refresh(start, error) ||
         !guest_job_parse(&guest->job, machine->job_bytes.data, machine->job_bytes.length,
                          machine->arena, error) ||
-        !open_cgroup(guest, error) || !open_doors(machine, error) ||
+        !open_cgroup(guest, error) || !machine_open_network(machine, error) ||
         !channel_open(&machine->channel, &guest->channel, error) ||
         (guest->job.settings.has_terminal && !machine_open_terminal(machine, start, error)))
         return false;

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <sys/reboot.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 /* No event tells of a change of the terminal's modes. */
@@ -39,6 +38,10 @@ static void take_frame(struct machine *machine, const struct frame *frame)
     struct error error;
     if (frame->type == FRAME_JOB)
         builder_append(&machine->job_bytes, frame->bytes, frame->length);
+    else if (frame->type == FRAME_QUERY)
+        machine_take_answer(machine, frame);
+    else if (frame->type == FRAME_OPEN)
+        machine_take_visitor(machine, frame);
     else if (frame->type == FRAME_MESSAGE && channel_parse(&order, frame->bytes, frame->length))
         take_order(machine, &order);
     else if (frame->type == FRAME_START &&
@@ -68,22 +71,13 @@ static void take_report(struct machine *machine)
     }
 }
 
-static void admit(struct machine *machine, uint32_t door)
-{
-    int caller = accept4(machine->doors[door], NULL, NULL, SOCK_CLOEXEC);
-    if (caller < 0)
-        return;
-    wire_send(&machine->tunnel.wire, FRAME_OPEN, ++machine->last_lane, &door, sizeof door);
-    tunnel_add_socket(&machine->tunnel, machine->last_lane, caller);
-}
-
 static void turn(struct machine *machine, int signals)
 {
     enum { SIGNALS, INIT, DOORS };
-    struct pollfd waits[DOORS + MOST_DOORS] = {{signals, POLLIN, 0}, {machine->channel, POLLIN, 0}};
-    size_t doors = machine->tunnel.count < MOST_LANES ? machine->door_count : 0;
+    struct pollfd waits[MOST_OWN_WAITS] = {{signals, POLLIN, 0}, {machine->channel, POLLIN, 0}};
+    size_t doors = machine->tunnel.count < MOST_LANES ? machine->sockets.count : 0;
     for (size_t i = 0; i < doors; i++)
-        waits[DOORS + i] = (struct pollfd){machine->doors[i], POLLIN, 0};
+        waits[DOORS + i] = (struct pollfd){machine->sockets.items[i].fd, POLLIN, 0};
     tunnel_wait(&machine->tunnel, waits, DOORS + doors,
                 machine->slave < 0 ? NEVER : clock_now() + LOOK_INTERVAL);
     struct signalfd_siginfo caught[4];
@@ -94,7 +88,7 @@ static void turn(struct machine *machine, int signals)
     machine_show_terminal(machine, false);
     for (uint32_t i = 0; i < doors; i++)
         if (waits[DOORS + i].revents)
-            admit(machine, i);
+            machine_attend(machine, &machine->sockets.items[i]);
     if (waits[INIT].revents)
         take_report(machine);
     if (machine->finished.type == REPORT_FINISHED && machine->channel < 0 &&

@@ -13,6 +13,14 @@
 #define COMMAND_CGROUP "/cgroup/command"
 #define DOOR_DIRECTORY "/stage/doors"
 
+enum guest_socket_role { GUEST_DOOR, GUEST_RESOLVER, GUEST_REFUSALS };
+
+struct guest_socket {
+    int fd;
+    enum guest_socket_role role;
+    const char *path; /* of a door that has one */
+};
+
 struct machine {
     struct arena *arena;
     struct tunnel tunnel;
@@ -23,8 +31,10 @@ struct machine {
     int master, slave;
     struct message shown; /* the terminal's state, as last reported */
     pid_t first_group;
-    int doors[MOST_DOORS];
-    size_t door_count;
+    struct {
+        VECTOR_OF(struct guest_socket);
+    } sockets;
+    int resolver;
     uint32_t last_lane;
     struct message finished; /* held back until the output is sent, if its type is set */
 };
@@ -43,6 +53,13 @@ uint64_t machine_walls_hit(void);
  * `input_file` to VM_INPUT, or -1. */
 bool machine_enter_root(const struct guest_job *job, struct arena *arena, int *input_file,
                         struct error *error);
+
+/* network.c */
+bool machine_open_network(struct machine *machine, struct error *error);
+void machine_attend(struct machine *machine, const struct guest_socket *socket);
+void machine_take_answer(struct machine *machine, const struct frame *frame);
+/* Joins a lane that the bridge has opened to a published port. */
+void machine_take_visitor(struct machine *machine, const struct frame *frame);
 
 /* terminal.c */
 bool machine_open_terminal(struct machine *machine, const struct start *start, struct error *error);

@@ -8,8 +8,8 @@
 #include <poll.h>
 
 /* The standard streams have their own numbers. A number is never used twice. */
-enum { LANE_TERMINAL = 3, FIRST_SOCKET_LANE };
-enum { MOST_LANES = 1024, LANE_WINDOW = 256 << 10, MOST_OWN_WAITS = 128 };
+enum { LANE_TERMINAL = 3, FIRST_SOCKET_LANE, FIRST_VISITOR_LANE = 1 << 30 };
+enum { MOST_LANES = 1024, LANE_WINDOW = 256 << 10, MOST_OWN_WAITS = 1200 };
 
 /* Between them, the last two take from the caller's input only what the command has read. */
 enum lane_manner {

@@ -19,7 +19,9 @@ enum frame_type {
     FRAME_JOB,     /* down: a piece of the guest's job */
     FRAME_START,   /* down: a struct start */
     FRAME_MESSAGE, /* a struct message, between the supervisor and the guest's init */
-    FRAME_OPEN,    /* up: a uint32_t, the number of the door that a new lane came in by */
+    FRAME_OPEN,  /* a new lane. Up: the door that it came in by. Down: a uint16_t, the port to visit
+                  */
+    FRAME_QUERY, /* a union address of the guest's, and a DNS query from it or the answer for it */
     FRAME_TYPES,
 };
 

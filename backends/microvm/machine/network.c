@@ -1,0 +1,96 @@
+/* The guest's network is its loopback, with the same doors as the jail's. What knocks at one, asks
+ * for a name, or is refused, is repeated there by the bridge. */
+#include "backends/base/fd.h"
+#include "backends/egress/inside.h"
+#include "backends/microvm/machine/machine.h"
+
+enum { LARGEST_DATAGRAM = 1500 };
+
+static bool add_socket(struct machine *machine, int fd, enum guest_socket_role role,
+                       const char *path)
+{
+    if (fd >= 0)
+        vector_push(machine->arena, &machine->sockets, {fd, role, path});
+    return fd >= 0;
+}
+
+bool machine_open_network(struct machine *machine, struct error *error)
+{
+    const struct guest_job *job = &machine->guest.job;
+    if (job->settings.has_allowlist) {
+        if (!inside_route_all(error))
+            return false;
+        if (!add_socket(machine, machine->resolver = inside_open_resolver(), GUEST_RESOLVER,
+                        NULL) ||
+            !add_socket(machine, inside_watch_refusals(AF_INET), GUEST_REFUSALS, NULL))
+            return fail_errno(error, "the guest cannot set up its network");
+        add_socket(machine, inside_watch_refusals(AF_INET6), GUEST_REFUSALS, NULL);
+    }
+    for (size_t i = 0; i < job->doors.count; i++) {
+        const char *door = job->doors.items[i];
+        bool path = door_is_path(door);
+        if (!add_socket(
+                machine,
+                door_listen(path ? text_format(machine->arena, DOOR_DIRECTORY "/%zu", i) : door),
+                GUEST_DOOR, path ? door : NULL) &&
+            !text_after(door, "[::1]"))
+            return fail_errno(error, "the guest cannot offer %s", door);
+    }
+    return true;
+}
+
+/* Without a `caller` it is only a knock, for the jail's kernel to refuse as the guest's has. */
+static void open_lane(struct machine *machine, const char *path, const union address *address,
+                      int caller)
+{
+    auto_arena arena = {0};
+    const char *door =
+        path ? path : address_endpoint(&arena, address_text(address).text, address_port(address));
+    wire_send(&machine->tunnel.wire, FRAME_OPEN, ++machine->last_lane, door, strlen(door));
+    tunnel_add_socket(&machine->tunnel, machine->last_lane, caller);
+}
+
+void machine_attend(struct machine *machine, const struct guest_socket *socket)
+{
+    struct {
+        union address address;
+        char bytes[LARGEST_DATAGRAM];
+    } query = {0};
+    union address *address = &query.address;
+    socklen_t size = sizeof *address;
+    if (socket->role == GUEST_RESOLVER) {
+        ssize_t got =
+            recvfrom(socket->fd, query.bytes, sizeof query.bytes, 0, &address->any, &size);
+        if (got > 0)
+            wire_send(&machine->tunnel.wire, FRAME_QUERY, 0, &query, sizeof *address + (size_t)got);
+    } else if (socket->role == GUEST_REFUSALS) {
+        if (inside_next_refusal(socket->fd, address))
+            open_lane(machine, NULL, address, -1);
+    } else {
+        auto_fd caller = accept4(socket->fd, NULL, NULL, SOCK_CLOEXEC);
+        if (caller >= 0 && (socket->path || getsockname(caller, &address->any, &size) == 0))
+            open_lane(machine, socket->path, address, fd_take(&caller));
+    }
+}
+
+void machine_take_answer(struct machine *machine, const struct frame *frame)
+{
+    union address asker;
+    memcpy(&asker, frame->bytes, sizeof asker);
+    sendto(machine->resolver, frame->bytes + sizeof asker, frame->length - sizeof asker, 0,
+           &asker.any, address_size(&asker));
+}
+
+void machine_take_visitor(struct machine *machine, const struct frame *frame)
+{
+    const char *const loopbacks[] = {"127.0.0.1", "::1"};
+    uint16_t port;
+    int visitor = -1;
+    for_each_in (loopback, loopbacks) {
+        union address address;
+        if (visitor < 0 && wire_take(&machine->tunnel.wire, frame, &port, sizeof port) &&
+            address_parse(*loopback, port, &address))
+            visitor = address_connect(&address, 1000);
+    }
+    tunnel_add_socket(&machine->tunnel, frame->lane, visitor);
+}
