@@ -8,9 +8,11 @@ struct stage {
     int root; /* all that the command sees; its links are the command's, and must not be followed */
     int layer;  /* where the workspace's changes are, or -1 */
     bool whole; /* that is a copy of the workspace, rather than an overlay's upper directory */
-    const char
-        *opaque_attribute; /* marks a directory there that has replaced the host's; or NULL */
-    bool foreign;          /* the command is another user than the caller: */
+    /* In an upper directory, these mark a directory that has replaced the host's, and a file that
+     * began as the host's. NULL in a copy. */
+    const char *opaque_attribute, *origin_attribute;
+
+    bool foreign; /* the command is another user than the caller: */
     uid_t uid;
     gid_t gid;
 };

@@ -32,7 +32,8 @@ static int be_wasm_engine(const struct invocation *invocation)
 const struct subcommand subcommands[] = {
     {"run", command_run, "run a command in a sandbox"},
     {"changes", command_changes, "list the runs that --keep has kept", NULL, "--json --session"},
-    {"diff", command_diff, "show a kept run's changes", NULL, "--stat --json --session"},
+    {"diff", command_diff, "show a kept run's changes", NULL,
+     "--stat --json --include-guarded --session"},
     {"apply", command_apply, "make them in the project", NULL, "--include-guarded --session"},
     {"discard", command_discard, "forget them", NULL, "--all --session"},
     {"image", command_image, "import, list or remove root file systems", "import list remove",

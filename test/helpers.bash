@@ -29,7 +29,7 @@ common_setup() {
 }
 
 common_teardown() {
-    [ ${#STARTED[@]} = 0 ] || kill -KILL "${STARTED[@]}" 2>/dev/null || true
+    [ ${#STARTED[@]} = 0 ] || { kill -KILL "${STARTED[@]}" && wait "${STARTED[@]}"; } 2>/dev/null || true
     chmod -R u+rwX "$BATS_TEST_TMPDIR" 2>/dev/null || true
 }
 

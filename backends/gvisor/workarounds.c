@@ -7,7 +7,8 @@
 #define PRELOAD ENGINE_DIRECTORY "/preload.so"
 
 enum {
-    /* statx and fstatat reject AT_NO_AUTOMOUNT, which GNU ls, stat and find pass. */
+    /* statx and fstatat reject AT_NO_AUTOMOUNT, which GNU ls, stat and find pass. And on the jail's
+       network, read and write do not block. */
     ACCEPTS_NO_AUTOMOUNT = 20240101,
     /* /dev/tty cannot be opened on a terminal that comes from the host. */
     OPENS_DEV_TTY = 20250101,

@@ -202,15 +202,17 @@ static bool run_planned(struct jail *jail, struct supervisor *supervisor, struct
     struct error *error = &result->error;
     jail->streams.may_share = identity_is_root(&jail->identity) && !jail_has_guest(jail);
     supervisor->engine = jail->engine;
-    supervisor->stage = (struct stage){.view = &jail->view,
-                                       .root = -1,
-                                       .layer = -1,
-                                       .opaque_attribute = jail->identity.role == BUILD_AS_ROOT
-                                                               ? "trusted.overlay.opaque"
-                                                               : "user.overlay.opaque",
-                                       .foreign = identity_is_root(&jail->identity),
-                                       .uid = jail->identity.host_uid,
-                                       .gid = jail->identity.host_gid};
+    supervisor->stage = (struct stage){
+        .view = &jail->view,
+        .root = -1,
+        .layer = -1,
+        .opaque_attribute =
+            jail->identity.role == BUILD_AS_ROOT ? "trusted.overlay.opaque" : "user.overlay.opaque",
+        .origin_attribute =
+            jail->identity.role == BUILD_AS_ROOT ? "trusted.overlay.origin" : "user.overlay.origin",
+        .foreign = identity_is_root(&jail->identity),
+        .uid = jail->identity.host_uid,
+        .gid = jail->identity.host_gid};
     if (!streams_open(&jail->streams, job, error) ||
         (jail_has_guest(jail) && !streams_open_log(&jail->streams, error)))
         return false;

@@ -59,7 +59,8 @@ static bool set_stage(struct supervisor *supervisor, struct error *error)
     stage->root = fd_take(&supervisor->handles[HANDLE_ROOT]);
     stage->layer = fd_take(&supervisor->handles[HANDLE_WORKSPACE]);
     stage->whole = supervisor->copied;
-    stage->opaque_attribute = stage->whole ? NULL : stage->opaque_attribute;
+    if (stage->whole)
+        stage->opaque_attribute = stage->origin_attribute = NULL;
     sigprocmask(SIG_SETMASK, &supervisor->caller_mask, &blocked);
     supervisor->staged = hand->before(hand, stage, error);
     sigprocmask(SIG_SETMASK, &blocked, NULL);

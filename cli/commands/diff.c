@@ -8,9 +8,10 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: bx diff [--stat | --json] [ID] [-- PATH...]\n\n"
+    "usage: bx diff [--stat | --json] [--include-guarded] [ID] [-- PATH...]\n\n"
     "Shows a kept run's changes: coloured and paged on a terminal, and otherwise as a patch that\n"
-    "`git apply` accepts.\n\n" REVIEW_FOOTER;
+    "`git apply` accepts, where guarded files are comments unless they are "
+    "included.\n\n" REVIEW_FOOTER;
 
 struct display {
     FILE *stream;
@@ -45,13 +46,14 @@ static bool gather_line(void *builder, const char *bytes, size_t length)
     return true;
 }
 
-static int show_json(const struct review *review)
+static int show_json(const struct review *review, bool guarded)
 {
     const struct kept *kept = &review->kept;
     struct builder patch = {.arena = kept->arena};
     struct error error;
-    if (!kept_patch(kept, &(struct patch_request){PATCH_EXACT, review->paths, gather_line, &patch},
-                    &error))
+    if (!kept_patch(
+            kept, &(struct patch_request){PATCH_EXACT, review->paths, guarded, gather_line, &patch},
+            &error))
         return message_error(&error);
     json_t *object = json_of_review(kept, &review->paths);
     json_set_bytes(object, "patch", builder_text(&patch), patch.length);
@@ -64,8 +66,10 @@ int command_diff(const struct invocation *invocation)
     struct error error;
     struct pager pager;
     const char *format = "";
+    const char *guarded = NULL;
     const struct action_option options[] = {{"--stat", false, &format},
                                             {"--json", false, &format},
+                                            {"--include-guarded", false, &guarded},
                                             {"--session", true, &review.session},
                                             {0}};
     if (actions_want_help(invocation))
@@ -73,14 +77,19 @@ int command_diff(const struct invocation *invocation)
     if (!review_open(&review, invocation, options, &error))
         return message_error(&error);
     if (text_equal(format, "--json"))
-        return show_json(&review);
+        return show_json(&review, guarded);
+    if (review.kept.changes.count == 0)
+        message_note(text_format(invocation->arena,
+                                 "the run %s changed nothing; `bx changes` lists the others",
+                                 review.kept.id));
     bool terminal = isatty(STDOUT_FILENO);
     const char *plain = getenv("NO_COLOR");
     pager_open(&pager);
     struct display display = {pager.stream, terminal, terminal && !(plain && *plain)};
     enum patch_style style = *format ? PATCH_STAT : terminal ? PATCH_READABLE : PATCH_EXACT;
     bool shown = kept_patch(
-        &review.kept, &(struct patch_request){style, review.paths, show_line, &display}, &error);
+        &review.kept, &(struct patch_request){style, review.paths, guarded, show_line, &display},
+        &error);
     return pager_close(&pager, shown ? &error : &(struct error){0}) && shown
                ? 0
                : message_error(&error);

@@ -25,7 +25,11 @@ static bool restore_parent(const struct porter *porter, const struct stage *stag
                                               .gid = stage->gid}};
     if (enact(&enactment, &parent->changes, error))
         return true;
-    error_advise(error, "give it the options of that run, and enough --disk");
+    error_advise(
+        error,
+        error->number == ENOENT || error->number == ELOOP || error->number == ENOTDIR
+            ? "its directory has been moved or removed on the host; `bx diff` shows the conflicts"
+            : "give it the options of that run, and enough --disk");
     return fail_within(error, "cannot continue from %s", parent->id);
 }
 

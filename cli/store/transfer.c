@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#define ARCHIVE_SUFFIXES ".tar .tar.gz .tgz .tar.bz2 .tar.xz .txz .tar.zst .zip"
 #define TEMPORARY ".bx-incomplete"
 
 static bool has_suffix(const char *name, const char *suffixes)
@@ -64,8 +65,7 @@ static bool fill(const struct stage *stage, struct unpacker *unpacker, const cha
         return fail_errno(error, "cannot read it");
     if (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
         return fail(error, "it is neither a file nor a directory");
-    if (S_ISREG(info.st_mode) &&
-        has_suffix(path_name(named), ".tar .tar.gz .tgz .tar.bz2 .tar.xz .txz .tar.zst .zip"))
+    if (S_ISREG(info.st_mode) && has_suffix(path_name(named), ARCHIVE_SUFFIXES))
         return archive_pour_from(file, &limits, &unpacker->sink, error);
     /* These links are the user's own, and inside they lead only to what the sandbox has. */
     unpacker->any_link = true;
@@ -100,6 +100,8 @@ const char *transfer_destination(const struct view *view, const char *named, str
     bool exists = real && path_exists(real);
     if (real && view_is_own_path(view, real))
         error_set(error, "it belongs to bx itself");
+    else if (real && !exists && !is_tar(real) && has_suffix(real, ARCHIVE_SUFFIXES))
+        error_set(error, "the only archives that bx writes are .tar, .tar.gz and .tgz");
     else if (exists && path_is_directory(real) == is_tar(real))
         error_set(error, is_tar(real)
                              ? "it is a directory"
@@ -130,13 +132,20 @@ static bool is_real(void *context, int parent, const char *path)
     const struct outward *outward = context;
     auto_arena arena = {0};
     const char *inside = path_join(&arena, outward->inside, path);
-    (void)parent;
+    struct stat info;
     for_each (mask, &outward->view->masks) {
         const char *place =
             mask->kind == MASK_FREEZE ? NULL : view_locate(outward->view, mask->path);
         if (place && (text_equal(place, inside) || text_equal(mask->path, inside)))
             return false;
     }
+    /* The command may have locked its own files. Those of the host's stay as they are. */
+    if (!outward->view->writes_host &&
+        fstatat(parent, path_name(path), &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+        faccessat(parent, path_name(path), S_ISDIR(info.st_mode) ? R_OK | X_OK : R_OK,
+                  AT_SYMLINK_NOFOLLOW) < 0)
+        item_set_mode(parent, path_name(path),
+                      (info.st_mode & 0777) | (S_ISDIR(info.st_mode) ? S_IRWXU : S_IRUSR));
     return !text_in_list(inside, "/proc /dev /sys", ' ');
 }
 
@@ -147,13 +156,18 @@ static bool pass_outward(struct sink *sink, const struct item *item, struct erro
     const char *landing = path_join(&arena, outward->destination, item->path);
     /* Where it lands counts, unless the user has named that very place. */
     const char *judged = guard_by_name(outward->destination) ? item->path : landing;
-    if (outward->to_directory && (view_is_own_path(outward->view, landing) ||
-                                  (!S_ISDIR(item->mode) && guard_by_name(judged)))) {
+    bool guarded = S_ISDIR(item->mode) ? view_is_own_path(outward->view, landing)
+                                       : guard_by_name(judged) ||
+                                             (judged == landing &&
+                                              guard_of_path(outward->view, -1, landing, false));
+    if (outward->to_directory && guarded) {
         if (outward->left_out->count < 100)
-            vector_push(outward->view->arena, outward->left_out,
-                        text_format(outward->view->arena,
-                                    "%s: it could run code on the host; a tar file can have it",
-                                    landing));
+            vector_push(
+                outward->view->arena, outward->left_out,
+                text_format(
+                    outward->view->arena,
+                    "%s: it is hidden, or could run code on the host; a tar file can have it",
+                    landing));
         return true;
     }
     if (S_ISLNK(item->mode) && !item_link_stays_inside(item->path, item->link)) {

@@ -42,12 +42,14 @@ on_terminal() { script -qec "$1" /dev/null </dev/null | tr -d '\r'; }
 }
 
 @test "a commit is applied, and the diff has only the files" {
-    echo old >file
+    echo old | tee file other
     commit_all
     bx run --keep -c 'echo new >file; git commit -qam next'
     run -0 bx diff
     assert_has "changes to git's own data"
     git apply --check <<<"$output"
+    touch -d '1 minute ago' other
+    git status
     bx apply
     assert_equal "$(git log --format=%s | xargs) $(git status --porcelain)" "next start "
 }
@@ -101,25 +103,37 @@ on_terminal() { script -qec "$1" /dev/null </dev/null | tr -d '\r'; }
 @test "so is one that changes while the command runs, and an unrelated one is not" {
     for mode in cow copy; do
         rm -f ./* "$OUTSIDE"/*
-        echo old | tee both host >/dev/null
-        start bx run --keep --set filesystem.mode=$mode --rw "$OUTSIDE:/o" -c 'echo new | tee both own; touch /o/ready; until [ -e /o/go ]; do sleep 0.02; done'
+        echo old | tee both host removed >/dev/null
+        start bx run --keep --set filesystem.mode=$mode --rw "$OUTSIDE:/o" -c 'echo new | tee both removed own; touch /o/ready; until [ -e /o/go ]; do sleep 0.02; done'
         eventually test -e "$OUTSIDE/ready"
+        rm removed
         echo mine | tee both host late "$OUTSIDE/go"
         finish
         run -1 bx apply
-        assert_equal "$(grep conflict <<<"$output" | sed 's/.*: //')" both
+        assert_equal "$(grep conflict <<<"$output" | sed 's/.*: //' | xargs)" "both removed"
+        bx diff | git apply --stat | grep -q '1 file changed'
         bx apply -- own
         assert_equal "$(cat both host late own | xargs)" "mine mine mine new"
     done
 }
 
+@test "a directory's mode that the host changes meanwhile is not put back" {
+    mkdir -m 755 sub
+    start bx run --keep --rw "$OUTSIDE:/o" -c 'touch sub/new /o/ready; until [ -e /o/go ]; do sleep 0.02; done'
+    eventually test -e "$OUTSIDE/ready"
+    chmod 700 sub
+    touch "$OUTSIDE/go"
+    finish
+    run -1 bx apply
+    assert_equal "$(stat -c %a sub)" 700
+}
+
 @test "a conflict can be merged from the diff, which still has the old text" {
     seq 20 >file
-    commit_all
     bx run --keep sed -i 's/^2$/two/' file
     sed -i 's/^19$/nineteen/' file
-    git add file
-    bx diff | git apply --3way
+    run -1 bx apply
+    bx diff | git apply
     assert_equal "$(grep '[a-z]' file | xargs)" "two nineteen"
 }
 
@@ -139,11 +153,14 @@ on_terminal() { script -qec "$1" /dev/null </dev/null | tr -d '\r'; }
     commit_all
     ln -s ../../scripts/hook .git/hooks/post-merge
     git config core.hooksPath not-yet
-    guarded=(.envrc .env .git/config .git/commondir .git/hooks/pre-commit scripts/hook not-yet/pre-push sub/.vscode/tasks.json bare/config)
+    mkdir linked && ln -s linked .idea
+    guarded=(linked/tasks.xml .envrc .env .git/config .git/commondir .git/hooks/pre-commit scripts/hook not-yet/pre-push sub/.vscode/tasks.json bare/config)
     bx run --keep -c "mkdir -p not-yet sub/.vscode bare; for f in ${guarded[*]} bare/HEAD plain; do echo '# evil' >>\$f; done"
     run -0 bx diff
     for path in "${guarded[@]}"; do assert_has ": $path"$'\n'; done
     assert_has "#   +# evil"
+    assert_equal "$(git apply --numstat <<<"$output" | cut -f3 | xargs)" "bare/HEAD plain"
+    assert_has .envrc "$(bx diff --include-guarded | git apply --numstat)"
     run -0 bx apply
     assert_has "held back, since it could run code on the host: .envrc"
     assert_has "held back, since it is a hidden file: .env"

@@ -131,7 +131,7 @@ static bool serve_tls(struct connection *connection)
     if (!connection_dial(connection, true))
         return false;
     if (peer_connect_tls(&connection->outer, tls, connection->host, &error))
-        return pump_download(connection) && requests_serve(connection);
+        return requests_serve(connection);
     return connection_refuse(
         connection, true, endpoint_of(connection),
         text_format(

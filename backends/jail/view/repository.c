@@ -34,7 +34,7 @@ static void freeze(struct view *view, const char *directory, const char *name)
     if (parent && lstat(path, &info) == 0 && S_ISLNK(info.st_mode))
         view_add_mask(view, MASK_FREEZE, path_join(view->arena, parent, path_name(path)), NULL);
     /* What does not exist cannot be mounted over, but a kept change to it can be held back. */
-    if (real || view->policy->keep)
+    if (real || view->policy->keep || view->policy->copy_out.count > 0)
         view_add_mask(view, MASK_FREEZE, real ? real : path_clean(view->arena, path), NULL);
 }
 
@@ -204,6 +204,14 @@ struct repository plan_repository(struct view *view, const struct view_mount *mo
     struct repository repository = {0};
     struct stat info;
     freeze(view, root, ".envrc");
+    /* Changes that are carried out afterwards are judged by their names, and by where these lead.
+     */
+    struct strings tools = text_split(
+        view->arena,
+        mount->workspace && mount->kind != MOUNT_RW && view->guards_host ? RUN_BY_TOOLS : "", " ");
+    for_each (name, &tools)
+        if (path_link_target(view->arena, AT_FDCWD, path_join(view->arena, root, *name)))
+            freeze(view, root, *name);
     if (lstat(dot_git, &info) < 0) {
         /* The grant may be a git directory itself. */
         if (path_exists(path_join(view->arena, root, "HEAD")) &&

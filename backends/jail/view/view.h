@@ -13,6 +13,17 @@
 /* Exists in every sandbox, and tells a nested bx why it cannot build another. */
 #define SANDBOX_MARKER "/etc/bx-sandbox"
 
+/* Files and directories that a tool on the host runs without being asked to, once they are in a
+ * project. bx-changes(1) lists them. */
+#define RUN_BY_TOOLS                                                                               \
+    ".envrc .direnv .husky .githooks .gitmodules .gitconfig .pre-commit-config.yaml lefthook.yml " \
+    "lefthook.yaml lefthook-local.yml .lefthook.yml .lefthook.yaml .lefthook-local.yml .hg "       \
+    ".vscode "                                                                                     \
+    ".idea .devcontainer .claude .cursor .mcp.json mise.toml mise.local.toml .mise.toml "          \
+    ".mise.local.toml .exrc .nvim.lua .lvimrc .vimrc .dir-locals.el .gdbinit .lldbinit .yarnrc "   \
+    ".yarnrc.yml .pnpmfile.cjs .profile .bashrc .bash_profile .bash_login .bash_logout .zshrc "    \
+    ".zshenv .zprofile .zlogin .zlogout"
+
 enum mount_kind {
     MOUNT_SYSTEM,        /* a read-only bind of something that only the administrator writes */
     MOUNT_ENGINE_SYSTEM, /* the same under an image, where only an engine with a guest sees it */

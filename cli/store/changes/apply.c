@@ -85,7 +85,9 @@ static bool write_project(const struct kept *kept, int project, const struct cha
     struct enactment enactment = {
         .kept = kept,
         .root = project,
-        .placing = {.temporary = text_format(kept->arena, ".bx-%s", kept->id), .durable = few},
+        .placing = {.temporary = text_format(kept->arena, ".bx-%s", kept->id),
+                    .durable = few,
+                    .inherit = true},
         .on_host = true};
     auto_fd mark = openat(kept->directory, "applying", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (mark < 0)

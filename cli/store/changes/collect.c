@@ -34,7 +34,9 @@ struct place {
     int layer, host;
     int depth;
     bool replaced; /* nothing of the host's shows through */
-    bool moved;    /* on the host, since the run began */
+    bool moved;    /* on the host, since the run began, as far as its times tell */
+    bool
+        touched; /* the host has added or removed entries since then, here or where it is missing */
 };
 
 /* The command may have locked its own files, and it is gone now. */
@@ -113,12 +115,21 @@ static const struct change *earlier_change(const struct comparison *comparison, 
     return parent ? changes_find(&parent->changes, path) : NULL;
 }
 
+/* In a copy, bx has seen what the command started from. */
+static bool is_as_seen(const struct comparison *comparison, const struct change *change)
+{
+    const struct change *seen = changes_find(&comparison->collector->baseline, change->path);
+    return seen && seen->new.size == change->old.size &&
+           seen->new.modified_ns == change->old.modified_ns;
+}
+
 static void record(struct comparison *comparison, const struct place *place, struct change change)
 {
     struct kept *kept = comparison->collector->kept;
     const struct change *earlier = earlier_change(comparison, change.path);
-    change.stale = change.old.mode && !S_ISDIR(change.old.mode) &&
-                   (place->moved || change.old.changed_ns > kept->started_ns);
+    if (!S_ISDIR(change.old.mode) && change.old.mode)
+        change.stale = change.old.changed_ns > kept->started_ns ||
+                       (place->moved && !is_as_seen(comparison, &change));
     if (earlier)
         change.stale = earlier->stale || !side_is_intact(&earlier->old, &change.old);
     change.guard = change_kind(&change) ? guard_of(comparison->stage, &change) : GUARD_NONE;
@@ -144,6 +155,13 @@ static bool compare_file(struct comparison *comparison, const struct place *plac
     if (change->new.size > comparison->room)
         return leave_out(comparison, change->path, "the changes are over twice the size of --disk");
     comparison->room -= change->new.size;
+    /* The command changed a file that the host has since removed. overlayfs marks what it has
+     * copied, but also what the command has moved here; so the host must have been at the directory
+     * too. */
+    const char *origin = comparison->stage->origin_attribute;
+    change->stale = !change->old.mode &&
+                    (origin ? fgetxattr(new, origin, NULL, 0) >= 0 && place->touched
+                            : changes_find(&comparison->collector->baseline, change->path) != NULL);
     bool from_earlier = earlier && earlier->old.blob;
     if (!keep_bytes(comparison, &change->new, new, earlier ? earlier->new.blob : 0) ||
         (old >= 0 && change->old.size <= LARGEST_OLD &&
@@ -171,10 +189,13 @@ static bool descend(struct comparison *comparison, const struct place *place, co
     /* A new entry moves both of a directory's times. Being renamed moves only the one. */
     bool moved = change->old.changed_ns > comparison->collector->kept->started_ns &&
                  change->old.changed_ns != change->old.modified_ns;
-    return compare_directory(comparison,
-                             &(struct place){change->path, layer, host, place->depth + 1,
-                                             place->replaced || layer < 0 || opaque == 'y',
-                                             place->moved || moved});
+    return compare_directory(
+        comparison,
+        &(struct place){change->path, layer, host, place->depth + 1,
+                        place->replaced || layer < 0 || opaque == 'y', place->moved || moved,
+                        host < 0
+                            ? place->touched
+                            : change->old.changed_ns > comparison->collector->kept->started_ns});
 }
 
 /* One that bx made, or whose mode has not changed, is a change only for what has changed in it. */
@@ -188,6 +209,9 @@ static bool compare_directories(struct comparison *comparison, const struct plac
     bool both = S_ISDIR(change->old.mode);
     bool as_it_was = seen ? seen->new.mode == change->new.mode
                           : both && (change->old.mode & 01777) == (change->new.mode & 01777);
+    /* Whose doing another mode is cannot be told, if the host has been at the directory too. */
+    change->stale =
+        both && !as_it_was && change->old.changed_ns > comparison->collector->kept->started_ns;
     /* The setgid bit is the host's to keep, and never the command's to set. */
     change->new.mode = both &&as_it_was ? change->old.mode
                                         : (change->new.mode &(S_IFMT | 01777)) |
@@ -276,7 +300,11 @@ bool collect_finish(struct collector *collector, const struct stage *stage, stru
     chmod(fd_name(stage->layer).path, 0700);
     kept->changes = (struct changes){0};
     bool compared = compare_directory(
-        &comparison, &(struct place){.path = "", .layer = stage->layer, .host = host});
+        &comparison,
+        &(struct place){.path = "",
+                        .layer = stage->layer,
+                        .host = host,
+                        .touched = side_of(kept->arena, host, ".").changed_ns > kept->started_ns});
     changes_sort(&kept->changes);
     if (compared && kept_write(kept, error) &&
         ((store_retire(store, kept->id) && renameat(store, draft, store, kept->id) == 0) ||

@@ -53,8 +53,19 @@ static enum standing directory_standing(const struct kept *kept, const struct ch
                    : STANDING_CONFLICT;
     /* Its mode is set last, and while it is filled it is open to its owner. */
     bool expected = resuming || !S_ISDIR(change->old.mode) || !change_kind(change) ||
-                    now->mode == change->old.mode || now->mode == change->new.mode;
+                    (now->mode == change->old.mode && !change->stale) ||
+                    now->mode == change->new.mode;
     return expected ? STANDING_PENDING : STANDING_CONFLICT;
+}
+
+/* A prompt or an editor rewrites git's index all the time, and changes nothing in it. */
+static bool is_refreshed_index(const struct kept *kept, const struct change *change, int parent)
+{
+    auto_fd old = change->old.blob && text_ends_with(change->path, ".git/index")
+                      ? kept_open_blob(kept, change->old.blob)
+                      : -1;
+    auto_fd now = old < 0 ? -1 : fd_open_beneath(parent, "index", O_RDONLY | O_NONBLOCK);
+    return now >= 0 && same_git_index(old, now);
 }
 
 enum standing change_standing(const struct kept *kept, int project, const struct change *change,
@@ -76,6 +87,8 @@ enum standing change_standing(const struct kept *kept, int project, const struct
     /* A directory and a file cannot take each other's place in one step. */
     if (resuming && !now.mode && S_ISDIR(change->old.mode) != S_ISDIR(change->new.mode))
         return STANDING_PENDING;
-    return !change->stale && side_is_intact(&change->old, &now) ? STANDING_PENDING
-                                                                : STANDING_CONFLICT;
+    return !change->stale &&
+                   (side_is_intact(&change->old, &now) || is_refreshed_index(kept, change, parent))
+               ? STANDING_PENDING
+               : STANDING_CONFLICT;
 }

@@ -10,13 +10,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* At any depth, with all that is below them. bx-changes(1) lists them. */
-#define RUN_BY_TOOLS                                                                               \
-    ".envrc .direnv .husky .githooks .gitmodules .gitconfig .pre-commit-config.yaml lefthook.yml " \
-    ".lefthook.yml .hg .vscode .idea .devcontainer .claude .cursor .mcp.json mise.toml "           \
-    ".mise.toml .exrc .nvim.lua .lvimrc .vimrc .dir-locals.el .gdbinit .lldbinit .yarnrc.yml "     \
-    ".pnpmfile.cjs .profile .bashrc .bash_profile .zshrc .zshenv .zprofile"
-
 /* What a git directory holds that is only data. */
 #define GIT_DATA                                                                                   \
     "objects refs logs reftable index head orig_head fetch_head merge_head merge_msg merge_mode "  \
@@ -86,27 +79,32 @@ static bool is_bare_config(const struct stage *stage, const char *path)
     return file >= 0;
 }
 
+enum guard guard_of_path(const struct view *view, int top, const char *host_path, bool directory)
+{
+    const char *relative = view->workspace ? path_below(host_path, view->workspace) : NULL;
+    if (view_is_own_path(view, host_path) || (relative && guard_by_name(relative)))
+        return GUARD_RUNS_CODE;
+    for_each (mask, &view->masks) {
+        bool covered =
+            path_below(host_path, mask->path) || (!directory && path_below(mask->path, host_path));
+        if (covered && !text_ends_with(host_path, ".sample"))
+            return mask->kind == MASK_FREEZE ? GUARD_RUNS_CODE : GUARD_HIDDEN;
+    }
+    return relative && view_would_hide(view, top, relative) ? GUARD_HIDDEN : GUARD_NONE;
+}
+
 enum guard guard_of(const struct stage *stage, const struct change *change)
 {
     auto_arena arena = {0};
-    const struct view *view = stage->view;
-    const char *host_path = path_join(&arena, view->workspace, change->path);
     /* A new directory does nothing. What is put in it is judged by itself. */
     if (!change->old.mode && S_ISDIR(change->new.mode))
         return GUARD_NONE;
-    enum guard guard = guard_by_name(change->path);
-    if (guard == GUARD_NONE &&
-        (is_bare_config(stage, change->path) || view_is_own_path(view, host_path) ||
-         (S_ISLNK(change->new.mode) && is_in_git_directory(change->path))))
-        guard = GUARD_RUNS_CODE;
-    for_each (mask, &view->masks) {
-        bool covered = path_below(host_path, mask->path) ||
-                       (!S_ISDIR(change->new.mode) && path_below(mask->path, host_path));
-        if (covered && guard == GUARD_NONE && !text_ends_with(host_path, ".sample"))
-            guard = mask->kind == MASK_FREEZE ? GUARD_RUNS_CODE : GUARD_HIDDEN;
-    }
-    return guard == GUARD_NONE && view_would_hide(view, stage->layer, change->path) ? GUARD_HIDDEN
-                                                                                    : guard;
+    if (is_bare_config(stage, change->path) ||
+        (S_ISLNK(change->new.mode) && is_in_git_directory(change->path)))
+        return GUARD_RUNS_CODE;
+    return guard_of_path(stage->view, stage->layer,
+                         path_join(&arena, stage->view->workspace, change->path),
+                         S_ISDIR(change->new.mode));
 }
 
 static uint32_t word_at(const char *bytes)

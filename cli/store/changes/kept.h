@@ -31,7 +31,7 @@ struct change {
     const char *path;
     struct side old, new;
     enum guard guard;
-    bool stale; /* the host's file changed while the command ran */
+    bool stale; /* the host's changed while the command ran, so `old` is not what that saw */
 };
 
 struct changes {
@@ -100,6 +100,9 @@ bool collect_finish(struct collector *collector, const struct stage *stage, stru
 
 /* guard.c: whether a change to this path in a project needs a second look. */
 enum guard guard_by_name(const char *path);
+/* The same with all that the view knows, for any path on the host. `top` is the workspace, or -1.
+ */
+enum guard guard_of_path(const struct view *view, int top, const char *host_path, bool directory);
 enum guard guard_of(const struct stage *stage, const struct change *change);
 bool is_in_git_directory(const char *path);
 /* Whether two versions of git's index differ only in the times and inodes that it caches. */
@@ -142,6 +145,7 @@ enum patch_style {
 struct patch_request {
     enum patch_style style;
     struct strings paths;
+    bool include_guarded; /* in an exact patch; otherwise they are comments there */
     bool (*line)(void *context, const char *bytes, size_t length);
     void *context;
 };

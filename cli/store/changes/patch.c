@@ -20,7 +20,7 @@ struct patch {
     struct arena *arena;
     int project, repository;
     const char *git;
-    struct changes parts[2]; /* what `git apply` can take, and what it would refuse */
+    struct changes parts[2]; /* what `git apply` can take, and what is only to be read */
 };
 
 /* A comment: `git apply` passes over all that comes before the first file. */
@@ -52,6 +52,8 @@ static void remark_on(const struct patch *patch, const struct change *change,
     if (leaf && S_ISDIR(old) != S_ISDIR(new))
         remark(patch,
                S_ISDIR(new) ? "new empty directory: " : "deleted empty directory: ", change->path);
+    if (!old && !S_ISLNK(new) && new &(S_IWGRP | S_IWOTH))
+        remark(patch, text_format(patch->arena, "new with mode %04o: ", new & 07777), change->path);
     mode_t executable = S_ISREG(new) && (old ^ new) & S_IXUSR ? 0111 : 0;
     if ((old & S_IFMT) == (new &S_IFMT) && (old ^ new) & 07777 & ~executable)
         remark(patch,
@@ -66,6 +68,13 @@ static bool is_odd_link(const struct change *change, const struct side *side)
     return S_ISLNK(side->mode) && (strcasecmp(path_name(change->path), ".gitmodules") == 0 ||
                                    text_scan_for_controls(&scan, side->link, strlen(side->link)) ||
                                    text_scan_is_unfinished(&scan));
+}
+
+/* What `git apply` must not make unasked. A stale change would also undo the host's own. */
+static bool is_withheld(const struct patch *patch, const struct change *change)
+{
+    return patch->request->style == PATCH_EXACT &&
+           (change->stale || (change->guard && !patch->request->include_guarded));
 }
 
 static void sort_out(struct patch *patch)
@@ -98,7 +107,8 @@ static void sort_out(struct patch *patch)
             remark(patch, "not shown, since its old bytes cannot be read: ", change->path);
         else if (has_content(&change->old) || has_content(&change->new))
             vector_push(patch->arena,
-                        &patch->parts[in_git || is_odd_link(change, &change->old) ||
+                        &patch->parts[in_git || is_withheld(patch, change) ||
+                                      is_odd_link(change, &change->old) ||
                                       is_odd_link(change, &change->new)],
                         *change);
     }
