@@ -32,8 +32,8 @@ static int report(struct arena *arena, const char *id, const struct application 
         name_each(arena, &application->conflicts, what, what);
         error_set(&error, "nothing was applied");
         error_advise(&error,
-                     "apply other paths with `bx apply %s -- PATH...`, or merge with `bx diff %s | "
-                     "git apply --3way`",
+                     "apply other paths with `bx apply %s -- PATH...`; `bx diff %s` shows what is "
+                     "left to merge",
                      id, id);
         message_error(&error);
         return EXIT_CONFLICT;

@@ -4,6 +4,7 @@
 #include "backends/base/fd.h"
 #include "cli/store/transfer.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <time.h>
 #include <unistd.h>

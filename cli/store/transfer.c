@@ -133,6 +133,11 @@ static bool is_real(void *context, int parent, const char *path)
     auto_arena arena = {0};
     const char *inside = path_join(&arena, outward->inside, path);
     struct stat info;
+    /* The destination may show through the workspace, and must not be copied into itself. */
+    const char *landing = view_locate(outward->view, outward->destination);
+    if (text_equal(inside, outward->destination) || (landing && text_equal(inside, landing)) ||
+        text_after(path_name(path), TEMPORARY))
+        return false;
     for_each (mask, &outward->view->masks) {
         const char *place =
             mask->kind == MASK_FREEZE ? NULL : view_locate(outward->view, mask->path);

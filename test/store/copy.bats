@@ -91,6 +91,8 @@ LOOK='sub/link; cat sub/*file; test -d empty && echo x >>tool && touch sub/new'
     assert_equal "$(<logs/log) $(stat -c %u logs/log)" "logged $(id -u)"
     assert_equal "$(tar -tvf a.tar tool | cut -c-10) $(tar -xOf a.tar 'sub/é file')" "-rwxr-xr-x text"
     assert_equal "$(tar -tzf ../b.tgz)" "é file"
+    bx run --copy-out .:inner --copy-out .:c.tar true
+    assert_equal "$(echo inner/*) / $(tar -tf c.tar | grep -c incomplete)" "inner/a.tar inner/logs / 0"
 }
 
 @test "out: links that point outside are refused by name, and none is followed" {
