@@ -111,6 +111,8 @@ struct policy {
     struct {
         VECTOR_OF(struct secret);
     } secrets;
+    /* As `from`, of every secret that was declared, in use or not: none is shown to the command. */
+    struct strings secret_sources;
     const char *ca_file; /* or NULL */
 
     uint64_t memory_bytes, millicores, pids, disk_bytes, timeout_ms, output_bytes;

@@ -9,6 +9,7 @@ import os
 import socket
 import socketserver
 import ssl
+import struct
 import subprocess
 import sys
 import threading
@@ -60,6 +61,13 @@ class Web(http.server.SimpleHTTPRequestHandler):
             self.reply(b"", int(self.path[7:]) << 20)
             for _ in range(int(self.path[7:])):
                 self.wfile.write(ZEROS)
+        elif self.path == "/hang":
+            time.sleep(60)
+        elif self.path == "/reset":
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\npart")
+            time.sleep(0.2)
+            self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            os.close(self.request.detach())
         elif self.path == "/stream":
             self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nfirst\n\r\n")
             while not os.path.exists("shared/go"):

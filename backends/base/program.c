@@ -5,8 +5,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,6 +42,26 @@ static int spawn(const struct program_call *call, int output, pid_t *child)
     return number;
 }
 
+/* It shares the caller's process group, for the terminal's sake, so its family is walked. */
+static void kill_family(struct arena *arena, pid_t head)
+{
+    kill(head, SIGSTOP);
+    const char *listed =
+        file_read(arena, AT_FDCWD, text_format(arena, "/proc/%d/task/%d/children", head, head),
+                  LONGEST_ANSWER);
+    struct strings children = text_split(arena, listed ? listed : "", " \n");
+    for_each (child, &children)
+        kill_family(arena, (pid_t)strtol(*child, NULL, 10));
+    kill(head, SIGKILL);
+}
+
+static bool ends_in_time(pid_t child, int timeout_ms)
+{
+    auto_fd process = (int)syscall(SYS_pidfd_open, child, 0);
+    return process >= 0 &&
+           TEMP_FAILURE_RETRY(poll(&(struct pollfd){process, POLLIN, 0}, 1, timeout_ms)) > 0;
+}
+
 const char *program_output(struct arena *arena, struct program_call *call)
 {
     int ends[2];
@@ -54,6 +77,8 @@ const char *program_output(struct arena *arena, struct program_call *call)
     const char *answer = fd_read_all(arena, reading, LONGEST_ANSWER, NULL);
     int number = errno;
     fd_close(&reading);
+    if ((call->timed_out = call->timeout_ms > 0 && !ends_in_time(child, call->timeout_ms)))
+        kill_family(arena, child);
     if (TEMP_FAILURE_RETRY(waitpid(child, &call->status, 0)) < 0)
         return NULL;
     errno = number;

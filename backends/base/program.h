@@ -9,6 +9,8 @@ struct program_call {
     const char *directory;          /* NULL for the current one */
     int input, output;              /* in the place of nothing, and of the answer; 0 for those */
     bool own_errors;                /* its standard error is bx's, rather than part of the answer */
+    int timeout_ms;                 /* or 0; only with `output` and `own_errors` */
+    bool timed_out;                 /* set if it was killed for that, with what it had started */
     int status;                     /* set to its wait status */
 };
 

@@ -39,8 +39,9 @@ static bool prepare_secrets(struct broker *broker)
 {
     struct broker_ready ready = {.ready = true};
     for_each (revealed, &broker->secrets)
-        ready.ready = ready.ready &&
-                      secret_fetch(broker->arena, revealed->secret, &revealed->value, &ready.error);
+        ready.ready =
+            ready.ready && secret_fetch(broker->arena, revealed->secret, broker->policy->timeout_ms,
+                                        &revealed->value, &ready.error);
     ready.ready = ready.ready && (broker->tls = tls_open(broker->arena, ready.authority,
                                                          sizeof ready.authority, &ready.error));
     return send(broker->control, &ready, sizeof ready, MSG_NOSIGNAL) > 0 && ready.ready;

@@ -122,8 +122,9 @@ int dial(const struct policy *policy, const char *host, uint16_t port, struct di
         return -1;
     int connection = -1;
     bool usable = proxy_for(&arena, spelled, port, &proxy, &error);
-    /* A proxy goes by names, and may know those that this machine does not. */
-    if (usable && proxy.host)
+    /* A proxy goes by names, and may know those that this machine does not. Its loopback is
+     * another. */
+    if (usable && proxy.host && !(named && address_is_loopback(addresses.items)))
         connection = through_proxy(
             &arena, &proxy,
             address_endpoint(&arena, named ? address_text(addresses.items).text : spelled, port),

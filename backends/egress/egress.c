@@ -1,7 +1,6 @@
 /* bx's side: starts the broker, and reads the ledger. */
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
-#include "backends/base/path.h"
 #include "backends/egress/inside.h"
 #include "backends/egress/parts.h"
 #include "backends/supervisor/channel.h"
@@ -40,14 +39,9 @@ static void name_secrets(struct egress *egress, struct broker *broker)
     struct arena *arena = broker->arena;
     for_each (secret, &egress->policy->secrets) {
         const char *placeholder = secret_placeholder(arena);
-        const char *file = text_after(secret->from, "file:")
-                               ? path_expand_home(arena, text_after(secret->from, "file:"))
-                               : NULL;
         vector_push(arena, &broker->secrets, {secret, placeholder, NULL});
         vector_push(arena, &egress->assignments,
                     text_format(arena, "%s=%s", secret->name, placeholder));
-        if (file && path_real(arena, file))
-            vector_push(arena, &egress->secret_files, path_real(arena, file));
     }
 }
 
@@ -100,6 +94,7 @@ bool egress_open(struct egress *egress, const struct job *job, struct error *err
     name_secrets(egress, &broker);
     bool started =
         (policy->allowed.count == 0 || proxy_for(job->arena, NULL, HTTPS_PORT, &unused, error)) &&
+        (policy->allowed.count == 0 || proxy_for(job->arena, NULL, HTTP_PORT, &unused, error)) &&
         ((policy->secrets.count == 0 && !policy->ca_file) ||
          certificates_read(job->arena, policy, &broker.trusted, error)) &&
         publish(&broker, error) && start_broker(egress, &broker, error);

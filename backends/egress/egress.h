@@ -20,10 +20,9 @@ struct egress {
     struct ledger *ledger;
 
     /* For the view. */
-    struct strings doors;        /* see rules_doors */
-    struct strings assignments;  /* variables: placeholders, and where TRUST_FILE is */
-    struct strings secret_files; /* real paths, to be hidden */
-    const char *certificates;    /* the text of TRUST_FILE, or NULL */
+    struct strings doors;       /* see rules_doors */
+    struct strings assignments; /* variables: placeholders, and where TRUST_FILE is */
+    const char *certificates;   /* the text of TRUST_FILE, or NULL */
 };
 
 static inline bool egress_is_needed(const struct policy *policy)

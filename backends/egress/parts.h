@@ -99,8 +99,8 @@ bool proxy_open_tunnel(int connection, const struct proxy *proxy, const char *en
 
 /* secrets.c */
 const char *secret_placeholder(struct arena *arena);
-bool secret_fetch(struct arena *arena, const struct secret *secret, const char **value,
-                  struct error *error);
+bool secret_fetch(struct arena *arena, const struct secret *secret, uint64_t timeout_ms,
+                  const char **value, struct error *error);
 /* The host's certificates and those of network.ca_file. */
 bool certificates_read(struct arena *arena, const struct policy *policy, const char **text,
                        struct error *error);

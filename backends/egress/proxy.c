@@ -12,7 +12,8 @@ enum { ANSWER_MS = 30000, LONGEST_ANSWER = 16384, USUAL_PORT = 1080 };
 
 static const char *variable(const char *lower, const char *upper)
 {
-    const char *value = getenv(lower) && *getenv(lower) ? getenv(lower) : getenv(upper);
+    const char *value = getenv(lower);
+    value = value && *value ? value : getenv(upper);
     return value && *value ? value : NULL;
 }
 

@@ -5,9 +5,11 @@
 #include "backends/egress/parts.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,15 +29,19 @@ const char *secret_placeholder(struct arena *arena)
 }
 
 /* It has the caller's environment and terminal, as a credential helper needs. */
-static int run_command(struct arena *arena, const char *text, struct error *error)
+static int run_command(struct arena *arena, const char *text, uint64_t timeout_ms,
+                       struct error *error)
 {
     auto_fd output = memfd_create("secret", MFD_CLOEXEC);
     struct program_call call = {.argv = (const char *[]){"/bin/sh", "-c", "--", text, NULL},
                                 .environment = (const char *const *)environ,
                                 .output = output,
-                                .own_errors = true};
+                                .own_errors = true,
+                                .timeout_ms = (int)MIN(timeout_ms, INT_MAX)};
     if (output < 0 || !program_output(arena, &call) || lseek(output, 0, SEEK_SET) < 0)
         error_set_errno(error, "cannot run its command");
+    else if (call.timed_out)
+        error_set(error, "its command took longer than the run's timeout");
     else if (call.status != 0)
         error_set(error, "its command ended with status %d",
                   WIFEXITED(call.status) ? WEXITSTATUS(call.status) : 128 + WTERMSIG(call.status));
@@ -44,7 +50,8 @@ static int run_command(struct arena *arena, const char *text, struct error *erro
     return -1;
 }
 
-static char *read_source(struct arena *arena, const char *from, size_t *length, struct error *error)
+static char *read_source(struct arena *arena, const char *from, uint64_t timeout_ms, size_t *length,
+                         struct error *error)
 {
     const char *variable = text_after(from, "env:");
     const char *named = text_after(from, "file:");
@@ -60,18 +67,18 @@ static char *read_source(struct arena *arena, const char *from, size_t *length, 
     }
     const char *path = named ? path_expand_home(arena, named) : NULL;
     auto_fd file = named ? open(path ? path : named, O_RDONLY | O_NOCTTY | O_CLOEXEC)
-                         : run_command(arena, text_after(from, "command:"), error);
+                         : run_command(arena, text_after(from, "command:"), timeout_ms, error);
     char *value = file < 0 ? NULL : fd_read_all(arena, file, LONGEST_SECRET + 2, length);
     if (!value && (named || file >= 0))
         error_set_errno(error, "cannot read %s", named ? named : "its command's output");
     return value;
 }
 
-bool secret_fetch(struct arena *arena, const struct secret *secret, const char **value,
-                  struct error *error)
+bool secret_fetch(struct arena *arena, const struct secret *secret, uint64_t timeout_ms,
+                  const char **value, struct error *error)
 {
     size_t length = 0;
-    char *text = read_source(arena, secret->from, &length, error);
+    char *text = read_source(arena, secret->from, timeout_ms, &length, error);
     while (text && length > 0 && (text[length - 1] == '\n' || text[length - 1] == '\r'))
         text[--length] = '\0';
     bool plain = true;

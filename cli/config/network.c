@@ -80,6 +80,14 @@ bool network_parse(struct arena *arena, enum value_type type, struct value *valu
                                      : parse_secret(arena, type, value, error);
 }
 
+bool network_has_source(const struct settings *settings, const char *secret)
+{
+    for_each (source, &settings->of[KEY_SECRET_SOURCE])
+        if (text_equal(source->first, secret))
+            return true;
+    return false;
+}
+
 bool network_follow(struct settings *settings, enum key_id id, const char *origin,
                     struct error *error)
 {
@@ -93,10 +101,16 @@ bool network_follow(struct settings *settings, enum key_id id, const char *origi
         return fail_advising(error,
                              "keep the allowlist, or pass --net none first to drop the secrets");
     }
-    const enum key_id dropped[] = {KEY_ALLOWLIST, KEY_SECRET, KEY_SECRET_SOURCE};
-    for_each_in (each, dropped)
-        if (mode != NETWORK_ALLOWLIST)
-            settings->of[*each].count = 0;
+    if (mode == NETWORK_ALLOWLIST)
+        return true;
+    /* A secret that is dropped keeps its source, which stays out of the sandbox. */
+    for_each (secret, &settings->of[KEY_SECRET])
+        if (!network_has_source(settings, secret->first) &&
+            !settings_add(settings, KEY_SECRET_SOURCE,
+                          text_format(settings->arena, "%s=env:%s", secret->first, secret->first),
+                          secret->origin, error))
+            return false;
+    settings->of[KEY_ALLOWLIST].count = settings->of[KEY_SECRET].count = 0;
     return true;
 }
 
@@ -123,9 +137,13 @@ static bool resolve_secrets(const struct settings *settings, struct policy *poli
         vector_push(arena, &policy->allowed, rule);
     }
     /* One that has no hosts is there for --secret to take up. */
-    for_each (value, &settings->of[KEY_SECRET_SOURCE])
+    for_each (value, &settings->of[KEY_SECRET_SOURCE]) {
+        vector_push(arena, &policy->secret_sources, value->second);
         for_each (secret, &policy->secrets)
             secret->from = text_equal(secret->name, value->first) ? value->second : secret->from;
+    }
+    for_each (secret, &policy->secrets)
+        vector_push(arena, &policy->secret_sources, secret->from);
     return true;
 }
 

@@ -10,3 +10,4 @@ bool network_parse(struct arena *arena, enum value_type type, struct value *valu
 bool network_follow(struct settings *settings, enum key_id id, const char *origin,
                     struct error *error);
 bool network_resolve(const struct settings *settings, struct policy *policy, struct error *error);
+bool network_has_source(const struct settings *settings, const char *secret);

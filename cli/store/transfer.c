@@ -224,6 +224,7 @@ static bool out_to_tar(const struct stage *stage, struct outward *outward, const
     if (written && renameat(parent, temporary, parent, path_name(outward->destination)) < 0)
         written = fail_errno(error, "cannot write %s", outward->destination);
     unlinkat(parent, temporary, 0);
+    outward->next = NULL;
     return written;
 }
 
@@ -245,6 +246,7 @@ static bool out_to_directory(const struct stage *stage, struct outward *outward,
     struct unpacker unpacker = unpacker_for(root, placing);
     outward->next = &unpacker.sink;
     bool copied = item_give(root, "", &placing) && pour_out(stage, outward, path, error);
+    outward->next = NULL;
     if (!copied && made)
         unlinkat(parent, name, AT_REMOVEDIR);
     return copied;

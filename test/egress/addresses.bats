@@ -73,6 +73,15 @@ hello"
     assert_equal "$(grep -o 'CONNECT [a-z.]*' "$OUTSIDE/log")" "CONNECT public.test"
 }
 
+@test "the caller's proxy carries the outbound leg, unless NO_PROXY says otherwise" {
+    run -22 isolated 'fetch() { bx run --allow-host public.test:$PORT curl -fsS http://public.test:$PORT/; }
+        HTTPS_PROXY=http://me:p%40ss@127.0.0.1:$PROXY fetch && HTTPS_PROXY=127.0.0.1:$PROXY NO_PROXY="a.test, .test" fetch &&
+        HTTPS_PROXY=127.0.0.1:$PORT fetch'
+    assert_has $'hello\nhello'
+    assert_has "the proxy says: HTTP/1.1 501"
+    assert_equal "$(grep CONNECT "$OUTSIDE/log" | cut -d' ' -f3-)" "Basic $(printf me:p@ss | base64)"
+}
+
 @test "a secret does not leave the machine in clear text" {
     run -0 isolated 'export TOKEN=hunter2; bx run --json --secret TOKEN@public.test:$PORT -c "curl -s http://public.test:$PORT/; curl -s -H \"X-Key: \$TOKEN\" http://public.test:$PORT/"'
     assert_json '(.stdout | startswith("hello\nbx: ")) and (.denials[0].reason | contains("clear text"))'

@@ -28,7 +28,7 @@ except OSError:
     assert_json '.denials[0].reason | contains("larger than 64Ki")'
     for request in 'b"GET / HTTP/1.1\r\nHost: api.test\r\nHost: other.test\r\n\r\n"' 'b"\r\n\nget\t/\tHTTP/1.1\nHost: other.test\n\n"' \
         'b"PUT / HTTP/1.1\r\nHost: api.test\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"' \
-        'b"CONNECT other.test:1 HTTP/1.1\r\nHost: api.test\r\n\r\n"' 'b"\x16\3\1\0\5\1\0\0\1\0"'; do
+        'b"GET /?\1 HTTP/1.1\r\nHost: other.test\r\n\r\n"' 'b"CONNECT other.test:1 HTTP/1.1\r\nHost: api.test\r\n\r\n"' 'b"\x16\3\1\0\5\1\0\0\1\0"'; do
         run -0 send "$request"
         assert_json '(.denials | length) == 1'
     done
@@ -37,6 +37,8 @@ except OSError:
     assert_equal "$(logged)" ""
     run -0 send 'b"GET / HTTP/1.1\r\nHo"' 'b"st: api.test\r\n\r\n"'
     assert_json '.stdout == "HTTP/1.1 200 OK\n"'
+    run -0 send 'b"GET / HTTP/1.1\r\nHost: api.test\r\n\r\n"' 'b"GET / HTTP/1.1\r\nHost: api.test\r\nUpgrade: websocket\r\n\r\n"'
+    assert_json '.denials[0].reason | contains("first request")'
 }
 
 @test "stalled and endless connections hold up neither others nor the timeout" {
@@ -82,16 +84,43 @@ print(sum(b\"200 OK\" in peer.recv(999) for peer in peers))"'
     eventually ended
 }
 
-@test "the caller's proxy carries the outbound leg, unless NO_PROXY says otherwise" {
-    fetch=(--allow-host "api.test:$TLS" curl -sS "https://api.test:$TLS/")
-    HTTPS_PROXY=http://me:p%40ss@127.0.0.1:$PROXY run -0 net "${fetch[@]}"
-    assert_equal "$(logged | head -1)" "CONNECT 127.0.0.1:$TLS Basic $(printf me:p@ss | base64)"
-    HTTPS_PROXY=127.0.0.1:$PROXY NO_PROXY="a.test, .test" run -0 net "${fetch[@]}"
-    assert_equal "$(logged | grep -c CONNECT)" 1
-    HTTPS_PROXY=127.0.0.1:$HTTP run -35 net "${fetch[@]}"
-    assert_has "cannot reach api.test:$TLS: the proxy says: HTTP/1.1 501"
+@test "a loopback address never goes to the caller's proxy, and one that bx cannot use is refused" {
+    HTTPS_PROXY=127.0.0.1:$PROXY run -0 net curl -sS "http://api.test:$HTTP/"
+    assert_lacks CONNECT "$(logged)"
     HTTPS_PROXY=socks5://me:pass@127.0.0.1 refused "HTTPS_PROXY" --allow-host api.test
     assert_lacks pass
+    HTTP_PROXY=socks5://127.0.0.1 refused "HTTP_PROXY" --allow-host api.test
+}
+
+@test "connections that the sandbox has abandoned make room for new ones" {
+    run -0 net --json -t 30 /usr/bin/python3 -c '
+import os, socket, urllib.request
+address = ("api.test", int(os.environ["PORT"]))
+for _ in range(1100):
+    with socket.create_connection(address) as peer:
+        peer.sendall(b"GET /hang HTTP/1.1\r\nHost: api.test\r\n\r\n")
+print(urllib.request.urlopen("http://%s:%d/" % address).read())'
+    assert_json '(.stdout | contains("hello")) and (.network[0].error | contains("make room"))'
+}
+
+@test "a reply that the server breaks off is not taken for whole" {
+    run -56 curl -s --resolve "api.test:$HTTP:127.0.0.1" "http://api.test:$HTTP/reset"
+    run -56 net curl -s "http://api.test:$HTTP/reset"
+    assert_output part
+}
+
+@test "a protocol that only starts like TLS passes, and a late request is still told why it is refused" {
+    run -0 net --allow-host "api.test:$GREETER" /usr/bin/python3 -c "
+import socket, time
+peer = socket.create_connection(('api.test', $GREETER))
+peer.sendall(b'\x16\1\0\0length')
+print(peer.makefile('rb').read())
+peer = socket.create_connection(('api.test', $HTTP))
+time.sleep(0.2)
+peer.sendall(b'GET / HTTP/1.1\r\nHost: other.test\r\n\r\n')
+print(peer.recv(99))"
+    assert_has LENGTH
+    assert_has "403 Forbidden"
 }
 
 @test "a server that is down is a failure, not a denial" {

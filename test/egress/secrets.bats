@@ -64,6 +64,8 @@ END
     run -0 bx run "${options[@]}" -c "curl -sS -H \"X-Key: \$A \$B \$C\" http://api.test:$HTTP/; cat key; echo \$TOKEN"
     assert_output hello
     assert_equal "$(logged) $(<"$OUTSIDE/minted")" "api.test:$HTTP / [hunter2 from-file minted-hunter2] 0 once"
+    run -0 bx run "${options[@]}" --net none -c 'cat key; echo "[$TOKEN]"'
+    assert_output "[]"
     refused "holds a secret" "${options[@]}" --ro key
     bx profile show "${options[@]}" >"$HOME/shown.ini"
     run ! grep hunter2 "$HOME/shown.ini"
@@ -74,11 +76,14 @@ END
     refused "ABSENT is not set" --secret ABSENT@api.test
     refused "ended with status 3" --secret TOKEN@api.test --set 'secret.TOKEN.from=command:echo $TOKEN; exit 3'
     assert_lacks hunter2
+    sleep=$(marker)
+    refused "longer than the run's timeout" -t 200ms --secret TOKEN@api.test --set "secret.TOKEN.from=command:sleep $sleep; echo late"
+    eventually gone "$sleep"
     TOKEN=$'hunter2\nX-Other: 1' refused "several lines" --secret TOKEN@api.test
     assert_lacks hunter2
     refused "and not its value" --secret TOKEN=hunter2@api.test
     assert_lacks hunter2
     refused "could not be put in" --secret TOKEN@api.test --net host
-    run -0 bx run --secret TOKEN@api.test --net none -c 'echo "[$TOKEN]"'
+    run -0 bx run --secret TOKEN@api.test --net none -e TOKEN -c 'echo "[$TOKEN]"'
     assert_output "[]"
 }

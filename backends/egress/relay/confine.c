@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define CALLS                                                                                      \
-    "read write recvfrom recvmsg sendto sendmsg splice pipe2 poll ppoll accept4 connect shutdown " \
+    "read write recvfrom recvmsg splice pipe2 poll ppoll accept4 connect shutdown "                \
     "getsockname getsockopt setsockopt close brk mmap munmap mremap mprotect madvise futex "       \
     "set_robust_list rseq sigaltstack rt_sigaction rt_sigprocmask rt_sigreturn sched_yield "       \
     "sched_getaffinity getpid gettid getrandom clock_gettime gettimeofday time clock_nanosleep "   \
@@ -42,6 +42,10 @@ static bool load_filter(struct arena *arena, bool publishes)
         if (number >= 0 && (publishes || !text_equal(*call, "connect")))
             status |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, number, 0);
     }
+    status |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sendto), 1,
+                               SCMP_A3(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, 0));
+    status |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sendmsg), 1,
+                               SCMP_A2(SCMP_CMP_MASKED_EQ, MSG_FASTOPEN, 0));
     status |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 1,
                                SCMP_A0(SCMP_CMP_EQ, AF_INET));
     status |= seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 1,

@@ -31,7 +31,7 @@ static void tell_client(struct connection *connection, const char *status, const
                                     "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: "
                                     "%zu\r\nConnection: close\r\n\r\n%s",
                                     status, strlen(body), body);
-    if (connection->downloading || !peer_write(&connection->inner, reply, strlen(reply)))
+    if (connection->answered || !peer_write(&connection->inner, reply, strlen(reply)))
         return;
     /* Closed with the request unread, the connection would be reset and the reply lost. */
     peer_finish(&connection->inner);
@@ -154,7 +154,7 @@ static enum protocol identify(struct connection *connection, bool web, size_t *s
                                                                            : -1);
         if (got > 0)
             continue;
-        if (web || got == 0 || errno != ETIMEDOUT)
+        if (web || got == 0 || errno != ETIME)
             return PROTOCOL_OTHER;
         if (!connection_dial(connection, false) ||
             !pump_send(connection, connection->buffer + *sent, connection->buffered - *sent))
@@ -168,16 +168,17 @@ static bool serve_door(struct connection *connection)
 {
     const int fd = connection->inner.fd;
     bool web = connection->port == HTTP_PORT || connection->port == HTTPS_PORT;
-    unsigned char first = 0;
+    char first[TLS_TELLTALE];
     size_t sent = 0;
     if (poll(&(struct pollfd){fd, POLLIN, 0}, 1,
              web || requests_have_secrets(connection) ? -1 : GREETING_MS) == 0 &&
         (!connection_dial(connection, false) || !pump_download(connection) ||
          poll(&(struct pollfd){fd, POLLIN, 0}, 1, -1) < 0))
         return false;
-    if (recv(fd, &first, 1, MSG_PEEK) <= 0)
+    ssize_t peeked = recv(fd, first, sizeof first, MSG_PEEK);
+    if (peeked <= 0)
         return true;
-    if (protocol_of((const char *)&first, 1) == PROTOCOL_TLS)
+    if (protocol_of(first, (size_t)peeked) == PROTOCOL_TLS)
         return serve_tls(connection);
     enum protocol protocol = identify(connection, web, &sent);
     /* HTTP/2 names its hosts where they are not read, which matters where one address has many. */
@@ -256,7 +257,7 @@ static void *upload(void *argument)
     if (serve(connection) && connection->outer.fd >= 0)
         peer_finish(&connection->outer);
     else
-        shutdown(connection->outer.fd, SHUT_RDWR);
+        peer_break_off(&connection->outer);
     connection->relay->uploads--;
     pump_release(connection);
     return NULL;

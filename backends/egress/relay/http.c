@@ -10,7 +10,7 @@
 #define TOKEN_LETTERS                                                                              \
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&'*+-.^_`|~"
 
-enum { TLS_HANDSHAKE = 22, MOST_FIELDS = 256, LONGEST_SIZE = 15 };
+enum { TLS_HANDSHAKE = 22, TLS_MAJOR = 3, CLIENT_HELLO = 1, MOST_FIELDS = 256, LONGEST_SIZE = 15 };
 
 static size_t blank_lines(const char *bytes, size_t length)
 {
@@ -22,14 +22,18 @@ static size_t blank_lines(const char *bytes, size_t length)
 
 enum protocol protocol_of(const char *bytes, size_t length)
 {
-    if (length > 0 && *bytes == TLS_HANDSHAKE)
+    if (length > 0 && *bytes == TLS_HANDSHAKE && (length < 2 || bytes[1] == TLS_MAJOR) &&
+        (length < TLS_TELLTALE || bytes[TLS_TELLTALE - 1] == CLIENT_HELLO))
         return PROTOCOL_TLS;
+    bool in_target = false; /* where a lenient server takes any byte */
     for (size_t at = blank_lines(bytes, length); at < length; at++) {
         unsigned char byte = (unsigned char)bytes[at];
         if (at > 0 && isspace((unsigned char)bytes[at - 1]) && length - at > 4 &&
             strncasecmp(bytes + at, "HTTP/", 5) == 0)
             return PROTOCOL_HTTP;
-        if (byte == '\n' || (byte < ' ' && !isspace(byte)))
+        in_target |= byte == '/' && at > 0 &&
+                     (isspace((unsigned char)bytes[at - 1]) || bytes[at - 1] == ':');
+        if (byte == '\n' || (byte < ' ' && !isspace(byte) && !in_target))
             return PROTOCOL_OTHER;
     }
     if (length < LARGEST_HEAD)

@@ -27,6 +27,8 @@ enum parse hello_read(struct arena *arena, const unsigned char *bytes, size_t le
 
 /* http.c */
 enum protocol { PROTOCOL_UNKNOWN_YET, PROTOCOL_TLS, PROTOCOL_HTTP, PROTOCOL_OTHER };
+/* So many bytes tell TLS from a protocol that only starts as it does. Fewer are taken for TLS. */
+enum { TLS_TELLTALE = 6 };
 enum protocol protocol_of(const char *bytes, size_t length);
 
 struct request {

@@ -6,6 +6,7 @@
 #include "backends/egress/rules.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -51,7 +52,7 @@ static ssize_t perform(struct peer *peer, enum operation operation, void *bytes,
         if (!events)
             return done;
         if (poll(&(struct pollfd){peer->fd, events, 0}, 1, clock_poll_timeout(deadline)) == 0) {
-            errno = ETIMEDOUT;
+            errno = ETIME;
             return -1;
         }
     }
@@ -121,6 +122,20 @@ void peer_finish(struct peer *peer)
         pthread_mutex_unlock(&peer->lock);
     }
     shutdown(peer->fd, SHUT_WR);
+}
+
+void peer_break_off(struct peer *peer)
+{
+    /* Under TLS, the missing goodbye says as much. */
+    if (peer->session || peer->fd < 0) {
+        shutdown(peer->fd, SHUT_RDWR);
+        return;
+    }
+    /* A reset would overtake what has not yet been sent. */
+    setsockopt(peer->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){1}, sizeof(int));
+    poll(&(struct pollfd){peer->fd, POLLOUT, 0}, 1, HANDSHAKE_MS);
+    setsockopt(peer->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    shutdown(peer->fd, SHUT_RD);
 }
 
 void peer_close(struct peer *peer)

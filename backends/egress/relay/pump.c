@@ -16,13 +16,40 @@ struct flow {
     struct peer *from, *to;
     _Atomic uint64_t *count;
     uint64_t left;
+    struct connection *watched; /* the connection, if the bytes are its server's */
 };
 
-static ssize_t splice_waiting(int from, int to, size_t size, struct pollfd wait)
+enum { IDLE_MS = 1000 };
+
+/* A client that has closed cannot be told from one that has only finished sending. So when room
+ * runs short, such a connection does not outlast a second's silence. */
+static bool gives_way(const struct flow *flow)
+{
+    struct connection *connection = flow->watched;
+    if (connection->threads > 1 || connection->relay->connections < MOST_CONNECTIONS * 3 / 4)
+        return false;
+    book_failure(connection->relay, connection->account,
+                 "an idle, half-closed connection was ended to make room");
+    return true;
+}
+
+static ssize_t read_source(const struct flow *flow, char *into, size_t size)
+{
+    ssize_t got;
+    while ((got = peer_read(flow->from, into, size, flow->watched ? IDLE_MS : -1)) < 0 &&
+           errno == ETIME && !gives_way(flow))
+        continue;
+    return got;
+}
+
+static ssize_t splice_waiting(const struct flow *flow, int from, int to, size_t size,
+                              struct pollfd wait)
 {
     ssize_t moved;
     while ((moved = splice(from, NULL, to, NULL, size, SPLICE_F_NONBLOCK)) < 0 && errno == EAGAIN)
-        poll(&wait, 1, -1);
+        if (poll(&wait, 1, flow->watched && wait.events == POLLIN ? IDLE_MS : -1) == 0 &&
+            gives_way(flow))
+            break;
     return moved;
 }
 
@@ -32,23 +59,23 @@ static bool splice_all(struct flow *flow, const int ends[2])
     bool endless = flow->left > INT64_MAX;
     fcntl(ends[1], F_SETPIPE_SZ, LARGE_PIPE);
     while (flow->left > 0) {
-        ssize_t got = splice_waiting(flow->from->fd, ends[1], MIN(flow->left, LARGE_PIPE),
+        ssize_t got = splice_waiting(flow, flow->from->fd, ends[1], MIN(flow->left, LARGE_PIPE),
                                      (struct pollfd){flow->from->fd, POLLIN, 0});
         if (got <= 0)
             return got == 0 && endless;
         *flow->count += (uint64_t)got;
         flow->left -= (uint64_t)got;
         for (ssize_t put; got > 0; got -= put)
-            if ((put = splice_waiting(ends[0], flow->to->fd, (size_t)got,
+            if ((put = splice_waiting(flow, ends[0], flow->to->fd, (size_t)got,
                                       (struct pollfd){flow->to->fd, POLLOUT, 0})) <= 0)
                 return false;
     }
     return true;
 }
 
-/* `watched` is the connection, if the bytes are its server's. */
-static bool carry(struct flow *flow, struct connection *watched)
+static bool carry(struct flow *flow)
 {
+    struct connection *watched = flow->watched;
     char chunk[65536];
     bool endless = flow->left > INT64_MAX;
     int ends[2];
@@ -58,11 +85,13 @@ static bool carry(struct flow *flow, struct connection *watched)
             auto_fd writing = ends[1];
             return splice_all(flow, (const int[]){reading, writing});
         }
-        ssize_t got = peer_read(flow->from, chunk, MIN(flow->left, sizeof chunk), -1);
+        ssize_t got = read_source(flow, chunk, MIN(flow->left, sizeof chunk));
         if (got <= 0)
             return got == 0 && endless;
         if (watched && atomic_exchange(&watched->awaits_switch, false))
             watched->switched = got >= 12 && memcmp(chunk, "HTTP/1.1 101", 12) == 0;
+        if (watched)
+            watched->answered = true;
         *flow->count += (uint64_t)got;
         if (!peer_write(flow->to, chunk, (size_t)got))
             return false;
@@ -83,17 +112,14 @@ void pump_release(struct connection *connection)
     free(connection);
 }
 
-/* After a failure the sandbox's end is broken off, without the TLS goodbye that says all is there.
- */
 static void *download(void *argument)
 {
     struct connection *connection = argument;
     if (carry(&(struct flow){&connection->outer, &connection->inner, &connection->account->received,
-                             UINT64_MAX},
-              connection))
+                             UINT64_MAX, connection}))
         peer_finish(&connection->inner);
     else
-        shutdown(connection->inner.fd, SHUT_RDWR);
+        peer_break_off(&connection->inner);
     pump_release(connection);
     return NULL;
 }
@@ -135,6 +161,5 @@ bool pump_upload(struct connection *connection, uint64_t length)
         return false;
     pump_drop(connection, ready);
     return carry(&(struct flow){&connection->inner, &connection->outer, &connection->account->sent,
-                                length - ready},
-                 NULL);
+                                length - ready});
 }

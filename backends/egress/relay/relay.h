@@ -24,6 +24,8 @@ struct connection {
     bool loopback;
     bool downloading; /* the second thread has been started */
     atomic_int threads;
+    atomic_bool answered;                /* the other end has sent something */
+    bool asked;                          /* a request has been passed on */
     atomic_bool awaits_switch, switched; /* to a WebSocket */
     char *buffer;                        /* LARGEST_HEAD bytes, of what the sandbox has sent */
     size_t buffered;

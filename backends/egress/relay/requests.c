@@ -85,6 +85,10 @@ static bool pass_request(struct connection *connection, struct arena *arena,
     if (has_secret && !connection->outer.session && !connection->loopback)
         return refuse_request(connection,
                               "a secret would leave the machine in clear text; use https");
+    /* Replies are not followed, so only the first can be known for the answer to this. */
+    if (request->websocket && connection->asked)
+        return refuse_request(connection, "a WebSocket must be its connection's first request");
+    connection->asked = true;
     connection->awaits_switch = request->websocket;
     pump_drop(connection, request->length);
     return pump_send(connection, head, strlen(head)) &&
@@ -101,7 +105,7 @@ static enum parse await_head(struct connection *connection, struct arena *arena,
         if (pump_fill(connection, clock_poll_timeout(deadline)) > 0)
             continue;
         request->fault = "the request's head took more than 30 s";
-        return errno == ETIMEDOUT && clock_now() >= deadline ? PARSE_BAD : PARSE_MORE;
+        return errno == ETIME && clock_now() >= deadline ? PARSE_BAD : PARSE_MORE;
     }
     return outcome;
 }

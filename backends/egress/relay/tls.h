@@ -29,9 +29,12 @@ bool peer_accept_tls(struct peer *peer, const struct tls *tls, const char *host,
                      struct error *error);
 bool peer_connect_tls(struct peer *peer, const struct tls *tls, const char *host,
                       struct error *error);
-/* Waits up to `wait_ms`, or with -1 for ever; then fails with ETIMEDOUT. */
+/* Waits up to `wait_ms`, or with -1 for ever; then fails with ETIME. */
 ssize_t peer_read(struct peer *peer, void *into, size_t size, int wait_ms);
 bool peer_write(struct peer *peer, const void *bytes, size_t length);
 /* Says that no more will be written. */
 void peer_finish(struct peer *peer);
+/* Makes the close a reset, so that what was written is not taken for whole, and wakes its reader.
+ */
+void peer_break_off(struct peer *peer);
 void peer_close(struct peer *peer);

@@ -42,8 +42,8 @@ static bool passes(const struct policy *policy, const char *assignment)
     if (length >= sizeof name || !assignment[length])
         return false;
     *(char *)mempcpy(name, assignment, length) = '\0';
-    for_each (secret, &policy->secrets)
-        if (text_after(secret->from, "env:") && text_equal(text_after(secret->from, "env:"), name))
+    for_each (source, &policy->secret_sources)
+        if (text_after(*source, "env:") && text_equal(text_after(*source, "env:"), name))
             return false;
     for_each (pattern, &policy->env_pass)
         if ((**pattern == *name || strchr("*?[", **pattern)) && fnmatch(*pattern, name, 0) == 0)

@@ -1,6 +1,5 @@
 /* Turns the grants that the user named into mounts, and refuses those that cannot be honoured. */
 #include "backends/base/path.h"
-#include "backends/egress/egress.h"
 #include "backends/jail/engine.h"
 #include "backends/jail/view/parts.h"
 
@@ -70,7 +69,7 @@ bool resolve_source(const struct view *view, const char *named, struct view_moun
         return fail(error, "%s: the host's /proc, /sys and /dev cannot be granted", named);
     if (view_is_own_path(view, real))
         return fail(error, "%s belongs to bx itself, and no sandbox may see it", real);
-    if (view->egress && strings_contain(&view->egress->secret_files, real))
+    if (strings_contain(&view->secret_files, real))
         return fail(error, "%s holds a secret, which is never to enter the sandbox", real);
     mount->source = real;
     mount->target = path_clean(view->arena, absolute);

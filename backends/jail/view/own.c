@@ -1,7 +1,6 @@
 /* Keeps bx's own files from the command: its profiles and caches, the result, and the output. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/egress/egress.h"
 #include "backends/jail/view/parts.h"
 
 #include <fcntl.h>
@@ -98,8 +97,8 @@ void mask_own_files(struct view *view, const struct job *job)
         view_add_mask(view, MASK_HIDE, *own, NULL);
     for (int stream = STDOUT_FILENO; job->stream && stream <= STDERR_FILENO; stream++)
         mask_output_file(view, stream);
-    for (size_t i = 0; job->egress && i < job->egress->secret_files.count; i++)
-        view_add_mask(view, MASK_HIDE, job->egress->secret_files.items[i], NULL);
+    for_each (file, &view->secret_files)
+        view_add_mask(view, MASK_HIDE, *file, NULL);
     if (job->result_file)
         view_add_mask(view, MASK_FREEZE, job->result_file, NULL);
 }

@@ -159,6 +159,12 @@ static void begin(struct view *view, const struct job *job)
     view->host_home = path_home(view->arena);
     view->real_home = view->host_home ? path_real(view->arena, view->host_home) : NULL;
     find_own_directories(view);
+    for (size_t i = 0; job->policy && i < job->policy->secret_sources.count; i++) {
+        const char *file = text_after(job->policy->secret_sources.items[i], "file:");
+        if (file && (file = path_expand_home(view->arena, file)) &&
+            (file = path_real(view->arena, file)) && !strings_contain(&view->secret_files, file))
+            vector_push(view->arena, &view->secret_files, file);
+    }
 }
 
 void view_preview(const struct job *job, const char **workspace, const char **cwd)

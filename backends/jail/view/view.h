@@ -78,7 +78,7 @@ struct view {
     const struct policy *policy;
     const struct egress *egress;                  /* or NULL */
     const char *host_cwd, *host_home, *real_home; /* each may be NULL */
-    struct strings own_directories;
+    struct strings own_directories, secret_files;
 
     const char *workspace; /* its host path; NULL if /work starts empty */
     bool aliased;          /* it appears at that path as well */
