@@ -115,6 +115,11 @@ struct policy {
     struct strings secret_sources;
     const char *ca_file; /* or NULL */
 
+    /* Under tool rules: only a program that is in every one of these lists may be started. */
+    struct {
+        VECTOR_OF(struct strings);
+    } program_lists;
+
     uint64_t memory_bytes, millicores, pids, disk_bytes, timeout_ms, output_bytes;
     bool require_hard;
 };

@@ -28,6 +28,7 @@ const char *status_name(enum status status)
         [STATUS_MEMORY_LIMIT] = "memory_limit",
         [STATUS_NOT_EXECUTABLE] = "not_executable",
         [STATUS_NOT_FOUND] = "not_found",
+        [STATUS_DENIED] = "denied",
     };
     return names[status];
 }
@@ -49,6 +50,7 @@ int result_exit_code(const struct result *result)
     case STATUS_MEMORY_LIMIT:
         return 128 + SIGKILL;
     case STATUS_NOT_EXECUTABLE:
+    case STATUS_DENIED:
         return 126;
     case STATUS_NOT_FOUND:
         return 127;

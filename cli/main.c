@@ -7,7 +7,7 @@
 #define BX_VERSION "0.1.0"
 
 /* Names that are spoken for. */
-static const char planned[] = "pool token log mcp";
+static const char planned[] = "pool mcp";
 
 static int be_guest_init(const struct invocation *invocation)
 {
@@ -38,7 +38,11 @@ const struct subcommand subcommands[] = {
     {"discard", command_discard, "forget them", NULL, "--all --session"},
     {"image", command_image, "import, list or remove root file systems", "import list remove",
      "--max-size --json"},
-    {"profile", command_profile, "list, show or check profiles", PROFILE_ACTIONS},
+    {"profile", command_profile, "list, show, check or compare profiles", PROFILE_ACTIONS},
+    {"token", command_token, "make keys, and issue or verify capability tokens",
+     "keygen issue verify", "--tool --level --ttl --once --retire-old --ceiling"},
+    {"log", command_log, "read, verify, export or prune the audit log", "verify export prune",
+     "--json --since --until --session --status --head --otlp --before --force"},
     {"vm", command_vm, "prepare the guest of the microVM backend", "prepare status remove",
      "--kernel --accelerator --json"},
     {"doctor", command_doctor, "try what works on this machine, and say how to fix the rest", NULL,

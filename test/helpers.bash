@@ -15,7 +15,7 @@ common_setup() {
     OUTSIDE=$BATS_TEST_TMPDIR/outside
     export HOME=$BATS_TEST_TMPDIR/home PATH=$BUILD:$PATH LC_ALL=C.UTF-8
     [ -z "${BX_TEST_DELEGATED-}" ] || PATH=$SOURCE/test/kernel/scoped:$PATH
-    unset BX_PROFILE BX_SESSION "${!XDG_@}" "${!GIT_@}"
+    unset BX_PROFILE BX_SESSION BX_CEILING BX_TOKEN "${!XDG_@}" "${!GIT_@}"
     mkdir "$HOME" "$PROJECT" "$OUTSIDE"
     printf '[user]\nname = Test User\nemail = test@example.com\n' >"$HOME/.gitconfig"
     echo canary >"$OUTSIDE/canary"

@@ -238,3 +238,19 @@ const char *text_nearest(const char *word, const struct strings *candidates)
     }
     return nearest;
 }
+
+const char *text_shell_command(struct arena *arena, const char *const *argv)
+{
+    struct builder command = {.arena = arena};
+    for (; *argv; argv++)
+        builder_format(&command, "%s%s", command.length ? " " : "", text_shell_word(arena, *argv));
+    return builder_text(&command);
+}
+
+bool text_is_utf8(const char *text)
+{
+    size_t left = strlen(text);
+    for (size_t length; left > 0 && (length = text_utf8_length(text, left)); left -= length)
+        text += length;
+    return left == 0;
+}

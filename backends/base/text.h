@@ -49,6 +49,7 @@ bool strings_contain(const struct strings *strings, const char *text);
 
 /* The length of the well-formed UTF-8 character at `bytes`, or 0. */
 size_t text_utf8_length(const char *bytes, size_t available);
+bool text_is_utf8(const char *text);
 /* `text` with control characters and stray bytes written as \xNN, fit for a terminal. */
 const char *text_printable(struct arena *arena, const char *text);
 /* The same for a line of a file: it may hold a NUL, and keeps its tabs. */
@@ -68,5 +69,7 @@ static inline bool text_scan_is_unfinished(const struct text_scan *scan)
 }
 /* `text` as one word of a shell command, quoted only if it must be. */
 const char *text_shell_word(struct arena *arena, const char *text);
+/* The same for all the words of a command. */
+const char *text_shell_command(struct arena *arena, const char *const *argv);
 /* The candidate with the fewest edits from `word`, ignoring case; NULL if there are none. */
 const char *text_nearest(const char *word, const struct strings *candidates);

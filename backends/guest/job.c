@@ -10,10 +10,10 @@
 #define LISTS_OF(job)                                                                              \
     {                                                                                              \
         &(job)->argv, &(job)->environment, &(job)->doors, &(job)->published, &(job)->writable,     \
-            &(job)->shared, &(job)->aliases                                                        \
+            &(job)->shared, &(job)->aliases, &(job)->runnable                                      \
     }
 
-enum { LISTS = 7 };
+enum { LISTS = 8 };
 
 struct header {
     struct guest_settings settings;

@@ -14,7 +14,7 @@ struct guest_settings {
     bool has_terminal; /* init's own standard input is the command's terminal */
     bool own_pipes;    /* output goes through pipes of the guest's, which raise SIGPIPE */
     bool one_output;   /* both output streams are one pipe */
-    bool has_allowlist;
+    bool has_allowlist, restricts_programs;
     bool link_tty; /* the engine has no working /dev/tty */
 };
 
@@ -28,6 +28,7 @@ struct guest_job {
     /* For a virtual machine: the topmost places that can be written; those in or among them that
      * the host can write too; and the workspace's second name, if it has one. */
     struct strings writable, shared, aliases;
+    struct strings runnable; /* see view_runnable_places */
 
     const char *bytes; /* what it was parsed from */
     size_t size;

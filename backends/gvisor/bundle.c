@@ -8,6 +8,13 @@
 #include <jansson.h>
 #include <stdlib.h>
 
+static json_t *bind_of(const struct view *view, const char *place, const char *option)
+{
+    return json_pack("{ss ss ss s[ss]}", "destination", place, "source",
+                     text_format(view->arena, GUEST_ROOT "%s", place), "type", "bind", "options",
+                     "rbind", option);
+}
+
 /* runsc caches its root as if nobody else changed it, and puts memory of its own on /tmp. So each
  * writable place gets a mount, which brings those below it along. What may be written is decided by
  * the jail's own mounts all the same. */
@@ -15,9 +22,7 @@ static bool add_writable(json_t *mounts, const struct view *view, struct error *
 {
     struct strings places = view_writable_places(view);
     for_each (place, &places) {
-        json_t *entry = json_pack("{ss ss ss s[ss]}", "destination", *place, "source",
-                                  text_format(view->arena, GUEST_ROOT "%s", *place), "type", "bind",
-                                  "options", "rbind", "rw");
+        json_t *entry = bind_of(view, *place, view->restricts_programs ? "noexec" : "rw");
         /* JSON cannot carry the name. The workspace's second name can be done without. */
         if (json_array_append_new(mounts, entry) < 0 &&
             !(view->aliased && text_equal(*place, view->workspace))) {
@@ -25,6 +30,9 @@ static bool add_writable(json_t *mounts, const struct view *view, struct error *
             return fail_advising(error, "give the grant another destination");
         }
     }
+    struct strings runnable = view_runnable_places(view);
+    for_each (place, &runnable)
+        json_array_append_new(mounts, bind_of(view, *place, "rw"));
     return true;
 }
 

@@ -33,6 +33,8 @@ static bool write_job(struct engine *engine, struct jail *jail, struct error *er
     if (!guest_job_plan(&job, jail, error))
         return false;
     job.writable = view_writable_places(view);
+    job.runnable = view_runnable_places(view);
+    job.settings.restricts_programs = view->restricts_programs;
     for_each (mount, &view->mounts) {
         struct strings *list = mount->kind == MOUNT_SOCKET  ? &job.doors
                                : mount->kind == MOUNT_RW    ? &job.shared

@@ -1,6 +1,7 @@
 /* Finds an action, and reads its few options. */
 #include "cli/commands/actions.h"
 
+#include "cli/config/keys.h"
 #include "cli/report/message.h"
 
 bool actions_want_help(const struct invocation *invocation)
@@ -79,4 +80,37 @@ bool actions_parse(const struct invocation *invocation, struct action_syntax *sy
     else
         return true;
     return advise_help(invocation, error);
+}
+
+static bool is_among(const struct action_option *option, const char *word)
+{
+    for (; option->name; option++)
+        if (text_after(word, option->name) && strchr("=", word[strlen(option->name)]))
+            return true;
+    return false;
+}
+
+char **actions_extract(const struct invocation *invocation, const struct action_option *options,
+                       struct error *error)
+{
+    size_t count = 0;
+    while (invocation->arguments[count])
+        count++;
+    char **rest = arena_alloc(invocation->arena, (count + 1) * sizeof *rest);
+    char **next = invocation->arguments;
+    char **kept = rest;
+    while (*next && **next == '-' && !text_equal(*next, "--")) {
+        if (is_among(options, *next)) {
+            if (!take_option(options, &next, error))
+                return NULL;
+            continue;
+        }
+        bool with_value = flag_awaits_value(*next) && next[1];
+        *kept++ = *next++;
+        if (with_value)
+            *kept++ = *next++;
+    }
+    while (*next)
+        *kept++ = *next++;
+    return rest;
 }

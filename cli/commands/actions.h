@@ -33,3 +33,6 @@ bool actions_parse(const struct invocation *invocation, struct action_syntax *sy
                    struct error *error);
 /* Whether --help or -h is among the arguments before "--". */
 bool actions_want_help(const struct invocation *invocation);
+/* Takes its own options from among those of `bx run`, and returns the other arguments; or NULL. */
+char **actions_extract(const struct invocation *invocation, const struct action_option *options,
+                       struct error *error);

@@ -26,11 +26,13 @@ int command_apply(const struct invocation *invocation);
 int command_discard(const struct invocation *invocation);
 int command_image(const struct invocation *invocation);
 int command_profile(const struct invocation *invocation);
+int command_token(const struct invocation *invocation);
+int command_log(const struct invocation *invocation);
 int command_vm(const struct invocation *invocation);
 int command_doctor(const struct invocation *invocation);
 int command_complete(const struct invocation *invocation);
 
-#define PROFILE_ACTIONS "list show check"
+#define PROFILE_ACTIONS "list show check diff"
 
 static inline bool asks_for_help(const char *word)
 {

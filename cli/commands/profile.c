@@ -1,14 +1,17 @@
-/* bx profile list | show | check. */
+/* bx profile list | show | check | diff. */
 #include "backends/base/path.h"
 #include "cli/commands/commands.h"
 #include "cli/config/options.h"
 #include "cli/config/profiles.h"
+#include "cli/gate/gate.h"
 #include "cli/report/message.h"
 
 static const char usage[] =
     "usage: bx profile list                     the profiles that -p can name\n"
     "       bx profile show [OPTION...] [NAME]  the policy that `bx run OPTION...` would use\n"
-    "       bx profile check FILE...            whether each file is a valid profile\n\n"
+    "       bx profile check FILE...            whether each file is a valid profile\n"
+    "       bx profile diff A B                 where B is narrower or wider than A; exits 1 if "
+    "wider\n\n"
     "See bx-profile(5).\n";
 
 static int list(struct arena *arena)
@@ -28,8 +31,8 @@ static int show(struct arena *arena, char **arguments)
 {
     struct error error;
     struct options options;
-    struct settings settings;
-    struct policy policy;
+    struct gate gate = {.arena = arena};
+    struct result result = {0};
     if (!options_parse(&options, arena, arguments, &error))
         return message_error(&error);
     if (options.help)
@@ -43,10 +46,20 @@ static int show(struct arena *arena, char **arguments)
     }
     if (options.operands.count == 1)
         options.profile = options.operands.items[0];
-    if (!options_settle(&options, &settings, &error) ||
-        !settings_resolve(&settings, &policy, &error))
-        return message_error(&error);
-    return message_output(settings_show(&settings));
+    if (gate_settle(&gate, &options, false, &result) || gate.has_policy)
+        return message_output(settings_show(&gate.request.settings));
+    message_error(&result.error);
+    return result_exit_code(&result);
+}
+
+/* Here an argument is a file first, and a profile's name only if there is no such file. */
+static bool load(struct settings *settings, struct arena *arena, const char *named,
+                 struct error *error)
+{
+    bool plain = !strchr(named, '/') && !text_ends_with(named, ".ini") && path_exists(named) &&
+                 !path_is_directory(named);
+    return settings_init(settings, arena, error) &&
+           profile_apply(settings, plain ? text_format(arena, "./%s", named) : named, error);
 }
 
 static int check(struct arena *arena, char **files)
@@ -56,17 +69,36 @@ static int check(struct arena *arena, char **files)
         struct error error;
         struct settings settings;
         struct policy policy;
-        /* Here the argument is a file first, and a profile's name only if there is no such file. */
-        bool plain = !strchr(*files, '/') && !text_ends_with(*files, ".ini") && path_exists(*files);
-        if (!settings_init(&settings, arena, &error) ||
-            !profile_apply(&settings, plain ? text_format(arena, "./%s", *files) : *files,
-                           &error) ||
+        if (!load(&settings, arena, *files, &error) ||
             !settings_resolve(&settings, &policy, &error))
             status = message_error(&error);
         else if (message_output(text_format(arena, "%s: ok\n", text_printable(arena, *files))) != 0)
             status = EXIT_BX_ERROR;
     }
     return status;
+}
+
+static int diff(struct arena *arena, char **names)
+{
+    struct error error;
+    struct boundary both[2] = {0};
+    struct builder out = {.arena = arena};
+    int widens = 0;
+    for (int i = 0; i < 2; i++)
+        if (!load(&both[i].settings, arena, names[i], &error) ||
+            !boundary_resolve(&both[i], &error))
+            return message_error(&error);
+    for (enum key_id key = 0; key < KEY_COUNT; key++) {
+        for (int wider = 0; wider < 2; wider++) {
+            const char *excess = boundary_excess(&both[wider], &both[!wider], key);
+            if (excess)
+                builder_format(&out, "%-8s  %s: only %s has %s\n", wider ? "wider" : "narrower",
+                               keys[key].name, text_printable(arena, names[wider]),
+                               text_printable(arena, excess));
+            widens |= wider && excess;
+        }
+    }
+    return message_output(builder_text(&out)) ? EXIT_BX_ERROR : widens;
 }
 
 int command_profile(const struct invocation *invocation)
@@ -83,16 +115,16 @@ int command_profile(const struct invocation *invocation)
         return show(arena, arguments + 1);
     if (text_equal(action, "check") && arguments[1])
         return check(arena, arguments + 1);
+    if (text_equal(action, "diff") && arguments[1] && arguments[2] && !arguments[3])
+        return diff(arena, arguments + 1);
 
     struct error error;
     struct strings actions = text_split(arena, PROFILE_ACTIONS, " ");
-    if (text_equal(action, "diff"))
-        error_set(&error, "`bx profile diff` is not supported by this release");
-    else if (*action && !strings_contain(&actions, action))
+    if (*action && !strings_contain(&actions, action))
         error_set(&error, "unknown action '%.200s'; did you mean '%s'?", action,
                   text_nearest(action, &actions));
     else
         error_set(&error, "wrong arguments for `bx profile`");
-    error_advise(&error, "usage: bx profile list | show [OPTION...] | check FILE");
+    error_advise(&error, "usage: bx profile list | show [OPTION...] | check FILE | diff A B");
     return message_error(&error);
 }

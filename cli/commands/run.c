@@ -8,11 +8,13 @@
 #include "cli/report/changes.h"
 #include "cli/report/json.h"
 #include "cli/report/message.h"
+#include "cli/report/records.h"
 #include "cli/store/images/images.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 static int show_help(struct arena *arena)
@@ -26,30 +28,12 @@ static int show_help(struct arena *arena)
         options_help(arena)));
 }
 
-static bool choose_command(const struct options *options, struct job *job, struct error *error)
-{
-    job->argv = options->operands.items;
-    if (options->shell_text && options->operands.count > 0) {
-        error_set(error, "'%.200s' follows the shell text of -c", options->operands.items[0]);
-        return fail_advising(error, "put all of the text in one pair of quotes");
-    }
-    if (options->shell_text) {
-        struct strings shell = {0};
-        const char *const words[] = {"/bin/sh", "-c", "--", options->shell_text};
-        for_each_in (word, words)
-            vector_push(job->arena, &shell, *word);
-        job->argv = shell.items;
-    }
-    if (job->argv)
-        return true;
-    error_set(error, "no command to run");
-    return fail_advising(error, "usage: bx run [OPTION...] [--] COMMAND [ARG...]");
-}
-
 /* Opened first: a run whose result cannot be written must not start, and once the command has run,
  * the path may lead elsewhere. */
-static bool open_result_file(const char *path, int *file, struct job *job, struct error *error)
+static bool open_result_file(struct gate *gate, const char *path, int *file, struct job *job,
+                             struct result *result)
 {
+    struct error *error = &result->error;
     struct stat info;
     /* /dev/fd/N and its like are the caller's own descriptors, behind links that no project made.
      */
@@ -58,6 +42,11 @@ static bool open_result_file(const char *path, int *file, struct job *job, struc
     const char *real = descriptor ? path : view_resolve_output(job, path, error);
     if (!real)
         return fail_within(error, "cannot write the result");
+    if (!descriptor && !gate_permits_writing(gate, real)) {
+        error_set(error, "the ceiling or the token does not allow --result: writing %s", real);
+        error_advise(error, "pass --json, or --result /dev/fd/N");
+        return gate_deny(gate, result, gate->has_token ? "token" : "ceiling", "--result");
+    }
     *file = fd_open(AT_FDCWD, real, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY,
                     descriptor ? 0 : RESOLVE_NO_SYMLINKS);
     if (*file < 0 || fstat(*file, &info) < 0)
@@ -100,6 +89,23 @@ static int report(const struct options *options, const struct job *job, const st
     return status;
 }
 
+static void carry_out(struct gate *gate, struct job *job, const char *from, struct porter *porter,
+                      struct result *result)
+{
+    struct policy *policy = &gate->request.policy;
+    struct error error;
+    auto_fd image = policy->image ? image_lend(job->arena, policy, &result->error) : -1;
+    if ((policy->image && image < 0) || !record_start(gate, &result->error))
+        return;
+    job->count_changes &= !policy->keep;
+    if (porter_open(porter, job, from, &result->error))
+        backend_run(job, result);
+    porter_close(porter);
+    result->level = MAX(result->level, gate->level);
+    if (!record_end(gate, result, &error))
+        message_error(&error);
+}
+
 int command_run(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
@@ -117,24 +123,25 @@ int command_run(const struct invocation *invocation)
         .launcher_argv = invocation->argv,
     };
     job.count_changes = job.capture || (!options.quiet && isatty(STDERR_FILENO));
-    struct settings settings;
-    struct policy policy;
-    if (ready && options_settle(&options, &settings, &result.error) &&
-        settings_resolve(&settings, &policy, &result.error))
-        job.policy = &policy;
-    ready = job.policy && choose_command(&options, &job, &result.error);
+    struct gate gate = {.arena = arena, .id = job.id, .level = -1, .rules.audit = AUDIT_ON};
+    struct result later = {0};
+    bool has_command = ready && options_command(&options, &job.argv, &later.error);
+    gate.argv = job.argv;
+    /* Even after a mistake, to learn where its result may be written. */
+    if (gate_settle(&gate, &options, false, ready ? &result : &(struct result){0}) && ready) {
+        job.policy = &gate.request.policy;
+        result.error = later.error;
+    }
+    ready = job.policy && has_command;
 
     auto_fd file = -1;
-    struct error later;
     if (options.result_file)
-        ready &= open_result_file(options.result_file, &file, &job, ready ? &result.error : &later);
+        ready &=
+            open_result_file(&gate, options.result_file, &file, &job, ready ? &result : &later);
     struct porter porter = {0};
-    auto_fd image = ready && policy.image ? image_lend(arena, &policy, &result.error) : -1;
-    if (ready && (image >= 0 || !policy.image)) {
-        job.count_changes &= !policy.keep;
-        if (porter_open(&porter, &job, options.from, &result.error))
-            backend_run(&job, &result);
-        porter_close(&porter);
-    }
+    if (ready && gate_judge(&gate, &job, &result) && gate_admit(&gate, &result))
+        carry_out(&gate, &job, options.from, &porter, &result);
+    else if (result.status == STATUS_DENIED && !record_refusal(&gate, &result, &later.error))
+        message_error(&later.error);
     return report(&options, &job, &result, &porter, file);
 }

@@ -71,6 +71,21 @@ const struct key keys[KEY_COUNT] = {
     [KEY_REQUIRE_HARD] = {"resource_limits.require_hard", TYPE_BOOLEAN, "false"},
     [KEY_OUTPUT] = {"resource_limits.output", TYPE_SIZE, "1Mi", .most = 256 * MIB},
 
+    [KEY_TOOLS_ALLOW] = {"tools.allow", TYPE_RULE, "", .list = true},
+    [KEY_TOOLS_ASK] = {"tools.ask", TYPE_RULE, "", .list = true},
+    [KEY_TOOLS_DENY] = {"tools.deny", TYPE_RULE, "", .list = true},
+    [KEY_TOOLS_HELPERS] = {"tools.helpers", TYPE_RULE, "", .list = true},
+
+    [KEY_APPROVE_FROM] = {"gate.approve_from", TYPE_CHOICE, "L3", .words = "L0 L1 L2 L3 never"},
+    [KEY_APPROVER] = {"gate.approver", TYPE_TEXT, "terminal", .words = "terminal"},
+    [KEY_APPROVAL_TIMEOUT] = {"gate.approval_timeout", TYPE_DURATION, "300s", .least = 1,
+                              .most = YEAR_MS / 365},
+    [KEY_MAX_LEVEL] = {"gate.max_level", TYPE_CHOICE, "L3", .words = "L0 L1 L2 L3"},
+    [KEY_REQUIRE_TOKEN] = {"gate.require_token", TYPE_BOOLEAN, "false"},
+    [KEY_KEYS] = {"gate.keys", TYPE_TEXT, "", .list = true},
+    [KEY_WIDENING] = {"gate.widening", TYPE_CHOICE, "refuse", .words = "refuse ask"},
+    [KEY_AUDIT] = {"audit.mode", TYPE_CHOICE, "on", .words = "off on required"},
+
     [KEY_SECRET] = {"secret.NAME.hosts", TYPE_SECRET, "", .list = true},
     [KEY_SECRET_SOURCE] = {"secret.NAME.from", TYPE_SECRET_SOURCE, "", .list = true},
 };
@@ -118,6 +133,8 @@ const struct flag flags[] = {
     {"disk", 0, "SIZE", FLAG_KEY, KEY_SIZE, .help = "room for the command's writes"},
     {"timeout", 't', "TIME", FLAG_KEY, KEY_TIMEOUT, .help = "time limit"},
     {"max-output", 0, "SIZE", FLAG_KEY, KEY_OUTPUT, .help = "output captured for each stream"},
+    {"token", 0, "TOKEN|FILE", FLAG_TOKEN, .help = "take the grants from a capability token"},
+    {"ceiling", 0, "FILE", FLAG_CEILING, .help = "refuse whatever this profile does not grant"},
     {"json", 0, NULL, FLAG_JSON, .help = "capture the output and print the result as JSON"},
     {"result", 0, "FILE", FLAG_RESULT, .help = "write that result to FILE while output streams"},
     {"quiet", 'q', NULL, FLAG_QUIET, .help = "say nothing of discarded or kept changes"},
@@ -126,8 +143,7 @@ const struct flag flags[] = {
 const size_t flag_count = COUNT_OF(flags);
 
 /* Names that are spoken for. To accept one and do nothing would be weaker in silence. */
-static const char planned_sections[] = "tools gate audit";
-static const char planned_flags[] = "token ceiling timings";
+static const char planned_flags[] = "timings";
 
 bool key_find(struct arena *arena, const char *name, enum key_id *id, struct error *error)
 {
@@ -137,8 +153,6 @@ bool key_find(struct arena *arena, const char *name, enum key_id *id, struct err
     for (*id = 0; *id < KEY_COUNT; (*id)++)
         if (text_equal(plain, keys[*id].name))
             return true;
-    if (text_in_list(text_copy(arena, plain, strcspn(plain, ".")), planned_sections, ' '))
-        return fail(error, "%s is not supported by this release", plain);
 
     /* The right key in the wrong section is nearer than any respelling, and so is a key's flag. */
     const char *last = strrchr(plain, '.') ? strrchr(plain, '.') + 1 : plain;
@@ -179,4 +193,15 @@ const struct flag *flag_find_letter(char letter)
         if (letter && flag->letter == letter)
             return flag;
     return NULL;
+}
+
+bool flag_awaits_value(const char *word)
+{
+    for_each_in (flag, flags)
+        if (text_after(word, "--") && text_equal(word + 2, flag->name))
+            return flag->argument;
+    for (const struct flag *flag; *word && (flag = flag_find_letter(*++word));)
+        if (flag->argument)
+            return !word[1];
+    return false;
 }

@@ -49,6 +49,19 @@ enum key_id {
     KEY_TIMEOUT,
     KEY_REQUIRE_HARD,
     KEY_OUTPUT,
+    KEY_TOOLS_ALLOW,
+    KEY_TOOLS_ASK,
+    KEY_TOOLS_DENY,
+    KEY_TOOLS_HELPERS,
+    /* From here to KEY_AUDIT, those that a ceiling keeps to itself. */
+    KEY_APPROVE_FROM,
+    KEY_APPROVER,
+    KEY_APPROVAL_TIMEOUT,
+    KEY_MAX_LEVEL,
+    KEY_REQUIRE_TOKEN,
+    KEY_KEYS,
+    KEY_WIDENING,
+    KEY_AUDIT,
     KEY_SECRET,
     KEY_SECRET_SOURCE,
     KEY_COUNT,
@@ -73,6 +86,7 @@ enum value_type {
     TYPE_COPY_OUT,
     TYPE_PATTERN,
     TYPE_VARIABLE,
+    TYPE_RULE,
     TYPE_HOST,
     TYPE_ADDED_HOST,
     TYPE_PORTS,
@@ -100,6 +114,8 @@ enum flag_action {
     FLAG_ENV,
     FLAG_SET,
     FLAG_PROFILE,
+    FLAG_TOKEN,
+    FLAG_CEILING,
     FLAG_FROM,
     FLAG_SHELL,
     FLAG_JSON,
@@ -126,3 +142,5 @@ bool key_find(struct arena *arena, const char *name, enum key_id *id, struct err
 /* Finds a flag by its long name, or fails with the nearest spelling. */
 const struct flag *flag_find(struct arena *arena, const char *name, struct error *error);
 const struct flag *flag_find_letter(char letter);
+/* Whether this word of a command line is an option whose value is the next word. */
+bool flag_awaits_value(const char *word);

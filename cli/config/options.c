@@ -17,6 +17,10 @@ static void take(struct options *options, const struct flag *flag, const char *a
     argument = argument ? text_format(options->arena, "%s", argument) : flag->value;
     if (flag->action == FLAG_PROFILE)
         options->profile = argument;
+    else if (flag->action == FLAG_TOKEN)
+        options->token = argument;
+    else if (flag->action == FLAG_CEILING)
+        vector_push(options->arena, &options->ceilings, argument);
     else if (flag->action == FLAG_FROM)
         options->from = argument;
     else if (flag->action == FLAG_SHELL)
@@ -131,6 +135,14 @@ bool options_settle(const struct options *options, struct settings *settings, st
         return false;
     if (!profile_apply(settings, profile, error))
         return profile == inherited && fail_within(error, "BX_PROFILE");
+    return options_apply(options, NULL, settings, error);
+}
+
+bool options_apply(const struct options *options, const char *profile, struct settings *settings,
+                   struct error *error)
+{
+    if (profile && !profile_apply(settings, profile, error))
+        return false;
     const char *session = getenv("BX_SESSION");
     if (session && *session && !settings_add(settings, KEY_SESSION, session, "BX_SESSION", error))
         return fail_within(error, "BX_SESSION");
@@ -140,6 +152,26 @@ bool options_settle(const struct options *options, struct settings *settings, st
         if (!apply_flag(settings, given, error))
             return false;
     return true;
+}
+
+bool options_command(const struct options *options, const char *const **argv, struct error *error)
+{
+    *argv = options->operands.items;
+    if (options->shell_text && options->operands.count > 0) {
+        error_set(error, "'%.200s' follows the shell text of -c", options->operands.items[0]);
+        return fail_advising(error, "put all of the text in one pair of quotes");
+    }
+    if (options->shell_text) {
+        struct strings shell = {0};
+        const char *const words[] = {"/bin/sh", "-c", "--", options->shell_text};
+        for_each_in (word, words)
+            vector_push(options->arena, &shell, *word);
+        *argv = shell.items;
+    }
+    if (*argv)
+        return true;
+    error_set(error, "no command to run");
+    return fail_advising(error, "usage: bx run [OPTION...] [--] COMMAND [ARG...]");
 }
 
 const char *options_help(struct arena *arena)

@@ -13,7 +13,8 @@ struct options {
     struct {
         VECTOR_OF(struct given_flag);
     } given; /* those that set keys */
-    const char *profile, *from, *shell_text, *result_file;
+    const char *profile, *from, *shell_text, *result_file, *token;
+    struct strings ceilings;
     bool json, quiet, help;
     struct strings operands; /* what follows the options */
 };
@@ -23,5 +24,10 @@ struct options {
 bool options_parse(struct options *options, struct arena *arena, char **argv, struct error *error);
 /* The defaults, then the profile, then the flags. */
 bool options_settle(const struct options *options, struct settings *settings, struct error *error);
+/* On top of settings that are there: `profile` unless that is NULL, then the flags. */
+bool options_apply(const struct options *options, const char *profile, struct settings *settings,
+                   struct error *error);
+/* The operands, or what -c stands for. */
+bool options_command(const struct options *options, const char *const **argv, struct error *error);
 /* One line of help for each flag. */
 const char *options_help(struct arena *arena);

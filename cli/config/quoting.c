@@ -177,3 +177,22 @@ const char *quoting_quote(struct arena *arena, const char *text)
     }
     return text_format(arena, "\"%s\"", text_printable(arena, builder_text(&escaped)));
 }
+
+struct strings quoting_words(struct arena *arena, const char *text)
+{
+    struct strings words = {0};
+    while (*(text += strspn(text, BLANK))) {
+        struct builder word = {.arena = arena};
+        char quote = '\0';
+        for (; *text && (quote || !strchr(BLANK, *text)); text++) {
+            if (quote ? *text == quote : strchr("\"'", *text) != NULL)
+                quote = (char)(quote ? '\0' : *text);
+            else
+                builder_format(&word, "%s%c", quote && strchr("*?[\\", *text) ? "\\" : "", *text);
+        }
+        if (quote)
+            return (struct strings){0};
+        vector_push(arena, &words, builder_text(&word));
+    }
+    return words;
+}

@@ -19,3 +19,6 @@ int quoting_depth(const char *line);
 bool quoting_is_open_list(const char *raw);
 /* `text` spelled so that quoting_split reads it back unchanged. */
 const char *quoting_quote(struct arena *arena, const char *text);
+/* The words of a tool rule, as patterns in which what was quoted stands for itself. None if a quote
+ * is not closed. */
+struct strings quoting_words(struct arena *arena, const char *text);

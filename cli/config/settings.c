@@ -48,7 +48,8 @@ static bool assign_key(struct settings *settings, enum key_id id, const char *ra
     /* A path may have a comma, and a wrong one fails loudly. A wrong pattern would hide nothing. */
     struct value_syntax syntax = {.list = keys[id].list,
                                   .quoted_list = (id < KEY_RO || id > KEY_SOCKET) &&
-                                                 id != KEY_COPY_IN && id != KEY_COPY_OUT,
+                                                 id != KEY_COPY_IN && id != KEY_COPY_OUT &&
+                                                 keys[id].type != TYPE_RULE,
                                   .comments = in_file,
                                   .tight_comments = keys[id].type < TYPE_TEXT};
     struct strings items;

@@ -41,3 +41,5 @@ const char *settings_start_directory(const struct settings *settings);
 bool settings_resolve(const struct settings *settings, struct policy *policy, struct error *error);
 /* show.c: a profile that gives the same policy, with each value's origin in a comment. */
 const char *settings_show(const struct settings *settings);
+/* The same without [gate] and [audit]. An empty origin leaves its comment out. */
+const char *settings_show_grants(const struct settings *settings);

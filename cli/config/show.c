@@ -15,8 +15,11 @@ static void show_line(struct builder *out, const char *name, const char *spelled
                       const char *origin)
 {
     const char *line = text_format(out->arena, "%s =%s%s", name, *spelled ? " " : "", spelled);
-    builder_format(out, "%-*s  # %s\n", ORIGIN_COLUMN - 2, line,
-                   text_printable(out->arena, origin));
+    if (origin && *origin)
+        builder_format(out, "%-*s  # %s\n", ORIGIN_COLUMN - 2, line,
+                       text_printable(out->arena, origin));
+    else
+        builder_format(out, "%s\n", line);
 }
 
 /* Items of one origin share a line. */
@@ -94,10 +97,10 @@ static void show_secrets(struct builder *out, const struct settings *settings)
     }
 }
 
-const char *settings_show(const struct settings *settings)
+static const char *show_keys(const struct settings *settings, enum key_id end)
 {
     struct builder out = {.arena = settings->arena};
-    for (enum key_id id = 0; id < KEY_SECRET; id++) {
+    for (enum key_id id = 0; id < end; id++) {
         size_t section = strcspn(keys[id].name, ".");
         if (id == 0 || strncmp(keys[id].name, keys[id - 1].name, section + 1) != 0)
             builder_format(&out, "%s[%.*s]\n", id ? "\n" : "", (int)section, keys[id].name);
@@ -105,4 +108,14 @@ const char *settings_show(const struct settings *settings)
     }
     show_secrets(&out, settings);
     return builder_text(&out);
+}
+
+const char *settings_show(const struct settings *settings)
+{
+    return show_keys(settings, KEY_SECRET);
+}
+
+const char *settings_show_grants(const struct settings *settings)
+{
+    return show_keys(settings, KEY_APPROVE_FROM);
 }

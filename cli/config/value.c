@@ -5,6 +5,7 @@
 #include "backends/jail/seccomp/filter.h"
 #include "backends/policy.h"
 #include "cli/config/network.h"
+#include "cli/config/quoting.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -40,7 +41,7 @@ static bool parse_choice(struct parse *parse)
                            : parse->word;
     struct strings choices = text_split(parse->arena, key->words, " ");
     for_each (choice, &choices) {
-        if (text_equal(*choice, word)) {
+        if (strcasecmp(*choice, word) == 0) {
             parse->value->text = *choice;
             parse->value->number = (uint64_t)(choice - choices.items);
             return true;
@@ -209,6 +210,18 @@ static bool parse_variable(struct parse *parse)
     return true;
 }
 
+static bool parse_rule(struct parse *parse)
+{
+    struct strings words = quoting_words(parse->arena, parse->text);
+    if (words.count == 0 || !*words.items[0])
+        return fail(parse->error,
+                    "'%.200s' is not PROGRAM [ARGUMENT...], or has a quote that is not closed; a "
+                    "rule with a comma is written [\"...\"]",
+                    parse->text);
+    return words.count == 1 || parse->key != &keys[KEY_TOOLS_HELPERS] ||
+           fail(parse->error, "'%.200s' is not one program; put commas between them", parse->text);
+}
+
 static bool parse_by_type(struct parse *parse)
 {
     enum value_type type = parse->key->type;
@@ -239,6 +252,8 @@ static bool parse_by_type(struct parse *parse)
         return parse_copy_out(parse);
     case TYPE_PATTERN:
         return parse_pattern(parse);
+    case TYPE_RULE:
+        return parse_rule(parse);
     case TYPE_VARIABLE:
     case TYPE_ASSIGNMENT:
         return parse_variable(parse);

@@ -33,6 +33,14 @@ json_t *json_from_text(const char *text)
     return text ? string_of_bytes(text, strlen(text), &exact) : json_null();
 }
 
+json_t *json_from_texts(const char *const *texts)
+{
+    json_t *array = json_array();
+    for (; texts && *texts; texts++)
+        json_array_append_new(array, json_from_text(*texts));
+    return array;
+}
+
 void json_set_bytes(json_t *object, const char *name, const char *bytes, size_t length)
 {
     auto_arena arena = {0};
@@ -115,6 +123,16 @@ const char *json_line(struct arena *arena, json_t *value)
     json_decref(value);
     builder_append(&line, "\n", 1);
     return line.data;
+}
+
+json_t *json_outcome(const struct result *result)
+{
+    bool explained = result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
+    return json_pack("{ss si so sf so so so}", "status", status_name(result->status), "exit_code",
+                     result_exit_code(result), "backend", json_from_text(result->backend),
+                     "elapsed_ms", (double)result->elapsed_us / 1000, "denials", denials_of(result),
+                     "network", traffic_of(result), "error",
+                     json_from_text(explained ? result->error.message : NULL));
 }
 
 json_t *json_result(const char *id, const struct policy *policy, const struct result *result)

@@ -95,17 +95,14 @@ static void after(struct stagehand *hand, const struct stage *stage, struct resu
 static bool begin_keeping(struct porter *porter, struct error *error)
 {
     const struct job *job = porter->job;
-    struct builder command = {.arena = job->arena};
     struct timespec now;
     auto_fd store = kept_store(job->arena, error);
-    for (const char *const *word = job->argv; *word; word++)
-        builder_format(&command, "%s%s", command.length ? " " : "",
-                       text_shell_word(job->arena, *word));
+
     clock_gettime(CLOCK_REALTIME, &now);
     porter->kept = (struct kept){.arena = job->arena,
                                  .id = job->id,
                                  .session = job->policy->session,
-                                 .command = builder_text(&command),
+                                 .command = text_shell_command(job->arena, job->argv),
                                  .started_ns = now.tv_sec * 1000000000 + now.tv_nsec,
                                  .ancestors = porter->parent.ancestors};
     porter->collector = (struct collector){.kept = &porter->kept,

@@ -116,7 +116,7 @@ while time.time() < end:
     echo '# mine' | tee "$HOME/.config/bx/profiles/own.ini" >"$HOME/.config/other/file"
     bx run --cache kept:/cache touch /cache/file
     for grant in --ro --rw; do
-        run -0 bx run $grant "$HOME:/h" -c 'find /h/.config /h/.cache -type f; mv /h/.config /h/moved 2>/dev/null; true'
+        run -0 bx run --set gate.approve_from=never $grant "$HOME:/h" -c 'find /h/.config /h/.cache -type f; mv /h/.config /h/moved 2>/dev/null; true'
         assert_output /h/.config/other/file
     done
     [ -d "$HOME/.config" ]
@@ -145,7 +145,7 @@ while time.time() < end:
 @test "nor by replacing a link on the way to them, or where they would be without XDG variables" {
     ln -s "$OUTSIDE" "$HOME/.cache"
     plant='rm /h/.cache; for d in .cache .config other; do mkdir -p /h/$d/bx/planted; done'
-    XDG_CONFIG_HOME=$OUTSIDE/config run bx run --rw "$HOME:/h" -c "$plant"
+    XDG_CONFIG_HOME=$OUTSIDE/config run bx run --set gate.approve_from=never --rw "$HOME:/h" -c "$plant"
     [ -L "$HOME/.cache" ]
     assert_equal "$(find "$HOME" "$OUTSIDE" -name planted)" "$HOME/other/bx/planted"
 }

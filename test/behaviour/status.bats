@@ -127,7 +127,7 @@ load ../helpers
 
 @test "the level follows from the grants" {
     level() { bx run --json "$@" true | jq -r .level; }
-    assert_equal "$(level -w none) $(level) $(level --write) $(level --rw "$HOME")" "L0 L1 L2 L3"
+    assert_equal "$(level -w none) $(level) $(level --write) $(level --set gate.approve_from=never --rw "$HOME")" "L0 L1 L2 L3"
 }
 
 @test "bx inside a sandbox exits 125 and says why" {

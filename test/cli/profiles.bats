@@ -14,7 +14,7 @@ rejects() {
 
 @test "the defaults are those of the manual" {
     assert_equal "$(value memory) $(value cpu) $(value pids) $(value timeout) $(value size) $(value output)" "1Gi 1.0 128 300s 512Mi 1Mi"
-    assert_equal "$(value mode) $(value user) $(value trust) $(value chdir)" "cow|none 10001:10001 trusted /work"
+    assert_equal "$(value mode) $(value user) $(value trust) $(value chdir)" "cow|none|on 10001:10001 trusted /work"
 }
 
 @test "the built-in profiles" {
@@ -104,13 +104,7 @@ rejects() {
     run -0 bx run --set security.read_only_root_fs=yes --set 'security.cap_drop=["ALL"]' --set security.seccomp=runtime/default true
 }
 
-@test "what a later release will bring is refused, not ignored" {
-    for flag in --token=x --ceiling=x; do
-        refused "not supported by this release" "$flag"
-    done
-    for key in tools.allow=x audit.mode=on gate.approver=x; do
-        refused "not supported by this release" --set "$key"
-    done
+@test "a profile of a later format is refused" {
     rejects "only version 1" 'sandbox.version = 2'
 }
 

@@ -115,7 +115,7 @@ fake() {
 
 @test "--net host reaches a server on the host's loopback" {
     serve_on_loopback
-    run -0 bx run --untrusted --net host bash -c ": </dev/tcp/127.0.0.1/$PORT"
+    run -0 bx run --set gate.approver=true --untrusted --net host bash -c ": </dev/tcp/127.0.0.1/$PORT"
 }
 
 @test "a low descriptor limit is fitted, or refused with the remedy" {

@@ -112,7 +112,7 @@ LOOK='sub/link; cat sub/*file; test -d empty && echo x >>tool && touch sub/new'
     assert_equal "$(echo .e* *) $(<.env) $(tar -tf "$HOME/a.tar" | xargs)" ".env plain SECRET .envrc plain"
     bx run --copy-out /tmp:. -c 'echo other >/tmp/.env; echo shut >/tmp/shut; chmod 0 /tmp/shut'
     assert_equal "$(<.env) $(stat -c %s shut)" "SECRET 5"
-    bx run -w none --copy-out .:"$HOME" -c 'mkdir -p .config/bx/profiles; touch .config/bx/profiles/default.ini .config/other'
+    bx run --set gate.approve_from=never -w none --copy-out .:"$HOME" -c 'mkdir -p .config/bx/profiles; touch .config/bx/profiles/default.ini .config/other'
     assert_equal "$(find "$HOME/.config" -type f)" "$HOME/.config/other"
 }
 

@@ -180,8 +180,12 @@ static bool mount_grants(struct site *site, int devpts, struct error *error)
             (home && !furnish_home(site, tree, error)))
             return fail_within(error, "cannot mount %s",
                                mount->source ? mount->source : mount->target);
+        if (mount->kind == MOUNT_GUEST_ROOT && site->view->restricts_programs &&
+            !restrict_programs(site, tree, error))
+            return false;
     }
-    return true;
+    return !site->view->restricts_programs || site->view->has_guest ||
+           restrict_programs(site, site->root, error);
 }
 
 int rootfs_reopen(const struct identity *identity, const char *path, const struct stat *expected)

@@ -67,6 +67,9 @@ bool copy_is_quick(const struct site *site, int source);
 bool apply_masks(struct site *site, const struct view_mount *mount, int top, struct error *error);
 bool has_masks(const struct view *view, const struct view_mount *mount);
 
+/* programs.c: `root` is the one that the command sees. */
+bool restrict_programs(struct site *site, int root, struct error *error);
+
 /* devices.c */
 bool mount_dev(int devpts, struct error *error);
 bool mount_proc(struct site *site, struct error *error);

@@ -77,10 +77,18 @@ bool resolve_source(const struct view *view, const char *named, struct view_moun
     return true;
 }
 
+static const char *if_judged(const struct view *view, const char *real, struct error *error)
+{
+    if (!real || !view->assessed || strings_contain(&view->assessed->carried, real))
+        return real;
+    error_set(error, "it has come to lead to %s since the run was judged", real);
+    return NULL;
+}
+
 const char *view_resolve_input(const struct view *view, const char *named, struct error *error)
 {
     struct view_mount mount;
-    return resolve_source(view, named, &mount, error) ? mount.source : NULL;
+    return resolve_source(view, named, &mount, error) ? if_judged(view, mount.source, error) : NULL;
 }
 
 const char *view_resolve_destination(const struct view *view, const char *named,
@@ -98,7 +106,8 @@ const char *view_resolve_destination(const struct view *view, const char *named,
     const char *path =
         parent ? path_clean(arena, path_join(arena, parent, path_name(absolute))) : NULL;
     struct stat info;
-    return path && lstat(path, &info) == 0 ? resolve_links(view, path, error) : path;
+    return if_judged(
+        view, path && lstat(path, &info) == 0 ? resolve_links(view, path, error) : path, error);
 }
 
 static bool resolve_cache(struct view *view, const char *name, struct view_mount *mount,

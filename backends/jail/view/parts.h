@@ -59,5 +59,8 @@ void plan_git_user(struct view *view, const struct repository *repository,
 void plan_git_disguise(struct view *view, const struct repository *repository,
                        const struct strings *hidden);
 
+/* runnable.c */
+void plan_runnable(struct view *view);
+
 /* environment.c */
 void plan_environment(struct view *view, const char *backend);

@@ -145,14 +145,19 @@ static int level_of(const struct view *view)
         if (mount->kind == MOUNT_RW && view->real_home &&
             path_below(view->real_home, mount->source))
             needed = 3;
+        if (mount->kind == MOUNT_SOCKET && policy->untrusted)
+            needed = 3;
         level = needed > level ? needed : level;
     }
-    return level;
+    return policy->untrusted && policy->network == NETWORK_HOST ? 3 : level;
 }
 
 static void begin(struct view *view, const struct job *job)
 {
-    *view = (struct view){.arena = job->arena, .policy = job->policy, .egress = job->egress};
+    *view = (struct view){.arena = job->arena,
+                          .policy = job->policy,
+                          .egress = job->egress,
+                          .assessed = job->assessed};
     char cwd[PATH_MAX];
     if (getcwd(cwd, sizeof cwd))
         view->host_cwd = text_copy(view->arena, cwd, strlen(cwd));
@@ -187,22 +192,54 @@ const char *view_resolve_output(const struct job *job, const char *named, struct
     return view_resolve_destination(&view, named, error);
 }
 
-bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error)
+bool view_assess(struct view *view, const struct job *job, bool thorough, struct error *error)
 {
     begin(view, job);
     if (!plan_workspace(view, error))
         return false;
     plan_scratch(view);
-    if (!plan_grants(view, error) || !protect_grants(view, error))
+    if (!plan_grants(view, error) || (thorough && !protect_grants(view, error)))
         return false;
     if (view->policy->package_caches)
         plan_package_caches(view);
     view->level = level_of(view);
-    if (!plan_toolchains(view, error))
+    return true;
+}
+
+/* Between the gate and the run, and above all while a person thinks, a path can be swapped. */
+static bool hold_to_assessment(struct view *view, struct error *error)
+{
+    for_each (mount, &view->mounts) {
+        bool judged = !mount->source || view_is_own_path(view, mount->source);
+        for_each (known, &view->assessed->mounts)
+            judged |= !judged && known->source && known->kind == mount->kind &&
+                      text_equal(known->source, mount->source);
+        if (!judged)
+            return fail(error, "a grant has come to lead to %s since the run was judged",
+                        mount->source);
+    }
+    for_each (mask, &view->assessed->imposed) {
+        bool known = false;
+        for_each (own, &view->masks)
+            known |= text_equal(own->path, mask->path) && own->kind >= mask->kind;
+        if (!known)
+            vector_push(view->arena, &view->masks, *mask);
+    }
+    return true;
+}
+
+bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error)
+{
+    if (!view_assess(view, job, true, error) ||
+        (view->assessed && !hold_to_assessment(view, error)) || !plan_toolchains(view, error))
         return false;
     plan_system(view, backend);
     mask_own_files(view, job);
     plan_environment(view, backend);
+    /* A module can start no program. */
+    if ((view->restricts_programs =
+             job->policy->program_lists.count > 0 && !text_equal(backend, wasm_backend.name)))
+        plan_runnable(view);
     sort_mounts(view);
     return true;
 }

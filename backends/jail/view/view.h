@@ -88,7 +88,12 @@ struct view {
     } mounts; /* parents before what is mounted in them */
     struct {
         VECTOR_OF(struct view_mask);
-    } masks;
+    } masks, imposed;       /* the latter, in an assessed view, by those that it is held to */
+    struct strings carried; /* in an assessed view, the host paths that bx is to copy from or to */
+    const struct view *assessed; /* or NULL */
+    bool restricts_programs;
+    struct strings
+        runnable; /* then: the listed programs among the workspace's files, by their paths inside */
     struct {
         VECTOR_OF(struct view_file);
     } files;
@@ -103,6 +108,8 @@ struct view {
 };
 
 bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error);
+/* Only the grants and the level; if `thorough`, also what is hidden or frozen in them. */
+bool view_assess(struct view *view, const struct job *job, bool thorough, struct error *error);
 /* Only where the workspace is on the host, or NULL, and where inside the command starts. */
 void view_preview(const struct job *job, const char **workspace, const char **cwd);
 /* The real path of a file that bx itself is to write, reached by no link in the project. The policy
@@ -118,6 +125,8 @@ void view_add_file(struct view *view, const char *path, const char *content);
 const char *view_locate(const struct view *view, const char *host_path);
 /* The targets of the mounts that can be written, without those that lie in another. */
 struct strings view_writable_places(const struct view *view);
+/* Under tool rules, what lies in those and can be run all the same. None of it can be written. */
+struct strings view_runnable_places(const struct view *view);
 
 /* For files that bx itself carries in or out: real paths, reached by no link in the project. */
 const char *view_resolve_input(const struct view *view, const char *named, struct error *error);

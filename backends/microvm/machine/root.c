@@ -56,9 +56,11 @@ static bool lay_all(int from, const struct strings *places, int root, struct err
 static bool lay_writable(const struct guest_job *job, int root, struct arena *arena,
                          struct error *error)
 {
-    auto_fd own = mount_export(TAG_OWN, "/stage/own", MS_SYNCHRONOUS, OPTIONS "loose");
+    unsigned long inert = job->settings.restricts_programs ? MS_NOEXEC : 0;
+    auto_fd plain = job->runnable.count ? tree_clone(root, "") : -1;
+    auto_fd own = mount_export(TAG_OWN, "/stage/own", MS_SYNCHRONOUS | inert, OPTIONS "loose");
     auto_fd live =
-        job->shared.count ? mount_export(TAG_LIVE, "/stage/live", 0, OPTIONS "mmap") : -1;
+        job->shared.count ? mount_export(TAG_LIVE, "/stage/live", inert, OPTIONS "mmap") : -1;
     if (own < 0 || (job->shared.count && live < 0))
         return fail_errno(error, "the guest cannot mount its writable places");
     if (!lay_all(own, &job->writable, root, error) || !lay_all(live, &job->shared, root, error))
@@ -74,7 +76,10 @@ static bool lay_writable(const struct guest_job *job, int root, struct arena *ar
         if (!lay(work, root, *alias, error))
             return false;
     }
-    return true;
+    if (job->runnable.count &&
+        (mkdir("/stage/plain", 0755) < 0 || !tree_attach(plain, AT_FDCWD, "/stage/plain")))
+        return fail_errno(error, "the guest cannot mount its programs");
+    return lay_all(plain, &job->runnable, root, error);
 }
 
 bool machine_enter_root(const struct guest_job *job, struct arena *arena, int *input_file,

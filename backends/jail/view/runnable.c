@@ -1,0 +1,83 @@
+/* Under tool rules nothing in the workspace can be run, but for the files that the rules name. */
+#include "backends/base/path.h"
+#include "backends/jail/view/parts.h"
+
+#include <glob.h>
+
+/* `pattern` is a path inside. */
+static void add_matches(const struct view *view, const char *pattern, struct strings *found)
+{
+    struct builder host = {.arena = view->arena};
+    const char *relative = path_below(pattern, WORK_DIRECTORY);
+    glob_t matches;
+    if (!relative && !(view->aliased && (relative = path_below(pattern, view->workspace))))
+        return;
+    for (const char *at = view->workspace; *at; at++)
+        builder_format(&host, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    if (glob(path_join(view->arena, host.data, relative), 0, NULL, &matches) != 0)
+        return;
+    for (size_t i = 0; i < matches.gl_pathc; i++) {
+        const char *real = path_real(view->arena, matches.gl_pathv[i]);
+        struct stat info;
+        bool hidden = false;
+        for_each (mask, &view->masks)
+            hidden |= real && mask->kind != MASK_FREEZE && path_below(real, mask->path);
+        if (real && !hidden && path_below(real, view->workspace) && stat(real, &info) == 0 &&
+            S_ISREG(info.st_mode))
+            vector_push(view->arena, found, real);
+    }
+    globfree(&matches);
+}
+
+static struct strings files_of(const struct view *view, const struct strings *programs)
+{
+    struct arena *arena = view->arena;
+    struct strings directories = text_split(arena, view->search_path, ":");
+    struct strings found = {0};
+    for_each (program, programs) {
+        if (strchr(*program, '/'))
+            add_matches(view, path_clean(arena, path_join(arena, view->cwd, *program)), &found);
+        for_each (directory, &directories)
+            if (!strchr(*program, '/') && **directory == '/')
+                add_matches(view, path_join(arena, *directory, *program), &found);
+    }
+    return found;
+}
+
+void plan_runnable(struct view *view)
+{
+    const struct policy *policy = view->policy;
+    struct strings files =
+        view->workspace ? files_of(view, policy->program_lists.items) : (struct strings){0};
+    for (size_t i = 1; i < policy->program_lists.count && files.count > 0; i++) {
+        struct strings others = files_of(view, &policy->program_lists.items[i]);
+        for_each (file, &files)
+            *file = *file && strings_contain(&others, *file) ? *file : NULL;
+    }
+    for_each (file, &files) {
+        if (!*file || strings_contain(&view->runnable, view_default_target(view, *file)))
+            continue;
+        vector_push(view->arena, &view->runnable, view_default_target(view, *file));
+        if (view->aliased)
+            vector_push(view->arena, &view->runnable, *file);
+    }
+}
+
+struct strings view_runnable_places(const struct view *view)
+{
+    struct strings writable = view_writable_places(view);
+    struct strings places = {0};
+    for_each (mount, &view->mounts) {
+        bool within = false;
+        for_each (place, &writable)
+            within |= path_below(mount->target, *place) != NULL;
+        for_each (other, &view->mounts)
+            within &= other <= mount || other->kind == MOUNT_RO ||
+                      !path_below(other->target, mount->target);
+        if (view->restricts_programs && within && mount->kind == MOUNT_RO && !mount->workspace)
+            vector_push(view->arena, &places, mount->target);
+    }
+    for_each (file, &view->runnable)
+        vector_push(view->arena, &places, *file);
+    return places;
+}

@@ -1,0 +1,225 @@
+/* bx log, and its verify, export and prune. */
+#include "backends/base/clock.h"
+#include "backends/base/units.h"
+#include "cli/commands/actions.h"
+#include "cli/report/audit.h"
+#include "cli/report/json.h"
+#include "cli/report/message.h"
+#include "cli/report/otlp.h"
+#include "cli/report/pager.h"
+
+#define SIX_MONTHS (184 * 24 * 3600 * SECOND)
+
+static const char usage[] =
+    "usage: bx log [--json] [FILTER...]             the audit log, the oldest first\n"
+    "       bx log verify [--head HASH]             check its chain, and print its head\n"
+    "       bx log export --otlp [FILTER...]        runs as OpenTelemetry spans\n"
+    "       bx log prune [--before TIME] [--force]  remove what is over six months old\n\n"
+    "FILTER is --since TIME, --until TIME, --session NAME or --status STATUS. TIME is so long ago, "
+    "as\n"
+    "in 2h, or local time, as in 2026-01-31 or '2026-01-31 14:00'. See bx-gate(7).\n";
+
+struct filter {
+    const char *since, *until, *session, *status;
+    int64_t since_us, until_us;
+};
+
+static bool parse_time(const char *text, int64_t *moment, struct error *error)
+{
+    const char *const formats[] = {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M",
+                                   "%Y-%m-%d %H:%M", "%Y-%m-%d"};
+    uint64_t ago;
+    struct timespec now;
+    if (!text)
+        return true;
+    for_each_in (format, formats) {
+        struct tm parts = {.tm_isdst = -1};
+        const char *rest = strptime(text, *format, &parts);
+        if (rest && (!*rest || text_equal(rest, "Z"))) {
+            *moment = (*rest ? timegm(&parts) : mktime(&parts)) * SECOND;
+            return true;
+        }
+    }
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (!units_parse_duration(text, &ago) || ago > (uint64_t)now.tv_sec * 1000)
+        return fail(error, "'%.200s' is not a time such as 2h, 30d or 2026-01-31", text);
+    *moment = now.tv_sec * SECOND + now.tv_nsec / 1000 - (int64_t)ago * MILLISECOND;
+    return true;
+}
+
+static bool read_filter(const struct invocation *invocation, struct filter *filter,
+                        const char *name, const char **given, struct error *error)
+{
+    const struct action_option options[] = {{name, false, given},
+                                            {"--since", true, &filter->since},
+                                            {"--until", true, &filter->until},
+                                            {"--session", true, &filter->session},
+                                            {"--status", true, &filter->status},
+                                            {0}};
+    *filter = (struct filter){.until_us = INT64_MAX};
+    if (!actions_parse(invocation, &(struct action_syntax){options}, error))
+        return false;
+    bool known = !filter->status;
+    for (enum status status = 0; status <= STATUS_DENIED; status++)
+        known = known || text_equal(filter->status, status_name(status));
+    return (known || fail(error, "'%.200s' is no status; see bx-run(1)", filter->status)) &&
+           parse_time(filter->since, &filter->since_us, error) &&
+           parse_time(filter->until, &filter->until_us, error);
+}
+
+static const char *text_at(const json_t *record, const char *field)
+{
+    const char *text = json_string_value(json_object_get(record, field));
+    return text ? text : "";
+}
+
+static bool passes(const struct filter *filter, const json_t *record)
+{
+    return record && audit_time_of(record) >= filter->since_us &&
+           audit_time_of(record) <= filter->until_us &&
+           (!filter->session || text_equal(filter->session, text_at(record, "session"))) &&
+           (!filter->status || text_equal(filter->status, text_at(record, "status")));
+}
+
+static void show_record(FILE *stream, const json_t *record)
+{
+    auto_arena arena = {0};
+    struct strings words = {0};
+    const json_t *command = json_object_get(record, "command");
+    const json_t *approved = json_object_get(record, "approved");
+    const json_t *code = json_object_get(record, "exit_code");
+    for (size_t i = 0; i < json_array_size(command) && json_is_string(json_array_get(command, i));
+         i++)
+        vector_push(&arena, &words, json_string_value(json_array_get(command, i)));
+    const char *detail =
+        approved ? (json_is_true(approved) ? "yes" : "no")
+        : code ? text_format(&arena, "%s %lld", text_at(record, "status"), json_integer_value(code))
+               : text_at(record, json_object_get(record, "action") ? "action" : "level");
+    const char *error = text_at(record, "error");
+    fprintf(stream, "%s\n",
+            text_printable(&arena,
+                           text_format(&arena, "%s  %-16s  %-8s  %-11s  %s%s%s",
+                                       units_moment(&arena, audit_time_of(record) / SECOND, false),
+                                       text_at(record, "id"), text_at(record, "event"), detail,
+                                       words.count ? text_shell_command(&arena, words.items) : "",
+                                       *error ? "  # " : "", error)));
+}
+
+static int list(const struct invocation *invocation)
+{
+    struct filter filter;
+    struct audit_reader reader;
+    struct error error;
+    struct pager pager;
+    const char *json = NULL;
+    if (!read_filter(invocation, &filter, "--json", &json, &error) ||
+        !audit_open(&reader, invocation->arena, &error))
+        return message_error(&error);
+    pager_open(&pager);
+    while (!ferror(pager.stream) && audit_next(&reader)) {
+        json_t *record = json_loadb(reader.line, reader.length, 0, NULL);
+        if (passes(&filter, record) && json)
+            fwrite(reader.line, 1, reader.length + 1, pager.stream);
+        else if (passes(&filter, record))
+            show_record(pager.stream, record);
+        json_decref(record);
+    }
+    audit_close(&reader);
+    return pager_close(&pager, &error) ? 0 : message_error(&error);
+}
+
+static void export_span(const struct filter *filter, const json_t *start, const json_t *end)
+{
+    auto_arena arena = {0};
+    if (start && passes(filter, end ? end : start))
+        fputs(json_line(&arena, otlp_request(start, end)), stdout);
+}
+
+static int export(const struct invocation *invocation)
+{
+    struct filter filter;
+    struct audit_reader reader;
+    struct error error;
+    const char *otlp = NULL;
+    if (!read_filter(invocation, &filter, "--otlp", &otlp, &error) ||
+        (!otlp && !fail(&error, "name the format: bx log export --otlp")) ||
+        !audit_open(&reader, invocation->arena, &error))
+        return message_error(&error);
+    json_t *begun = json_object();
+    while (audit_next(&reader)) {
+        json_t *record = json_loadb(reader.line, reader.length, 0, NULL);
+        const char *event = text_at(record, "event");
+        const char *id = text_at(record, "id");
+        if (text_equal(event, "start"))
+            json_object_set(begun, id, record);
+        if (text_in_list(event, "end refusal", ' ')) {
+            export_span(&filter, text_equal(event, "end") ? json_object_get(begun, id) : record,
+                        record);
+            json_object_del(begun, id);
+        }
+        json_decref(record);
+    }
+    for (void *at = json_object_iter(begun); at; at = json_object_iter_next(begun, at))
+        export_span(&filter, json_object_iter_value(at), NULL);
+    json_decref(begun);
+    audit_close(&reader);
+    return pager_close(&(struct pager){stdout, false}, &error) ? 0 : message_error(&error);
+}
+
+static int verify(const struct invocation *invocation)
+{
+    struct audit_reader reader;
+    struct audit_summary summary;
+    struct error error;
+    const char *known = NULL;
+    const struct action_option options[] = {{"--head", true, &known}, {0}};
+    if (!actions_parse(invocation, &(struct action_syntax){options}, &error) ||
+        !audit_open(&reader, invocation->arena, &error))
+        return message_error(&error);
+    bool sound = audit_verify(&reader, known, &summary, &error);
+    audit_close(&reader);
+    if (!sound)
+        return message_error(&error) != 0;
+    if (summary.torn)
+        message_note(
+            "the last line is unfinished, as a kill leaves it; the next record takes its place");
+    return message_output(text_format(invocation->arena, "%ju records verified; head %s\n",
+                                      (uintmax_t)summary.records,
+                                      summary.records ? summary.head : "none"));
+}
+
+static int prune(const struct invocation *invocation)
+{
+    struct error error;
+    const char *before = NULL;
+    const char *force = NULL;
+    const struct action_option options[] = {
+        {"--before", true, &before}, {"--force", false, &force}, {0}};
+    int64_t oldest_kept = time(NULL) * SECOND - SIX_MONTHS;
+    int64_t moment = oldest_kept;
+    uint64_t removed;
+    if (!actions_parse(invocation, &(struct action_syntax){options}, &error) ||
+        !parse_time(before, &moment, &error))
+        return message_error(&error);
+    if (moment > oldest_kept + SECOND && !force) {
+        error_set(&error, "records are kept for six months, and %.40s is less than that ago",
+                  before);
+        error_advise(&error, "if you mean it, add --force");
+        return message_error(&error);
+    }
+    if (!audit_prune(invocation->arena, moment, &removed, &error))
+        return message_error(&error);
+    message_note(text_format(invocation->arena, "pruned %ju record%s", (uintmax_t)removed,
+                             removed == 1 ? "" : "s"));
+    return 0;
+}
+
+int command_log(const struct invocation *invocation)
+{
+    static const struct action actions[] = {
+        {"verify", verify}, {"export", export}, {"prune", prune}, {0}};
+    const char *word = invocation->arguments[0];
+    return (!word || *word == '-') && !actions_want_help(invocation)
+               ? list(invocation)
+               : actions_run(invocation, actions, usage);
+}

@@ -1,0 +1,162 @@
+/* bx token keygen | issue | verify. */
+#include "backends/base/units.h"
+#include "cli/commands/actions.h"
+#include "cli/report/message.h"
+#include "cli/report/records.h"
+
+#include <time.h>
+
+#define LONGEST_LIFE (UINT64_C(366) * 24 * 3600 * 1000)
+
+static const char usage[] =
+    "usage: bx token keygen [--retire-old]    make a new signing key, and print its public key\n"
+    "       bx token issue [OPTION...] --tool PROGRAM\n"
+    "       bx token issue [OPTION...] -- COMMAND [ARG...]\n"
+    "       bx token verify [--ceiling FILE] TOKEN|FILE   print its claim, or exit 126\n\n"
+    "issue takes the options of `bx run`, and --level L0..L3, --ttl TIME (600s) and --once. Use "
+    "the\n"
+    "token with `bx run --token`. See bx-gate(7).\n";
+
+static int keygen(const struct invocation *invocation)
+{
+    struct error error;
+    struct gate gate = {.arena = invocation->arena, .id = job_new_id(invocation->arena)};
+    const char *retire = NULL;
+    const struct action_option options[] = {{"--retire-old", false, &retire}, {0}};
+    if (!actions_parse(invocation, &(struct action_syntax){options}, &error) ||
+        !gate_find_ceilings(&gate, &(struct strings){0}, &error) ||
+        !record_token(&gate, "keygen", NULL, &error))
+        return message_error(&error);
+    const char *key = signing_generate(invocation->arena, retire, &error);
+    return key ? message_output(key) : message_error(&error);
+}
+
+struct terms {
+    const char *tool, *level, *ttl, *once;
+};
+
+static bool read_terms(const struct terms *terms, const struct job *job, struct token *token,
+                       struct error *error)
+{
+    uint64_t life;
+    if (!units_parse_duration(terms->ttl, &life) || life < 1000 || life > LONGEST_LIFE)
+        return fail(error, "--ttl: '%.200s' is not a time from 1s to 366d", terms->ttl);
+    if (terms->level && !text_in_list(terms->level, "L0 L1 L2 L3 l0 l1 l2 l3 0 1 2 3", ' '))
+        return fail(error, "--level: '%.200s' is not L0, L1, L2 or L3", terms->level);
+    if (!terms->tool == !job->argv)
+        return fail(error, "a token is for either --tool PROGRAM or -- COMMAND [ARG...]");
+    *token =
+        (struct token){.id = text_format(job->arena, "%s%s", job->id, job_new_id(job->arena)),
+                       .expires = (int64_t)(life / 1000),
+                       .level = terms->level ? terms->level[strlen(terms->level) - 1] - '0' : -1,
+                       .once = terms->once,
+                       .tool = terms->tool};
+    for (const char *const *word = job->argv; word && *word; word++)
+        vector_push(job->arena, &token->command, *word);
+    return true;
+}
+
+static bool settle_level(struct gate *gate, struct token *token, struct result *result)
+{
+    token->level = token->level < 0 ? gate->level : token->level;
+    if (token->level < gate->level || token->level > gate->rules.max_level) {
+        error_set(&result->error, "the token would be for level L%d, and %s L%d", token->level,
+                  token->level < gate->level ? "its grants are" : "gate.max_level is",
+                  token->level < gate->level ? gate->level : gate->rules.max_level);
+        return gate_deny(gate, result, "token", "level");
+    }
+    if (token->level == 3 || token->level >= gate->rules.approve_from)
+        vector_push(gate->arena, &gate->concerns,
+                    text_format(gate->arena,
+                                "it is for a token of level L%d, good for %s within %s",
+                                token->level, token->once ? "one run" : "any number of runs",
+                                units_duration(gate->arena, (uint64_t)token->expires * 1000)));
+    if (gate->concerns.count == 0 || !token->tool)
+        return true;
+    error_set(&result->error,
+              "this token needs approval, since %s, and only an exact command can be approved",
+              gate->concerns.items[0]);
+    error_advise(&result->error, "give -- COMMAND [ARG...] in place of --tool");
+    return gate_deny(gate, result, "approval", gate->concerns.items[0]);
+}
+
+static const char *make_token(struct gate *gate, const struct options *options,
+                              const struct terms *terms, struct result *result)
+{
+    struct error *error = &result->error;
+    struct job job = {.arena = gate->arena, .id = gate->id, .policy = &gate->request.policy};
+    struct token token;
+    if (options->token || options->from || options->json || options->result_file)
+        error_set(error, "a token cannot hold --token, --from, --json or --result");
+    else if (((terms->tool && !options->operands.count && !options->shell_text) ||
+              options_command(options, &job.argv, error)) &&
+             read_terms(terms, &job, &token, error) &&
+             signing_load(gate->arena, (unsigned char[SECRET_KEY_SIZE]){0}, &token.key, error) &&
+             gate_settle(gate, options, true, result) && gate_judge(gate, &job, result) &&
+             settle_level(gate, &token, result) && gate_admit(gate, result)) {
+        token.approved = gate->approved;
+        token.issued = time(NULL);
+        token.expires += token.issued;
+        token.grants = token_grants(&gate->request);
+        const char *text = token_sign(&token, gate->arena, error);
+        return text && record_token(gate, "issued", &token, error) ? text : NULL;
+    }
+    return NULL;
+}
+
+static int issue(const struct invocation *invocation)
+{
+    struct arena *arena = invocation->arena;
+    struct result result = {.status = STATUS_ERROR};
+    struct gate gate = {.arena = arena, .id = job_new_id(arena), .level = -1};
+    struct terms terms = {.ttl = "600s"};
+    const struct action_option own[] = {{"--tool", true, &terms.tool},
+                                        {"--level", true, &terms.level},
+                                        {"--ttl", true, &terms.ttl},
+                                        {"--once", false, &terms.once},
+                                        {0}};
+    struct options options;
+    char **rest = actions_extract(invocation, own, &result.error);
+    const char *token = rest && options_parse(&options, arena, rest, &result.error)
+                            ? make_token(&gate, &options, &terms, &result)
+                            : NULL;
+    if (token)
+        return message_output(text_format(arena, "%s\n", token));
+    if (result.status == STATUS_DENIED)
+        record_refusal(&gate, &result, &(struct error){0});
+    message_error(&result.error);
+    return result_exit_code(&result);
+}
+
+static int verify(const struct invocation *invocation)
+{
+    struct arena *arena = invocation->arena;
+    struct gate gate = {.arena = arena};
+    struct error error;
+    struct token token;
+    const char *fault = NULL;
+    const char *ceiling = NULL;
+    const struct action_option options[] = {{"--ceiling", true, &ceiling}, {0}};
+    struct action_syntax syntax = {options, 1, 1};
+    if (!actions_parse(invocation, &syntax, &error) ||
+        !gate_find_ceilings(&gate, &(struct strings){.items = &ceiling, .count = ceiling != NULL},
+                            &error))
+        return message_error(&error);
+    if (token_read(&token, arena, syntax.words.items[0], &gate.rules.keys, &fault, &error)) {
+        if (!token.once || !token_is_spent(&token, arena)) {
+            json_t *claim = token_json(&token);
+            json_object_set_new(claim, "grants", json_from_text(token.grants));
+            return message_output(json_line(arena, claim));
+        }
+        error_set(&error, "the token is %s: it was good for one run", fault = "reused");
+    }
+    message_error(&error);
+    return result_exit_code(&(struct result){.status = fault ? STATUS_DENIED : STATUS_ERROR});
+}
+
+int command_token(const struct invocation *invocation)
+{
+    static const struct action actions[] = {
+        {"keygen", keygen}, {"issue", issue}, {"verify", verify}, {0}};
+    return actions_run(invocation, actions, usage);
+}

@@ -1,0 +1,217 @@
+/* Which of two policies gives more, key by key. Where that cannot be told, it counts as more. */
+#include "backends/base/path.h"
+#include "backends/egress/rules.h"
+#include "cli/gate/boundary.h"
+
+#include <fnmatch.h>
+
+static const struct value *value_of(const struct boundary *boundary, enum key_id key)
+{
+    return &boundary->settings.of[key].items[0];
+}
+
+static bool has_text(const struct setting *setting, const char *text)
+{
+    for_each (value, setting)
+        if (text_equal(value->text, text))
+            return true;
+    return false;
+}
+
+/* What the bound hides or freezes below its own grant is no part of that grant. */
+static bool gives(const struct boundary *bound, const struct reach *given,
+                  const struct reach *wanted)
+{
+    if (!path_below(wanted->path, given->path) ||
+        (given->access != wanted->access &&
+         (given->access != ACCESS_WRITE || wanted->access != ACCESS_READ)) ||
+        (given->key == KEY_COPY_OUT && wanted->key != KEY_COPY_OUT))
+        return false;
+    for_each (mask, &bound->view.masks)
+        if (path_below(wanted->path, mask->path) && !path_below(given->path, mask->path) &&
+            (mask->kind != MASK_FREEZE || wanted->access != ACCESS_READ))
+            return false;
+    return true;
+}
+
+bool boundary_gives(const struct boundary *bound, const struct reach *wanted)
+{
+    for_each (each, &bound->reaches)
+        if (gives(bound, each, wanted))
+            return true;
+    return false;
+}
+
+static const char *excess_of_paths(const struct boundary *request, const struct boundary *bound,
+                                   enum key_id key)
+{
+    static const char *const verbs[] = {"reading", "writing", "connecting to"};
+    for_each (wanted, &request->reaches)
+        if (wanted->key == key && !boundary_gives(bound, wanted))
+            return text_format(request->settings.arena, "%s %s", verbs[wanted->access],
+                               wanted->path);
+    return NULL;
+}
+
+bool variable_is_covered(const struct strings *patterns, const char *pattern)
+{
+    for_each (known, patterns) {
+        /* A pattern is covered for certain only by a prefix and a star. */
+        size_t plain = strcspn(*known, "*?");
+        if (text_equal(*known, pattern) ||
+            (strpbrk(pattern, "*?")
+                 ? text_equal(*known + plain, "*") && strncmp(*known, pattern, plain) == 0
+                 : fnmatch(*known, pattern, 0) == 0))
+            return true;
+    }
+    return false;
+}
+
+static bool rule_is_covered(const struct host_rules *rules, const struct host_rule *wanted)
+{
+    const uint16_t ports[] = {wanted->port ? wanted->port : HTTP_PORT,
+                              wanted->port ? wanted->port : HTTPS_PORT};
+    auto_arena arena = {0};
+    /* Only a pattern matches a name that no rule can spell. */
+    const char *host = wanted->wildcard ? text_format(&arena, "*.%s", wanted->name) : wanted->name;
+    return rules_match(rules, host, ports[0]) && rules_match(rules, host, ports[1]);
+}
+
+static const char *excess_of_secrets(const struct boundary *request, const struct boundary *bound,
+                                     enum key_id key)
+{
+    struct arena *arena = request->settings.arena;
+    for_each (secret, &request->policy.secrets) {
+        const struct secret *given = NULL;
+        for_each (each, &bound->policy.secrets)
+            given = text_equal(each->name, secret->name) ? each : given;
+        if (key == KEY_SECRET_SOURCE &&
+            !text_equal(given ? given->from : text_format(arena, "env:%s", secret->name),
+                        secret->from))
+            return text_format(arena, "another source for %s", secret->name);
+        for_each (host, &secret->hosts)
+            if (key == KEY_SECRET && (!given || !rule_is_covered(&given->hosts, host)))
+                return text_format(arena, "%s@%s", secret->name, rule_text(arena, host));
+    }
+    return NULL;
+}
+
+static bool item_is_given(const struct boundary *bound, enum key_id key, const struct value *item)
+{
+    const struct setting *given = &bound->settings.of[key];
+    struct host_rule rule;
+    if (key == KEY_ENV_PASS)
+        return variable_is_covered(&bound->policy.env_pass, item->text);
+    if (key == KEY_HIDE && *item->text != '!')
+        return true;
+    if ((key == KEY_ALLOWLIST || key == KEY_ADD_HOST || key == KEY_PUBLISH) &&
+        bound->policy.network == NETWORK_HOST)
+        return true;
+    if (key == KEY_ALLOWLIST)
+        return rule_parse(bound->settings.arena, item->text, &rule, &(struct error){0}) &&
+               rule_is_covered(&bound->policy.allowed, &rule);
+    for_each (each, given)
+        if (key == KEY_CACHE ? text_equal(each->first, item->first)
+                             : key == KEY_PUBLISH && each->group == item->group)
+            return true;
+    return has_text(given, item->text) || ((key == KEY_TOOLS_ALLOW || key == KEY_TOOLS_HELPERS) &&
+                                           bound->settings.of[KEY_TOOLS_ALLOW].count == 0);
+}
+
+static const char *excess_of_items(const struct boundary *request, const struct boundary *bound,
+                                   enum key_id key)
+{
+    for_each (item, &request->settings.of[key])
+        if (!item_is_given(bound, key, item))
+            return item->text;
+    return key == KEY_TOOLS_ALLOW && request->settings.of[key].count == 0 &&
+                   bound->settings.of[key].count > 0
+               ? "every tool"
+               : NULL;
+}
+
+static const char *missing_item(const struct boundary *request, const struct boundary *bound,
+                                enum key_id key)
+{
+    for_each (item, &bound->settings.of[key])
+        if (*item->text != '!' && !has_text(&request->settings.of[key], item->text))
+            return text_format(request->settings.arena, "doing without %s", item->text);
+    return NULL;
+}
+
+static bool scalar_exceeds(const struct value *wanted, const struct value *given, enum key_id key)
+{
+    static const int breadth[] = {[NETWORK_NONE] = 0, [NETWORK_ALLOWLIST] = 1, [NETWORK_HOST] = 2};
+    switch (key) {
+    case KEY_TRUST:
+    case KEY_SECCOMP:
+    case KEY_REQUIRE_HARD:
+    case KEY_REQUIRE_TOKEN:
+    case KEY_AUDIT:
+        return wanted->number < given->number;
+    case KEY_SNAPSHOT:
+    case KEY_TOOLCHAINS:
+    case KEY_PACKAGE_CACHES:
+    case KEY_SIZE:
+    case KEY_OUTPUT:
+    case KEY_APPROVE_FROM:
+    case KEY_MAX_LEVEL:
+    case KEY_WIDENING:
+        return wanted->number > given->number;
+    case KEY_MEMORY:
+    case KEY_CPU:
+    case KEY_PIDS:
+    case KEY_TIMEOUT:
+        return given->number != NO_LIMIT &&
+               (wanted->number == NO_LIMIT || wanted->number > given->number);
+    case KEY_NETWORK:
+        return breadth[wanted->number] > breadth[given->number];
+    case KEY_BACKEND:
+    case KEY_IMAGE:
+    case KEY_APPARMOR:
+        return !text_equal(given->text, keys[key].fallback) &&
+               !text_equal(wanted->text, given->text);
+    case KEY_CA_FILE:
+    case KEY_APPROVER:
+        return !text_equal(wanted->text, keys[key].fallback) &&
+               !text_equal(wanted->text, given->text);
+    default:
+        return false;
+    }
+}
+
+const char *boundary_excess(const struct boundary *request, const struct boundary *bound,
+                            enum key_id key)
+{
+    const char *found;
+    switch (key) {
+    case KEY_WORKSPACE:
+    case KEY_MODE:
+    case KEY_RO:
+    case KEY_RW:
+    case KEY_SOCKET:
+    case KEY_COPY_IN:
+    case KEY_COPY_OUT:
+        return excess_of_paths(request, bound, key);
+    case KEY_SECRET:
+    case KEY_SECRET_SOURCE:
+        return excess_of_secrets(request, bound, key);
+    case KEY_SECCOMP_DENY:
+    case KEY_TOOLS_ASK:
+    case KEY_TOOLS_DENY:
+        return missing_item(request, bound, key);
+    case KEY_HIDE:
+        return (found = missing_item(request, bound, key)) ? found
+                                                           : excess_of_items(request, bound, key);
+    case KEY_EXTENDS:
+    case KEY_TMPFS:
+    case KEY_ENV_SET:
+        return NULL;
+    default:
+        if (keys[key].list)
+            return excess_of_items(request, bound, key);
+        return scalar_exceeds(value_of(request, key), value_of(bound, key), key)
+                   ? value_of(request, key)->text
+                   : NULL;
+    }
+}

@@ -1,0 +1,234 @@
+/* The checks, in their order. */
+#include "cli/gate/gate.h"
+
+#include "backends/base/path.h"
+#include "cli/gate/tools.h"
+#include "cli/report/records.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+bool gate_deny(struct gate *gate, struct result *result, const char *kind, const char *what)
+{
+    result->status = STATUS_DENIED;
+    result_deny(result, gate->arena, (struct denial){.kind = kind, .what = what, .count = 1});
+    return false;
+}
+
+static bool take_token(struct gate *gate, const char *given, struct result *result)
+{
+    const char *fault = NULL;
+    gate->granted.name = "the token";
+    if (!token_read(&gate->token, gate->arena, given, &gate->rules.keys, &fault, &result->error))
+        return fault && gate_deny(gate, result, "token", fault);
+    gate->has_token = true;
+    if (!token_settings(&gate->token, &gate->granted.settings, gate->arena, &result->error) ||
+        !token_settings(&gate->token, &gate->request.settings, gate->arena, &result->error))
+        return false;
+    return token_paths_hold(&gate->granted.settings, &result->error)
+               ? boundary_resolve(&gate->granted, &result->error)
+               : gate_deny(gate, result, "token", "moved");
+}
+
+bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
+                 struct result *result)
+{
+    struct boundary *request = &gate->request;
+    struct error *error = &result->error;
+    const char *inherited = issuing ? NULL : getenv("BX_TOKEN");
+    const char *token = options->token            ? options->token
+                        : inherited && *inherited ? text_format(gate->arena, "%s", inherited)
+                                                  : NULL;
+    /* Or `-e '*'` would hand it to the command. */
+    unsetenv("BX_TOKEN");
+    if (!gate_find_ceilings(gate, &options->ceilings, error) ||
+        (token && !take_token(gate, token, result)))
+        return false;
+    gate->knows_bounds = true;
+    if (!(token ? options_apply(options, options->profile, &request->settings, error)
+                : options_settle(options, &request->settings, error)) ||
+        !gate_narrow(gate, result))
+        return false;
+    bool bounded = gate->ceilings.count > 0 || token || issuing;
+    gate->has_policy = bounded ? boundary_resolve(request, error)
+                               : settings_resolve(&request->settings, &request->policy, error);
+    if (gate->has_policy && gate->rules.require_token && !token && !issuing) {
+        error_set(error, "a token is required here");
+        error_advise(error, "pass one with --token; see bx-gate(7)");
+        return gate_deny(gate, result, "token", "missing");
+    }
+    return gate->has_policy;
+}
+
+static void raise_concern(struct gate *gate, const char *concern)
+{
+    vector_push(gate->arena, &gate->concerns, concern);
+}
+
+static bool judge_tools(struct gate *gate, const struct boundary *boundary, struct result *result)
+{
+    struct tool_finding finding =
+        gate->argv ? tools_judge(&boundary->settings, gate->argv) : (struct tool_finding){0};
+    struct strings programs = tools_programs(&boundary->settings);
+    struct policy *policy = &gate->request.policy;
+    const struct value *rule = finding.rule;
+    if (programs.count > 0)
+        vector_push(gate->arena, &policy->program_lists, programs);
+    if (finding.verdict == TOOL_ASK) {
+        gate->level = 3;
+        const char *concern = text_format(gate->arena, "it matches `ask = %s`", rule->text);
+        if (!strings_contain(&gate->concerns, concern))
+            raise_concern(gate, concern);
+    }
+    if (finding.verdict != TOOL_DENIED)
+        return true;
+    const struct value *first = boundary->settings.of[KEY_TOOLS_ALLOW].items;
+    if (rule)
+        error_set(&result->error, "%.200s is denied by `deny = %s` (%s)", gate->argv[0], rule->text,
+                  rule->origin);
+    else
+        error_set(&result->error, "%.200s, with these arguments, matches no `allow` rule (%s)",
+                  gate->argv[0], first->origin);
+    if (!rule && text_equal(gate->argv[0], "/bin/sh"))
+        error_advise(&result->error,
+                     "shell text is never taken for one command; run that command itself");
+    return gate_deny(gate, result, "tool",
+                     rule ? text_format(gate->arena, "deny = %s", rule->text) : "no allow rule");
+}
+
+/* Returns whether it is within the bound, or may be if somebody approves. */
+static bool judge_against(struct gate *gate, const struct boundary *bound, bool *widened,
+                          struct result *result)
+{
+    bool is_token = bound == &gate->granted;
+    bool may_ask = !is_token && bound->settings.of[KEY_WIDENING].items[0].number;
+    for (enum key_id key = 0; key < KEY_COUNT; key++) {
+        /* The bound's own tool rules are applied as well, and only it sets the gate's keys. */
+        const char *excess = key >= KEY_TOOLS_ALLOW && key <= KEY_AUDIT
+                                 ? NULL
+                                 : boundary_excess(&gate->request, bound, key);
+        if (!excess)
+            continue;
+        error_set(&result->error, "%s does not allow %s: %s", bound->name, keys[key].name, excess);
+        /* A program to run on the host is never the request's to name. */
+        if (!may_ask || key == KEY_SECRET_SOURCE)
+            return gate_deny(gate, result, is_token ? "token" : "ceiling", keys[key].name);
+        raise_concern(gate, text_format(gate->arena, "%s", result->error.message));
+        *widened = true;
+    }
+    /* What it hides or freezes stays so, whichever grant leads there. */
+    for_each (mask, &bound->view.masks)
+        if (!*widened)
+            vector_push(gate->arena, &gate->request.view.imposed, *mask);
+    return judge_tools(gate, bound, result);
+}
+
+/* What was approved was the command with its surroundings. These could make it do something else
+ * while granting no more. */
+static bool keeps_to_approval(struct gate *gate, struct result *result)
+{
+    const enum key_id shaping[] = {KEY_IMAGE,   KEY_WORKSPACE, KEY_RO,      KEY_RW,
+                                   KEY_TMPFS,   KEY_CACHE,     KEY_SOCKET,  KEY_CHDIR,
+                                   KEY_COPY_IN, KEY_COPY_OUT,  KEY_ENV_SET, KEY_KEEP};
+    for_each_in (key, shaping) {
+        for_each (value, &gate->request.settings.of[*key]) {
+            if (text_equal(value->origin, gate->granted.name))
+                continue;
+            error_set(&result->error, "the token was approved as it is, and %s changes %s",
+                      value->origin, keys[*key].name);
+            return gate_deny(gate, result, "token", keys[*key].name);
+        }
+    }
+    return true;
+}
+
+static bool judge_token(struct gate *gate, struct result *result)
+{
+    const struct token *token = &gate->token;
+    const char *fault = token_covers(token, gate->argv, &result->error);
+    if (!fault && MAX(gate->level, token->level) > MIN(token->level, gate->rules.max_level)) {
+        error_set(&result->error, "the token is for level L%d, %s L%d", token->level,
+                  gate->level > token->level ? "and this run is" : "and the ceiling allows",
+                  gate->level > token->level ? gate->level : gate->rules.max_level);
+        fault = "level";
+    }
+    return fault ? gate_deny(gate, result, "token", fault)
+                 : !token->approved || keeps_to_approval(gate, result);
+}
+
+static bool find_level(struct gate *gate, struct job *job, struct error *error)
+{
+    struct view view;
+    const struct policy *policy = &gate->request.policy;
+    if (!view_assess(&view, job, false, error))
+        return false;
+    gate->level = view.level;
+    for_each (copy, &policy->copy_out) {
+        const char *real = view_resolve_destination(&view, copy->destination, &(struct error){0});
+        if (real && view.real_home && path_below(view.real_home, real))
+            gate->level = 3;
+    }
+    /* What a person approves must be what then runs. */
+    return gate->level < gate->rules.approve_from || gate->request.view.arena ||
+           boundary_resolve(&gate->request, error);
+}
+
+bool gate_judge(struct gate *gate, struct job *job, struct result *result)
+{
+    bool widened = false;
+    gate->argv = job->argv;
+    if (!find_level(gate, job, &result->error))
+        return false;
+    for_each (ceiling, &gate->ceilings) {
+        bool this_one = false;
+        if (!judge_against(gate, ceiling, &this_one, result))
+            return false;
+        widened |= this_one;
+    }
+    if ((gate->has_token && !judge_against(gate, &gate->granted, &(bool){false}, result)) ||
+        !judge_tools(gate, &gate->request, result))
+        return false;
+    result->level = gate->level;
+    if (gate->has_token && !judge_token(gate, result))
+        return false;
+    if (gate->level > gate->rules.max_level) {
+        error_set(&result->error, "this run is level L%d, and gate.max_level is L%d", gate->level,
+                  gate->rules.max_level);
+        return gate_deny(gate, result, "ceiling", keys[KEY_MAX_LEVEL].name);
+    }
+    if (gate->level >= gate->rules.approve_from)
+        raise_concern(gate, text_format(gate->arena, "it is level L%d", gate->level));
+    /* A token's approval was for the token's grants, and none was given for passing this ceiling.
+     */
+    if (!widened &&
+        (gate->level < gate->rules.approve_from || (gate->has_token && gate->token.approved)))
+        gate->concerns.count = 0;
+    job->assessed = gate->request.view.arena ? &gate->request.view : NULL;
+    return true;
+}
+
+bool gate_admit(struct gate *gate, struct result *result)
+{
+    if (gate->concerns.count > 0) {
+        gate->approved = approval_ask(gate, &result->error);
+        if (!record_approval(gate, gate->approved ? NULL : result->error.message, &result->error))
+            return false;
+        if (!gate->approved)
+            return gate_deny(gate, result, "approval", gate->concerns.items[0]);
+    }
+    bool reused = false;
+    if (gate->has_token && gate->token.once &&
+        !token_spend(&gate->token, gate->arena, &reused, &result->error))
+        return reused && gate_deny(gate, result, "token", "reused");
+    return !gate->has_token || record_token(gate, "used", &gate->token, &result->error);
+}
+
+bool gate_permits_writing(const struct gate *gate, const char *real)
+{
+    const struct reach wanted = {real, ACCESS_WRITE, KEY_COPY_OUT};
+    bool permitted =
+        gate->knows_bounds && (!gate->has_token || boundary_gives(&gate->granted, &wanted));
+    for_each (ceiling, &gate->ceilings)
+        permitted &= boundary_gives(ceiling, &wanted);
+    return permitted;
+}

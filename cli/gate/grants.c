@@ -1,0 +1,85 @@
+/* A token's grants, as a profile that means the same from any directory. */
+#include "backends/base/path.h"
+#include "cli/config/inifile.h"
+#include "cli/gate/token.h"
+
+static const char *real_path(const struct boundary *request, const char *named)
+{
+    const char *real = view_resolve_destination(&request->view, named, &(struct error){0});
+    return real ? real : named;
+}
+
+static const char *pinned_text(const struct boundary *request, enum key_id key, struct value *value)
+{
+    struct arena *arena = request->settings.arena;
+    const struct view *view = &request->view;
+    if (key == KEY_WORKSPACE || key == KEY_CHDIR)
+        return key == KEY_CHDIR ? view->cwd : view->workspace ? view->workspace : "none";
+    if (key == KEY_RO || key == KEY_RW || key == KEY_SOCKET) {
+        const char *real = real_path(request, value->first);
+        const char *expanded = path_expand_home(arena, value->first);
+        const char *named = expanded && view->host_cwd
+                                ? path_clean(arena, path_join(arena, view->host_cwd, expanded))
+                                : real;
+        /* Through a link, it appears under the name that it was given by. */
+        const char *target = value->second ? value->second : text_equal(named, real) ? NULL : named;
+        return text_format(arena, "%s%s%s", real, target ? ":" : "", target ? target : "");
+    }
+    if (key == KEY_COPY_OUT)
+        return text_format(arena, "%s:%s", value->first, real_path(request, value->second));
+    if (key == KEY_SECRET_SOURCE && text_after(value->second, "file:"))
+        value->second =
+            text_format(arena, "file:%s", real_path(request, text_after(value->second, "file:")));
+    bool path = (key == KEY_COPY_IN && !text_equal(value->text, "-")) ||
+                (key == KEY_CA_FILE && request->policy.ca_file);
+    return path ? real_path(request, value->text) : value->text;
+}
+
+const char *token_grants(const struct boundary *request)
+{
+    struct arena *arena = request->settings.arena;
+    struct settings pinned = {.arena = arena};
+    for (enum key_id key = 0; key < KEY_COUNT; key++) {
+        pinned.of[key].cleared_by = "";
+        for_each (value, &request->settings.of[key]) {
+            struct value copy = *value;
+            copy.text = pinned_text(request, key, &copy);
+            copy.origin = "";
+            vector_push(arena, &pinned.of[key], copy);
+        }
+    }
+    return settings_show_grants(&pinned);
+}
+
+bool token_settings(const struct token *token, struct settings *settings, struct arena *arena,
+                    struct error *error)
+{
+    struct ini_entries entries;
+    if (!settings_init(settings, arena, error) ||
+        !inifile_parse(arena, "the token", token->grants, strlen(token->grants), &entries, error))
+        return false;
+    for_each (entry, &entries)
+        if (!settings_assign(settings, entry->name, entry->raw, true, "the token", error))
+            return fail_within(error, "the token");
+    return true;
+}
+
+bool token_paths_hold(const struct settings *settings, struct error *error)
+{
+    struct arena *arena = settings->arena;
+    const enum key_id with_paths[] = {KEY_WORKSPACE, KEY_RO,      KEY_RW,
+                                      KEY_SOCKET,    KEY_COPY_IN, KEY_COPY_OUT};
+    for_each_in (key, with_paths) {
+        for_each (value, &settings->of[*key]) {
+            const char *path = *key == KEY_COPY_OUT ? value->second
+                               : value->first       ? value->first
+                                                    : value->text;
+            if (*path == '/' && !path_exists(path))
+                path = path_parent(arena, path);
+            const char *real = *path == '/' ? path_real(arena, path) : NULL;
+            if (real && !text_equal(real, path))
+                return fail(error, "the token is for %s, which now leads to %s", path, real);
+        }
+    }
+    return true;
+}

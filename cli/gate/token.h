@@ -1,0 +1,47 @@
+/* Capability tokens: "bx1.", a JSON claim, ".", and an Ed25519 signature of all before it. Both
+ * parts are in base64url without padding. */
+#pragma once
+
+#include "cli/gate/boundary.h"
+
+#include <jansson.h>
+
+struct token {
+    const char *id, *key;
+    int64_t issued, expires;
+    int level;
+    bool once, approved;
+    const char *tool; /* or NULL, with the exact */
+    struct strings command;
+    const char *grants; /* a profile with absolute paths */
+};
+
+/* token.c */
+const char *token_sign(struct token *token, struct arena *arena, struct error *error);
+/* `given` is a token or the name of a file with one. `*fault` is set if it is the token that is at
+ * fault: "malformed", "forged", "altered" or "expired". `trusted` may be empty, for the usual keys.
+ */
+bool token_read(struct token *token, struct arena *arena, const char *given,
+                const struct strings *trusted, const char **fault, struct error *error);
+/* The fault, if it is not for this command. */
+const char *token_covers(const struct token *token, const char *const *argv, struct error *error);
+bool token_is_spent(const struct token *token, struct arena *arena);
+bool token_spend(const struct token *token, struct arena *arena, bool *reused, struct error *error);
+/* Its claim, without the grants. */
+json_t *token_json(const struct token *token);
+
+/* grants.c */
+const char *token_grants(const struct boundary *request);
+bool token_settings(const struct token *token, struct settings *settings, struct arena *arena,
+                    struct error *error);
+/* Whether no link has been put on the way to any of them. */
+bool token_paths_hold(const struct settings *settings, struct error *error);
+
+/* signing.c: keys are in $XDG_CONFIG_HOME/bx/keys, as `signing` and ID.pub, and in /etc/bx/keys. */
+enum { PUBLIC_KEY_SIZE = 32, SECRET_KEY_SIZE = 64 };
+/* Makes a new signing key, and returns its public key's text. */
+const char *signing_generate(struct arena *arena, bool retire_old, struct error *error);
+bool signing_load(struct arena *arena, unsigned char *secret, const char **id, struct error *error);
+/* `*found` says whether a trusted key has this id. */
+bool signing_find(struct arena *arena, const struct strings *trusted, const char *id,
+                  unsigned char *key, bool *found, struct error *error);

@@ -1,0 +1,121 @@
+/* Matches a command against the rules, argument by argument. */
+#include "cli/gate/tools.h"
+
+#include "backends/base/path.h"
+#include "cli/config/quoting.h"
+
+#include <fnmatch.h>
+
+#define SYSTEM_PATH "/usr/local/sbin /usr/local/bin /usr/sbin /usr/bin /sbin /bin"
+#define SHELLS "sh bash dash zsh ksh fish ash"
+#define SHELL_MARKS " \t\n;&|()<>`$'\"\\{}"
+
+static bool is_any_number(const struct strings *rule, size_t at)
+{
+    return text_equal(rule->items[at], "**") ||
+           (at + 1 == rule->count && text_equal(rule->items[at], "*"));
+}
+
+/* What is allowed by its name is the system's program, and not a file of that name anywhere. What
+ * is denied is denied wherever it lies. */
+static bool program_matches(const char *pattern, const char *program, bool allowing)
+{
+    auto_arena arena = {0};
+    if (strchr(pattern, '/'))
+        return fnmatch(pattern, program, FNM_PATHNAME | FNM_PERIOD) == 0 ||
+               (!allowing && fnmatch(path_name(pattern), path_name(program), 0) == 0);
+    bool elsewhere =
+        strchr(program, '/') && !text_in_list(path_parent(&arena, program), SYSTEM_PATH, ' ');
+    return !(allowing && elsewhere) && fnmatch(pattern, path_name(program), 0) == 0;
+}
+
+/* As a glob is matched, going back only to the last run. With `open`, more arguments may follow. */
+static bool arguments_match(const struct strings *rule, const char *const *argv, bool open)
+{
+    size_t at = 1;
+    size_t after_run = 0;
+    const char *const *run_end = NULL;
+    for (argv++; *argv && !(open && at == rule->count);) {
+        if (at < rule->count && is_any_number(rule, at)) {
+            after_run = ++at;
+            run_end = argv;
+        } else if (at < rule->count && fnmatch(rule->items[at], *argv, 0) == 0) {
+            at++;
+            argv++;
+        } else if (run_end) {
+            at = after_run;
+            argv = ++run_end;
+        } else {
+            return false;
+        }
+    }
+    while (at < rule->count && is_any_number(rule, at))
+        at++;
+    return at == rule->count;
+}
+
+static bool matches(const struct strings *rule, const char *const *argv, bool allowing, bool open)
+{
+    if (rule->count == 1 && is_any_number(rule, 0))
+        return true;
+    return program_matches(rule->items[0], argv[0], allowing) &&
+           arguments_match(rule, argv, open || (!allowing && rule->count == 1));
+}
+
+/* Shell text cannot be understood, but a command that is plainly in it is not overlooked. */
+static bool is_mentioned(struct arena *arena, const struct strings *rule, const char *const *argv)
+{
+    for (const char *const *argument = argv + 1;
+         text_in_list(path_name(argv[0]), SHELLS, ' ') && *argument; argument++) {
+        struct strings words = text_split(arena, *argument, SHELL_MARKS);
+        for_each (word, &words)
+            if (matches(rule, word, false, true))
+                return true;
+    }
+    return false;
+}
+
+static const struct value *first_match(const struct settings *settings, enum key_id key,
+                                       const char *const *argv, bool as_allowed)
+{
+    auto_arena arena = {0};
+    for_each (value, &settings->of[key]) {
+        struct strings rule = quoting_words(&arena, value->text);
+        if (matches(&rule, argv, as_allowed,
+                    as_allowed && key == KEY_TOOLS_ASK && rule.count == 1) ||
+            (!as_allowed && is_mentioned(&arena, &rule, argv)))
+            return value;
+    }
+    return NULL;
+}
+
+struct tool_finding tools_judge(const struct settings *settings, const char *const *argv)
+{
+    /* What -c makes of its text is matched as people write it. */
+    bool own_shell = text_equal(argv[0], "/bin/sh") && argv[1] && text_equal(argv[1], "-c") &&
+                     argv[2] && text_equal(argv[2], "--") && argv[3] && !argv[4];
+    const char *const plain[] = {argv[0], "-c", own_shell ? argv[3] : NULL, NULL};
+    const char *const *command = own_shell ? plain : argv;
+    const struct value *rule = first_match(settings, KEY_TOOLS_DENY, command, false);
+    if (rule)
+        return (struct tool_finding){TOOL_DENIED, rule};
+    bool listed = settings->of[KEY_TOOLS_ALLOW].count == 0 ||
+                  first_match(settings, KEY_TOOLS_ALLOW, command, true) ||
+                  first_match(settings, KEY_TOOLS_ASK, command, true);
+    rule = listed ? first_match(settings, KEY_TOOLS_ASK, command, false) : NULL;
+    return (struct tool_finding){!listed ? TOOL_DENIED : rule ? TOOL_ASK : TOOL_ALLOWED, rule};
+}
+
+struct strings tools_programs(const struct settings *settings)
+{
+    const enum key_id naming[] = {KEY_TOOLS_ALLOW, KEY_TOOLS_ASK, KEY_TOOLS_HELPERS};
+    struct strings programs = {0};
+    for_each_in (key, naming)
+        for_each (value, &settings->of[*key])
+            vector_push(settings->arena, &programs,
+                        quoting_words(settings->arena, value->text).items[0]);
+    return settings->of[KEY_TOOLS_ALLOW].count > 0 && !strings_contain(&programs, "*") &&
+                   !strings_contain(&programs, "**")
+               ? programs
+               : (struct strings){0};
+}

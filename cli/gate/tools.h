@@ -1,0 +1,16 @@
+/* Tool rules. A rule is words, each a pattern for one argument; a last "*", or "**" anywhere,
+ * stands for any number of arguments. */
+#pragma once
+
+#include "cli/config/settings.h"
+
+enum tool_verdict { TOOL_ALLOWED, TOOL_ASK, TOOL_DENIED };
+
+struct tool_finding {
+    enum tool_verdict verdict;
+    const struct value *rule; /* NULL if the command is denied for matching no `allow` */
+};
+
+struct tool_finding tools_judge(const struct settings *settings, const char *const *argv);
+/* The programs that the `allow` and `ask` rules and the helpers name; none without an `allow`. */
+struct strings tools_programs(const struct settings *settings);

@@ -1,0 +1,54 @@
+/* The audit log: $XDG_STATE_HOME/bx/audit.jsonl, one JSON object on each line. Each ends with
+ *
+ *     ,"seq":N,"prev":"HASH","hash":"HASH"}
+ *
+ * where `hash` is the SHA-256 of all of the line before ,"hash", and `prev` is the line before's.
+ */
+#pragma once
+
+#include "backends/base/text.h"
+
+#include <jansson.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum { AUDIT_VERSION = 1, HASH_DIGITS = 64 };
+
+struct link {
+    uint64_t seq;
+    char prev[HASH_DIGITS + 1], hash[HASH_DIGITS + 1];
+};
+
+/* audit.c */
+/* The log, open and locked against other writers; or -1. */
+int audit_lock(struct arena *arena, int *store, struct error *error);
+/* Adds the version, the time and the chain to `record`, and takes over the reference. */
+bool audit_write(int log, const char *event, json_t *record, bool durable, struct error *error);
+/* Reads the end of a line, which is without its newline. */
+bool audit_read_link(const char *line, size_t length, struct link *link);
+bool audit_hash_holds(const char *line, size_t length, const struct link *link);
+
+/* history.c */
+struct audit_reader {
+    FILE *stream; /* NULL if there is no log */
+    char *line;
+    size_t capacity, length;
+    uint64_t number;
+    bool torn; /* it has ended on a line without its newline */
+};
+bool audit_open(struct audit_reader *reader, struct arena *arena, struct error *error);
+bool audit_next(struct audit_reader *reader);
+void audit_close(struct audit_reader *reader);
+/* A record's time in microseconds, or 0. */
+int64_t audit_time_of(const json_t *record);
+
+struct audit_summary {
+    uint64_t records;
+    char head[HASH_DIGITS + 1];
+    bool torn;
+};
+/* `known` is a hash that must be in it, or NULL. */
+bool audit_verify(struct audit_reader *reader, const char *known, struct audit_summary *summary,
+                  struct error *error);
+/* Removes the records at its start that are older than this. */
+bool audit_prune(struct arena *arena, int64_t before_us, uint64_t *removed, struct error *error);

@@ -1,0 +1,82 @@
+/* In OTLP's JSON, ids are hexadecimal and 64-bit numbers are strings. */
+#include "cli/report/otlp.h"
+
+#include "cli/report/audit.h"
+
+enum { KIND_INTERNAL = 1, STATUS_UNSET = 0, STATUS_FAILED = 2 };
+
+static json_t *any_value(const json_t *value)
+{
+    if (json_is_integer(value))
+        return json_pack("{so}", "intValue", json_sprintf("%lld", json_integer_value(value)));
+    if (!json_is_array(value))
+        return json_pack("{ss}", "stringValue",
+                         json_is_string(value) ? json_string_value(value) : "");
+    json_t *values = json_array();
+    for (size_t i = 0; i < json_array_size(value); i++)
+        json_array_append_new(values, any_value(json_array_get(value, i)));
+    return json_pack("{s{so}}", "arrayValue", "values", values);
+}
+
+static void add_attribute(json_t *attributes, const char *key, const json_t *record,
+                          const char *field)
+{
+    const json_t *value = json_object_get(record, field);
+    if (value && !json_is_null(value))
+        json_array_append_new(attributes,
+                              json_pack("{ss so}", "key", key, "value", any_value(value)));
+}
+
+static json_t *nanoseconds(const json_t *record)
+{
+    return json_sprintf("%jd000", (intmax_t)audit_time_of(record));
+}
+
+static json_t *events_of(const json_t *end)
+{
+    const json_t *denials = json_object_get(end, "denials");
+    json_t *events = json_array();
+    for (size_t i = 0; i < json_array_size(denials); i++) {
+        json_t *attributes = json_array();
+        add_attribute(attributes, "bx.denial.kind", json_array_get(denials, i), "kind");
+        add_attribute(attributes, "bx.denial.what", json_array_get(denials, i), "what");
+        add_attribute(attributes, "bx.denial.count", json_array_get(denials, i), "count");
+        json_array_append_new(events, json_pack("{ss so so}", "name", "bx.denial", "timeUnixNano",
+                                                nanoseconds(end), "attributes", attributes));
+    }
+    return events;
+}
+
+static const char *text_at(const json_t *value, const char *otherwise)
+{
+    return json_is_string(value) ? json_string_value(value) : otherwise;
+}
+
+json_t *otlp_request(const json_t *start, const json_t *end)
+{
+    const char *id = text_at(json_object_get(start, "id"), "");
+    const char *parent = text_at(json_object_get(start, "traceparent"), "");
+    bool joined = strlen(parent) == 55;
+    bool succeeded = end && json_integer_value(json_object_get(end, "exit_code")) == 0;
+    json_t *attributes = json_array();
+    add_attribute(attributes, "process.command_args", start, "command");
+    add_attribute(attributes, "process.working_directory", start, "cwd");
+    add_attribute(attributes, "process.exit.code", end, "exit_code");
+    add_attribute(attributes, "session.id", start, "session");
+    add_attribute(attributes, "bx.level", start, "level");
+    add_attribute(attributes, "bx.status", end, "status");
+    add_attribute(attributes, "bx.backend", end, "backend");
+    json_t *span = json_pack(
+        "{so ss so* so si so so so so s{si ss*}}", "traceId",
+        joined ? json_stringn(parent + 3, 32) : json_sprintf("%s%s", id, id), "spanId", id,
+        "parentSpanId", joined ? json_stringn(parent + 36, 16) : NULL, "name",
+        json_sprintf("bx run %s",
+                     text_at(json_array_get(json_object_get(start, "command"), 0), "")),
+        "kind", KIND_INTERNAL, "startTimeUnixNano", nanoseconds(start), "endTimeUnixNano",
+        nanoseconds(end ? end : start), "attributes", attributes, "events", events_of(end),
+        "status", "code", succeeded ? STATUS_UNSET : STATUS_FAILED, "message",
+        succeeded ? NULL : text_at(json_object_get(end, "status"), "no end is on record"));
+    return json_pack("{s[{s{s[{ss s{ss}}]} s[{s{ss} s[o]}]}]}", "resourceSpans", "resource",
+                     "attributes", "key", "service.name", "value", "stringValue", "bx",
+                     "scopeSpans", "scope", "name", "bx", "spans", span);
+}

@@ -1,0 +1,151 @@
+/* The records of a run. */
+#include "cli/report/records.h"
+
+#include "backends/base/fd.h"
+#include "cli/report/audit.h"
+#include "cli/report/message.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A variable by its name alone, and a minting command, which may hold anything, by its kind. */
+static const char *shown_text(struct arena *arena, enum key_id key, const struct value *value)
+{
+    if (key == KEY_SECRET_SOURCE && text_after(value->second, "command:"))
+        return text_format(arena, "%s=command:", value->first);
+    return key == KEY_ENV_SET ? value->first : value->text;
+}
+
+static json_t *policy_of(const struct gate *gate)
+{
+    json_t *policy = json_object();
+    for (enum key_id key = 0; key < KEY_COUNT; key++) {
+        const struct setting *setting = &gate->request.settings.of[key];
+        if (setting->count == 0 || keys[key].type == TYPE_FIXED ||
+            (key >= KEY_APPROVE_FROM && key <= KEY_AUDIT))
+            continue;
+        json_t *list = keys[key].list ? json_array() : NULL;
+        for_each (value, setting)
+            if (list)
+                json_array_append_new(list, json_from_text(shown_text(gate->arena, key, value)));
+        json_object_set_new_nocheck(policy, keys[key].name,
+                                    list ? list : json_from_text(setting->items[0].text));
+    }
+    return policy;
+}
+
+static json_t *identity_of(const struct gate *gate)
+{
+    return json_pack(
+        "{ss so so}", "id", gate->id, "session",
+        json_from_text(gate->has_policy ? gate->request.policy.session : getenv("BX_SESSION")),
+        "command", gate->argv ? json_from_texts(gate->argv) : json_null());
+}
+
+/* By W3C's Trace Context. */
+static const char *trace_parent(void)
+{
+    const char *text = getenv("TRACEPARENT");
+    const char *digits = "0123456789abcdef";
+    return text && strlen(text) == 55 && text_after(text, "00-") &&
+                   strspn(text + 3, digits) == 32 && text[35] == '-' &&
+                   strspn(text + 36, digits) == 16 && text[52] == '-' &&
+                   strspn(text + 53, digits) == 2 && strspn(text + 3, "0") < 32 &&
+                   strspn(text + 36, "0") < 16
+               ? text
+               : NULL;
+}
+
+json_t *json_of_request(const struct gate *gate)
+{
+    static const char *const accesses[] = {"read", "write", "connect"};
+    char cwd[PATH_MAX];
+    json_t *request = identity_of(gate);
+    json_t *paths = json_array();
+    json_t *ceilings = json_array();
+    for_each (reach, &gate->request.reaches)
+        json_array_append_new(paths, json_pack("{so ss}", "path", json_from_text(reach->path),
+                                               "access", accesses[reach->access]));
+    for_each (ceiling, &gate->ceilings)
+        json_array_append_new(ceilings, json_from_text(ceiling->name));
+    json_object_update_new(
+        request,
+        json_pack("{so so so so so so ss? ss?}", "cwd", json_from_text(getcwd(cwd, sizeof cwd)),
+                  "level", gate->level < 0 ? json_null() : json_sprintf("L%d", gate->level),
+                  "concerns", json_from_texts(gate->concerns.items), "paths", paths, "ceilings",
+                  ceilings, "policy", gate->has_policy ? policy_of(gate) : json_null(), "token",
+                  gate->has_token ? gate->token.id : NULL, "traceparent", trace_parent()));
+    return request;
+}
+
+static bool record(struct gate *gate, const char *event, json_t *fields, struct error *error)
+{
+    struct error failure;
+    bool required = gate->rules.audit == AUDIT_REQUIRED;
+    auto_fd store = -1;
+    auto_fd log = audit_lock(gate->arena, &store, &failure);
+    if (log < 0)
+        json_decref(fields);
+    if (log >= 0 && audit_write(log, event, fields, required, &failure))
+        return true;
+    if (required) {
+        *error = failure;
+        return fail_within(error, "audit.mode is required");
+    }
+    /* Once is enough. */
+    gate->rules.audit = AUDIT_OFF;
+    error_prefix(&failure, "this run is not logged");
+    message_error(&failure);
+    return true;
+}
+
+static bool is_off(const struct gate *gate)
+{
+    return gate->rules.audit == AUDIT_OFF;
+}
+
+static json_t *with_outcome(json_t *fields, const struct result *result)
+{
+    json_object_update_new(fields, json_outcome(result));
+    return fields;
+}
+
+bool record_start(struct gate *gate, struct error *error)
+{
+    return is_off(gate) || record(gate, "start", json_of_request(gate), error);
+}
+
+bool record_end(struct gate *gate, const struct result *result, struct error *error)
+{
+    return is_off(gate) || record(gate, "end", with_outcome(identity_of(gate), result), error);
+}
+
+bool record_refusal(struct gate *gate, const struct result *result, struct error *error)
+{
+    return is_off(gate) ||
+           record(gate, "refusal", with_outcome(json_of_request(gate), result), error);
+}
+
+bool record_approval(struct gate *gate, const char *refusal, struct error *error)
+{
+    if (is_off(gate))
+        return true;
+    json_t *fields = identity_of(gate);
+    json_object_update_new(fields, json_pack("{sb ss so so}", "approved", !refusal, "by",
+                                             gate->rules.approver ? "approver" : "terminal",
+                                             "concerns", json_from_texts(gate->concerns.items),
+                                             "error", json_from_text(refusal)));
+    return record(gate, "approval", fields, error);
+}
+
+bool record_token(struct gate *gate, const char *action, const struct token *token,
+                  struct error *error)
+{
+    if (is_off(gate))
+        return true;
+    json_t *fields = identity_of(gate);
+    json_object_update_new(fields, json_pack("{ss so}", "action", action, "token",
+                                             token ? token_json(token) : json_null()));
+    return record(gate, "token", fields, error);
+}

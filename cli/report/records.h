@@ -1,0 +1,18 @@
+/* What goes in the audit log. Each returns false only if the log is required and cannot be written;
+ * otherwise a failure is a warning. No record has the value of a secret or of a variable. */
+#pragma once
+
+#include "cli/gate/gate.h"
+#include "cli/report/json.h"
+
+/* The command, the level, the concerns and the effective policy. */
+json_t *json_of_request(const struct gate *gate);
+
+bool record_start(struct gate *gate, struct error *error);
+bool record_end(struct gate *gate, const struct result *result, struct error *error);
+bool record_refusal(struct gate *gate, const struct result *result, struct error *error);
+/* `refusal` is NULL for a yes. */
+bool record_approval(struct gate *gate, const char *refusal, struct error *error);
+/* `token` is NULL for an action on a key. */
+bool record_token(struct gate *gate, const char *action, const struct token *token,
+                  struct error *error);
