@@ -48,13 +48,16 @@ static const struct backend *select_backend(const struct job *job, struct error 
                                                                             : &gvisor_backend;
 }
 
+bool backend_may_start(struct error *error)
+{
+    return (!getenv("BX_SANDBOX") && !path_exists(SANDBOX_MARKER)) || advice_nested(error);
+}
+
 void backend_run(const struct job *job, struct result *result)
 {
     int64_t start = clock_now();
-    if (getenv("BX_SANDBOX") || path_exists(SANDBOX_MARKER)) {
-        advice_nested(&result->error);
+    if (!backend_may_start(&result->error))
         return;
-    }
     const struct backend *backend = select_backend(job, &result->error);
     if (!backend)
         return;

@@ -45,5 +45,7 @@ int bridge_main(struct arena *arena, char **arguments);
 int machine_main(struct arena *arena);
 int wasm_main(struct arena *arena, char **arguments);
 
+/* False inside a sandbox. */
+bool backend_may_start(struct error *error);
 /* Picks the backend by the policy's trust, runs the job on it and fills in the result. */
 void backend_run(const struct job *job, struct result *result);

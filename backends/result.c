@@ -1,6 +1,7 @@
 /* Statuses, exit codes and denials. */
 #include "backends/result.h"
 
+#include "backends/base/clock.h"
 #include "backends/base/units.h"
 
 #include <signal.h>
@@ -58,6 +59,16 @@ int result_exit_code(const struct result *result)
         break;
     }
     return EXIT_BX_ERROR;
+}
+
+void result_lap(struct result *result, const char *name)
+{
+    int64_t now = clock_now();
+    struct lap *lap = result->laps;
+    while (lap < result->laps + MOST_LAPS - 1 && lap->name && !text_equal(lap->name, name))
+        lap++;
+    *lap = (struct lap){name, lap->us + now - result->lap_began};
+    result->lap_began = now;
 }
 
 void result_deny(struct result *result, struct arena *arena, struct denial denial)

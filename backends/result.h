@@ -47,6 +47,8 @@ struct captured {
     size_t cut_at;  /* where in `bytes` the head ends and the tail begins */
 };
 
+enum { MOST_LAPS = 12 };
+
 struct result {
     enum status status;
     int code;              /* the command's own exit status */
@@ -58,7 +60,7 @@ struct result {
     struct error error; /* why, for every status but exited and signaled */
 
     const char *backend, *accelerator;
-    bool landlock;
+    bool landlock, warm;
     int level; /* 0 to 3, or -1 before the grants are known */
     const char *workspace, *workspace_mode;
     struct captured out, err;
@@ -72,12 +74,20 @@ struct result {
     struct {
         VECTOR_OF(struct traffic);
     } traffic;
+
+    int64_t lap_began;
+    struct lap {
+        const char *name;
+        int64_t us;
+    } laps[MOST_LAPS];
 };
 
 const char *status_name(enum status status);
 const char *wall_name(enum wall_kind wall);
 /* The status that bx itself exits with. */
 int result_exit_code(const struct result *result);
+/* Adds the time since the last lap to that of this name. */
+void result_lap(struct result *result, const char *name);
 /* Records a denial, or counts it again. A sandbox cannot make the list grow without bound. */
 void result_deny(struct result *result, struct arena *arena, struct denial denial);
 /* Records that a wall was hit. Memory and time also end the run, and become its status. */

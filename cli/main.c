@@ -7,7 +7,7 @@
 #define BX_VERSION "0.1.0"
 
 /* Names that are spoken for. */
-static const char planned[] = "pool mcp";
+static const char planned[] = "mcp";
 
 static int be_guest_init(const struct invocation *invocation)
 {
@@ -39,6 +39,8 @@ const struct subcommand subcommands[] = {
     {"image", command_image, "import, list or remove root file systems", "import list remove",
      "--max-size --json"},
     {"profile", command_profile, "list, show, check or compare profiles", PROFILE_ACTIONS},
+    {"pool", command_pool, "keep gVisor sandboxes booted, so that untrusted code starts at once",
+     "start status stop", "--size --idle --foreground --json"},
     {"token", command_token, "make keys, and issue or verify capability tokens",
      "keygen issue verify", "--tool --level --ttl --once --retire-old --ceiling"},
     {"log", command_log, "read, verify, export or prune the audit log", "verify export prune",

@@ -16,21 +16,36 @@ void guest_init(struct guest *guest)
     channel_no_handles(guest->handles);
 }
 
-bool guest_call_supervisor(struct guest *guest, struct arena *arena, struct error *error)
+static bool take_order(struct guest *guest, struct message *order, struct arena *arena,
+                       struct error *error)
+{
+    if (channel_receive(guest->channel, order, guest->handles) <= 0)
+        return fail(error, "the guest's init has lost its supervisor");
+    auto_fd file = fd_take(&guest->handles[HANDLE_GUEST_JOB]);
+    size_t size = 0;
+    const char *bytes = file < 0 ? NULL : fd_read_all(arena, file, LARGEST_JOB, &size);
+    return (file < 0 && guest->late) || guest_job_parse(&guest->job, bytes, size, arena, error);
+}
+
+bool guest_call_supervisor(struct guest *guest, bool (*settle)(struct guest *, struct error *),
+                           struct arena *arena, struct error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = GUEST_SOCKET};
     struct message order;
     guest_init(guest);
     guest->channel = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (guest->channel < 0 ||
-        connect(guest->channel, (struct sockaddr *)&address, sizeof address) < 0 ||
-        channel_receive(guest->channel, &order, guest->handles) <= 0)
+        connect(guest->channel, (struct sockaddr *)&address, sizeof address) < 0)
         return fail_errno(error, "the guest's init cannot reach its supervisor");
-    auto_fd file = fd_take(&guest->handles[HANDLE_GUEST_JOB]);
-    size_t size = 0;
-    const char *bytes = fd_read_all(arena, file, LARGEST_JOB, &size);
-    if (!guest_job_parse(&guest->job, bytes, size, arena, error))
+    if (!take_order(guest, &order, arena, error))
         return false;
+    if ((guest->late = settle && order.type == ORDER_ADOPT)) {
+        if (!settle(guest, error))
+            return false;
+        channel_send(guest->channel, &(struct message){.type = REPORT_READY});
+        if (!take_order(guest, &order, arena, error))
+            return false;
+    }
     for (unsigned stream = 0; stream < 3; stream++)
         guest->kinds[stream] = (enum stream_kind)(order.count >> (CHAR_BIT * stream) & UCHAR_MAX);
     if (order.input_offset >= 0 &&

@@ -28,6 +28,7 @@ struct guest {
     int terminal; /* or -1 */
     int input;    /* a file that is standard input, or -1 */
     int cgroup;   /* in a virtual machine, the command's; otherwise -1 */
+    bool late;    /* it was parked, and its run's root is LATE_ROOT */
     enum stream_kind kinds[3];
     int handles[HANDLE_COUNT];
     struct relay relays[2];
@@ -37,8 +38,10 @@ struct guest {
 /* call.c */
 /* A guest without descriptors. */
 void guest_init(struct guest *guest);
-/* Connects to GUEST_SOCKET, and takes the job and the streams. */
-bool guest_call_supervisor(struct guest *guest, struct arena *arena, struct error *error);
+/* Connects to GUEST_SOCKET, and takes the job and the streams. Between the two, a guest that was
+ * parked `settle`s its root. */
+bool guest_call_supervisor(struct guest *guest, bool (*settle)(struct guest *, struct error *),
+                           struct arena *arena, struct error *error);
 
 /* init.c: starts the command, reaps, and reports. */
 _Noreturn void guest_serve(struct guest *guest, struct arena *arena);
@@ -50,5 +53,7 @@ bool relays_start(struct guest *guest, struct error *error);
 /* Once every writer is gone: waits until all is passed on. */
 void relays_finish(struct guest *guest);
 
-/* start.c: in the forked process. It waits for the other end of `gate` to be closed. */
+/* start.c */
+bool guest_enter_late_root(const struct guest *guest, struct error *error);
+/* In the forked process. It waits for the other end of `gate` to be closed. */
 _Noreturn void guest_become_command(const struct guest *guest, int gate);

@@ -39,7 +39,8 @@ static bool start(struct guest *guest, struct reaper *reaper, struct error *erro
     for_each_in (handle, guest->handles)
         fd_close(handle);
     close(gate[0]);
-    if (!step_aside(guest, error) || !relays_start(guest, error))
+    if (!guest_enter_late_root(guest, error) || !step_aside(guest, error) ||
+        !relays_start(guest, error))
         return false;
     /* These are the engine's log, which the command could otherwise write to through /proc. */
     close(STDOUT_FILENO);

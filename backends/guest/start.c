@@ -1,6 +1,7 @@
 /* The five pieces and the process limit, applied again inside the guest, and the exec. */
 #include "backends/base/fd.h"
 #include "backends/guest/guest.h"
+#include "backends/jail/engine.h"
 #include "backends/jail/exec.h"
 #include "backends/jail/identity.h"
 
@@ -62,6 +63,13 @@ static bool take_mapped_user(const struct guest_settings *settings, struct error
     return identity_map_self(&(struct identity){.uid = settings->uid, .gid = settings->gid}, error);
 }
 
+/* gVisor cannot pivot away from its first root, and makes no user namespace after a chroot. */
+bool guest_enter_late_root(const struct guest *guest, struct error *error)
+{
+    return !guest->late || (chroot(LATE_ROOT) == 0 && chdir("/") == 0) ||
+           fail_errno(error, "the guest cannot enter its root");
+}
+
 static bool confine(const struct guest *guest, struct error *error)
 {
     const struct guest_settings *settings = &guest->job.settings;
@@ -71,7 +79,7 @@ static bool confine(const struct guest *guest, struct error *error)
     return connect_streams(guest, error) &&
            (guest->cgroup >= 0 ? take_real_user(settings, error)
                                : take_mapped_user(settings, error)) &&
-           identity_drop_privileges(KEEP_NOTHING, error) &&
+           guest_enter_late_root(guest, error) && identity_drop_privileges(KEEP_NOTHING, error) &&
            exec_enter_directory(guest->job.cwd, error);
 }
 

@@ -3,15 +3,17 @@
 
 #include "backends/base/libraries.h"
 #include "backends/base/path.h"
+#include "backends/gvisor/gvisor.h"
 #include "backends/jail/engine.h"
 
 #include <jansson.h>
 #include <stdlib.h>
 
-static json_t *bind_of(const struct view *view, const char *place, const char *option)
+static json_t *bind_of(const struct view *view, const char *source, const char *place,
+                       const char *option)
 {
     return json_pack("{ss ss ss s[ss]}", "destination", place, "source",
-                     text_format(view->arena, GUEST_ROOT "%s", place), "type", "bind", "options",
+                     text_format(view->arena, GUEST_ROOT "%s", source), "type", "bind", "options",
                      "rbind", option);
 }
 
@@ -22,7 +24,7 @@ static bool add_writable(json_t *mounts, const struct view *view, struct error *
 {
     struct strings places = view_writable_places(view);
     for_each (place, &places) {
-        json_t *entry = bind_of(view, *place, view->restricts_programs ? "noexec" : "rw");
+        json_t *entry = bind_of(view, *place, *place, view->restricts_programs ? "noexec" : "rw");
         /* JSON cannot carry the name. The workspace's second name can be done without. */
         if (json_array_append_new(mounts, entry) < 0 &&
             !(view->aliased && text_equal(*place, view->workspace))) {
@@ -32,7 +34,7 @@ static bool add_writable(json_t *mounts, const struct view *view, struct error *
     }
     struct strings runnable = view_runnable_places(view);
     for_each (place, &runnable)
-        json_array_append_new(mounts, bind_of(view, *place, "rw"));
+        json_array_append_new(mounts, bind_of(view, *place, *place, "rw"));
     return true;
 }
 
@@ -44,28 +46,38 @@ static json_t *arguments_of(const struct view *view)
                      ENGINE_SELF, GUEST_SUBCOMMAND);
 }
 
-static json_t *process_of(const struct view *view, bool terminal)
+static json_t *process_of(const struct jail *jail)
 {
     /* Init gives all of these up but CAP_KILL before the command runs, and the command has none. */
     json_t *held = json_pack("[ssssss]", "CAP_CHOWN", "CAP_FOWNER", "CAP_KILL", "CAP_SETGID",
                              "CAP_SETUID", "CAP_SYS_RESOURCE");
-    return json_pack("{sb s{sisi} so s[] ss sb s{sO sO so}}", "terminal", terminal, "user", "uid",
-                     0, "gid", 0, "args", arguments_of(view), "env", "cwd", "/", "noNewPrivileges",
-                     1, "capabilities", "bounding", held, "permitted", held, "effective", held);
+    if (jail_parks(jail)) {
+        json_array_append_new(held, json_string("CAP_SYS_ADMIN"));
+        json_array_append_new(held, json_string("CAP_SYS_CHROOT"));
+    }
+    return json_pack("{sb s{sisi} so s[] ss sb s{sO sO so}}", "terminal", jail_has_terminal(jail),
+                     "user", "uid", 0, "gid", 0, "args", arguments_of(&jail->view), "env", "cwd",
+                     "/", "noNewPrivileges", 1, "capabilities", "bounding", held, "permitted", held,
+                     "effective", held);
 }
 
-bool bundle_config(const struct view *view, bool terminal, const char **config, struct error *error)
+bool bundle_config(const struct jail *jail, const char **config, struct error *error)
 {
+    const struct view *view = &jail->view;
     json_t *mounts = json_array();
     json_t *namespaces = json_pack("[{ss}{ss}{ss}{ss}]", "type", "pid", "type", "mount", "type",
                                    "ipc", "type", "uts");
-    bool listed = add_writable(mounts, view, error);
+    bool listed = jail_parks(jail) || add_writable(mounts, view, error);
+    if (jail_parks(jail)) {
+        json_array_append_new(mounts, bind_of(view, LATE_DIRECTORY, LIVE_DIRECTORY, "rw"));
+        json_array_append_new(mounts, bind_of(view, LATE_DIRECTORY, INERT_DIRECTORY, "noexec"));
+    }
     /* The jail has made the root read-only. Asked to as well, runsc would try to drop its nosuid.
      */
     json_t *whole =
         json_pack("{ss ss s{ss sb} so so s{so}}", "ociVersion", "1.0.2", "hostname",
                   SANDBOX_HOSTNAME, "root", "path", GUEST_ROOT, "readonly", 0, "process",
-                  process_of(view, terminal), "mounts", mounts, "linux", "namespaces", namespaces);
+                  process_of(jail), "mounts", mounts, "linux", "namespaces", namespaces);
     char *text = listed ? json_dumps(whole, JSON_COMPACT) : NULL;
     json_decref(whole);
     *config = text ? text_format(view->arena, "%s", text) : NULL;

@@ -3,15 +3,20 @@
  *     bx --- init --- runsc --- gofer                serves GUEST_ROOT, the jail's own view
  *      |                '------ sentry               the guest's kernel
  *      '--- GUEST_SOCKET ------- '- guest init --- command */
-#include "backends/backend.h"
+#include "backends/gvisor/gvisor.h"
+
 #include "backends/base/fd.h"
 #include "backends/base/libraries.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
+#include "backends/egress/egress.h"
 #include "backends/gvisor/bundle.h"
 #include "backends/gvisor/workarounds.h"
 #include "backends/jail/jail.h"
+#include "backends/pool/parts.h"
 
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -27,15 +32,44 @@ enum { FEWEST_DESCRIPTORS = 512, ROOMY_DESCRIPTORS = 16384 };
 struct gvisor {
     struct engine engine;
     struct runsc runsc;
+    bool jails_network; /* the guest uses that in place of its own */
+    struct guest_job job;
 };
 
-static bool write_job(struct gvisor *gvisor, struct jail *jail, struct error *error)
+/* Links would lead elsewhere from the guest's first root. */
+static struct strings real_places(struct arena *arena, int root, struct strings places)
 {
-    struct guest_job job;
-    if (!guest_job_plan(&job, jail, error))
-        return false;
-    workarounds_apply(&gvisor->runsc, jail, &job.settings);
-    return (gvisor->engine.guest_job = guest_job_write(&job, jail->job->arena, error)) >= 0;
+    const char *top = path_link_target(arena, AT_FDCWD, fd_name(root).path);
+    struct strings real = {0};
+    for_each (place, &places) {
+        auto_fd opened = fd_open(root, *place, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+        const char *path =
+            opened < 0 || !top ? NULL : path_link_target(arena, AT_FDCWD, fd_name(opened).path);
+        vector_push(arena, &real,
+                    path && path_below(path, top) ? path_join(arena, "/", path_below(path, top))
+                                                  : *place);
+    }
+    return real;
+}
+
+int gvisor_late_job(struct jail *jail, int root, struct error *error)
+{
+    struct guest_job *job = &((struct gvisor *)jail->engine)->job;
+    struct arena *arena = jail->job->arena;
+    job->writable = real_places(arena, root, view_writable_places(&jail->view));
+    job->runnable = real_places(arena, root, view_runnable_places(&jail->view));
+    job->settings.restricts_programs = jail->view.restricts_programs;
+    return guest_job_write(job, arena, error);
+}
+
+static void add_late_directory(struct view *view)
+{
+    const char *const points[] = {LATE_DIRECTORY "/.keep", LIVE_DIRECTORY "/.keep",
+                                  INERT_DIRECTORY "/.keep"};
+    for_each_in (point, points)
+        view_add_file(view, *point, "");
+    vector_push(view->arena, &view->mounts,
+                {.kind = MOUNT_LATE, .target = GUEST_ROOT LATE_DIRECTORY});
 }
 
 /* The guest's init is bx, and an image may have another C library, or none. */
@@ -89,14 +123,19 @@ static bool plan(struct engine *engine, struct jail *jail, struct error *error)
     struct arena *arena = jail->job->arena;
     struct strings argv = text_split(arena, RUNSC_DIRECTORY "/runsc --root=" STATE_DIRECTORY, " ");
     const char *config;
-    /* The relay's doors are in the jail's network, so the guest then uses that in place of its own.
-     */
-    bool jails_network = jail->job->policy->network == NETWORK_HOST || jail->job->egress;
-    if (!runsc_flags(&gvisor->runsc, jails_network, arena, &argv, error) ||
-        !fit_descriptor_limit(&gvisor->runsc, arena, &argv, error) ||
-        !bundle_config(&jail->view, jail->streams.terminal.outer >= 0, &config, error) ||
-        !write_job(gvisor, jail, error) || !add_engine_files(&gvisor->runsc, &jail->view, error))
+    if (!guest_job_plan(&gvisor->job, jail, error))
         return false;
+    workarounds_apply(&gvisor->runsc, jail, &gvisor->job.settings);
+    if (engine->claim)
+        return true;
+    if (!runsc_flags(&gvisor->runsc, gvisor->jails_network, arena, &argv, error) ||
+        !fit_descriptor_limit(&gvisor->runsc, arena, &argv, error) ||
+        !bundle_config(jail, &config, error) ||
+        (engine->guest_job = guest_job_write(&gvisor->job, arena, error)) < 0 ||
+        !add_engine_files(&gvisor->runsc, &jail->view, error))
+        return false;
+    if (engine->berth)
+        add_late_directory(&jail->view);
     view_add_file(&jail->view, ENGINE_DIRECTORY "/config.json", config);
     const char *const action[] = {"run", "--bundle", ENGINE_DIRECTORY,
                                   text_format(arena, "bx-%s", jail->job->id)};
@@ -107,20 +146,54 @@ static bool plan(struct engine *engine, struct jail *jail, struct error *error)
     return true;
 }
 
-static bool run_gvisor(const struct job *job, struct result *result)
+static struct gvisor gvisor_for(const struct policy *policy)
 {
-    struct gvisor gvisor = {
+    /* The relay's doors are in the jail's network. */
+    return (struct gvisor){
         .engine = {.name = "runsc",
                    .plan = plan,
                    .has_guest = true,
                    .guest_job = -1,
                    .extra_memory = 48 * MIB,
-                   .extra_tasks = job->policy->pids * HOST_TASKS_PER_TASK + ENGINE_TASKS}};
+                   .extra_tasks = policy->pids * HOST_TASKS_PER_TASK + ENGINE_TASKS},
+        .jails_network = policy->network == NETWORK_HOST || egress_is_needed(policy)};
+}
+
+static bool run_in_jail(struct gvisor *gvisor, const struct job *job, struct result *result)
+{
+    bool ran = jail_run(job, gvisor_backend.name, &gvisor->engine, result);
+    fd_close(&gvisor->engine.guest_job);
+    return ran;
+}
+
+bool gvisor_park(const struct job *job, const struct policy *served, struct berth *berth,
+                 struct result *result)
+{
+    struct gvisor gvisor = gvisor_for(served);
+    gvisor.engine.berth = berth;
+    return runsc_find(&gvisor.runsc, job->arena, &result->error) &&
+           run_in_jail(&gvisor, job, result);
+}
+
+static bool run_gvisor(const struct job *job, struct result *result)
+{
+    struct gvisor gvisor = gvisor_for(job->policy);
+    struct claim claim;
     if (!runsc_find(&gvisor.runsc, job->arena, &result->error))
         return job->policy->untrusted && fail_within(&result->error, "cannot run untrusted code");
-    bool ran = jail_run(job, gvisor_backend.name, &gvisor.engine, result);
-    fd_close(&gvisor.engine.guest_job);
-    return ran;
+    if (claim_take(&claim, job, gvisor.runsc.path)) {
+        result_lap(result, "claim");
+        const struct result before = *result;
+        gvisor.engine.claim = &claim;
+        bool ran = run_in_jail(&gvisor, job, result);
+        gvisor.engine.claim = NULL;
+        claim_release(&claim);
+        if (claim.committed)
+            return ran;
+        *result = before;
+        result_lap(result, "claim");
+    }
+    return run_in_jail(&gvisor, job, result);
 }
 
 const struct backend gvisor_backend = {.name = "gvisor", .run = run_gvisor};

@@ -11,6 +11,10 @@
 #define GUEST_ROOT ENGINE_DIRECTORY "/root"
 #define GUEST_SOCKET ENGINE_DIRECTORY "/channel"
 
+/* In a parked guest's root: where its run's whole root will be mounted. */
+#define LATE_DIRECTORY ENGINE_DIRECTORY "/late"
+#define LATE_ROOT LATE_DIRECTORY "/root"
+
 enum { ENGINE_FIRST_DESCRIPTOR = 3, ENGINE_DESCRIPTORS = 4 };
 
 struct jail;
@@ -28,6 +32,10 @@ struct engine {
      */
     bool is_machine;
     int guest_job; /* the file that `plan` wrote for that init */
+
+    /* See backends/pool. With the first, the sandbox is to be parked; with the second, it was. */
+    struct berth *berth;
+    struct claim *claim;
 
     /* What the engine itself may use, on top of the command's limits. */
     uint64_t extra_memory, extra_tasks;

@@ -19,9 +19,9 @@ static enum stream_kind kind_of(const struct jail *jail, int stream)
 {
     if (!jail_has_guest(jail))
         return jail->streams.kinds[stream];
-    return jail->streams.terminal.outer >= 0 && (stream == 0 || jail_nests(jail)) ? STREAM_TERMINAL
-           : stream > 0                                                           ? STREAM_PIPE
-                                                                                  : STREAM_NULL;
+    return jail_has_terminal(jail) && (stream == 0 || jail_nests(jail)) ? STREAM_TERMINAL
+           : stream > 0                                                 ? STREAM_PIPE
+                                                                        : STREAM_NULL;
 }
 
 /* Keeps only what the command needs. Above all, the caller's own streams go. */
@@ -72,7 +72,7 @@ static bool open_terminal(const struct jail *jail, int devpts, int *master, int 
         ioctl(*master, TIOCSPTLCK, &unlock) < 0 ||
         (*slave = ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0 ||
         !identity_give(&jail->identity, *slave, "") ||
-        tcsetattr(*slave, TCSANOW, &outer->initial) < 0 ||
+        (outer->outer >= 0 && tcsetattr(*slave, TCSANOW, &outer->initial) < 0) ||
         ioctl(*slave, TIOCSWINSZ, &outer->size) < 0 || ioctl(*slave, TIOCSCTTY, 0) < 0)
         return fail_errno(error, "cannot make a terminal for the command");
     return true;
@@ -107,7 +107,7 @@ static bool fork_with_streams(struct command *command, int devpts, int *handles,
     if (*file >= 0 && lseek(*file, input->start, SEEK_SET) < 0)
         fd_close(file);
     bool forked =
-        (jail->streams.terminal.outer < 0 ||
+        (!jail_has_terminal(jail) ||
          open_terminal(jail, devpts, &handles[HANDLE_TERMINAL], &command->terminal, error)) &&
         connect_streams(jail, jail_has_guest(jail) ? -1 : *file, command->terminal, error) &&
         command_fork(command, error);
@@ -141,11 +141,14 @@ static bool furnish(struct command *command, int channel, struct error *error)
     handles[HANDLE_GUEST_SOCKET] = rootfs.guest_socket;
     handles[HANDLE_DISK] = rootfs.disk;
     handles[HANDLE_WORKSPACE] = rootfs.workspace_layer;
-    if (jail->job->stagehand &&
+    if ((jail->job->stagehand || jail_parks(jail)) &&
         ((handles[HANDLE_ROOT] =
               open(jail_has_guest(jail) ? GUEST_ROOT : "/", O_PATH | O_CLOEXEC)) < 0 ||
          (handles[HANDLE_MOUNTS] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0))
         return fail_errno(error, "cannot hand over the sandbox's files");
+    if (jail_parks(jail) &&
+        (handles[HANDLE_NETWORK] = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC)) < 0)
+        return fail_errno(error, "cannot hand over the sandbox's network");
     struct message ready = {.type = REPORT_READY, .number = rootfs.workspace_kind == MOUNT_COPY};
     if (!channel_send_handles(channel, &ready, handles))
         return fail_errno(error, "cannot report to the supervisor");
@@ -206,7 +209,7 @@ _Noreturn void init_main(const struct jail *jail, int channel)
         .listener = {.fd = -1,
                      .policy = jail->job->policy,
                      .for_engine = jail_has_guest(jail),
-                     .writes_host = jail->view.writes_host,
+                     .writes_host = jail->view.writes_host || jail_parks(jail),
                      .cores = cores->pinned ? &cores->set : NULL},
     };
     struct message finished;

@@ -9,6 +9,7 @@
 #include "backends/jail/fence.h"
 #include "backends/jail/init.h"
 #include "backends/jail/seccomp/verdict.h"
+#include "backends/pool/parts.h"
 #include "backends/supervisor/supervisor.h"
 
 #include <errno.h>
@@ -42,11 +43,16 @@ static bool check_apparmor(const struct policy *policy, struct error *error)
     return fail_advising(error, "enable it, or pass --set security.apparmor=none");
 }
 
+static struct claim *claim_of(const struct jail *jail)
+{
+    return jail->engine ? jail->engine->claim : NULL;
+}
+
 static bool choose_program(struct jail *jail, struct error *error)
 {
     jail->argv = jail->job->argv;
     jail->environment = jail->view.environment.items;
-    jail->view.has_guest = jail_has_guest(jail);
+    jail->view.has_guest = jail_has_guest(jail) && !claim_of(jail);
     jail->view.guest_calls = jail_nests(jail);
     return !jail->engine || jail->engine->plan(jail->engine, jail, error);
 }
@@ -63,7 +69,7 @@ static void *lay_groundwork(void *argument)
     struct groundwork *work = argument;
     struct jail *jail = work->jail;
     work->laid = host_mounts_read(&jail->host, &jail->groundwork_arena, &work->error);
-    if (work->laid)
+    if (work->laid && !claim_of(jail))
         cgroup_create(&jail->walls.cgroup, &jail->groundwork_arena, &jail->host, jail->job->id,
                       jail->walls.held);
     return NULL;
@@ -88,8 +94,10 @@ static bool plan(struct jail *jail, const char *backend, struct result *result)
     errand_finish(&errand);
     if (!work.laid)
         *error = work.error;
-    if (!planned || !work.laid)
+    if (!planned || !work.laid || (claim_of(jail) && !claim_adopt(claim_of(jail), jail, result)))
         return false;
+    if (!claim_of(jail))
+        cores_choose(&jail->walls.cores, job->policy->millicores);
     jail->fence = fence_choose(job->policy, jail_nests(jail));
     result->landlock = jail->fence > 0;
     result->level = jail->view.level;
@@ -169,13 +177,16 @@ static void conclude(struct jail *jail, const struct supervisor *supervisor, str
 static bool run_launched(struct jail *jail, struct supervisor *supervisor, struct result *result)
 {
     streams_launched(&jail->streams, jail_has_guest(jail));
-    if (jail->identity.role == BUILD_AS_CONFINED_ROOT) {
+    if (jail->identity.role == BUILD_AS_CONFINED_ROOT && !claim_of(jail)) {
         if (!identity_map_confined_root(supervisor->init, &result->error))
             return false;
         channel_send(supervisor->channel, &(struct message){.type = ORDER_PROCEED});
     }
     cgroup_sweep(&jail->walls.cgroup);
-    if (!supervisor_run(supervisor, result))
+    if (jail_parks(jail))
+        return keeper_hold(jail, supervisor, result);
+    if ((claim_of(jail) && !claim_furnish(claim_of(jail), jail, supervisor, result)) ||
+        !supervisor_run(supervisor, result))
         return false;
     conclude(jail, supervisor, result);
     return true;
@@ -225,6 +236,9 @@ static bool run_planned(struct jail *jail, struct supervisor *supervisor, struct
     jail->caller_mask = supervisor->caller_mask;
     if (!choose_program(jail, error))
         return false;
+    result_lap(result, "plan");
+    if (claim_of(jail))
+        return run_launched(jail, supervisor, result);
     supervisor->init = launch(jail, &supervisor->channel, error);
     return supervisor->init > 0 && run_launched(jail, supervisor, result);
 }
@@ -251,6 +265,9 @@ bool jail_run(const struct job *job, const char *backend, struct engine *engine,
     fd_close(&supervisor.stage.layer);
     fd_close(&mounts);
     walls_release(&jail.walls);
+    /* A cold start is to follow, and a signal that has come meanwhile must not be forgotten. */
+    if (claim_of(&jail) && !claim_of(&jail)->committed)
+        fd_close(&supervisor.signals);
     signals_close(&supervisor);
     arena_free(&jail.groundwork_arena);
     return ran;

@@ -46,3 +46,14 @@ static inline bool jail_nests(const struct jail *jail)
 {
     return jail_has_guest(jail) && !jail->engine->is_machine;
 }
+
+static inline bool jail_parks(const struct jail *jail)
+{
+    return jail->engine && jail->engine->berth;
+}
+
+/* An engine cannot be given one later, so a sandbox that is parked has one in any case. */
+static inline bool jail_has_terminal(const struct jail *jail)
+{
+    return jail->streams.terminal.outer >= 0 || jail_parks(jail);
+}

@@ -113,6 +113,10 @@ static bool obey(struct reaper *reaper, struct progress *progress)
     pid_t foreground;
     if (channel_receive(reaper->channel, &order, NULL) <= 0)
         return false;
+    if (order.type == ORDER_ADOPT) {
+        reaper->timeout_ms = order.count;
+        reaper->listener.writes_host = order.number;
+    }
     if (order.type == ORDER_TERMINATE)
         terminate_all(progress);
     else if (order.type == ORDER_PROCEED)

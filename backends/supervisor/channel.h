@@ -20,6 +20,9 @@ enum message_type {
     ORDER_SIGNAL_ALL,
     ORDER_SIGNAL_FOREGROUND, /* in a guest: to the terminal's foreground group */
     ORDER_TERMINATE,         /* SIGTERM to every process, and SIGKILL after the grace */
+    /* A parked sandbox has a run. To init: its timeout is `count`, and `number` says whether it can
+     * write to the host. To the guest: with the job. */
+    ORDER_ADOPT,
     /* To a virtual machine, which the supervisor cannot see into. */
     ORDER_RESIZE,        /* its terminal, to `size` */
     ORDER_SHOW_TERMINAL, /* say whether anybody waits for input */
@@ -49,7 +52,12 @@ enum handle {
     HANDLE_NETWORK,
     HANDLE_LISTENER,
     HANDLE_GUEST_SOCKET,
-    HANDLE_TMPFS, /* the first of several; an engine may add one to the policy's */
+    HANDLE_INIT, /* these only for a parked sandbox: a pidfd, the two channels, and three cgroups */
+    HANDLE_CHANNEL,
+    HANDLE_GUEST,
+    HANDLE_CGROUP,
+    HANDLE_TMPFS = HANDLE_CGROUP + WALL_PIDS +
+                   1, /* the first of several; an engine may add one to the policy's */
     HANDLE_COUNT = HANDLE_TMPFS + MOST_SIZED_TMPFS + 1,
 
     /* To a guest's init go the three streams, under their own numbers, and its job. */

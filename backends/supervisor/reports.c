@@ -66,18 +66,21 @@ static bool set_stage(struct supervisor *supervisor, struct error *error)
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     if (supervisor->deadline != NEVER)
         supervisor->deadline += clock_now() - began;
-    if (supervisor->staged)
+    if (supervisor->staged && supervisor->handles[HANDLE_INIT] < 0)
         channel_send(supervisor->channel, &(struct message){.type = ORDER_PROCEED});
     return supervisor->staged;
 }
 
 static bool take_jail(struct supervisor *supervisor, const struct message *ready,
-                      struct error *error)
+                      struct result *result)
 {
+    struct error *error = &result->error;
     const int *handles = supervisor->handles;
     supervisor->copied = ready->number;
     if (supervisor->job->stagehand && !set_stage(supervisor, error))
         return false;
+    if (supervisor->job->stagehand)
+        result_lap(result, "copy");
     supervisor->walls->proc = handles[HANDLE_PROC];
     supervisor->walls->sized = &handles[HANDLE_TMPFS];
     supervisor->walls->disk = handles[HANDLE_DISK];
@@ -104,6 +107,7 @@ static void take_outcome(struct supervisor *supervisor, const struct message *fi
                          struct result *result)
 {
     int status = finished->number;
+    result_lap(result, "command");
     result->status = WIFSIGNALED(status) ? STATUS_SIGNALED : STATUS_EXITED;
     result->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     result->code = WEXITSTATUS(status);
@@ -176,8 +180,10 @@ bool reports_hear_init(struct supervisor *supervisor, struct result *result)
         error_set(&result->error, "a message from the sandbox's init did not arrive whole");
         return fail_advising(&result->error, "bx may be short of descriptors; see: ulimit -n");
     }
-    if (building)
-        return take_jail(supervisor, &report, &result->error);
+    if (building) {
+        result_lap(result, "build");
+        return take_jail(supervisor, &report, result);
+    }
     if (heard == 0 || report.type == REPORT_FINISHED)
         take_end(supervisor, heard ? &report : NULL, result);
     else if (report.type == REPORT_KEYBOARD)
@@ -191,14 +197,9 @@ bool reports_hear_init(struct supervisor *supervisor, struct result *result)
     return true;
 }
 
-/* The first caller is the guest's init, since nothing else runs there yet. Nobody gets a second
- * call. */
-static bool welcome_guest(struct supervisor *supervisor, struct error *error)
+static bool release_guest(struct supervisor *supervisor, struct error *error)
 {
     const struct streams *streams = supervisor->streams;
-    supervisor->guest =
-        accept4(supervisor->handles[HANDLE_GUEST_SOCKET], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    fd_close(&supervisor->handles[HANDLE_GUEST_SOCKET]);
     int handles[HANDLE_COUNT];
     channel_no_handles(handles);
     struct message order = {.type = ORDER_PROCEED, .input_offset = -1};
@@ -215,6 +216,23 @@ static bool welcome_guest(struct supervisor *supervisor, struct error *error)
         return fail_errno(error, "cannot give the guest its job");
     streams_launched(supervisor->streams, false);
     return true;
+}
+
+/* The first caller is the guest's init, since nothing else runs there yet. Nobody gets a second
+ * call. */
+static bool welcome_guest(struct supervisor *supervisor, struct error *error)
+{
+    supervisor->guest =
+        accept4(supervisor->handles[HANDLE_GUEST_SOCKET], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    fd_close(&supervisor->handles[HANDLE_GUEST_SOCKET]);
+    return release_guest(supervisor, error);
+}
+
+bool reports_take_parked(struct supervisor *supervisor, const struct message *ready,
+                         struct result *result)
+{
+    result_lap(result, "boot");
+    return take_jail(supervisor, ready, result) && release_guest(supervisor, &result->error);
 }
 
 /* An engine takes longer to shut down than to be killed, and has nothing left to do. */
@@ -241,6 +259,7 @@ bool reports_hear_guest(struct supervisor *supervisor, struct result *result)
     } else if (report.type == REPORT_FAILED) {
         return take_failure(supervisor, &report, result);
     } else if (supervisor->phase == PHASE_BOOTING && report.type == REPORT_READY) {
+        result_lap(result, "boot");
         channel_offer(supervisor->channel, &(struct message){.type = ORDER_PROCEED});
         begin_running(supervisor);
     } else if (supervisor->phase == PHASE_RUNNING && report.type == REPORT_FINISHED) {

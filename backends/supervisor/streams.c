@@ -134,6 +134,12 @@ bool streams_open_log(struct streams *streams, struct error *error)
     return open_pipe(log, &streams->log_inner, error);
 }
 
+void streams_take_log(struct streams *streams, int source)
+{
+    fd_close(&streams->outputs[2].pipe);
+    streams->outputs[2].pipe = fcntl(source, F_DUPFD_CLOEXEC, 3);
+}
+
 const char *streams_read_log(struct streams *streams)
 {
     struct output *log = &streams->outputs[2];

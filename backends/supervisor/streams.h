@@ -35,6 +35,8 @@ void streams_init(struct streams *streams, struct arena *arena);
 bool streams_open(struct streams *streams, const struct job *job, struct error *error);
 /* A pipe whose end is kept, for what an engine has to say when it fails. */
 bool streams_open_log(struct streams *streams, struct error *error);
+/* Reads that log from a copy of `source` instead, which does not block. */
+void streams_take_log(struct streams *streams, int source);
 /* All that the engine has said, without white space at its ends. */
 const char *streams_read_log(struct streams *streams);
 /* Closes bx's copies of the inner ends, except those that a guest is still to be sent. */

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -63,6 +64,13 @@ static void inspect(struct supervisor *supervisor)
     }
 }
 
+static bool kill_init(const struct supervisor *supervisor)
+{
+    return supervisor->init > 0 ? kill(supervisor->init, SIGKILL) == 0
+                                : syscall(SYS_pidfd_send_signal, supervisor->handles[HANDLE_INIT],
+                                          SIGKILL, NULL, 0) == 0;
+}
+
 static bool keeps_deadline(const struct supervisor *supervisor)
 {
     return !supervisor->timed_out && supervisor->phase != PHASE_HALTING;
@@ -83,7 +91,7 @@ static bool keep_time(struct supervisor *supervisor, struct result *result)
         supervisor->give_up_at = now + GRACE + GRACE / 2;
     }
     if (now >= supervisor->give_up_at && supervisor->phase < PHASE_DRAINING) {
-        kill(supervisor->init, SIGKILL);
+        kill_init(supervisor);
         supervisor->give_up_at = NEVER;
     } else if (now >= supervisor->give_up_at) {
         supervisor->phase = PHASE_DONE;
@@ -146,8 +154,12 @@ void supervisor_close(struct supervisor *supervisor)
         dprintf(STDERR_FILENO, "\r\033[K");
     fd_close(&supervisor->channel);
     fd_close(&supervisor->guest);
+    /* A keeper waits for the rest of what a parked one leaves. */
+    if (supervisor->handles[HANDLE_INIT] >= 0 && !supervisor->emptied && kill_init(supervisor))
+        TEMP_FAILURE_RETRY(
+            poll(&(struct pollfd){supervisor->handles[HANDLE_INIT], POLLIN, 0}, 1, -1));
     for_each_in (handle, supervisor->handles)
         fd_close(handle);
-    if (supervisor->init > 0 && kill(supervisor->init, SIGKILL) == 0)
+    if (supervisor->init > 0 && kill_init(supervisor))
         TEMP_FAILURE_RETRY(waitpid(supervisor->init, NULL, 0));
 }

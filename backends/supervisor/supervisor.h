@@ -11,8 +11,8 @@ struct supervisor {
     const struct job *job;
     struct streams *streams;
     struct walls *walls;
-    pid_t init;                  /* set by whoever launches it */
-    int channel;                 /* likewise */
+    pid_t init;  /* set by whoever launches it; a parked one has HANDLE_INIT instead */
+    int channel; /* likewise */
     const struct engine *engine; /* likewise; NULL without one */
     int guest;                   /* the channel to its guest's init, once that has called */
     int signals;
@@ -64,3 +64,6 @@ void supervisor_order(const struct supervisor *supervisor, enum message_type ord
 /* Each takes what has arrived. False if the sandbox has failed. */
 bool reports_hear_init(struct supervisor *supervisor, struct result *result);
 bool reports_hear_guest(struct supervisor *supervisor, struct result *result);
+/* For a sandbox whose channels and handles are there already: lets its command start. */
+bool reports_take_parked(struct supervisor *supervisor, const struct message *ready,
+                         struct result *result);

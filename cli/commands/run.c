@@ -1,5 +1,6 @@
 /* bx run: options, policy, backend, report. */
 #include "backends/backend.h"
+#include "backends/base/clock.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/jail/view/view.h"
@@ -72,6 +73,8 @@ static int report(const struct options *options, const struct job *job, const st
     if (job->capture) {
         json_t *object = json_result(job->id, job->policy, result);
         json_add_porter(object, porter);
+        if (options->timings)
+            json_object_set_new(object, "timings", json_timings(result));
         json = json_line(job->arena, object);
     }
     if (file >= 0 && !fd_write_all(file, json, strlen(json))) {
@@ -82,6 +85,8 @@ static int report(const struct options *options, const struct job *job, const st
     if (!options->json) {
         message_result(result, !options->quiet && isatty(STDERR_FILENO));
         message_porter(porter, options->quiet);
+        if (options->timings)
+            message_timings(result);
     } else if (message_output(json) != 0) {
         status = EXIT_BX_ERROR;
     }
@@ -97,6 +102,7 @@ static void carry_out(struct gate *gate, struct job *job, const char *from, stru
     auto_fd image = policy->image ? image_lend(job->arena, policy, &result->error) : -1;
     if ((policy->image && image < 0) || !record_start(gate, &result->error))
         return;
+    result_lap(result, "gate");
     job->count_changes &= !policy->keep;
     if (porter_open(porter, job, from, &result->error))
         backend_run(job, result);
@@ -104,12 +110,13 @@ static void carry_out(struct gate *gate, struct job *job, const char *from, stru
     result->level = MAX(result->level, gate->level);
     if (!record_end(gate, result, &error))
         message_error(&error);
+    result_lap(result, "finish");
 }
 
 int command_run(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
-    struct result result = {.status = STATUS_ERROR, .level = -1};
+    struct result result = {.status = STATUS_ERROR, .level = -1, .lap_began = clock_now()};
     struct options options;
     bool ready = options_parse(&options, arena, invocation->arguments, &result.error);
     if (ready && options.help)
@@ -139,6 +146,7 @@ int command_run(const struct invocation *invocation)
         ready &=
             open_result_file(&gate, options.result_file, &file, &job, ready ? &result : &later);
     struct porter porter = {0};
+    result_lap(&result, "policy");
     if (ready && gate_judge(&gate, &job, &result) && gate_admit(&gate, &result))
         carry_out(&gate, &job, options.from, &porter, &result);
     else if (result.status == STATUS_DENIED && !record_refusal(&gate, &result, &later.error))

@@ -137,13 +137,11 @@ const struct flag flags[] = {
     {"ceiling", 0, "FILE", FLAG_CEILING, .help = "refuse whatever this profile does not grant"},
     {"json", 0, NULL, FLAG_JSON, .help = "capture the output and print the result as JSON"},
     {"result", 0, "FILE", FLAG_RESULT, .help = "write that result to FILE while output streams"},
+    {"timings", 0, NULL, FLAG_TIMINGS, .help = "say where the run's time went"},
     {"quiet", 'q', NULL, FLAG_QUIET, .help = "say nothing of discarded or kept changes"},
     {"help", 'h', NULL, FLAG_HELP, .help = "show this help"},
 };
 const size_t flag_count = COUNT_OF(flags);
-
-/* Names that are spoken for. To accept one and do nothing would be weaker in silence. */
-static const char planned_flags[] = "timings";
 
 bool key_find(struct arena *arena, const char *name, enum key_id *id, struct error *error)
 {
@@ -179,11 +177,8 @@ const struct flag *flag_find(struct arena *arena, const char *name, struct error
     struct strings names = {0};
     for_each_in (flag, flags)
         vector_push(arena, &names, flag->name);
-    if (text_in_list(name, planned_flags, ' '))
-        error_set(error, "--%s is not supported by this release", name);
-    else
-        error_set(error, "unknown option '--%.200s'; did you mean '--%s'?", name,
-                  text_nearest(name, &names));
+    error_set(error, "unknown option '--%.200s'; did you mean '--%s'?", name,
+              text_nearest(name, &names));
     return NULL;
 }
 

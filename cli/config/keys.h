@@ -120,6 +120,7 @@ enum flag_action {
     FLAG_SHELL,
     FLAG_JSON,
     FLAG_RESULT,
+    FLAG_TIMINGS,
     FLAG_QUIET,
     FLAG_HELP,
 };

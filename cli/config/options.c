@@ -30,6 +30,7 @@ static void take(struct options *options, const struct flag *flag, const char *a
     else if (flag->action <= FLAG_SET)
         vector_push(options->arena, &options->given, {flag, argument});
     options->json |= flag->action == FLAG_JSON;
+    options->timings |= flag->action == FLAG_TIMINGS;
     options->quiet |= flag->action == FLAG_QUIET;
     options->help |= flag->action == FLAG_HELP;
 }

@@ -15,7 +15,7 @@ struct options {
     } given; /* those that set keys */
     const char *profile, *from, *shell_text, *result_file, *token;
     struct strings ceilings;
-    bool json, quiet, help;
+    bool json, timings, quiet, help;
     struct strings operands; /* what follows the options */
 };
 

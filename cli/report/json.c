@@ -125,6 +125,15 @@ const char *json_line(struct arena *arena, json_t *value)
     return line.data;
 }
 
+json_t *json_timings(const struct result *result)
+{
+    json_t *timings = json_object();
+    for_each_in (lap, result->laps)
+        if (lap->name)
+            json_object_set_new(timings, lap->name, json_real((double)lap->us / 1000));
+    return timings;
+}
+
 json_t *json_outcome(const struct result *result)
 {
     bool explained = result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
@@ -159,7 +168,7 @@ json_t *json_result(const char *id, const struct policy *policy, const struct re
         {"landlock", json_boolean(result->landlock)},
         {"session", json_from_text(policy ? policy->session : NULL)},
         {"image", json_from_text(policy ? policy->image : NULL)},
-        {"warm", json_false()},
+        {"warm", json_boolean(result->warm)},
         {"workspace", json_from_text(result->workspace)},
         {"workspace_mode", json_from_text(result->workspace_mode)},
         {"discarded_changes", count(result->discarded_changes)},

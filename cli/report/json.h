@@ -19,3 +19,5 @@ const char *json_line(struct arena *arena, json_t *value);
 json_t *json_result(const char *id, const struct policy *policy, const struct result *result);
 /* The part of it that says what became of the run, without any output. */
 json_t *json_outcome(const struct result *result);
+/* Milliseconds for each step. */
+json_t *json_timings(const struct result *result);

@@ -110,3 +110,17 @@ void message_result(const struct result *result, bool mention_changes)
         say(&line, "; ");
     }
 }
+
+void message_timings(const struct result *result)
+{
+    auto_arena arena = {0};
+    struct builder line = {.arena = &arena};
+    int64_t total = 0;
+    for_each_in (lap, result->laps) {
+        if (lap->name)
+            builder_format(&line, "%s %.2f, ", lap->name, (double)lap->us / 1000);
+        total += lap->us;
+    }
+    message_note(text_format(&arena, "%sin all %.2f ms%s", builder_text(&line),
+                             (double)total / 1000, result->warm ? ", warm" : ""));
+}

@@ -9,5 +9,6 @@ int message_error(const struct error *error);
 void message_note(const char *text);
 /* The few lines, usually none, that a finished run calls for. */
 void message_result(const struct result *result, bool mention_changes);
+void message_timings(const struct result *result);
 /* Writes to standard output. Returns 0, or says why it could not and returns bx's exit status. */
 int message_output(const char *text);

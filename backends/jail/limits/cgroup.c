@@ -106,15 +106,27 @@ static bool write_limit(struct arena *arena, const struct cgroup_node *node, enu
             file_write(group, "memory.swappiness", "0"));
 }
 
+static void note_holder(struct cgroup *cgroup, enum wall_kind wall, struct cgroup_node *node,
+                        struct wall *walls)
+{
+    cgroup->holder[wall] = node;
+    walls[wall].enforced_by = node->version == 1 ? "cgroup1" : "cgroup2";
+    walls[wall].hard = true;
+}
+
+void cgroup_borrow(struct cgroup *cgroup, enum wall_kind wall, int directory, int version,
+                   struct wall *walls)
+{
+    cgroup->nodes[wall] = (struct cgroup_node){.version = version, .directory = directory};
+    note_holder(cgroup, wall, &cgroup->nodes[wall], walls);
+}
+
 static void hold_wall(struct setup *setup, enum wall_kind wall, const char *parent_path,
                       int version)
 {
     struct cgroup_node *node = open_node(setup->cgroup, parent_path, version);
-    if (!node || !write_limit(setup->arena, node, wall, setup->walls[wall].value))
-        return;
-    setup->cgroup->holder[wall] = node;
-    setup->walls[wall].enforced_by = version == 1 ? "cgroup1" : "cgroup2";
-    setup->walls[wall].hard = true;
+    if (node && write_limit(setup->arena, node, wall, setup->walls[wall].value))
+        note_holder(setup->cgroup, wall, node, setup->walls);
 }
 
 static bool lists_controller(int group, const char *file, const char *controller)
@@ -162,6 +174,10 @@ static void switch_on(struct setup *setup, int own, const char *own_path, const 
 static void hold_with_version_2(struct setup *setup, const bool *wanted)
 {
     const char *own_path = own_group(setup, "");
+    /* A pool's keepers share the leaf that it has stepped into. */
+    if (own_path && text_equal(path_name(own_path),
+                               text_format(setup->arena, "bx-%d-pool-supervisor", getppid())))
+        own_path = path_parent(setup->arena, own_path);
     auto_fd own = own_path ? open(own_path, O_PATH | O_CLOEXEC) : -1;
     if (own < 0 || faccessat(own, "cgroup.procs", W_OK, 0) < 0)
         return;
@@ -270,12 +286,18 @@ void cgroup_sweep(const struct cgroup *cgroup)
     }
 }
 
-void cgroup_destroy(struct cgroup *cgroup)
+void cgroup_remove_groups(struct cgroup *cgroup)
 {
     for (size_t i = 0; i < cgroup->count; i++) {
         close_node(cgroup, &cgroup->nodes[i]);
         fd_close(&cgroup->nodes[i].parent);
     }
+    cgroup->count = 0;
+}
+
+void cgroup_destroy(struct cgroup *cgroup)
+{
+    cgroup_remove_groups(cgroup);
     if (cgroup->own_leaf)
         leave_leaf(cgroup);
     *cgroup = (struct cgroup){0};

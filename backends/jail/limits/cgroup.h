@@ -26,6 +26,9 @@ struct cgroup {
 /* Takes on every wall with a value that it can, and says so in `walls`. The rest are left as is. */
 void cgroup_create(struct cgroup *cgroup, struct arena *arena, const struct host_mounts *mounts,
                    const char *id, struct wall *walls);
+/* Reads a wall from another's group, which stays theirs to close and to remove. */
+void cgroup_borrow(struct cgroup *cgroup, enum wall_kind wall, int directory, int version,
+                   struct wall *walls);
 /* The directory for CLONE_INTO_CGROUP, or -1. */
 int cgroup_clone_target(const struct cgroup *cgroup);
 /* Moves the calling, single-threaded process into the version 1 groups. */
@@ -38,4 +41,6 @@ uint64_t cgroup_peak_memory(const struct cgroup *cgroup);
 
 /* Removes what runs that were killed have left beside this run's groups. */
 void cgroup_sweep(const struct cgroup *cgroup);
+/* Leaves bx where it has stepped aside to; cgroup_destroy undoes that too. */
+void cgroup_remove_groups(struct cgroup *cgroup);
 void cgroup_destroy(struct cgroup *cgroup);

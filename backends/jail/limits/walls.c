@@ -48,7 +48,6 @@ bool walls_complete(struct walls *walls, const struct host_mounts *mounts, struc
     chosen[WALL_PIDS].value = policy->pids;
     if (walls->guest_holds_pids)
         chosen[WALL_PIDS].enforced_by = NULL;
-    cores_choose(&walls->cores, policy->millicores);
     bool cores_suffice =
         walls->cores.pinned && policy->millicores >= (uint64_t)CPU_COUNT(&walls->cores.set) * 1000;
     walls->watch_memory = policy->memory_bytes != NO_LIMIT && !walls->cgroup.holder[WALL_MEMORY];

@@ -26,7 +26,8 @@ struct walls {
 
 /* Fills in the values of `held`, for cgroup_create to take on those that it can. */
 void walls_init(struct walls *walls, const struct policy *policy, const struct engine *engine);
-/* Finds a mechanism for each wall that no cgroup holds, and says so in the result. */
+/* Once the cores are chosen: finds a mechanism for each wall that no cgroup holds, and says so in
+ * the result. */
 bool walls_complete(struct walls *walls, const struct host_mounts *mounts, struct result *result,
                     struct error *error);
 /* In the command's process, within its user namespace. `others` is the number of bx's own

@@ -56,6 +56,11 @@ bool tree_allow_execution(int tree)
     return set_attributes(tree, (struct mount_attr){.attr_clr = MOUNT_ATTR_NOEXEC}, false);
 }
 
+bool tree_share(int tree)
+{
+    return set_attributes(tree, (struct mount_attr){.propagation = MS_SHARED}, false);
+}
+
 bool tree_idmap(int tree, int user_namespace)
 {
     struct mount_attr idmap = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)user_namespace};

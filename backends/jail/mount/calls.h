@@ -17,6 +17,7 @@ bool tree_attach(int tree, int directory, const char *path);
 bool tree_restrict(int tree, uint64_t attributes, bool recursive);
 bool tree_allow_writes(int tree);
 bool tree_allow_execution(int tree);
+bool tree_share(int tree);
 bool tree_idmap(int tree, int user_namespace);
 
 /* mount(2), which for a plain bind is quicker than cloning and attaching. */

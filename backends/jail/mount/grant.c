@@ -1,6 +1,8 @@
 /* Mounts one entry of the view in the way that its kind asks for. */
 #include "backends/base/fd.h"
+#include "backends/base/path.h"
 #include "backends/base/units.h"
+#include "backends/jail/engine.h"
 #include "backends/jail/mount/calls.h"
 #include "backends/jail/mount/site.h"
 
@@ -49,6 +51,15 @@ static int sized_tree(struct site *site, const struct view_mount *mount)
         return -1;
     rootfs->sized_count++;
     return fd_take(&tree);
+}
+
+static int late_tree(void)
+{
+    auto_fd tree = tree_create("tmpfs", (const char *[]){"mode", "755", NULL}, MOUNT_HARMLESS);
+    return tree >= 0 && mkdirat(tree, path_name(LATE_ROOT), 0755) == 0 &&
+                   tree_restrict(tree, MOUNT_READ_ONLY, false) && tree_share(tree)
+               ? fd_take(&tree)
+               : -1;
 }
 
 static mode_t top_mode(const struct view_mount *mount)
@@ -156,6 +167,9 @@ static int writable_tree(struct site *site, const struct view_mount *mount, int 
         break;
     case MOUNT_TMPFS:
         tree = sized_tree(site, mount);
+        break;
+    case MOUNT_LATE:
+        tree = late_tree();
         break;
     case MOUNT_GUEST_ROOT:
         tree = fd_take(&site->guest_root);

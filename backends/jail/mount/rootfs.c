@@ -203,19 +203,25 @@ int rootfs_reopen(const struct identity *identity, const char *path, const struc
     return open(fd_name(tree).path, O_RDONLY | O_CLOEXEC);
 }
 
+static struct site site_for(struct rootfs *rootfs, const struct view *view,
+                            const struct identity *identity, const struct host_mounts *host)
+{
+    *rootfs = (struct rootfs){.proc = -1, .disk = -1, .workspace_layer = -1, .guest_socket = -1};
+    return (struct site){.arena = view->arena,
+                         .view = view,
+                         .identity = identity,
+                         .host = host,
+                         .rootfs = rootfs,
+                         .root = -1,
+                         .guest_root = -1,
+                         .home_overlay = -1,
+                         .idmap.fd = -1};
+}
+
 bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct identity *identity,
                   const struct host_mounts *host, int devpts, struct error *error)
 {
-    *rootfs = (struct rootfs){.proc = -1, .disk = -1, .workspace_layer = -1, .guest_socket = -1};
-    struct site site = {.arena = view->arena,
-                        .view = view,
-                        .identity = identity,
-                        .host = host,
-                        .rootfs = rootfs,
-                        .root = -1,
-                        .guest_root = -1,
-                        .home_overlay = -1,
-                        .idmap.fd = -1};
+    struct site site = site_for(rootfs, view, identity, host);
     /* A guest has a /dev of its own. */
     bool two_roots = view->has_guest && view->policy->image;
     bool built = open_site(&site, error) &&
@@ -231,6 +237,25 @@ bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct i
     fd_close(&site.home_overlay);
     fd_close(&site.idmap.fd);
     return built;
+}
+
+int rootfs_build_late(struct rootfs *rootfs, const struct view *view,
+                      const struct identity *identity, const struct host_mounts *host,
+                      struct error *error)
+{
+    struct site site = site_for(rootfs, view, identity, host);
+    const char *const kernels[] = {"root/dev", "root/proc", "root/sys"};
+    if (!open_site(&site, error) ||
+        !(view->policy->image ? mount_image(&site, error) : mount_system(&site, error)))
+        return -1;
+    for_each_in (point, kernels)
+        mkdir(*point, 0755);
+    if (!mount_grants(&site, -1, error))
+        return -1;
+    int tree = tree_restrict(site.root, MOUNT_READ_ONLY, false) ? tree_clone(site.root, "") : -1;
+    if (tree < 0)
+        error_set_errno(error, "cannot make the guest's root");
+    return tree;
 }
 
 bool rootfs_enter(struct error *error)

@@ -20,6 +20,11 @@ int rootfs_create_devpts(struct error *error);
 /* Leaves the new root as the current directory. The umask must be 0. */
 bool rootfs_build(struct rootfs *rootfs, const struct view *view, const struct identity *identity,
                   const struct host_mounts *host, int devpts, struct error *error);
+/* Only a guest's root, as a tree that is not attached; or -1. For a process that is about to end.
+ */
+int rootfs_build_late(struct rootfs *rootfs, const struct view *view,
+                      const struct identity *identity, const struct host_mounts *host,
+                      struct error *error);
 /* Makes it the root of every process in the namespace, and drops the host's. */
 bool rootfs_enter(struct error *error);
 

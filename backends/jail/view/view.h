@@ -35,6 +35,7 @@ enum mount_kind {
     MOUNT_SCRATCH,       /* an empty directory on the run's disk */
     MOUNT_TMPFS,         /* an empty directory with a size of its own */
     MOUNT_GUEST_ROOT, /* all that is mounted so far, again, for an engine to serve to its guest */
+    MOUNT_LATE,       /* LATE_DIRECTORY, whose mounts propagate to the engine */
     MOUNT_ALIAS,      /* /work again, at the workspace's host path */
 };
 
