@@ -25,10 +25,13 @@ struct relay {
 struct guest {
     struct guest_job job;
     int channel;
-    int terminal; /* or -1 */
-    int input;    /* a file that is standard input, or -1 */
-    int cgroup;   /* in a virtual machine, the command's; otherwise -1 */
-    bool late;    /* it was parked, and its run's root is LATE_ROOT */
+    int terminal;         /* or -1 */
+    int input;            /* a file that is standard input, or -1 */
+    int cgroup;           /* in a virtual machine, the command's; otherwise -1 */
+    bool late;            /* it was parked, and its run's root is LATE_ROOT; then: */
+    pid_t standby;        /* the command's process, forked beforehand */
+    int gate;             /* the channel to that */
+    struct message start; /* the order that came with the streams */
     enum stream_kind kinds[3];
     int handles[HANDLE_COUNT];
     struct relay relays[2];
@@ -38,10 +41,14 @@ struct guest {
 /* call.c */
 /* A guest without descriptors. */
 void guest_init(struct guest *guest);
-/* Connects to GUEST_SOCKET, and takes the job and the streams. Between the two, a guest that was
- * parked `settle`s its root. */
-bool guest_call_supervisor(struct guest *guest, bool (*settle)(struct guest *, struct error *),
-                           struct arena *arena, struct error *error);
+/* Connects to GUEST_SOCKET, and takes the job and the streams. */
+bool guest_call_supervisor(struct guest *guest, struct arena *arena, struct error *error);
+/* The next message on `channel`, with the job and the streams if they come with it. */
+bool guest_take_order(struct guest *guest, int channel, struct message *order, struct arena *arena,
+                      struct error *error);
+
+/* parked.c: returns once the guest has a run, and that run's root is ready. */
+bool guest_park(struct guest *guest, struct arena *arena, struct error *error);
 
 /* init.c: starts the command, reaps, and reports. */
 _Noreturn void guest_serve(struct guest *guest, struct arena *arena);
@@ -57,3 +64,5 @@ void relays_finish(struct guest *guest);
 bool guest_enter_late_root(const struct guest *guest, struct error *error);
 /* In the forked process. It waits for the other end of `gate` to be closed. */
 _Noreturn void guest_become_command(const struct guest *guest, int gate);
+/* The same, forked before there is a run: the job and the streams come through `gate`. */
+_Noreturn void guest_stand_by(struct guest *guest, int gate, struct arena *arena);

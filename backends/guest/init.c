@@ -18,13 +18,17 @@ static bool step_aside(const struct guest *guest, struct error *error)
     return identity_drop_privileges(KEEP_FOR_GUEST_INIT, error);
 }
 
-static bool start(struct guest *guest, struct reaper *reaper, struct error *error)
+/* Either way, the command then waits for the gate to be closed. */
+static bool set_command_going(struct guest *guest, struct reaper *reaper, struct error *error)
 {
     sigset_t all;
     int gate[2];
     sigfillset(&all);
-    if (!relays_open(guest, error))
-        return false;
+    if (guest->late) {
+        reaper->command = guest->standby;
+        return channel_send_handles(guest->gate, &guest->start, guest->handles) ||
+               fail_errno(error, "the guest cannot start the command");
+    }
     if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || pipe2(gate, O_CLOEXEC) < 0 ||
         (reaper->command = process_fork_into(guest->cgroup)) < 0)
         return fail_errno(error, "the guest cannot start the command");
@@ -32,13 +36,21 @@ static bool start(struct guest *guest, struct reaper *reaper, struct error *erro
         close(gate[1]);
         guest_become_command(guest, gate[0]);
     }
+    close(gate[0]);
+    guest->gate = gate[1];
+    return true;
+}
+
+static bool start(struct guest *guest, struct reaper *reaper, struct error *error)
+{
+    if (!relays_open(guest, error) || !set_command_going(guest, reaper, error))
+        return false;
     /* The command does this too. Here, it is done by the time that the supervisor hears of it. */
     if (guest->cgroup >= 0 && guest->terminal >= 0 &&
         setpgid(reaper->command, reaper->command) == 0)
         tcsetpgrp(guest->terminal, reaper->command);
     for_each_in (handle, guest->handles)
         fd_close(handle);
-    close(gate[0]);
     if (!guest_enter_late_root(guest, error) || !step_aside(guest, error) ||
         !relays_start(guest, error))
         return false;
@@ -46,7 +58,7 @@ static bool start(struct guest *guest, struct reaper *reaper, struct error *erro
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
     channel_send(guest->channel, &(struct message){.type = REPORT_READY});
-    close(gate[1]);
+    fd_close(&guest->gate);
     return true;
 }
 

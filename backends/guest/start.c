@@ -77,9 +77,10 @@ static bool confine(const struct guest *guest, struct error *error)
         return fail_errno(error, "cannot give the command a process group");
     umask(settings->umask);
     return connect_streams(guest, error) &&
-           (guest->cgroup >= 0 ? take_real_user(settings, error)
-                               : take_mapped_user(settings, error)) &&
-           guest_enter_late_root(guest, error) && identity_drop_privileges(KEEP_NOTHING, error) &&
+           (guest->late          ? guest_enter_late_root(guest, error)
+            : guest->cgroup >= 0 ? take_real_user(settings, error)
+                                 : take_mapped_user(settings, error)) &&
+           identity_drop_privileges(guest->late ? KEEP_FOR_INIT : KEEP_NOTHING, error) &&
            exec_enter_directory(guest->job.cwd, error);
 }
 
@@ -108,5 +109,17 @@ _Noreturn void guest_become_command(const struct guest *guest, int gate)
         exec_explain(job->argv.items[0], job->cwd, getenv("PATH"), number, &outcome);
     }
     channel_send_failure(guest->channel, outcome.status, &outcome.error);
+    _exit(EXIT_BX_ERROR);
+}
+
+_Noreturn void guest_stand_by(struct guest *guest, int gate, struct arena *arena)
+{
+    struct error error;
+    struct message order = {.type = REPORT_READY};
+    if (take_mapped_user(&guest->job.settings, &error) &&
+        identity_empty_bounding_set(NULL, 0, &error) && channel_send(gate, &order) &&
+        guest_take_order(guest, gate, &order, arena, &error))
+        guest_become_command(guest, gate);
+    channel_send_failure(guest->channel, STATUS_ERROR, &error);
     _exit(EXIT_BX_ERROR);
 }

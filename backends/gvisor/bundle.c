@@ -3,7 +3,6 @@
 
 #include "backends/base/libraries.h"
 #include "backends/base/path.h"
-#include "backends/gvisor/gvisor.h"
 #include "backends/jail/engine.h"
 
 #include <jansson.h>

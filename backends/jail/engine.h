@@ -14,6 +14,10 @@
 /* In a parked guest's root: where its run's whole root will be mounted. */
 #define LATE_DIRECTORY ENGINE_DIRECTORY "/late"
 #define LATE_ROOT LATE_DIRECTORY "/root"
+/* That directory again, through mounts that runsc does not cache: as it is, and with
+ * nothing that can be executed. */
+#define LIVE_DIRECTORY ENGINE_DIRECTORY "/live"
+#define INERT_DIRECTORY ENGINE_DIRECTORY "/inert"
 
 enum { ENGINE_FIRST_DESCRIPTOR = 3, ENGINE_DESCRIPTORS = 4 };
 

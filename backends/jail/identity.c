@@ -115,6 +115,18 @@ bool identity_leave_root(const struct identity *identity, struct error *error)
     return true;
 }
 
+bool identity_empty_bounding_set(const int *kept, int count, struct error *error)
+{
+    for (cap_value_t capability = 0; capability < cap_max_bits(); capability++) {
+        bool stays = false;
+        for (int i = 0; i < count; i++)
+            stays |= kept[i] == capability;
+        if (!stays && cap_drop_bound(capability) < 0)
+            return fail_errno(error, "cannot empty the capability bounding set");
+    }
+    return true;
+}
+
 bool identity_drop_privileges(enum privileges keep, struct error *error)
 {
     /* An engine writes to the files that its guest creates read-only, and runsc builds namespaces
@@ -127,13 +139,8 @@ bool identity_drop_privileges(enum privileges keep, struct error *error)
     int count = keep == KEEP_FOR_ENGINE ? (int)COUNT_OF(for_engine)
                                         : keep == KEEP_FOR_GUEST_INIT || keep == KEEP_FOR_EMULATOR;
     bool will_exec = keep != KEEP_FOR_INIT && keep != KEEP_FOR_GUEST_INIT;
-    for (cap_value_t capability = 0; will_exec && capability < cap_max_bits(); capability++) {
-        bool stays = false;
-        for (int i = 0; i < count; i++)
-            stays |= kept[i] == capability;
-        if (!stays && cap_drop_bound(capability) < 0)
-            return fail_errno(error, "cannot empty the capability bounding set");
-    }
+    if (will_exec && !identity_empty_bounding_set(kept, count, error))
+        return false;
     /* The ambient set is a subset of these, and goes with them. It is how a user who is not root
      * takes a capability through exec. */
     if (!set_only(kept, count, keep == KEEP_FOR_EMULATOR) ||

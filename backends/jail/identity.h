@@ -43,6 +43,8 @@ enum privileges {
     KEEP_FOR_EMULATOR,   /* what QEMU needs there to serve files */
 };
 
+/* But for the `count` capabilities in `kept`. */
+bool identity_empty_bounding_set(const int *kept, int count, struct error *error);
 /* Gives up capabilities, and sets no-new-privileges. */
 bool identity_drop_privileges(enum privileges keep, struct error *error);
 

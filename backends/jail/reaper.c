@@ -25,6 +25,7 @@
 struct progress {
     bool ended;   /* the command has, with `status` */
     bool stopped; /* and the supervisor has been told */
+    bool halted;
     int status;
     uint64_t last_tasks;
     uint64_t ended_by_bx;
@@ -124,6 +125,8 @@ static bool obey(struct reaper *reaper, struct progress *progress)
     else if (order.type == ORDER_SIGNAL_FOREGROUND &&
              (foreground = tcgetpgrp(reaper->terminal)) > 1)
         kill(-foreground, order.number);
+    else if (order.type == ORDER_HALT)
+        progress->halted = kill(-1, SIGKILL) == 0;
     else if (order.type == ORDER_SIGNAL_ALL)
         kill(-1, order.number);
     /* Once the command is reaped, its number may be another process's. */
@@ -165,7 +168,7 @@ bool reaper_run(struct reaper *reaper, struct message *finished)
     struct pollfd waits[] = {
         {signals, POLLIN, 0}, {reaper->channel, POLLIN, 0}, {reaper->listener.fd, POLLIN, 0}};
 
-    while (reap(reaper, &progress)) {
+    while (!progress.halted && reap(reaper, &progress)) {
         int64_t now = clock_now();
         if (now >= progress.term_at && now < progress.ended_at + LONGEST_LINGER &&
             count_processes(true) > 0) {

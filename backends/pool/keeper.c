@@ -7,26 +7,44 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* First its call, which is answered with the order to park, and then that it has. */
+static bool hear_guest(struct supervisor *supervisor, bool *parked, struct error *error)
+{
+    struct message report = {.type = ORDER_PARK};
+    int handles[HANDLE_COUNT];
+    if (supervisor->guest >= 0) {
+        *parked =
+            channel_receive(supervisor->guest, &report, NULL) > 0 && report.type == REPORT_READY;
+        return *parked || fail(error, "runsc could not start the sandbox: %s", report.first);
+    }
+    channel_no_handles(handles);
+    handles[HANDLE_GUEST_JOB] = supervisor->engine->guest_job;
+    supervisor->guest =
+        accept4(supervisor->handles[HANDLE_GUEST_SOCKET], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    fd_close(&supervisor->handles[HANDLE_GUEST_SOCKET]);
+    return channel_send_handles(supervisor->guest, &report, handles) ||
+           fail_errno(error, "cannot hear the guest");
+}
+
 static bool await_guest(struct jail *jail, struct supervisor *supervisor, struct result *result)
 {
     int64_t deadline = clock_now() + LONGEST_START;
-    while (supervisor->phase <= PHASE_BOOTING) {
-        struct pollfd waits[] = {{supervisor->channel, POLLIN, 0},
-                                 {supervisor->handles[HANDLE_GUEST_SOCKET], POLLIN, 0},
-                                 {jail->engine->berth->pool, POLLIN, 0}};
+    bool parked = false;
+    while (!parked && supervisor->phase <= PHASE_BOOTING) {
+        struct pollfd waits[] = {
+            {supervisor->channel, POLLIN, 0},
+            {supervisor->guest < 0 ? supervisor->handles[HANDLE_GUEST_SOCKET] : supervisor->guest,
+             POLLIN, 0},
+            {jail->engine->berth->pool, POLLIN, 0}};
         if (poll(waits, COUNT_OF(waits), clock_poll_timeout(deadline)) <= 0 || waits[2].revents)
             return fail(&result->error, "runsc takes too long to start the sandbox");
-        if (waits[1].revents) {
-            supervisor->guest = accept4(waits[1].fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-            fd_close(&supervisor->handles[HANDLE_GUEST_SOCKET]);
-            return supervisor->guest >= 0 || fail_errno(&result->error, "cannot hear the guest");
-        }
-        if (!reports_hear_init(supervisor, result))
+        if (waits[1].revents ? !hear_guest(supervisor, &parked, &result->error)
+                             : !reports_hear_init(supervisor, result))
             return false;
         if (supervisor->handles[HANDLE_TERMINAL] >= 0)
             streams_take_log(&jail->streams, supervisor->handles[HANDLE_TERMINAL]);
     }
-    return false;
+    return parked;
 }
 
 static void hand_over(const struct jail *jail, struct supervisor *supervisor, int init, int caller)

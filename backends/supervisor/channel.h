@@ -20,6 +20,8 @@ enum message_type {
     ORDER_SIGNAL_ALL,
     ORDER_SIGNAL_FOREGROUND, /* in a guest: to the terminal's foreground group */
     ORDER_TERMINATE,         /* SIGTERM to every process, and SIGKILL after the grace */
+    ORDER_HALT, /* SIGKILL to every process, and the report at once: a keeper waits for them */
+    ORDER_PARK, /* to a guest, with a job that has no command */
     /* A parked sandbox has a run. To init: its timeout is `count`, and `number` says whether it can
      * write to the host. To the guest: with the job. */
     ORDER_ADOPT,

@@ -1,6 +1,7 @@
 /* What the supervisor makes of messages from the jail's init, and from a guest's. The guest's are
  * hostile: it is believed about the command's outcome, and about nothing else. */
 #include "backends/base/fd.h"
+#include "backends/jail/limits/usage.h"
 #include "backends/supervisor/supervisor.h"
 
 #include <errno.h>
@@ -149,8 +150,8 @@ static void take_end(struct supervisor *supervisor, const struct message *finish
 {
     if (finished) {
         supervisor->emptied = true;
-        result->cpu_us = finished->cpu_us;
-        result->peak_memory_bytes = finished->peak_bytes;
+        result->cpu_us = MAX(result->cpu_us, finished->cpu_us);
+        result->peak_memory_bytes = MAX(result->peak_memory_bytes, finished->peak_bytes);
     }
     if (supervisor->phase != PHASE_HALTING) {
         supervisor->timed_out |=
@@ -236,10 +237,20 @@ bool reports_take_parked(struct supervisor *supervisor, const struct message *re
 }
 
 /* An engine takes longer to shut down than to be killed, and has nothing left to do. */
-static void halt_engine(struct supervisor *supervisor)
+static void halt_engine(struct supervisor *supervisor, struct result *result)
 {
+    const struct job *job = supervisor->job;
     drop_guest(supervisor);
-    supervisor_order(supervisor, ORDER_SIGNAL_ALL, SIGKILL);
+    /* Its files are read only once every process is gone. */
+    if (supervisor->handles[HANDLE_INIT] >= 0 && !job->stagehand) {
+        struct usage usage =
+            job->capture ? usage_measure(supervisor->walls->proc, USAGE_CPU) : (struct usage){0};
+        result->cpu_us = usage.cpu_us;
+        result->peak_memory_bytes = usage.private_bytes + usage.shared_bytes;
+        channel_offer(supervisor->channel, &(struct message){.type = ORDER_HALT});
+    } else {
+        supervisor_order(supervisor, ORDER_SIGNAL_ALL, SIGKILL);
+    }
     supervisor->phase = PHASE_HALTING;
     supervisor->throttled = false;
     supervisor->next_inspection = NEVER;
@@ -268,7 +279,7 @@ bool reports_hear_guest(struct supervisor *supervisor, struct result *result)
             lseek(supervisor->handles[HANDLE_INPUT], report.input_offset, SEEK_SET);
         supervisor->walls->guest_hits = report.walls_hit;
         walls_inspect(supervisor->walls);
-        halt_engine(supervisor);
+        halt_engine(supervisor, result);
     } else if (supervisor->phase == PHASE_RUNNING && report.type == REPORT_STOPPED) {
         signals_command_stopped(supervisor, report.number);
     } else if (report.type == REPORT_TERMINAL) {

@@ -150,7 +150,7 @@ static bool serve(struct bridge *bridge, char **arguments, struct error *error)
     if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || !fd_raise_limit())
         return fail_errno(error, "cannot set up the bridge");
     if (!emulator_start(&bridge->emulator, arguments + 3, error) ||
-        !guest_call_supervisor(&bridge->guest, NULL, bridge->arena, error) ||
+        !guest_call_supervisor(&bridge->guest, bridge->arena, error) ||
         !bridge_open_network(bridge, error))
         return false;
     wire_open(&bridge->tunnel.wire, bridge->arena, bridge->emulator.wire);
