@@ -25,12 +25,13 @@ struct relay {
 struct guest {
     struct guest_job job;
     int channel;
-    int terminal;         /* or -1 */
-    int input;            /* a file that is standard input, or -1 */
-    int cgroup;           /* in a virtual machine, the command's; otherwise -1 */
-    bool late;            /* it was parked, and its run's root is LATE_ROOT; then: */
-    pid_t standby;        /* the command's process, forked beforehand */
-    int gate;             /* the channel to that */
+    int terminal;  /* or -1 */
+    int input;     /* a file that is standard input, or -1 */
+    int cgroup;    /* in a virtual machine, the command's; otherwise -1 */
+    bool late;     /* it was parked, and its run's root is LATE_ROOT; then: */
+    pid_t standby; /* the command's process, forked beforehand */
+    int gate;      /* the channel to that */
+
     struct message start; /* the order that came with the streams */
     enum stream_kind kinds[3];
     int handles[HANDLE_COUNT];
@@ -49,6 +50,9 @@ bool guest_take_order(struct guest *guest, int channel, struct message *order, s
 
 /* parked.c: returns once the guest has a run, and that run's root is ready. */
 bool guest_park(struct guest *guest, struct arena *arena, struct error *error);
+
+/* Takes the page faults that would otherwise come once there is a run. */
+void guest_touch_memory(void);
 
 /* init.c: starts the command, reaps, and reports. */
 _Noreturn void guest_serve(struct guest *guest, struct arena *arena);

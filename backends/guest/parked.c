@@ -8,8 +8,12 @@
 #include "backends/jail/engine.h"
 #include "backends/jail/mount/calls.h"
 
+#include <link.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { PAGE = 4096, SOON_USED = 120 << 10 };
 
 static bool lay(const char *from, const char *place, struct error *error)
 {
@@ -40,13 +44,34 @@ static bool settle(const struct guest_job *job, struct error *error)
 /* It leaves gVisor with a spare address space for the command's exec. */
 static void rehearse(void)
 {
-    mount_path("/proc", "/tmp", NULL, MS_BIND, NULL);
     pid_t child = fork();
     if (child == 0) {
         execl(ENGINE_SELF, ENGINE_SELF, GUEST_SUBCOMMAND, NULL);
         _exit(0);
     }
     waitpid(child, NULL, 0);
+}
+
+__attribute__((no_sanitize("address"))) static int touch_segments(struct dl_phdr_info *object,
+                                                                  size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr;
+         segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
+        for (size_t at = 0; segment->p_type == PT_LOAD && at < segment->p_memsz; at += PAGE)
+            (void)*(volatile const char *)(object->dlpi_addr + segment->p_vaddr + at);
+    return 0;
+}
+
+__attribute__((no_sanitize("address"))) void guest_touch_memory(void)
+{
+    volatile char stack[SOON_USED];
+    volatile char *heap = malloc(SOON_USED);
+    for (size_t at = 0; heap && at < SOON_USED; at += PAGE)
+        stack[at] = heap[at] = 0;
+    (void)stack[0];
+    free((void *)heap);
+    dl_iterate_phdr(touch_segments, NULL);
 }
 
 static bool fork_standby(struct guest *guest, struct arena *arena, struct error *error)
@@ -72,10 +97,18 @@ bool guest_park(struct guest *guest, struct arena *arena, struct error *error)
     if (!fork_standby(guest, arena, error))
         return false;
     rehearse();
+    guest_touch_memory();
     channel_send(guest->channel, &(struct message){.type = REPORT_READY});
+    /* Both read the job while the root is still being built. */
+    int *job = &guest->handles[HANDLE_GUEST_JOB];
+    if (!guest_take_order(guest, guest->channel, &order, arena, error))
+        return false;
+    channel_send_handles(guest->gate, &order, guest->handles);
+    fd_close(job);
     if (!guest_take_order(guest, guest->channel, &order, arena, error) ||
         !settle(&guest->job, error))
         return false;
+    fd_close(job);
     channel_send(guest->channel, &(struct message){.type = REPORT_READY});
     return true;
 }

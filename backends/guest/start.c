@@ -103,10 +103,16 @@ _Noreturn void guest_become_command(const struct guest *guest, int gate)
     const struct guest_job *job = &guest->job;
     struct result outcome = {.status = STATUS_ERROR};
     if (prepare(guest, gate, &outcome.error)) {
+        auto_arena arena = {0};
         environ = (char **)job->environment.items;
-        execvp(job->argv.items[0], (char *const *)job->argv.items);
+        const char *path = getenv("PATH");
+        char *shorter[] = {path ? text_format(&arena, "PATH=%s", path + guest->start.number) : NULL,
+                           NULL};
+        environ = shorter;
+        execvpe(job->argv.items[0], (char *const *)job->argv.items,
+                (char *const *)job->environment.items);
         int number = errno;
-        exec_explain(job->argv.items[0], job->cwd, getenv("PATH"), number, &outcome);
+        exec_explain(job->argv.items[0], job->cwd, path, number, &outcome);
     }
     channel_send_failure(guest->channel, outcome.status, &outcome.error);
     _exit(EXIT_BX_ERROR);
@@ -116,8 +122,11 @@ _Noreturn void guest_stand_by(struct guest *guest, int gate, struct arena *arena
 {
     struct error error;
     struct message order = {.type = REPORT_READY};
+    guest_touch_memory();
+    /* The job comes first, and then the streams. */
     if (take_mapped_user(&guest->job.settings, &error) &&
         identity_empty_bounding_set(NULL, 0, &error) && channel_send(gate, &order) &&
+        guest_take_order(guest, gate, &order, arena, &error) &&
         guest_take_order(guest, gate, &order, arena, &error))
         guest_become_command(guest, gate);
     channel_send_failure(guest->channel, STATUS_ERROR, &error);

@@ -15,8 +15,6 @@
 #include "backends/jail/jail.h"
 #include "backends/pool/parts.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -36,30 +34,13 @@ struct gvisor {
     struct guest_job job;
 };
 
-/* Links would lead elsewhere from the guest's first root. */
-static struct strings real_places(struct arena *arena, int root, struct strings places)
-{
-    const char *top = path_link_target(arena, AT_FDCWD, fd_name(root).path);
-    struct strings real = {0};
-    for_each (place, &places) {
-        auto_fd opened = fd_open(root, *place, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
-        const char *path =
-            opened < 0 || !top ? NULL : path_link_target(arena, AT_FDCWD, fd_name(opened).path);
-        vector_push(arena, &real,
-                    path && path_below(path, top) ? path_join(arena, "/", path_below(path, top))
-                                                  : *place);
-    }
-    return real;
-}
-
-int gvisor_late_job(struct jail *jail, int root, struct error *error)
+struct guest_job *gvisor_late_job(struct jail *jail)
 {
     struct guest_job *job = &((struct gvisor *)jail->engine)->job;
-    struct arena *arena = jail->job->arena;
-    job->writable = real_places(arena, root, view_writable_places(&jail->view));
-    job->runnable = real_places(arena, root, view_runnable_places(&jail->view));
+    job->writable = view_writable_places(&jail->view);
+    job->runnable = view_runnable_places(&jail->view);
     job->settings.restricts_programs = jail->view.restricts_programs;
-    return guest_job_write(job, arena, error);
+    return job;
 }
 
 static void add_late_directory(struct view *view)

@@ -18,6 +18,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+enum { HIGH_DESCRIPTOR = 500 };
+
 static bool make_network(const struct egress *egress, int *namespace, struct error *error)
 {
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
@@ -78,6 +80,14 @@ static bool place_descriptors(struct command *command, int *network, struct erro
     for (int i = 0; placed && i < count; i++)
         placed = dup2(copies[i], ENGINE_FIRST_DESCRIPTOR + i) >= 0;
     return placed || fail_errno(error, "cannot pass descriptors to the engine");
+}
+
+/* A process with threads waits some 10 ms for the kernel each time that its table of descriptors
+ * doubles. One that inherits a high descriptor starts with a large table, as do its children. */
+static void widen_descriptor_table(void)
+{
+    auto_fd null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    fcntl(null, F_DUPFD, HIGH_DESCRIPTOR);
 }
 
 static bool take_foreground(const struct command *command, struct error *error)
@@ -167,6 +177,8 @@ static bool prepare(struct command *command, struct error *error)
     if (!fence_raise(&jail->view, jail->fence, error) ||
         !exec_enter_directory(jail_has_guest(jail) ? "/" : jail->view.cwd, error))
         return false;
+    if (jail_nests(jail))
+        widen_descriptor_table();
     if (sigprocmask(SIG_SETMASK, &jail->caller_mask, NULL) < 0)
         return fail_errno(error, "cannot unblock signals");
     return early ||

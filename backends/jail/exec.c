@@ -1,9 +1,13 @@
 /* Says why a command could not be started, in the jail or in a guest. */
 #include "backends/jail/exec.h"
 
+#include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/jail/view/view.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <unistd.h>
 
 bool exec_enter_directory(const char *directory, struct error *error)
@@ -34,4 +38,22 @@ void exec_explain(const char *program, const char *cwd, const char *search_path,
         if (!found && strchr(program, ' '))
             error_advise(&outcome->error, "for shell text, use -c");
     }
+}
+
+int exec_skip_in_path(int root, const char *program, const char *const *environment)
+{
+    auto_arena arena = {0};
+    const char *path = NULL;
+    for (; *environment && !path; environment++)
+        path = text_after(*environment, "PATH=");
+    const char *at = path;
+    for (const char *end;
+         path && root >= 0 && !strchr(program, '/') && *at == '/' && (end = strchr(at, ':'));
+         at = end + 1) {
+        const char *candidate = text_format(&arena, "%.*s/%s", (int)(end - at), at, program);
+        auto_fd file = fd_open(root, candidate, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+        if (file >= 0 || errno != ENOENT || is_kernel_path(candidate))
+            break;
+    }
+    return path ? (int)(at - path) : 0;
 }

@@ -141,7 +141,7 @@ static bool furnish(struct command *command, int channel, struct error *error)
     handles[HANDLE_GUEST_SOCKET] = rootfs.guest_socket;
     handles[HANDLE_DISK] = rootfs.disk;
     handles[HANDLE_WORKSPACE] = rootfs.workspace_layer;
-    if ((jail->job->stagehand || jail_parks(jail)) &&
+    if ((jail->job->stagehand || jail_nests(jail)) &&
         ((handles[HANDLE_ROOT] =
               open(jail_has_guest(jail) ? GUEST_ROOT : "/", O_PATH | O_CLOEXEC)) < 0 ||
          (handles[HANDLE_MOUNTS] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0))

@@ -1,10 +1,12 @@
 /* A run's side: takes a parked sandbox, and becomes its supervisor. */
 #include "backends/base/fd.h"
+#include "backends/base/path.h"
 #include "backends/gvisor/gvisor.h"
 #include "backends/pool/parts.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -115,21 +117,49 @@ static bool fit_terminal(struct jail *jail, int master, struct error *error)
            fail_errno(error, "cannot make a terminal for the command");
 }
 
-/* The guest answers once it has entered its root, which also shows that it is alive. */
-static bool settle_guest(struct jail *jail, struct supervisor *supervisor, struct result *result)
+/* Links would lead elsewhere from the guest's first root. Returns whether there were any. */
+static bool resolve_places(struct arena *arena, int root, struct strings *places)
+{
+    const char *top = path_link_target(arena, AT_FDCWD, fd_name(root).path);
+    bool changed = false;
+    for_each (place, places) {
+        auto_fd opened = fd_open(root, *place, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+        const char *path =
+            opened < 0 || !top ? NULL : path_link_target(arena, AT_FDCWD, fd_name(opened).path);
+        if (path && (path = path_below(path, top)) && !text_equal(path, *place + 1)) {
+            *place = path_join(arena, "/", path);
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+/* `job` may be NULL. */
+static bool order_guest(const struct supervisor *supervisor, enum message_type order,
+                        const struct guest_job *job, struct error *error)
 {
     int handles[HANDLE_COUNT];
     channel_no_handles(handles);
-    auto_fd job = handles[HANDLE_GUEST_JOB] =
-        gvisor_late_job(jail, supervisor->handles[HANDLE_ROOT], &result->error);
+    auto_fd file = handles[HANDLE_GUEST_JOB] =
+        job ? guest_job_write(job, supervisor->job->arena, error) : -1;
+    return (!job || file >= 0) &&
+           (channel_send_handles(supervisor->guest, &(struct message){.type = order}, handles) ||
+            fail_errno(error, "the parked sandbox has died"));
+}
+
+/* The guest answers once it has made its mounts, which also shows that it is alive. */
+static bool settle_guest(struct jail *jail, struct guest_job *job, struct supervisor *supervisor,
+                         struct result *result)
+{
+    const int root = supervisor->handles[HANDLE_ROOT];
+    bool changed = resolve_places(jail->job->arena, root, &job->writable);
+    changed |= resolve_places(jail->job->arena, root, &job->runnable);
+    if (!order_guest(supervisor, ORDER_SETTLE, changed ? job : NULL, &result->error))
+        return false;
     channel_offer(supervisor->channel, &(struct message){.type = ORDER_ADOPT,
                                                          .count = jail->job->policy->timeout_ms,
                                                          .number = jail->view.writes_host});
-    return job >= 0 &&
-           (channel_send_handles(supervisor->guest, &(struct message){.type = ORDER_ADOPT},
-                                 handles) ||
-            fail_errno(&result->error, "the parked sandbox has died")) &&
-           await_ready(supervisor, supervisor->guest, GUEST_MS * MILLISECOND, &(struct message){0},
+    return await_ready(supervisor, supervisor->guest, GUEST_MS * MILLISECOND, &(struct message){0},
                        result);
 }
 
@@ -142,10 +172,12 @@ bool claim_furnish(struct claim *claim, struct jail *jail, struct supervisor *su
     const enum handle taken[] = {HANDLE_INIT, HANDLE_PROC, HANDLE_TERMINAL};
     for_each_in (handle, taken)
         supervisor->handles[*handle] = fd_take(&claim->handles[*handle]);
-    bool settled = fit_terminal(jail, supervisor->handles[HANDLE_TERMINAL], &result->error) &&
+    struct guest_job *job = gvisor_late_job(jail);
+    bool settled = order_guest(supervisor, ORDER_ADOPT, job, &result->error) &&
+                   fit_terminal(jail, supervisor->handles[HANDLE_TERMINAL], &result->error) &&
                    delegate(claim, jail, true, supervisor, &ready, result);
     result_lap(result, "build");
-    settled = settled && settle_guest(jail, supervisor, result);
+    settled = settled && settle_guest(jail, job, supervisor, result);
     claim->committed = settled || supervisor->phase == PHASE_DONE;
     result->warm = settled;
     settled = settled && (!jail->job->egress ||

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* A boot takes a core for longer than most runs last, so a run that has just begun goes first. */
-#define COURTESY (30 * MILLISECOND)
+#define COURTESY (100 * MILLISECOND)
 #define AFTER_FAILURE (5 * SECOND)
 
 enum { MOST_KEEPERS = 512, MOST_BOOTING = 2, MOST_WAITING = 16, REQUEST_MS = 200 };
@@ -136,6 +136,8 @@ static bool hear_keeper(struct pool *pool, struct keeper *keeper, struct error *
         *pool->state.failure = '\0';
         return true;
     }
+    if (keeper->phase == KEEPER_CLAIMED && !*pool->state.failure)
+        pool->refill_at = 0;
     close(keeper->link);
     keeper->phase = KEEPER_NONE;
     error_set(error, "%s", *report.first ? report.first : "a sandbox was killed as it started");

@@ -14,8 +14,8 @@
 #define LONGEST_START (60 * SECOND)
 
 enum message_type {
-    ORDER_PROCEED,
-    ORDER_SIGNAL, /* `number` to the command, to its process group, or to every process */
+    ORDER_PROCEED, /* to a guest, `number` is what exec_skip_in_path has found */
+    ORDER_SIGNAL,  /* `number` to the command, to its process group, or to every process */
     ORDER_SIGNAL_GROUP,
     ORDER_SIGNAL_ALL,
     ORDER_SIGNAL_FOREGROUND, /* in a guest: to the terminal's foreground group */
@@ -25,6 +25,7 @@ enum message_type {
     /* A parked sandbox has a run. To init: its timeout is `count`, and `number` says whether it can
      * write to the host. To the guest: with the job. */
     ORDER_ADOPT,
+    ORDER_SETTLE, /* its root is there; with the job again, if that has changed */
     /* To a virtual machine, which the supervisor cannot see into. */
     ORDER_RESIZE,        /* its terminal, to `size` */
     ORDER_SHOW_TERMINAL, /* say whether anybody waits for input */
@@ -47,7 +48,7 @@ enum handle {
     HANDLE_PROC,
     HANDLE_DISK,
     HANDLE_WORKSPACE,
-    HANDLE_ROOT,   /* these two only for a stagehand: what the command sees, */
+    HANDLE_ROOT,   /* these two only for a stagehand or gVisor: what the command sees, */
     HANDLE_MOUNTS, /* and the namespace, without which its mounts would fall apart */
     HANDLE_INPUT,
     HANDLE_TERMINAL,

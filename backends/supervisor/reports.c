@@ -1,6 +1,7 @@
 /* What the supervisor makes of messages from the jail's init, and from a guest's. The guest's are
  * hostile: it is believed about the command's outcome, and about nothing else. */
 #include "backends/base/fd.h"
+#include "backends/jail/exec.h"
 #include "backends/jail/limits/usage.h"
 #include "backends/supervisor/supervisor.h"
 
@@ -203,7 +204,11 @@ static bool release_guest(struct supervisor *supervisor, struct error *error)
     const struct streams *streams = supervisor->streams;
     int handles[HANDLE_COUNT];
     channel_no_handles(handles);
-    struct message order = {.type = ORDER_PROCEED, .input_offset = -1};
+    struct message order = {.type = ORDER_PROCEED,
+                            .input_offset = -1,
+                            .number = exec_skip_in_path(supervisor->handles[HANDLE_ROOT],
+                                                        supervisor->job->argv[0],
+                                                        supervisor->stage.view->environment.items)};
     for (int stream = 2; stream >= 0; stream--) {
         handles[stream] = streams->inner[stream];
         order.count = order.count << CHAR_BIT | streams->kinds[stream];
