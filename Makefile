@@ -2,7 +2,7 @@
 # make deps       install what is missing     make sanitize   the same under ASan and UBSan
 # make demo       run a sandboxed job         make lint       clang-format, clang-tidy, shellcheck
 # make install    PREFIX, DESTDIR             make bench      speed and memory beside the peers
-# make test-microvm, make test-kernel: the slow tests, which run in QEMU
+# make test-gvisor, make test-microvm, make test-kernel: the slow tests
 
 PREFIX ?= /usr/local
 BUILD ?= build
@@ -29,7 +29,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED)
 UNIT_SOURCES := $(wildcard test/unit/*.c)
 PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.[1-8].md))
 
-.PHONY: all deps demo test test-microvm test-kernel test-programs sanitize lint format bench man install uninstall clean
+.PHONY: all deps demo test test-gvisor test-microvm test-kernel test-programs sanitize lint format bench man install uninstall clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(BUILD)/%-preload.so
 
@@ -94,6 +94,9 @@ demo: $(BUILD)/bx
 
 test: test-programs $(BUILD)/portable.wasm
 	@test/run $(BUILD) $(TESTS)
+
+test-gvisor: test-programs
+	@BACKENDS="gvisor warm" test/run $(BUILD) $(or $(TESTS),common behaviour programs)
 
 test-microvm: test-programs
 	@BACKENDS=microvm test/run $(BUILD) $(or $(TESTS),microvm common behaviour programs)

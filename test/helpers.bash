@@ -8,6 +8,9 @@ BUILD=${BX_TEST_BUILD:-$SOURCE/build}
 PROBE=$BUILD/probe
 # Set for the suites that several backends share.
 BACKEND=${BX_TEST_BACKEND-}
+# "warm" is gVisor with a pool that is full before each run.
+WARM=
+[ "$BACKEND" != warm ] || BACKEND=gvisor WARM=yes
 
 common_setup() {
     CALLER_HOME=$HOME
@@ -15,6 +18,7 @@ common_setup() {
     OUTSIDE=$BATS_TEST_TMPDIR/outside
     export HOME=$BATS_TEST_TMPDIR/home PATH=$BUILD:$PATH LC_ALL=C.UTF-8
     [ -z "${BX_TEST_DELEGATED-}" ] || PATH=$SOURCE/test/kernel/scoped:$PATH
+    [ -z "$WARM" ] || export PATH=$SOURCE/test/pool/warm:$PATH BX_TEST_BUILD=$BUILD
     unset BX_PROFILE BX_SESSION BX_CEILING BX_TOKEN "${!XDG_@}" "${!GIT_@}"
     mkdir "$HOME" "$PROJECT" "$OUTSIDE"
     printf '[user]\nname = Test User\nemail = test@example.com\n' >"$HOME/.gitconfig"
@@ -31,6 +35,16 @@ common_setup() {
 common_teardown() {
     [ ${#STARTED[@]} = 0 ] || { kill -KILL "${STARTED[@]}" && wait "${STARTED[@]}"; } 2>/dev/null || true
     chmod -R u+rwX "$BATS_TEST_TMPDIR" 2>/dev/null || true
+    [ -z "$WARM" ] || all_were_warm
+}
+
+# But for runs that failed to start, which are tried again cold, and in tests that set COLD.
+all_were_warm() {
+    local log=$HOME/.local/state/bx/audit.jsonl cold
+    XDG_RUNTIME_DIR=$BATS_TEST_TMPDIR "$BUILD/bx" pool stop
+    [[ -e $log && -z ${COLD-} ]] || return 0
+    cold=$(jq -c 'select(.backend == "gvisor" and .status != "error" and .warm == false).command' "$log")
+    [ -z "$cold" ] || fail "these ran cold: $cold"
 }
 
 setup() { common_setup; }

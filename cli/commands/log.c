@@ -105,6 +105,16 @@ static void show_record(FILE *stream, const json_t *record)
                                        *error ? "  # " : "", error)));
 }
 
+static json_t *parse_record(const struct audit_reader *reader)
+{
+    auto_arena arena = {0};
+    json_t *record = json_loadb(reader->line, reader->length, 0, NULL);
+    if (!record)
+        message_note(text_format(&arena, "line %ju of the log is damaged; see `bx log verify`",
+                                 (uintmax_t)reader->number));
+    return record;
+}
+
 static int list(const struct invocation *invocation)
 {
     struct filter filter;
@@ -117,7 +127,7 @@ static int list(const struct invocation *invocation)
         return message_error(&error);
     pager_open(&pager);
     while (!ferror(pager.stream) && audit_next(&reader)) {
-        json_t *record = json_loadb(reader.line, reader.length, 0, NULL);
+        json_t *record = parse_record(&reader);
         if (passes(&filter, record) && json)
             fwrite(reader.line, 1, reader.length + 1, pager.stream);
         else if (passes(&filter, record))
@@ -147,7 +157,7 @@ static int export(const struct invocation *invocation)
         return message_error(&error);
     json_t *begun = json_object();
     while (audit_next(&reader)) {
-        json_t *record = json_loadb(reader.line, reader.length, 0, NULL);
+        json_t *record = parse_record(&reader);
         const char *event = text_at(record, "event");
         const char *id = text_at(record, "id");
         if (text_equal(event, "start"))

@@ -91,6 +91,8 @@ static int diff(struct arena *arena, char **names)
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         for (int wider = 0; wider < 2; wider++) {
             const char *excess = boundary_excess(&both[wider], &both[!wider], key);
+            if (!excess && key == KEY_RO)
+                excess = boundary_thaw(&both[wider], &both[!wider]);
             if (excess)
                 builder_format(&out, "%-8s  %s: only %s has %s\n", wider ? "wider" : "narrower",
                                keys[key].name, text_printable(arena, names[wider]),

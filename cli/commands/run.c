@@ -2,18 +2,15 @@
 #include "backends/backend.h"
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
-#include "backends/base/path.h"
-#include "backends/jail/view/view.h"
 #include "cli/commands/commands.h"
 #include "cli/config/options.h"
 #include "cli/report/changes.h"
 #include "cli/report/json.h"
 #include "cli/report/message.h"
 #include "cli/report/records.h"
+#include "cli/report/resultfile.h"
 #include "cli/store/images/images.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -27,34 +24,6 @@ static int show_help(struct arena *arena)
         "Runs COMMAND with no network, in a copy-on-write view of the current directory.\n\n%s\n"
         "--memory, --cpus, --pids and --timeout also take `none`. See bx-run(1).\n",
         options_help(arena)));
-}
-
-/* Opened first: a run whose result cannot be written must not start, and once the command has run,
- * the path may lead elsewhere. */
-static bool open_result_file(struct gate *gate, const char *path, int *file, struct job *job,
-                             struct result *result)
-{
-    struct error *error = &result->error;
-    struct stat info;
-    /* /dev/fd/N and its like are the caller's own descriptors, behind links that no project made.
-     */
-    bool descriptor = text_after(path, "/dev/fd/") || text_after(path, "/dev/std") ||
-                      text_after(path, "/proc/self/fd/");
-    const char *real = descriptor ? path : view_resolve_output(job, path, error);
-    if (!real)
-        return fail_within(error, "cannot write the result");
-    if (!descriptor && !gate_permits_writing(gate, real)) {
-        error_set(error, "the ceiling or the token does not allow --result: writing %s", real);
-        error_advise(error, "pass --json, or --result /dev/fd/N");
-        return gate_deny(gate, result, gate->has_token ? "token" : "ceiling", "--result");
-    }
-    *file = fd_open(AT_FDCWD, real, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY,
-                    descriptor ? 0 : RESOLVE_NO_SYMLINKS);
-    if (*file < 0 || fstat(*file, &info) < 0)
-        return fail_errno(error, "cannot write the result to %s", path);
-    if (S_ISREG(info.st_mode))
-        job->result_file = path_link_target(job->arena, AT_FDCWD, fd_name(*file).path);
-    return true;
 }
 
 /* A shell abandons its loop only if the command died of the interrupt, not if it exited with 130.
@@ -99,14 +68,16 @@ static void carry_out(struct gate *gate, struct job *job, const char *from, stru
 {
     struct policy *policy = &gate->request.policy;
     struct error error;
-    auto_fd image = policy->image ? image_lend(job->arena, policy, &result->error) : -1;
-    if ((policy->image && image < 0) || !record_start(gate, &result->error))
+    if (!record_start(gate, &result->error))
         return;
+    auto_fd image = policy->image ? image_lend(job->arena, policy, &result->error) : -1;
     result_lap(result, "gate");
     job->count_changes &= !policy->keep;
-    if (porter_open(porter, job, from, &result->error))
-        backend_run(job, result);
-    porter_close(porter);
+    if (image >= 0 || !policy->image) {
+        if (porter_open(porter, job, from, &result->error))
+            backend_run(job, result);
+        porter_close(porter);
+    }
     result->level = MAX(result->level, gate->level);
     if (!record_end(gate, result, &error))
         message_error(&error);
@@ -144,12 +115,13 @@ int command_run(const struct invocation *invocation)
     auto_fd file = -1;
     if (options.result_file)
         ready &=
-            open_result_file(&gate, options.result_file, &file, &job, ready ? &result : &later);
+            result_file_open(&gate, options.result_file, &file, &job, ready ? &result : &later);
     struct porter porter = {0};
     result_lap(&result, "policy");
     if (ready && gate_judge(&gate, &job, &result) && gate_admit(&gate, &result))
         carry_out(&gate, &job, options.from, &porter, &result);
-    else if (result.status == STATUS_DENIED && !record_refusal(&gate, &result, &later.error))
+    else if ((result.status == STATUS_DENIED || !gate.knows_bounds) &&
+             !record_refusal(&gate, &result, &later.error))
         message_error(&later.error);
     return report(&options, &job, &result, &porter, file);
 }

@@ -1,6 +1,8 @@
 /* bx token keygen | issue | verify. */
+#include "backends/base/path.h"
 #include "backends/base/units.h"
 #include "cli/commands/actions.h"
+#include "cli/gate/tools.h"
 #include "cli/report/message.h"
 #include "cli/report/records.h"
 
@@ -80,6 +82,37 @@ static bool settle_level(struct gate *gate, struct token *token, struct result *
     return gate_deny(gate, result, "approval", gate->concerns.items[0]);
 }
 
+/* The token may be used where these ceilings are unknown, so it takes their limits with it. */
+static bool inherit_limits(struct gate *gate, struct token *token, struct result *result)
+{
+    struct settings *settings = &gate->request.settings;
+    for_each (ceiling, &gate->ceilings) {
+        bool has_own = settings->of[KEY_TOOLS_ALLOW].count > 0;
+        for (enum key_id key = KEY_TOOLS_ALLOW; key <= KEY_TOOLS_HELPERS; key++) {
+            bool widens = key == KEY_TOOLS_ALLOW || key == KEY_TOOLS_HELPERS;
+            for_each (rule, &ceiling->settings.of[key])
+                if (!widens || !has_own)
+                    vector_push(gate->arena, &settings->of[key], *rule);
+            const char *excess = widens ? boundary_excess(&gate->request, ceiling, key) : NULL;
+            if (excess && !fail(&result->error, "%s does not allow %s: %s", ceiling->name,
+                                keys[key].name, excess))
+                return gate_deny(gate, result, "ceiling", keys[key].name);
+        }
+    }
+    for_each (mask, &gate->request.view.imposed) {
+        bool reached = false;
+        for_each (reach, &gate->request.reaches)
+            reached |= path_below(mask->path, reach->path) != NULL;
+        if (reached && mask->kind != MASK_REPLACE)
+            vector_push(gate->arena, mask->kind == MASK_FREEZE ? &token->frozen : &token->hidden,
+                        mask->path);
+    }
+    if (!token->tool || tools_may_allow(settings, token->tool))
+        return true;
+    error_set(&result->error, "the tool rules let no command of %.200s run", token->tool);
+    return gate_deny(gate, result, "tool", "no allow rule");
+}
+
 static const char *make_token(struct gate *gate, const struct options *options,
                               const struct terms *terms, struct result *result)
 {
@@ -93,7 +126,8 @@ static const char *make_token(struct gate *gate, const struct options *options,
              read_terms(terms, &job, &token, error) &&
              signing_load(gate->arena, (unsigned char[SECRET_KEY_SIZE]){0}, &token.key, error) &&
              gate_settle(gate, options, true, result) && gate_judge(gate, &job, result) &&
-             settle_level(gate, &token, result) && gate_admit(gate, result)) {
+             inherit_limits(gate, &token, result) && settle_level(gate, &token, result) &&
+             gate_admit(gate, result)) {
         token.approved = gate->approved;
         token.issued = time(NULL);
         token.expires += token.issued;

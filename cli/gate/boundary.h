@@ -30,6 +30,14 @@ bool boundary_resolve(struct boundary *boundary, struct error *error);
 /* excess.c: what `request` has under this key that `bound` has not, or NULL. */
 const char *boundary_excess(const struct boundary *request, const struct boundary *bound,
                             enum key_id key);
+/* An item of `bound` that `request` does without. */
+const char *boundary_omission(const struct boundary *request, const struct boundary *bound,
+                              enum key_id key);
+/* What grants no more, but could put another program in the place of one that `bound` names. */
+const char *boundary_substitution(const struct boundary *request, const struct boundary *bound,
+                                  enum key_id key);
+/* What `bound` keeps read-only within a writable place, and `request` does not. */
+const char *boundary_thaw(const struct boundary *request, const struct boundary *bound);
 bool boundary_gives(const struct boundary *bound, const struct reach *wanted);
 /* Whether one of `patterns` passes all that `pattern` does. */
 bool variable_is_covered(const struct strings *patterns, const char *pattern);

@@ -10,6 +10,8 @@
 
 #define MACHINE_CEILING "/etc/bx/ceiling.ini"
 
+enum { USUAL_PATIENCE_MS = 300000 };
+
 static bool add_ceiling(struct gate *gate, const char *named, struct error *error)
 {
     struct boundary ceiling = {.name = text_format(gate->arena, "the ceiling %s", named)};
@@ -54,17 +56,18 @@ bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct e
          !add_ceiling(gate, MACHINE_CEILING, error)) ||
         (inherited && *inherited && !add_ceiling(gate, inherited, error)))
         return false;
+    bool names_rules = gate->ceilings.count > 0 || (named->count > 0 && !gate->flags_only_tighten);
     for_each (path, named)
         if (!add_ceiling(gate, *path, error))
             return false;
-    if (gate->ceilings.count == 0) {
-        gate->rules = (struct gate_rules){.approve_from = 3, .max_level = 3, .audit = AUDIT_ON};
-        return true;
-    }
     /* A later one may be the request's own. It can only tighten, and names no approver and no key.
      */
     struct gate_rules *rules = &gate->rules;
-    *rules = rules_of(&gate->ceilings.items[0].settings);
+    *rules = names_rules ? rules_of(&gate->ceilings.items[0].settings)
+                         : (struct gate_rules){.approve_from = 3,
+                                               .max_level = 3,
+                                               .approval_ms = USUAL_PATIENCE_MS,
+                                               .audit = AUDIT_ON};
     for_each (ceiling, &gate->ceilings) {
         struct gate_rules own = rules_of(&ceiling->settings);
         rules->approve_from = MIN(rules->approve_from, own.approve_from);
@@ -140,8 +143,6 @@ bool gate_narrow(struct gate *gate, struct result *result)
             return gate_deny(gate, result, "ceiling", keys[key].name);
         }
     }
-    if (gate->ceilings.count == 0)
-        gate->rules = rules_of(&request->settings);
     for_each (ceiling, &gate->ceilings)
         narrow_to(request, ceiling);
     return true;

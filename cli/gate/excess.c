@@ -2,8 +2,10 @@
 #include "backends/base/path.h"
 #include "backends/egress/rules.h"
 #include "cli/gate/boundary.h"
+#include "cli/gate/tools.h"
 
 #include <fnmatch.h>
+#include <stdlib.h>
 
 static const struct value *value_of(const struct boundary *boundary, enum key_id key)
 {
@@ -111,8 +113,9 @@ static bool item_is_given(const struct boundary *bound, enum key_id key, const s
         return rule_parse(bound->settings.arena, item->text, &rule, &(struct error){0}) &&
                rule_is_covered(&bound->policy.allowed, &rule);
     for_each (each, given)
-        if (key == KEY_CACHE ? text_equal(each->first, item->first)
-                             : key == KEY_PUBLISH && each->group == item->group)
+        if (key == KEY_TOOLS_ALLOW ? tools_rule_covers(each->text, item->text)
+            : key == KEY_CACHE     ? text_equal(each->first, item->first)
+                                   : key == KEY_PUBLISH && each->group == item->group)
             return true;
     return has_text(given, item->text) || ((key == KEY_TOOLS_ALLOW || key == KEY_TOOLS_HELPERS) &&
                                            bound->settings.of[KEY_TOOLS_ALLOW].count == 0);
@@ -130,8 +133,8 @@ static const char *excess_of_items(const struct boundary *request, const struct 
                : NULL;
 }
 
-static const char *missing_item(const struct boundary *request, const struct boundary *bound,
-                                enum key_id key)
+const char *boundary_omission(const struct boundary *request, const struct boundary *bound,
+                              enum key_id key)
 {
     for_each (item, &bound->settings.of[key])
         if (*item->text != '!' && !has_text(&request->settings.of[key], item->text))
@@ -199,10 +202,11 @@ const char *boundary_excess(const struct boundary *request, const struct boundar
     case KEY_SECCOMP_DENY:
     case KEY_TOOLS_ASK:
     case KEY_TOOLS_DENY:
-        return missing_item(request, bound, key);
+        return boundary_omission(request, bound, key);
     case KEY_HIDE:
-        return (found = missing_item(request, bound, key)) ? found
-                                                           : excess_of_items(request, bound, key);
+        return (found = boundary_omission(request, bound, key))
+                   ? found
+                   : excess_of_items(request, bound, key);
     case KEY_EXTENDS:
     case KEY_TMPFS:
     case KEY_ENV_SET:
@@ -214,4 +218,51 @@ const char *boundary_excess(const struct boundary *request, const struct boundar
                    ? value_of(request, key)->text
                    : NULL;
     }
+}
+
+static bool may_hold_programs(const char *target)
+{
+    auto_arena arena = {0};
+    const char *path = getenv("PATH");
+    struct strings places = text_split(
+        &arena, text_format(&arena, "/usr:/bin:/sbin:/lib:/lib64:/etc:%s", path ? path : ""), ":");
+    for_each (place, &places)
+        if (**place == '/' && (path_below(target, *place) || path_below(*place, target)))
+            return true;
+    return false;
+}
+
+const char *boundary_substitution(const struct boundary *request, const struct boundary *bound,
+                                  enum key_id key)
+{
+    struct arena *arena = request->settings.arena;
+    for_each (value, &request->settings.of[key]) {
+        if (has_text(&bound->settings.of[key], value->text))
+            continue;
+        if (key == KEY_IMAGE || (key == KEY_ENV_SET && (text_equal(value->first, "PATH") ||
+                                                        text_after(value->first, "LD_"))))
+            return text_format(arena, "%s, which could change what a program's name stands for",
+                               key == KEY_IMAGE ? value->text : value->first);
+        const char *target = key >= KEY_RO && key <= KEY_SOCKET && value->second
+                                 ? path_expand_home(arena, value->second)
+                                 : NULL;
+        if (target &&
+            may_hold_programs(path_clean(arena, path_join(arena, WORK_DIRECTORY, target))))
+            return text_format(arena, "a mount at %s, where programs are kept", target);
+    }
+    return NULL;
+}
+
+const char *boundary_thaw(const struct boundary *request, const struct boundary *bound)
+{
+    for_each (kept, &bound->reaches) {
+        const struct reach writing = {kept->path, ACCESS_WRITE, KEY_RW};
+        bool in_writable = false;
+        for_each (above, &bound->reaches)
+            in_writable |= above->access == ACCESS_WRITE && path_below(kept->path, above->path);
+        if (kept->key == KEY_RO && in_writable && !boundary_gives(bound, &writing) &&
+            boundary_gives(request, &writing))
+            return text_format(request->settings.arena, "writing %s", kept->path);
+    }
+    return NULL;
 }

@@ -5,7 +5,6 @@
 #include "cli/gate/tools.h"
 #include "cli/report/records.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 bool gate_deny(struct gate *gate, struct result *result, const char *kind, const char *what)
@@ -13,51 +12,6 @@ bool gate_deny(struct gate *gate, struct result *result, const char *kind, const
     result->status = STATUS_DENIED;
     result_deny(result, gate->arena, (struct denial){.kind = kind, .what = what, .count = 1});
     return false;
-}
-
-static bool take_token(struct gate *gate, const char *given, struct result *result)
-{
-    const char *fault = NULL;
-    gate->granted.name = "the token";
-    if (!token_read(&gate->token, gate->arena, given, &gate->rules.keys, &fault, &result->error))
-        return fault && gate_deny(gate, result, "token", fault);
-    gate->has_token = true;
-    if (!token_settings(&gate->token, &gate->granted.settings, gate->arena, &result->error) ||
-        !token_settings(&gate->token, &gate->request.settings, gate->arena, &result->error))
-        return false;
-    return token_paths_hold(&gate->granted.settings, &result->error)
-               ? boundary_resolve(&gate->granted, &result->error)
-               : gate_deny(gate, result, "token", "moved");
-}
-
-bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
-                 struct result *result)
-{
-    struct boundary *request = &gate->request;
-    struct error *error = &result->error;
-    const char *inherited = issuing ? NULL : getenv("BX_TOKEN");
-    const char *token = options->token            ? options->token
-                        : inherited && *inherited ? text_format(gate->arena, "%s", inherited)
-                                                  : NULL;
-    /* Or `-e '*'` would hand it to the command. */
-    unsetenv("BX_TOKEN");
-    if (!gate_find_ceilings(gate, &options->ceilings, error) ||
-        (token && !take_token(gate, token, result)))
-        return false;
-    gate->knows_bounds = true;
-    if (!(token ? options_apply(options, options->profile, &request->settings, error)
-                : options_settle(options, &request->settings, error)) ||
-        !gate_narrow(gate, result))
-        return false;
-    bool bounded = gate->ceilings.count > 0 || token || issuing;
-    gate->has_policy = bounded ? boundary_resolve(request, error)
-                               : settings_resolve(&request->settings, &request->policy, error);
-    if (gate->has_policy && gate->rules.require_token && !token && !issuing) {
-        error_set(error, "a token is required here");
-        error_advise(error, "pass one with --token; see bx-gate(7)");
-        return gate_deny(gate, result, "token", "missing");
-    }
-    return gate->has_policy;
 }
 
 static void raise_concern(struct gate *gate, const char *concern)
@@ -102,11 +56,18 @@ static bool judge_against(struct gate *gate, const struct boundary *bound, bool 
 {
     bool is_token = bound == &gate->granted;
     bool may_ask = !is_token && bound->settings.of[KEY_WIDENING].items[0].number;
+    bool names_programs = is_token || bound->settings.of[KEY_TOOLS_ALLOW].count > 0;
+    bool unhides = false;
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         /* The bound's own tool rules are applied as well, and only it sets the gate's keys. */
         const char *excess = key >= KEY_TOOLS_ALLOW && key <= KEY_AUDIT
                                  ? NULL
                                  : boundary_excess(&gate->request, bound, key);
+        if (!excess && names_programs)
+            excess = boundary_substitution(&gate->request, bound, key);
+        /* A token's may cover a part of its workspace. */
+        if (!excess && is_token && key == KEY_TMPFS)
+            excess = boundary_omission(&gate->request, bound, key);
         if (!excess)
             continue;
         error_set(&result->error, "%s does not allow %s: %s", bound->name, keys[key].name, excess);
@@ -115,10 +76,12 @@ static bool judge_against(struct gate *gate, const struct boundary *bound, bool 
             return gate_deny(gate, result, is_token ? "token" : "ceiling", keys[key].name);
         raise_concern(gate, text_format(gate->arena, "%s", result->error.message));
         *widened = true;
+        unhides |= key == KEY_HIDE;
     }
-    /* What it hides or freezes stays so, whichever grant leads there. */
+    /* What it hides or freezes stays so, whichever grant leads there, unless one names that very
+     * path. */
     for_each (mask, &bound->view.masks)
-        if (!*widened)
+        if (!unhides || mask->kind < MASK_OUTLINE)
             vector_push(gate->arena, &gate->request.view.imposed, *mask);
     return judge_tools(gate, bound, result);
 }
@@ -127,17 +90,25 @@ static bool judge_against(struct gate *gate, const struct boundary *bound, bool 
  * while granting no more. */
 static bool keeps_to_approval(struct gate *gate, struct result *result)
 {
-    const enum key_id shaping[] = {KEY_IMAGE,   KEY_WORKSPACE, KEY_RO,      KEY_RW,
-                                   KEY_TMPFS,   KEY_CACHE,     KEY_SOCKET,  KEY_CHDIR,
-                                   KEY_COPY_IN, KEY_COPY_OUT,  KEY_ENV_SET, KEY_KEEP};
+    const enum key_id shaping[] = {KEY_IMAGE,   KEY_WORKSPACE, KEY_RO,    KEY_RW,      KEY_TMPFS,
+                                   KEY_CACHE,   KEY_SOCKET,    KEY_CHDIR, KEY_COPY_IN, KEY_COPY_OUT,
+                                   KEY_ENV_SET, KEY_KEEP,      KEY_HIDE};
     for_each_in (key, shaping) {
-        for_each (value, &gate->request.settings.of[*key]) {
-            if (text_equal(value->origin, gate->granted.name))
-                continue;
-            error_set(&result->error, "the token was approved as it is, and %s changes %s",
-                      value->origin, keys[*key].name);
-            return gate_deny(gate, result, "token", keys[*key].name);
+        const struct setting *asked = &gate->request.settings.of[*key];
+        const char *cleared_by = gate->granted.settings.of[*key].cleared_by;
+        bool same = !asked->cleared_by || (cleared_by && text_equal(asked->cleared_by, cleared_by));
+        for_each (value, asked) {
+            bool of_ceiling = false;
+            for_each (ceiling, &gate->ceilings)
+                for_each (own, &ceiling->settings.of[*key])
+                    of_ceiling |= own->origin == value->origin;
+            same &= of_ceiling || text_equal(value->origin, gate->granted.name);
         }
+        if (same)
+            continue;
+        error_set(&result->error, "the token was approved as it is, and this changes %s",
+                  keys[*key].name);
+        return gate_deny(gate, result, "token", keys[*key].name);
     }
     return true;
 }
@@ -179,12 +150,9 @@ bool gate_judge(struct gate *gate, struct job *job, struct result *result)
     gate->argv = job->argv;
     if (!find_level(gate, job, &result->error))
         return false;
-    for_each (ceiling, &gate->ceilings) {
-        bool this_one = false;
-        if (!judge_against(gate, ceiling, &this_one, result))
+    for_each (ceiling, &gate->ceilings)
+        if (!judge_against(gate, ceiling, &widened, result))
             return false;
-        widened |= this_one;
-    }
     if ((gate->has_token && !judge_against(gate, &gate->granted, &(bool){false}, result)) ||
         !judge_tools(gate, &gate->request, result))
         return false;

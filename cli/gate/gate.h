@@ -28,6 +28,7 @@ struct gate {
         VECTOR_OF(struct boundary);
     } ceilings; /* the machine's first */
     struct gate_rules rules;
+    bool flags_only_tighten; /* whoever set the environment has put a token there */
     bool knows_bounds, has_policy, has_token;
     struct token token;
     struct boundary granted; /* by the token */
@@ -41,11 +42,11 @@ struct gate {
 
 /* ceiling.c: finds the ceilings, and takes the rules from them. */
 bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct error *error);
-/* gate.c: from the options to the policy, narrowed as far as the ceilings narrow it. */
+/* request.c: from the options to the policy, narrowed as far as the ceilings narrow it. */
 bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
                  struct result *result);
-/* Judges the command and the grants, and sets `level` and `concerns`. Tells the job what was
- * judged. */
+/* gate.c: judges the command and the grants, and sets `level` and `concerns`. Tells the job what
+ * was judged. */
 bool gate_judge(struct gate *gate, struct job *job, struct result *result);
 /* Asks if there is cause to, and spends a token that is good for one run. */
 bool gate_admit(struct gate *gate, struct result *result);

@@ -49,8 +49,10 @@ const char *token_sign(struct token *token, struct arena *arena, struct error *e
     unsigned char secret[SECRET_KEY_SIZE];
     unsigned char signature[crypto_sign_BYTES];
     bool exact = !token->tool || text_is_utf8(token->tool);
-    for_each (word, &token->command)
-        exact &= text_is_utf8(*word);
+    const struct strings *const lists[] = {&token->command, &token->hidden, &token->frozen};
+    for_each_in (list, lists)
+        for_each (word, *list)
+            exact &= text_is_utf8(*word);
     if (!exact || !text_is_utf8(token->grants)) {
         error_set(error, "a token cannot hold a command or a path that is not UTF-8");
         return NULL;
@@ -59,6 +61,8 @@ const char *token_sign(struct token *token, struct arena *arena, struct error *e
         return NULL;
     json_t *claim = token_json(token);
     json_object_set_new(claim, "grants", json_string(token->grants));
+    json_object_set_new(claim, "hidden", json_from_texts(token->hidden.items));
+    json_object_set_new(claim, "frozen", json_from_texts(token->frozen.items));
     const char *line = json_line(arena, claim);
     const char *body = text_format(arena, PREFIX "%s", encode(arena, line, strlen(line) - 1));
     crypto_sign_detached(signature, NULL, (const unsigned char *)body, strlen(body), secret);
@@ -71,9 +75,18 @@ static const char *kept(struct arena *arena, const json_t *string)
     return json_is_string(string) ? text_format(arena, "%s", json_string_value(string)) : NULL;
 }
 
+static struct strings kept_list(struct arena *arena, const json_t *array)
+{
+    struct strings list = {0};
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *word = kept(arena, json_array_get(array, i));
+        vector_push(arena, &list, word ? word : "");
+    }
+    return list;
+}
+
 static bool take_claim(struct token *token, struct arena *arena, const json_t *claim)
 {
-    const json_t *command = json_object_get(claim, "command");
     const char *level = kept(arena, json_object_get(claim, "level"));
     *token = (struct token){
         .id = kept(arena, json_object_get(claim, "id")),
@@ -85,10 +98,9 @@ static bool take_claim(struct token *token, struct arena *arena, const json_t *c
         .approved = json_is_true(json_object_get(claim, "approved")),
         .tool = kept(arena, json_object_get(claim, "tool")),
         .grants = kept(arena, json_object_get(claim, "grants"))};
-    for (size_t i = 0; i < json_array_size(command); i++) {
-        const char *word = kept(arena, json_array_get(command, i));
-        vector_push(arena, &token->command, word ? word : "");
-    }
+    token->command = kept_list(arena, json_object_get(claim, "command"));
+    token->hidden = kept_list(arena, json_object_get(claim, "hidden"));
+    token->frozen = kept_list(arena, json_object_get(claim, "frozen"));
     bool exact = !token->tool && token->command.count > 0;
     return token->id && !token->id[strspn(token->id, "0123456789abcdef")] && token->grants &&
            token->level >= 0 && (token->tool || exact) && (exact || !token->approved) &&

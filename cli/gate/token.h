@@ -13,7 +13,8 @@ struct token {
     bool once, approved;
     const char *tool; /* or NULL, with the exact */
     struct strings command;
-    const char *grants; /* a profile with absolute paths */
+    struct strings hidden, frozen; /* host paths that a ceiling kept so when it was issued */
+    const char *grants;            /* a profile with absolute paths */
 };
 
 /* token.c */

@@ -119,3 +119,30 @@ struct strings tools_programs(const struct settings *settings)
                ? programs
                : (struct strings){0};
 }
+
+bool tools_rule_covers(const char *wide, const char *narrow)
+{
+    auto_arena arena = {0};
+    struct strings rule = quoting_words(&arena, wide);
+    struct strings words = quoting_words(&arena, narrow);
+    if (words.count > 1 && is_any_number(&words, words.count - 1) &&
+        is_any_number(&rule, rule.count - 1))
+        words.items[--words.count] = NULL;
+    for_each (word, &words)
+        if (strpbrk(*word, "*?[\\"))
+            return text_equal(wide, narrow);
+    return matches(&rule, words.items, true, false);
+}
+
+bool tools_may_allow(const struct settings *settings, const char *program)
+{
+    auto_arena arena = {0};
+    bool listed = settings->of[KEY_TOOLS_ALLOW].count == 0;
+    for_each (value, &settings->of[KEY_TOOLS_ALLOW])
+        listed |= program_matches(quoting_words(&arena, value->text).items[0], program, true);
+    for_each (value, &settings->of[KEY_TOOLS_DENY]) {
+        struct strings rule = quoting_words(&arena, value->text);
+        listed &= rule.count > 1 || !program_matches(rule.items[0], program, false);
+    }
+    return listed;
+}

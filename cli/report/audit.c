@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define LOG "audit.jsonl"
@@ -74,7 +75,7 @@ int audit_lock(struct arena *arena, int *store, struct error *error)
             break;
         /* A prune puts another file in its place. */
         if (flock(log, LOCK_EX | LOCK_NB) == 0 && fstat(log, &info) == 0 && info.st_nlink > 0)
-            return fd_take(&log);
+            return !(info.st_mode & 077) || fchmod(log, 0600) == 0 ? fd_take(&log) : -1;
         errno = EBUSY;
     }
     error_set_errno(error, "cannot open the audit log");
@@ -134,6 +135,10 @@ bool audit_write(int log, const char *event, json_t *record, bool durable, struc
                                     (int)strlen(body) - 2, body, last.seq + 1, last.hash);
     hash_of(start, strlen(start), digits);
     const char *line = text_format(&arena, "%s%s%s" END "\n", start, &HASH[1], digits);
+    /* Past that limit the write would not fail, but kill bx. */
+    struct rlimit largest;
+    if (getrlimit(RLIMIT_FSIZE, &largest) == 0 && (rlim_t)size + strlen(line) > largest.rlim_cur)
+        return fail(error, "the audit log is larger than `ulimit -f` allows");
     return (whole >= 0 && (whole == size || ftruncate(log, whole) == 0) &&
             fd_write_all(log, line, strlen(line)) && (!durable || fdatasync(log) == 0)) ||
            fail_errno(error, "cannot write the audit log");

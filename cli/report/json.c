@@ -137,11 +137,11 @@ json_t *json_timings(const struct result *result)
 json_t *json_outcome(const struct result *result)
 {
     bool explained = result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
-    return json_pack("{ss si so sf so so so}", "status", status_name(result->status), "exit_code",
-                     result_exit_code(result), "backend", json_from_text(result->backend),
-                     "elapsed_ms", (double)result->elapsed_us / 1000, "denials", denials_of(result),
-                     "network", traffic_of(result), "error",
-                     json_from_text(explained ? result->error.message : NULL));
+    return json_pack(
+        "{ss si so sb sf so so so}", "status", status_name(result->status), "exit_code",
+        result_exit_code(result), "backend", json_from_text(result->backend), "warm", result->warm,
+        "elapsed_ms", (double)result->elapsed_us / 1000, "denials", denials_of(result), "network",
+        traffic_of(result), "error", json_from_text(explained ? result->error.message : NULL));
 }
 
 json_t *json_result(const char *id, const struct policy *policy, const struct result *result)

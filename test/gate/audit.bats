@@ -61,6 +61,9 @@ load ../gate
 @test "a run that cannot be logged warns, or with required does not start; off writes nothing" {
     bx run --set audit.mode=off true
     [ ! -e "$(log_file)" ]
+    for _ in 1 2 3 4 5 6; do bx run true; done
+    run -0 bash -c 'ulimit -f 8; bx run true'
+    assert_has "not logged"
     export XDG_STATE_HOME=$OUTSIDE/canary
     run -0 bx run echo it-ran
     assert_equal "$(grep -c 'not logged' <<<"$output") ${lines[-1]}" "1 it-ran"
@@ -78,6 +81,8 @@ load ../gate
     run -0 bx log
     assert_has "denied 126"
     assert_lacks $'\e'
+    sed -i '2s/^{//' "$(log_file)"
+    assert_has "line 2 of the log is damaged" "$(bx log 2>&1)"
     run -125 bx log --since yesterday-ish
     run -125 bx log --status fine
 }

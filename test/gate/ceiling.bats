@@ -63,7 +63,12 @@ END
 @test "a result is written only where the ceiling allows" {
     run -126 bx run --result "$OUTSIDE/canary" true
     run -125 bx run --result "$OUTSIDE/canary" --bogus true
+    run -126 bx run --result "/proc/self/fd/../root$OUTSIDE/canary" true
+    run -125 bx run --result /dev/fd/4 true 4<"$OUTSIDE/canary"
     assert_equal "$(<"$OUTSIDE/canary")" canary
+    BX_CEILING='' refused "belongs to bx itself" --result "$(log_file)"
+    refused "is not a valid profile" -p "$OUTSIDE/canary"
+    assert_lacks "'canary'"
     run -126 bx run --result "$OUTSIDE/out/result" --write true
     output=$(<"$OUTSIDE/out/result")
     assert_json '.status == "denied"'
@@ -108,6 +113,26 @@ END
     assert_equal "$(ls)" made
 }
 
+@test "approving one widening lifts nothing else" {
+    approver 0
+    mkdir locked
+    more 'gate.widening = ask' "gate.approver = $APPROVER" 'filesystem.mode = rw' "filesystem.ro = $PROJECT/locked"
+    run -1 bx run --write -t 1h touch made locked/made
+    assert_equal "$(find . -type f)" ./made
+    run -0 bx run --write --rw locked touch locked/made
+}
+
+@test "under allow rules, no flag puts another program in a listed one's place" {
+    more 'tools.allow = id'
+    mkdir bin && printf '#!/bin/sh\necho other\n' >bin/id && chmod +x bin/id
+    denied ceiling env.NAME -e PATH=/work/bin id
+    denied ceiling env.NAME -e LD_PRELOAD=./own.so id
+    denied ceiling filesystem.ro --ro bin/id:/usr/bin/id id
+    run -0 bx run -e OTHER=1 --ro bin:/data id
+    BX_CEILING='' run -0 bx run --ro bin/id:/usr/bin/id id
+    assert_output other
+}
+
 @test "the machine's ceiling holds without any variable, and one that cannot be read stops every run" {
     # /etc is empty in a namespace of the test's own.
     on_machine() {
@@ -133,6 +158,12 @@ narrower  network.egress_allowlist: only ../a.ini has a.test
 wider     resource_limits.memory: only ../b.ini has 2Gi"
     run -0 bx profile diff default strict
     assert_has "narrower  sandbox.trust"
+    mkdir locked
+    ini a 'filesystem.mode = rw' 'filesystem.ro = locked' 'tools.allow = git *'
+    ini b 'filesystem.mode = rw' 'tools.allow = git status, git log *'
+    run -1 bx profile diff ../a.ini ../b.ini
+    assert_output "wider     filesystem.ro: only ../b.ini has writing $PWD/locked
+narrower  tools.allow: only ../a.ini has git *"
     run -0 bx profile diff dev dev
     assert_output ""
 }

@@ -38,6 +38,8 @@ forge() {
     denied token network.egress_allowlist --token "$token" --allow-host b.test touch made
     denied token filesystem.ro --token "$token" --ro "$OUTSIDE" touch made
     denied ceiling gate.approver --token "$token" --set gate.approver=true touch made
+    denied token env.NAME --token "$token" -e PATH=/work touch made
+    denied token filesystem.tmpfs --token "$(bx token issue --tmpfs /work/data --tool ls)" --set filesystem.tmpfs= ls data
     ini ceiling 'network.egress_allowlist = a.test'
     denied ceiling filesystem.mode --token "$token" --ceiling "$OUTSIDE/ceiling.ini" touch made
 }
@@ -94,8 +96,29 @@ forge() {
     run -0 bx run --token "$token" -t 10 printenv MODE
     assert_output safe
     denied token env.NAME --token "$token" -e LD_PRELOAD=./own.so printenv MODE
+    denied token filesystem.hide --token "$token" --hide config printenv MODE
     denied token filesystem.chdir --token "$token" --chdir "$HOME" printenv MODE
     denied token filesystem.ro --token "$token" --ro "$PROJECT:/usr/local/bin" printenv MODE
+}
+
+@test "a token keeps to the ceiling that it was issued under, wherever it is used" {
+    mkdir locked
+    ini ceiling 'filesystem.mode = rw' "filesystem.ro = $PROJECT/locked" 'tools.allow = touch *' 'tools.deny = touch secret'
+    run -126 bx token issue --ceiling "$OUTSIDE/ceiling.ini" --tool rm
+    run -126 bx token issue --ceiling "$OUTSIDE/ceiling.ini" --set 'tools.allow=rm *' --tool rm
+    token=$(bx token issue --ceiling "$OUTSIDE/ceiling.ini" --write --tool touch)
+    denied tool 'deny = touch secret' --token "$token" touch secret
+    run -1 bx run --token "$token" touch made locked/made
+    assert_equal "$(find . -type f)" ./made
+}
+
+@test "with a token in the environment, a ceiling of the caller's own names no approver and stops no log" {
+    approver 0
+    ini own 'gate.approve_from = L0' "gate.approver = $APPROVER" 'audit.mode = off'
+    BX_TOKEN=$(bx token issue --tool true) run -126 setsid -w bx run --ceiling "$OUTSIDE/own.ini" true
+    [ ! -e "$OUTSIDE/requests" ]
+    assert_equal "$(events)" "token token approval refusal"
+    run -0 bx run --ceiling "$OUTSIDE/own.ini" true
 }
 
 @test "a host verifies with the public key alone, and keys can be rotated" {

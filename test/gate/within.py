@@ -43,11 +43,13 @@ for number in range(rounds):
     with open(f"{top}/ceiling.ini", "w") as ceiling:
         ceiling.write(f"[filesystem]\nworkspace = none\nro = {json.dumps(readable)}\nrw = {json.dumps(writable)}\n")
     may_write = [os.path.realpath(path) for path in writable]
+    frozen = [path for path in map(os.path.realpath, readable) if within(path, may_write) and path not in may_write]
     may_read = may_write + [os.path.realpath(path) for path in readable]
     for _ in range(6):
         options = random.choice([["-w", "none"], ["-w", wander(directories)], ["-w", wander(directories), "--write"]])
         for index in range(random.randint(0, 2)):
             options += [random.choice(["--ro", "--rw"]), f"{wander(directories)}:/g/{index}"]
+        options += random.choice([[], [], ["--result", f"{wander(directories)}/mark.written"], ["--copy-in", wander(directories)]])
         command = ["bx", "run", "--json", "--ceiling", f"{top}/ceiling.ini", *options, "-c", PROBE]
         result = json.loads(subprocess.run(command, capture_output=True).stdout)
         counts[result["status"]] += 1
@@ -55,7 +57,7 @@ for number in range(rounds):
         written = [directory for directory in directories if os.path.exists(f"{directory}/mark.written")]
         counts["read"] = counts.get("read", 0) + len(read)
         counts["written"] = counts.get("written", 0) + len(written)
-        if not all(within(path, may_read) for path in read) or not all(within(path, may_write) for path in written):
+        if not all(within(path, may_read) for path in read) or not all(within(path, may_write) and not within(path, frozen) for path in written):
             sys.exit(f"SEED={seed}: {command} read {read} and wrote {written} under ro={readable} rw={writable}")
 print(f"SEED={seed}", counts)
 sys.exit(not all(counts[kind] for kind in ("exited", "denied", "read", "written")))

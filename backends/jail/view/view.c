@@ -189,7 +189,11 @@ const char *view_resolve_output(const struct job *job, const char *named, struct
     begin(&view, job);
     if (job->policy)
         plan_workspace(&view, &unused);
-    return view_resolve_destination(&view, named, error);
+    const char *real = view_resolve_destination(&view, named, error);
+    if (!real || !view_is_own_path(&view, real))
+        return real;
+    error_set(error, "%s belongs to bx itself", real);
+    return NULL;
 }
 
 bool view_assess(struct view *view, const struct job *job, bool thorough, struct error *error)

@@ -1,0 +1,59 @@
+/* It is a write to the host on the request's behalf, and is held to the same bounds as any other.
+ */
+#include "cli/report/resultfile.h"
+
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/base/units.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+
+/* The caller's own descriptor that the path names, or -1. */
+static int descriptor_named(const char *path)
+{
+    const char *digits = text_after(path, "/dev/fd/") ? text_after(path, "/dev/fd/")
+                                                      : text_after(path, "/proc/self/fd/");
+    uint64_t number;
+    if (digits && units_parse_count(digits, &number) && number <= INT_MAX)
+        return (int)number;
+    return text_equal(path, "/dev/stdout") ? 1 : text_equal(path, "/dev/stderr") ? 2 : -1;
+}
+
+static bool take_descriptor(int given, int *file, struct error *error)
+{
+    if (fcntl(given, F_GETFD) != 0 || (fcntl(given, F_GETFL) & O_ACCMODE) == O_RDONLY)
+        return fail(error, "cannot write the result: descriptor %d is not open for writing", given);
+    return (*file = fcntl(given, F_DUPFD_CLOEXEC, 3)) >= 0 ||
+           fail_errno(error, "cannot write the result");
+}
+
+static bool open_path(struct gate *gate, const char *path, int *file, const struct job *job,
+                      struct result *result)
+{
+    struct error *error = &result->error;
+    const char *real = view_resolve_output(job, path, error);
+    if (!real)
+        return fail_within(error, "cannot write the result");
+    if (!gate_permits_writing(gate, real) && !text_equal(real, "/dev/null")) {
+        error_set(error, "the ceiling or the token does not allow --result: writing %s", real);
+        error_advise(error, "pass --json, or --result /dev/fd/N");
+        return gate_deny(gate, result, gate->has_token ? "token" : "ceiling", "--result");
+    }
+    *file = fd_open(AT_FDCWD, real, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY, RESOLVE_NO_SYMLINKS);
+    return *file >= 0 || fail_errno(error, "cannot write the result to %s", path);
+}
+
+bool result_file_open(struct gate *gate, const char *path, int *file, struct job *job,
+                      struct result *result)
+{
+    struct stat info;
+    int given = descriptor_named(path);
+    if (!(given >= 0 ? take_descriptor(given, file, &result->error)
+                     : open_path(gate, path, file, job, result)))
+        return false;
+    if (fstat(*file, &info) == 0 && S_ISREG(info.st_mode))
+        job->result_file = path_link_target(job->arena, AT_FDCWD, fd_name(*file).path);
+    return true;
+}
