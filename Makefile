@@ -2,7 +2,8 @@
 # make deps       install what is missing     make sanitize   the same under ASan and UBSan
 # make demo       run a sandboxed job         make lint       clang-format, clang-tidy, shellcheck
 # make install    PREFIX, DESTDIR             make bench      speed and memory beside the peers
-# make test-gvisor, make test-microvm, make test-kernel: the slow tests
+# make deb, make dist: packages, in build/
+# make test-gvisor, test-microvm, test-kernel, test-packages: the slow tests
 
 PREFIX ?= /usr/local
 BUILD ?= build
@@ -29,7 +30,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED)
 UNIT_SOURCES := $(wildcard test/unit/*.c)
 PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.[1-8].md))
 
-.PHONY: all deps demo test test-gvisor test-microvm test-kernel test-programs sanitize lint format bench man install uninstall clean
+.PHONY: all deps demo test test-gvisor test-microvm test-kernel test-programs sanitize lint format bench man install uninstall deb dist test-packages clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(BUILD)/%-preload.so
 
@@ -66,7 +67,8 @@ $(BUILD)/%-preload.c: $(BUILD)/%-preload.so
 $(GENERATED): %.o: %.c
 	@$(COMPILE) -c -o $@ $<
 
-$(BUILD)/bx: $(OBJECTS)
+$(BUILD)/bx-shared: STATIC := no
+$(BUILD)/bx $(BUILD)/bx-shared: $(OBJECTS)
 	@echo "  ld $@"
 	@$(LINK)
 
@@ -101,6 +103,9 @@ test-gvisor: test-programs
 test-microvm: test-programs
 	@BACKENDS=microvm test/run $(BUILD) $(or $(TESTS),microvm common behaviour programs)
 
+test-packages: test-programs $(BUILD)/portable.wasm
+	@test/run $(BUILD) packages
+
 test-kernel: test-programs
 	@test/kernel/boot $(BUILD) $(TESTS)
 
@@ -130,6 +135,13 @@ install: $(BUILD)/bx
 	@if command -v lowdown >/dev/null; then $(MAKE) --no-print-directory man; \
 	else echo "lowdown is missing, so the manual is not installed; 'make deps install' gets it" >&2; fi
 	@.ci/install install $(BUILD) "$(DESTDIR)$(PREFIX)"
+
+deb: $(BUILD)/bx $(BUILD)/bx-shared man
+	@.ci/package deb $(BUILD)
+
+dist:
+	@mkdir -p $(BUILD)
+	@.ci/package dist $(BUILD)
 
 uninstall:
 	@.ci/install uninstall $(BUILD) "$(DESTDIR)$(PREFIX)"

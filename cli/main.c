@@ -1,13 +1,9 @@
 /* The command table. */
 #include "backends/backend.h"
+#include "backends/base/version.h"
 #include "backends/supervisor/streams.h"
 #include "cli/commands/commands.h"
 #include "cli/report/message.h"
-
-#define BX_VERSION "0.1.0"
-
-/* Names that are spoken for. */
-static const char planned[] = "mcp";
 
 static int be_guest_init(const struct invocation *invocation)
 {
@@ -41,6 +37,8 @@ const struct subcommand subcommands[] = {
     {"profile", command_profile, "list, show, check or compare profiles", PROFILE_ACTIONS},
     {"pool", command_pool, "keep gVisor sandboxes booted, so that untrusted code starts at once",
      "start status stop", "--size --idle --foreground --json"},
+    {"mcp", command_mcp, "sandbox a client's MCP servers, or be one", "serve wrap",
+     "--write --profile --secret"},
     {"token", command_token, "make keys, and issue or verify capability tokens",
      "keygen issue verify", "--tool --level --ttl --once --retire-old --ceiling"},
     {"log", command_log, "read, verify, export or prune the audit log", "verify export prune",
@@ -79,8 +77,6 @@ static int refuse(struct arena *arena, const char *word)
             vector_push(arena, &names, command->name);
     if (!word)
         error_set(&error, "no subcommand");
-    else if (text_in_list(word, planned, ' '))
-        error_set(&error, "`bx %s` is not supported by this release", word);
     else
         error_set(&error, "unknown subcommand '%.200s'; did you mean '%s'?", word,
                   text_nearest(word, &names));

@@ -10,7 +10,7 @@ PROBE=$BUILD/probe
 BACKEND=${BX_TEST_BACKEND-}
 # "warm" is gVisor with a pool that is full before each run.
 WARM=
-[ "$BACKEND" != warm ] || BACKEND=gvisor WARM=yes
+[ "$BACKEND" != warm ] || BACKEND=gvisor WARM=true
 
 common_setup() {
     CALLER_HOME=$HOME
@@ -50,6 +50,15 @@ all_were_warm() {
 setup() { common_setup; }
 teardown() { common_teardown; }
 
+# Every result goes to a file of its own there, for test/run to check against the schema.
+result_file() { /usr/bin/mktemp -p "${BX_TEST_RESULTS:-$BATS_TEST_TMPDIR}"; }
+
+bx() {
+    [[ ${1-} == run && " $* " == *" --json "* && -p /dev/stdout ]] || { command bx "$@"; return; }
+    command bx "$@" | /usr/bin/tee "$(result_file)"
+    return "${PIPESTATUS[0]}"
+}
+
 # on BACKEND...: whether this run is on one of them, for the differences that bx-backends(7) lists.
 on() { [[ " $* " == *" ${BACKEND:-container} "* ]]; }
 
@@ -67,7 +76,10 @@ assert_has() { [[ ${2-$output} == *"$1"* ]] || fail "expected to find: $1" "in: 
 assert_lacks() { [[ ${2-$output} != *"$1"* ]] || fail "did not expect: $1" "in: ${2-$output}"; }
 assert_one_line() { [[ $output != *$'\n'* && -n $output ]] || fail "expected one line: $output"; }
 # assert_json FILTER: the jq filter is true of $output.
-assert_json() { jq -e "$1" <<<"$output" >/dev/null || fail "not true: $1" "of: $output"; }
+assert_json() {
+    echo "$output" >"$(result_file)"
+    jq -e "$1" <<<"$output" >/dev/null || fail "not true: $1" "of: $output"
+}
 assert_denied() { assert_json "any(.denials[]; .kind == \"$1\" and .what == \"$2\")"; }
 
 # refused TEXT BX_ARGUMENT...: exits 125, says TEXT, and runs nothing.

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 static char *builder_extend(struct builder *builder, size_t length)
@@ -253,4 +254,19 @@ bool text_is_utf8(const char *text)
     for (size_t length; left > 0 && (length = text_utf8_length(text, left)); left -= length)
         text += length;
     return left == 0;
+}
+
+const char *text_unescape_percent(struct arena *arena, const char *bytes, size_t size,
+                                  size_t *length)
+{
+    struct builder plain = {.arena = arena};
+    for (const char *at = bytes, *end = bytes + size; at < end; at++) {
+        bool escaped = *at == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) &&
+                       isxdigit((unsigned char)at[2]);
+        char byte = (char)(escaped ? strtol((char[]){at[1], at[2], 0}, NULL, 16) : *at);
+        builder_append(&plain, &byte, 1);
+        at += escaped ? 2 : 0;
+    }
+    *length = plain.length;
+    return builder_text(&plain);
 }

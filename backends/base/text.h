@@ -27,6 +27,9 @@ char *text_copy(struct arena *arena, const char *bytes, size_t length);
 char *text_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 /* A copy without white space at either end. */
 char *text_trim(struct arena *arena, const char *bytes, size_t length);
+/* With each %XX of a URL as its byte, which may be a NUL. */
+const char *text_unescape_percent(struct arena *arena, const char *bytes, size_t size,
+                                  size_t *length);
 /* The non-empty pieces between any of the `separators`. */
 struct strings text_split(struct arena *arena, const char *text, const char *separators);
 

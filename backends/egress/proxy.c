@@ -3,7 +3,6 @@
 #include "backends/base/units.h"
 #include "backends/egress/parts.h"
 
-#include <ctype.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -50,17 +49,11 @@ bool proxy_is_bypassed(const char *no_proxy, const char *host, uint16_t port)
     return false;
 }
 
-static const char *decode_credentials(struct arena *arena, const char *at, const char *end)
+static const char *decode_credentials(struct arena *arena, const char *start, const char *end)
 {
-    struct builder plain = {.arena = arena};
-    for (; at < end; at++) {
-        bool escaped = *at == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) &&
-                       isxdigit((unsigned char)at[2]);
-        char byte = (char)(escaped ? strtol((char[]){at[1], at[2], 0}, NULL, 16) : *at);
-        builder_append(&plain, &byte, 1);
-        at += escaped ? 2 : 0;
-    }
-    return base64_encode(arena, builder_text(&plain), plain.length);
+    size_t length;
+    const char *plain = text_unescape_percent(arena, start, (size_t)(end - start), &length);
+    return base64_encode(arena, plain, length);
 }
 
 /* Without a host, only checks the setting. */

@@ -19,7 +19,8 @@ struct pool_plan {
     const struct policy *policy;
     unsigned size;
     uint64_t idle_ms; /* or NO_LIMIT */
-    /* Called once, when all are ready. */
+    bool defers;      /* to a pool that is there already, which stays as it is */
+    /* Called once, when all are ready; or NULL. */
     void (*on_ready)(void *argument);
     void *argument;
 };

@@ -116,7 +116,8 @@ static bool keep_size(struct pool *pool, struct error *error)
             return bear(pool, error);
     bool full = count(pool, KEEPER_READY) == size;
     if (full && !pool->announced) {
-        pool->plan->on_ready(pool->plan->argument);
+        if (pool->plan->on_ready)
+            pool->plan->on_ready(pool->plan->argument);
         pool->announced = true;
         pool->last_used = clock_now();
     }
@@ -290,6 +291,6 @@ bool pool_serve(struct arena *arena, const struct pool_plan *plan, struct error 
     snprintf(pool->state.build, sizeof pool->state.build, "%s", pool_build(arena));
     if ((pool->listener = pool_listen(directory, pool->name)) >= 0)
         return run(pool, error);
-    return errno == EADDRINUSE ? resize_other(pool, error)
+    return errno == EADDRINUSE ? plan->defers || resize_other(pool, error)
                                : fail_errno(error, "cannot make the pool's socket");
 }

@@ -40,7 +40,8 @@ int actions_run(const struct invocation *invocation, const struct action *action
     return message_error(&error);
 }
 
-static bool take_option(const struct action_option *option, char ***next, struct error *error)
+static bool take_option(struct arena *arena, const struct action_option *option, char ***next,
+                        struct error *error)
 {
     const char *word = *(*next)++;
     size_t length = strcspn(word, "=");
@@ -54,6 +55,8 @@ static bool take_option(const struct action_option *option, char ***next, struct
                                               : **next;
         if (!*option->value || !**option->value)
             return fail(error, "%s needs a value", option->name);
+        if (option->all)
+            vector_push(arena, option->all, *option->value);
         *next += option->takes_value && !word[length];
         return true;
     }
@@ -67,7 +70,7 @@ bool actions_parse(const struct invocation *invocation, struct action_syntax *sy
     while (*next && !text_equal(*next, "--")) {
         if (**next != '-' || !(*next)[1])
             vector_push(invocation->arena, &syntax->words, *next++);
-        else if (!take_option(syntax->options, &next, error))
+        else if (!take_option(invocation->arena, syntax->options, &next, error))
             return advise_help(invocation, error);
     }
     struct strings *rest = syntax->rest ? syntax->rest : &syntax->words;
@@ -101,11 +104,11 @@ char **actions_extract(const struct invocation *invocation, const struct action_
     char **kept = rest;
     while (*next && **next == '-' && !text_equal(*next, "--")) {
         if (is_among(options, *next)) {
-            if (!take_option(options, &next, error))
+            if (!take_option(invocation->arena, options, &next, error))
                 return NULL;
             continue;
         }
-        bool with_value = flag_awaits_value(*next) && next[1];
+        bool with_value = flag_awaiting_value(*next) && next[1];
         *kept++ = *next++;
         if (with_value)
             *kept++ = *next++;

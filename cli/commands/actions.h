@@ -19,6 +19,7 @@ struct action_option {
     const char *name;
     bool takes_value;
     const char **value;
+    struct strings *all; /* collects each value, if it may be repeated; or NULL */
 };
 
 /* Reads options anywhere before "--", and collects between `fewest` and `most` other words. What

@@ -29,6 +29,7 @@ int command_profile(const struct invocation *invocation);
 int command_token(const struct invocation *invocation);
 int command_log(const struct invocation *invocation);
 int command_pool(const struct invocation *invocation);
+int command_mcp(const struct invocation *invocation);
 int command_vm(const struct invocation *invocation);
 int command_doctor(const struct invocation *invocation);
 int command_complete(const struct invocation *invocation);

@@ -55,22 +55,13 @@ static void offer_argument(struct answer *answer, const struct flag *flag)
         answer->kind = "files";
 }
 
-static const struct flag *flag_awaiting_argument(struct arena *arena, const char *word)
-{
-    struct error unused;
-    const struct flag *flag = word[1] == '-'        ? flag_find(arena, word + 2, &unused)
-                              : word[1] && !word[2] ? flag_find_letter(word[1])
-                                                    : NULL;
-    return flag && flag->argument ? flag : NULL;
-}
-
 /* Returns the index of the first word past the options, or -1 if the last word is among them. */
 static int complete_options(struct answer *answer, char **words, int first, int last)
 {
     for (int at = first; at < last; at++) {
         if (words[at][0] != '-' || text_equal(words[at], "--"))
             return at + (words[at][0] == '-');
-        const struct flag *flag = flag_awaiting_argument(answer->arena, words[at]);
+        const struct flag *flag = flag_awaiting_value(words[at]);
         if (flag && ++at == last) {
             offer_argument(answer, flag);
             return -1;
@@ -107,10 +98,14 @@ static void complete(struct answer *answer, char **words, int last)
         int command = complete_options(answer, words, 1, last);
         if (command >= 0)
             answer->kind = text_format(answer->arena, "command %d", command + 1);
-    } else if (last == 1 || !text_equal(words[0], "profile") || !text_equal(words[1], "show")) {
+    } else if (last == 1 || !text_in_list(text_format(answer->arena, "%s %s", words[0], words[1]),
+                                          "profile show|pool start|token issue|mcp serve", '|')) {
         complete_own_words(answer, words, last);
-    } else if (complete_options(answer, words, 2, last) == last) {
+    } else if (complete_options(answer, words, 2, last) == last &&
+               text_equal(words[0], "profile")) {
         offer_profiles(answer);
+    } else if (*answer->typed == '-' && !text_in_list(words[0], "profile mcp", ' ')) {
+        complete_own_words(answer, words, last);
     }
 }
 

@@ -67,18 +67,12 @@ static bool read_filter(const struct invocation *invocation, struct filter *filt
            parse_time(filter->until, &filter->until_us, error);
 }
 
-static const char *text_at(const json_t *record, const char *field)
-{
-    const char *text = json_string_value(json_object_get(record, field));
-    return text ? text : "";
-}
-
 static bool passes(const struct filter *filter, const json_t *record)
 {
     return record && audit_time_of(record) >= filter->since_us &&
            audit_time_of(record) <= filter->until_us &&
-           (!filter->session || text_equal(filter->session, text_at(record, "session"))) &&
-           (!filter->status || text_equal(filter->status, text_at(record, "status")));
+           (!filter->session || text_equal(filter->session, json_text_at(record, "session"))) &&
+           (!filter->status || text_equal(filter->status, json_text_at(record, "status")));
 }
 
 static void show_record(FILE *stream, const json_t *record)
@@ -93,14 +87,16 @@ static void show_record(FILE *stream, const json_t *record)
         vector_push(&arena, &words, json_string_value(json_array_get(command, i)));
     const char *detail =
         approved ? (json_is_true(approved) ? "yes" : "no")
-        : code ? text_format(&arena, "%s %lld", text_at(record, "status"), json_integer_value(code))
-               : text_at(record, json_object_get(record, "action") ? "action" : "level");
-    const char *error = text_at(record, "error");
+        : code   ? text_format(&arena, "%s %lld", json_text_at(record, "status"),
+                               json_integer_value(code))
+                 : json_text_at(record, json_object_get(record, "action") ? "action" : "level");
+    const char *error = json_text_at(record, "error");
     fprintf(stream, "%s\n",
             text_printable(&arena,
                            text_format(&arena, "%s  %-16s  %-8s  %-11s  %s%s%s",
                                        units_moment(&arena, audit_time_of(record) / SECOND, false),
-                                       text_at(record, "id"), text_at(record, "event"), detail,
+                                       json_text_at(record, "id"), json_text_at(record, "event"),
+                                       detail,
                                        words.count ? text_shell_command(&arena, words.items) : "",
                                        *error ? "  # " : "", error)));
 }
@@ -158,8 +154,8 @@ static int export(const struct invocation *invocation)
     json_t *begun = json_object();
     while (audit_next(&reader)) {
         json_t *record = parse_record(&reader);
-        const char *event = text_at(record, "event");
-        const char *id = text_at(record, "id");
+        const char *event = json_text_at(record, "event");
+        const char *id = json_text_at(record, "id");
         if (text_equal(event, "start"))
             json_object_set(begun, id, record);
         if (text_in_list(event, "end refusal", ' ')) {

@@ -190,13 +190,13 @@ const struct flag *flag_find_letter(char letter)
     return NULL;
 }
 
-bool flag_awaits_value(const char *word)
+const struct flag *flag_awaiting_value(const char *word)
 {
     for_each_in (flag, flags)
         if (text_after(word, "--") && text_equal(word + 2, flag->name))
-            return flag->argument;
+            return flag->argument ? flag : NULL;
     for (const struct flag *flag; *word && (flag = flag_find_letter(*++word));)
         if (flag->argument)
-            return !word[1];
-    return false;
+            return word[1] ? NULL : flag;
+    return NULL;
 }

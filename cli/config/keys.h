@@ -143,5 +143,5 @@ bool key_find(struct arena *arena, const char *name, enum key_id *id, struct err
 /* Finds a flag by its long name, or fails with the nearest spelling. */
 const struct flag *flag_find(struct arena *arena, const char *name, struct error *error);
 const struct flag *flag_find_letter(char letter);
-/* Whether this word of a command line is an option whose value is the next word. */
-bool flag_awaits_value(const char *word);
+/* The flag that this word of a command line is, if its value is the next word; or NULL. */
+const struct flag *flag_awaiting_value(const char *word);

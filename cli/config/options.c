@@ -76,7 +76,8 @@ static bool read_letters(struct cursor *cursor, const char *word)
 bool options_parse(struct options *options, struct arena *arena, char **argv, struct error *error)
 {
     struct error later;
-    struct cursor cursor = {options, argv, error};
+    char *none[] = {NULL};
+    struct cursor cursor = {options, argv ? argv : none, error};
     *options = (struct options){.arena = arena};
     bool after_unknown = false; /* the next word may be the unknown flag's argument */
     while (*cursor.next && !text_equal(*cursor.next, "--")) {

@@ -41,6 +41,12 @@ json_t *json_from_texts(const char *const *texts)
     return array;
 }
 
+const char *json_text_at(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? text : "";
+}
+
 void json_set_bytes(json_t *object, const char *name, const char *bytes, size_t length)
 {
     auto_arena arena = {0};

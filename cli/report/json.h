@@ -13,6 +13,8 @@ json_t *json_from_text(const char *text);
 json_t *json_from_texts(const char *const *texts);
 /* Sets `name` to the same, and if they are not UTF-8, NAME_base64 to the exact bytes. */
 void json_set_bytes(json_t *object, const char *name, const char *bytes, size_t length);
+/* The string under `name`, or "". */
+const char *json_text_at(const json_t *object, const char *name);
 /* `value` on one line, with its newline. Takes over the reference. */
 const char *json_line(struct arena *arena, json_t *value);
 /* The result object of bx-run(1). `policy` is NULL if the run never got that far. */

@@ -69,6 +69,7 @@ load ../helpers
 }
 
 @test "a grant that is swapped for a link during set-up never leads outside" {
+    COLD=yes
     mkdir data
     echo plain >data/canary
     ln -s "$OUTSIDE" swapped

@@ -100,6 +100,7 @@ still() { ! beating; }
 }
 
 @test "many runs at once do not mix" {
+    COLD=yes
     run -0 sh -c 'seq 24 | xargs -P 8 -I{} bx run -c "echo {} >/tmp/mine; echo {} >mine; cat /tmp/mine mine | uniq" | sort -n | paste -sd" "'
     assert_output "$(seq 24 | paste -sd' ')"
 }

@@ -35,6 +35,7 @@ load ../helpers
 }
 
 @test "only the listed variables are inherited" {
+    COLD=yes
     run -0 env -i PATH="$BUILD:/usr/bin:/bin" HOME="$HOME" TERM=vt100 LANG=C LC_TIME=C TZ=UTC TOKEN=secret \
         LD_LIBRARY_PATH=/nowhere bx run --backend "$BACKEND" env
     assert_equal "$(cut -d= -f1 <<<"$output" | grep -vx LD_PRELOAD | sort | paste -sd' ')" "BX_SANDBOX HOME LANG LC_TIME PATH TERM TZ USER"

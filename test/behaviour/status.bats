@@ -61,7 +61,7 @@ load ../helpers
 @test "--json prints one line with every field" {
     run -3 bx run --json -c 'echo out; echo error >&2; exit 3'
     assert_one_line
-    assert_json '.schema == 1 and (.id | test("^[0-9a-f]{16}$")) and .warm == false'
+    assert_json '.schema == 1 and (.id | test("^[0-9a-f]{16}$")) and .warm == '"${WARM:-false}"
     assert_json '.stdout == "out\n" and .stdout_bytes == 4 and .stdout_truncated == false'
     assert_json '.stderr == "error\n" and .stderr_bytes == 6 and (has("stdout_base64") | not)'
     assert_json '.elapsed_ms > 0 and .cpu_ms >= 0 and .peak_memory_bytes > 0 and .denials == []'

@@ -43,7 +43,7 @@ load ../helpers
     # Claims on cores are shared within a network namespace, so this one has no others.
     [ "$(id -u)" = 0 ] || alone=(--map-current-user)
     run -0 unshare --net "${alone[@]}" sh -c '
-        bx run -c "grep Cpus_allowed_list /proc/self/status; sleep 30" >"$1" &
+        command bx run -c "grep Cpus_allowed_list /proc/self/status; sleep 30" >"$1" &
         until [ -s "$1" ]; do sleep 0.02; done
         for i in 1 2 3 4; do bx run grep Cpus_allowed_list /proc/self/status; done
         kill $!' - "$OUTSIDE/first"

@@ -1,0 +1,61 @@
+/* bx as a server of the Model Context Protocol, over stdio. Each call is a `bx run` of its own,
+ * with the server's options, so it passes the same gate as any other. */
+#pragma once
+
+#include "cli/gate/gate.h"
+#include "cli/report/json.h"
+
+enum { LARGEST_MESSAGE = 16 << 20, MOST_QUEUED = 64, MOST_ROOTS = 256 };
+
+/* What the client has said and asked. It does no I/O but through `send`. */
+struct session {
+    void (*send)(json_t *message); /* takes over the reference */
+    json_t *tool;                  /* the description of `run` */
+    json_t *queue;                 /* calls that wait their turn */
+    json_t *running;               /* the id of the one whose turn it is, or NULL */
+    bool cancelled;                /* that one has been */
+
+    bool has_roots; /* the client offers them */
+    enum { ROOTS_KNOWN, ROOTS_STALE, ROOTS_ASKED, ROOTS_FAILED } roots_state;
+    json_int_t roots_request;
+    json_t *roots; /* their URIs; none means no narrowing */
+};
+
+/* session.c */
+void session_open(struct session *session, json_t *tool, void (*send)(json_t *));
+void session_close(struct session *session);
+void session_hear(struct session *session, const char *line, size_t length);
+void session_refuse_oversized(struct session *session);
+/* The arguments of the next call, which is then running; or NULL if none can start now. */
+json_t *session_next(struct session *session);
+/* Answers it, with a run's result or else with a message. Takes over the reference. */
+void session_finish(struct session *session, json_t *result, const char *message);
+
+/* tool.c */
+json_t *tool_describe(const struct boundary *request, int level);
+static inline bool tool_keeps(const struct policy *policy)
+{
+    return policy->mode == MODE_COW || policy->mode == MODE_COPY;
+}
+/* Adds the options and the command that a call's arguments stand for. */
+bool tool_read_call(const json_t *arguments, const struct policy *policy, struct arena *arena,
+                    struct strings *argv, struct error *error);
+
+/* roots.c */
+/* The path of a file URI, or NULL. */
+const char *roots_path_of(struct arena *arena, const char *uri);
+/* Adds the options that hold a run to the roots. Returns the workspace that is left, or NULL. */
+const char *roots_narrow(const json_t *uris, const struct boundary *request, struct arena *arena,
+                         struct strings *argv);
+
+/* server.c: until the client's input ends. `options` are the words that made the gate's request. */
+bool server_run(const struct gate *gate, const struct strings *options, struct error *error);
+
+/* wrap.c */
+struct wrapping {
+    struct arena *arena;
+    struct strings profiles; /* [SERVER=]PROFILE */
+    struct strings secrets;  /* [SERVER=]NAME@HOST */
+    struct strings notes;    /* for the user */
+};
+bool wrap_configuration(struct wrapping *wrapping, json_t *configuration, struct error *error);
