@@ -4,6 +4,7 @@
 # make install    PREFIX, DESTDIR             make bench      speed and memory beside the peers
 # make deb, make dist: packages, in build/
 # make test-gvisor, test-microvm, test-kernel, test-packages: the slow tests
+# make containment, compat, stress, fuzz: the evidence in bx-security(7)
 
 PREFIX ?= /usr/local
 BUILD ?= build
@@ -28,9 +29,11 @@ SOURCES := $(filter-out $(EXPORTER) $(PRELOADS),$(sort $(shell find backends cli
 GENERATED := $(BUILD)/filters.o $(PRELOADS:backends/%/preload.c=$(BUILD)/%-preload.o)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED)
 UNIT_SOURCES := $(wildcard test/unit/*.c)
+FUZZ_SOURCES := $(wildcard test/fuzz/*.c)
+TESTED := $(filter-out $(BUILD)/cli/main.o $(BUILD)/cli/commands/%,$(OBJECTS))
 PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.[1-8].md))
 
-.PHONY: all deps demo test test-gvisor test-microvm test-kernel test-programs sanitize lint format bench man install uninstall deb dist test-packages clean
+.PHONY: all deps demo test test-gvisor test-microvm test-kernel test-programs sanitize lint format bench man install uninstall deb dist test-packages containment stress compat fuzz clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(BUILD)/%-preload.so
 
@@ -72,8 +75,11 @@ $(BUILD)/bx $(BUILD)/bx-shared: $(OBJECTS)
 	@echo "  ld $@"
 	@$(LINK)
 
-$(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(filter-out $(BUILD)/cli/main.o $(BUILD)/cli/commands/%,$(OBJECTS))
+$(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(TESTED)
 	@$(LINK)
+
+$(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/%.o) $(TESTED)
+	@$(LINK) -fsanitize=fuzzer
 
 # It runs inside the sandbox, so it is never built with the sanitizers.
 $(BUILD)/probe: test/probe.c Makefile | $(AFTER_DEPS)
@@ -109,6 +115,21 @@ test-packages: test-programs $(BUILD)/portable.wasm
 test-kernel: test-programs
 	@test/kernel/boot $(BUILD) $(TESTS)
 
+containment: test-programs $(BUILD)/portable.wasm
+	@BACKENDS="$(or $(BACKENDS),container gvisor microvm wasm)" test/run $(BUILD) containment
+
+stress: test-programs $(BUILD)/portable.wasm
+	@BACKENDS="$(or $(BACKENDS),container gvisor warm wasm)" test/run $(BUILD) limits stress
+
+compat: $(BUILD)/bx
+	@python3 test/compat/run.py $(BUILD)
+
+FUZZ ?= -max_total_time=120
+fuzz: $(AFTER_DEPS)
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/fuzz CC=clang $(BUILD)/fuzz/fuzzer \
+	    CFLAGS='-O1 -g -w -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+	@test/fuzz/run $(BUILD)/fuzz/fuzzer $(FUZZ)
+
 sanitize: $(AFTER_DEPS)
 	@mkdir -p $(BUILD)/sanitize
 	@for file in $(wildcard $(BUILD)/libwasmtime.so $(BUILD)/samples); do ln -sfn ../$${file##*/} $(BUILD)/sanitize; done
@@ -123,13 +144,14 @@ format:
 	clang-format -i $$(find backends cli test -name '*.[ch]')
 
 bench: $(BUILD)/bx $(BUILD)/portable.wasm
-	@test/bench/run $(BUILD)
+	@test/bench/run $(BUILD) $(PARTS)
 
 man: $(PAGES)
 
 $(BUILD)/man/%: man/%.md | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@lowdown -s -Tman --out-no-smarty -M title=$(basename $*) -M section=$(subst .,,$(suffix $*)) -M source=bx -o $@ $<
+	@sed -i '/T{$$/a .na' $@
 
 install: $(BUILD)/bx
 	@if command -v lowdown >/dev/null; then $(MAKE) --no-print-directory man; \
@@ -149,4 +171,4 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
--include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(EXPORTER) $(UNIT_SOURCES))
+-include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(EXPORTER) $(UNIT_SOURCES) $(FUZZ_SOURCES))

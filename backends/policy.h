@@ -71,6 +71,8 @@ struct policy {
     const char *backend;
     bool snapshot;       /* a virtual machine may start from one */
     const char *session; /* or NULL */
+    struct strings
+        files; /* that it was read from, and that its command must not rewrite for the next run */
 
     const char *image;      /* its name, or NULL for the host's system directories */
     const char *image_root; /* its directory, once it has been looked up */

@@ -8,6 +8,7 @@
 #include "backends/jail/engine.h"
 #include "backends/jail/mount/calls.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -27,8 +28,14 @@ static bool lay(const char *from, const char *place, struct error *error)
 static bool settle(const struct guest_job *job, struct error *error)
 {
     const char *const own[] = {"/proc", "/sys", "/dev", "/dev/pts"};
-    if (!job->settings.has_terminal)
+    /* The terminal is then the engine's log, which the command could otherwise reach through /proc.
+     */
+    auto_fd null = job->settings.has_terminal ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (!job->settings.has_terminal) {
         ioctl(STDIN_FILENO, TIOCNOTTY, 0);
+        if (dup2(null, STDIN_FILENO) < 0)
+            return fail_errno(error, "the guest cannot give up its terminal");
+    }
     bool laid = lay(LATE_ROOT, "", error);
     for_each_in (place, own)
         laid = laid && lay("", *place, error);

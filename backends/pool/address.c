@@ -9,13 +9,15 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #define POOL_STORE "pool/v1"
 
-enum { MOST_GROUPS = 1024, ANSWER_MS = 10000 };
+enum { MOST_GROUPS = 1024, AMPLE_DESCRIPTORS = 16384, ANSWER_MS = 10000 };
 
 const char *pool_shape(struct arena *arena, const struct policy *policy)
 {
@@ -52,6 +54,16 @@ const char *pool_name(struct arena *arena, const struct policy *policy, const ch
         stat("/proc/self/ns/net", &network);
     builder_format(&key, "%s|%s|%s|%ju|%u|%d|", pool_shape(arena, policy), pool_build(arena),
                    stamp_of(arena, runsc), (uintmax_t)network.st_ino, getegid(), count);
+    /* The engine inherits these. Past a point, more descriptors make no difference to it. */
+    const int limited[] = {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE};
+    for_each_in (resource, limited) {
+        struct rlimit limit = {0};
+        getrlimit(*resource, &limit);
+        builder_format(&key, "%ju|",
+                       (uintmax_t)(*resource == RLIMIT_NOFILE
+                                       ? MIN(limit.rlim_max, AMPLE_DESCRIPTORS)
+                                       : limit.rlim_cur));
+    }
     if (count > 0)
         builder_append(&key, (const char *)groups, (size_t)count * sizeof *groups);
     if (sched_getaffinity(0, sizeof cores, &cores) == 0)
@@ -145,18 +157,20 @@ bool pool_survey(struct arena *arena, bool stop, struct pool_states *states, str
     bool answered = true;
     *states = (struct pool_states){0};
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
-        struct pool_state state = {0};
+        struct pool_state state;
+        char bytes[sizeof state];
         auto_fd connection = pool_ask(directory, entry->d_name,
                                       &(struct pool_request){.type = stop ? ASK_STOP : ASK_STATE});
         struct pollfd wait = {connection, POLLIN, 0};
         if (connection >= 0 && poll(&wait, 1, ANSWER_MS) <= 0)
             answered = fail(error, "a pool does not answer; it may have been stopped by a signal");
-        if (connection < 0 || read(connection, &state, sizeof state) <= 0)
+        if (connection < 0 ||
+            !pool_parse_state(&state, bytes, read(connection, bytes, sizeof bytes)))
             continue;
         vector_push(arena, states, state);
         /* It hangs up when its sandboxes are gone. */
-        if (stop)
-            poll(&wait, 1, ANSWER_MS);
+        if (stop && poll(&wait, 1, ANSWER_MS) <= 0)
+            answered = fail(error, "the pool with pid %d has not ended", state.pid);
     }
     return answered;
 }

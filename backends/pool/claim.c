@@ -2,6 +2,7 @@
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/gvisor/gvisor.h"
+#include "backends/jail/limits/usage.h"
 #include "backends/pool/parts.h"
 
 #include <errno.h>
@@ -178,12 +179,19 @@ bool claim_furnish(struct claim *claim, struct jail *jail, struct supervisor *su
                    delegate(claim, jail, true, supervisor, &ready, result);
     result_lap(result, "build");
     settled = settled && settle_guest(jail, job, supervisor, result);
-    claim->committed = settled || supervisor->phase == PHASE_DONE;
+    /* The broker is furnished only once, and an archive on standard input is read only once. */
+    claim->committed = settled && (jail->job->egress || jail->job->stagehand);
     result->warm = settled;
-    settled = settled && (!jail->job->egress ||
-                          delegate(claim, jail, false, supervisor, &(struct message){0}, result));
-    return supervisor->phase == PHASE_DONE ||
-           (settled && reports_take_parked(supervisor, &ready, result));
+    /* The boot is not charged to the command. */
+    if (settled && jail->walls.watch_cpu)
+        jail->walls.cpu_used_us = usage_measure(supervisor->handles[HANDLE_PROC], USAGE_CPU).cpu_us;
+    settled = settled &&
+              (!jail->job->egress ||
+               delegate(claim, jail, false, supervisor, &(struct message){0}, result)) &&
+              reports_take_parked(supervisor, &ready, result);
+    settled |= supervisor->phase == PHASE_DONE;
+    claim->committed |= settled;
+    return settled;
 }
 
 void claim_release(struct claim *claim)

@@ -98,7 +98,11 @@ bool keeper_hold(struct jail *jail, struct supervisor *supervisor, struct result
         return fail_errno(&result->error, "cannot watch the sandbox");
     if (!await_guest(jail, supervisor, result))
         return false;
-    channel_send(pool, &(struct message){.type = REPORT_READY});
+    struct message ready = {.type = REPORT_READY};
+    for (size_t core = 0; core < CPU_SETSIZE; core++)
+        ready.count |= (uint64_t)(CPU_ISSET(core, &jail->walls.cores.set) != 0)
+                       << core % (CHAR_BIT * sizeof ready.count);
+    channel_send(pool, &ready);
     if (await(supervisor, pool, init) && fd_receive(pool, &(char){0}, 1, &caller) && caller >= 0) {
         hand_over(jail, supervisor, init, caller);
         /* The caller reads its cgroups after init has ended. */

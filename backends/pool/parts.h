@@ -5,10 +5,11 @@
 #include "backends/pool/pool.h"
 #include "backends/supervisor/supervisor.h"
 
+enum { ASK_CLAIM, ASK_STATE, ASK_STOP, ASK_RESIZE };
+
 /* A caller's one message. Pools of older releases are asked too, so these keep their numbers. */
 struct pool_request {
-    enum { ASK_CLAIM, ASK_STATE, ASK_STOP, ASK_RESIZE } type;
-    uint32_t size;
+    uint32_t type, size;
     uint64_t idle_ms;
 };
 
@@ -48,6 +49,10 @@ int pool_listen(int directory, const char *name);
 void pool_sweep(int directory, const char *name);
 /* Whether the other end is this user's, and is in no sandbox. */
 bool pool_trusts(int connection);
+
+/* messages.c: `size` is what read(2) returned. */
+bool pool_parse_request(struct pool_request *request, const void *bytes, ssize_t size);
+bool pool_parse_state(struct pool_state *state, const void *bytes, ssize_t size);
 
 /* keeper.c */
 /* Boots one sandbox, and returns when it is gone. */

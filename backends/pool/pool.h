@@ -19,14 +19,14 @@ struct pool_plan {
     const struct policy *policy;
     unsigned size;
     uint64_t idle_ms; /* or NO_LIMIT */
-    bool defers;      /* to a pool that is there already, which stays as it is */
+    /* What becomes of a pool of this shape that is there already. */
+    enum { RIVAL_ADAPTS, RIVAL_STAYS, RIVAL_ENDS } rival;
     /* Called once, when all are ready; or NULL. */
     void (*on_ready)(void *argument);
     void *argument;
 };
 
-/* serve.c: returns when it is stopped or has been idle. If one of this shape is there already, that
- * one takes on the size and the idle time. */
+/* serve.c: returns when it is stopped or has been idle. */
 bool pool_serve(struct arena *arena, const struct pool_plan *plan, struct error *error);
 
 /* What a pool says of itself. Pools of older releases answer too, so this only ever grows at its

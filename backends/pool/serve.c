@@ -12,6 +12,7 @@
 
 /* A boot takes a core for longer than most runs last, so a run that has just begun goes first. */
 #define COURTESY (100 * MILLISECOND)
+#define NEXT_LOOK (3 * SECOND)
 #define AFTER_FAILURE (5 * SECOND)
 
 enum { MOST_KEEPERS = 512, MOST_BOOTING = 2, MOST_WAITING = 16, REQUEST_MS = 200 };
@@ -19,6 +20,8 @@ enum { MOST_KEEPERS = 512, MOST_BOOTING = 2, MOST_WAITING = 16, REQUEST_MS = 200
 struct keeper {
     int link;
     enum { KEEPER_NONE, KEEPER_BOOTING, KEEPER_READY, KEEPER_CLAIMED, KEEPER_LEAVING } phase;
+    pid_t pid;      /* its own for as long as the link is open */
+    uint64_t cores; /* a bit for each that its sandbox is held to */
 };
 
 struct pool {
@@ -65,16 +68,17 @@ static _Noreturn void become_keeper(const struct pool *pool, int link)
     _exit(0);
 }
 
-static bool add_keeper(struct pool *pool, struct keeper *keeper, struct error *error)
+/* Once bx or runsc has been replaced, no run will come for this pool any more. */
+static bool is_outdated(const struct pool *pool)
 {
     auto_arena arena = {0};
+    return !text_equal(pool_name(&arena, pool->plan->policy, pool->runsc.path), pool->name);
+}
+
+static bool add_keeper(struct pool *pool, struct keeper *keeper, struct error *error)
+{
     auto_fd ours = -1;
     auto_fd theirs = -1;
-    if (!text_equal(pool_name(&arena, pool->plan->policy, pool->runsc.path), pool->name)) {
-        /* bx or runsc has been replaced, so no run will come for it any more. */
-        pool->over = true;
-        return true;
-    }
     if (!channel_open(&ours, &theirs, error))
         return false;
     pid_t child = fork();
@@ -82,7 +86,7 @@ static bool add_keeper(struct pool *pool, struct keeper *keeper, struct error *e
         become_keeper(pool, theirs);
     if (child < 0)
         return fail_errno(error, "cannot start a sandbox");
-    *keeper = (struct keeper){fd_take(&ours), KEEPER_BOOTING};
+    *keeper = (struct keeper){fd_take(&ours), KEEPER_BOOTING, child, 0};
     return true;
 }
 
@@ -134,6 +138,7 @@ static bool hear_keeper(struct pool *pool, struct keeper *keeper, struct error *
     bool booting = keeper->phase == KEEPER_BOOTING;
     if (channel_receive(keeper->link, &report, NULL) > 0 && report.type == REPORT_READY) {
         keeper->phase = booting ? KEEPER_READY : keeper->phase;
+        keeper->cores = report.count;
         *pool->state.failure = '\0';
         return true;
     }
@@ -146,10 +151,22 @@ static bool hear_keeper(struct pool *pool, struct keeper *keeper, struct error *
     return !booting || bear(pool, error);
 }
 
+/* If there is one, on cores that no other run of the pool's has. */
+static struct keeper *choose(struct pool *pool)
+{
+    uint64_t busy = 0;
+    for_each_in (keeper, pool->keepers)
+        busy |= keeper->phase == KEEPER_CLAIMED ? keeper->cores : 0;
+    for_each_in (keeper, pool->keepers)
+        if (keeper->phase == KEEPER_READY && !(keeper->cores & busy))
+            return keeper;
+    return find(pool, KEEPER_READY);
+}
+
 static void pass_on(struct pool *pool, int caller)
 {
     struct keeper *keeper;
-    while ((keeper = find(pool, KEEPER_READY)) && !fd_send(keeper->link, "", 1, &caller, 1))
+    while ((keeper = choose(pool)) && !fd_send(keeper->link, "", 1, &caller, 1))
         keeper->phase = KEEPER_LEAVING;
     pool->last_used = clock_now();
     pool->state.served += keeper != NULL;
@@ -163,15 +180,15 @@ static void pass_on(struct pool *pool, int caller)
 static void hear_caller(struct pool *pool)
 {
     struct pool_request request;
+    char bytes[sizeof request];
     auto_fd caller = accept4(pool->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (caller < 0 || !pool_trusts(caller) ||
         poll(&(struct pollfd){caller, POLLIN, 0}, 1, REQUEST_MS) <= 0 ||
-        read(caller, &request, sizeof request) != sizeof request)
+        !pool_parse_request(&request, bytes, read(caller, bytes, sizeof bytes)))
         return;
     if (request.type == ASK_CLAIM) {
         pass_on(pool, caller);
-    } else if (request.type == ASK_RESIZE && request.size - 1 < LARGEST_POOL &&
-               pool->waiting_count < MOST_WAITING) {
+    } else if (request.type == ASK_RESIZE && pool->waiting_count < MOST_WAITING) {
         pool->state.size = request.size;
         pool->state.idle_ms = request.idle_ms;
         pool->last_used = clock_now();
@@ -200,7 +217,8 @@ static bool turn(struct pool *pool, struct error *error)
     bool lacking = count(pool, KEEPER_BOOTING) == 0 &&
                    count(pool, KEEPER_READY) < pool->state.size && find(pool, KEEPER_NONE);
     if (poll(waits, KEEPERS + used,
-             clock_poll_timeout(lacking ? MIN(idle_at, pool->refill_at) : idle_at)) < 0 &&
+             clock_poll_timeout(
+                 MIN(idle_at, lacking ? pool->refill_at : clock_now() + NEXT_LOOK))) < 0 &&
         errno != EINTR)
         return fail_errno(error, "the pool cannot wait");
     pool->over |= waits[SIGNALS].revents || (clock_now() >= idle_at && !waits[CALLERS].revents);
@@ -209,6 +227,8 @@ static bool turn(struct pool *pool, struct error *error)
             return false;
     if (waits[CALLERS].revents)
         hear_caller(pool);
+    else
+        pool->over |= is_outdated(pool);
     return true;
 }
 
@@ -220,10 +240,12 @@ static void wind_up(struct pool *pool)
     for_each_in (keeper, pool->keepers)
         if (keeper->phase)
             shutdown(keeper->link, SHUT_WR);
+    int64_t deadline = clock_now() + NEXT_LOOK;
     for_each_in (keeper, pool->keepers) {
-        while (keeper->phase && keeper->phase != KEEPER_CLAIMED &&
-               channel_receive(keeper->link, &(struct message){0}, NULL) > 0)
-            continue;
+        if (keeper->phase && keeper->phase != KEEPER_CLAIMED &&
+            poll(&(struct pollfd){keeper->link, 0, 0}, 1, clock_poll_timeout(deadline)) == 0)
+            kill(keeper->pid, SIGKILL);
+
         if (keeper->phase)
             close(keeper->link);
     }
@@ -261,12 +283,13 @@ static bool run(struct pool *pool, struct error *error)
 static bool resize_other(const struct pool *pool, struct error *error)
 {
     struct pool_state state;
+    char bytes[sizeof state];
     auto_fd other =
         pool_ask(pool->directory, pool->name,
                  &(struct pool_request){ASK_RESIZE, pool->plan->size, pool->plan->idle_ms});
     if (other < 0 ||
         poll(&(struct pollfd){other, POLLIN, 0}, 1, (int)(LONGEST_START / MILLISECOND)) <= 0 ||
-        read(other, &state, sizeof state) != sizeof state)
+        !pool_parse_state(&state, bytes, read(other, bytes, sizeof bytes)))
         return fail(error, "a pool of this shape is there already, and does not answer");
     if (*state.failure)
         return fail(error, "%.500s", state.failure);
@@ -289,8 +312,13 @@ bool pool_serve(struct arena *arena, const struct pool_plan *plan, struct error 
         (struct pool_state){.pid = getpid(), .size = plan->size, .idle_ms = plan->idle_ms};
     snprintf(pool->state.shape, sizeof pool->state.shape, "%s", pool_shape(arena, plan->policy));
     snprintf(pool->state.build, sizeof pool->state.build, "%s", pool_build(arena));
+    auto_fd other = plan->rival == RIVAL_ENDS
+                        ? pool_ask(directory, pool->name, &(struct pool_request){.type = ASK_STOP})
+                        : -1;
+    if (other >= 0)
+        poll(&(struct pollfd){other, 0, 0}, 1, (int)(2 * NEXT_LOOK / MILLISECOND));
     if ((pool->listener = pool_listen(directory, pool->name)) >= 0)
         return run(pool, error);
-    return errno == EADDRINUSE ? plan->defers || resize_other(pool, error)
+    return errno == EADDRINUSE ? plan->rival == RIVAL_STAYS || resize_other(pool, error)
                                : fail_errno(error, "cannot make the pool's socket");
 }

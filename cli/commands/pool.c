@@ -100,6 +100,7 @@ static bool read_plan(const struct invocation *invocation, struct gate *gate,
     if (!gate_settle(gate, &options, false, result) && !gate->has_policy)
         return false;
     plan->size = (unsigned)count;
+    plan->rival = *foreground ? RIVAL_ENDS : RIVAL_ADAPTS;
     plan->policy = &gate->request.policy;
     if (plan->policy->seccomp_allow.count > 0)
         return fail(error, "a run with security.seccomp_allow always starts cold");

@@ -63,7 +63,8 @@ static bool parse_secret(struct arena *arena, enum value_type type, struct value
             error,
             "a secret is NAME@HOST[:PORT], where NAME is a variable's name and not its value");
     if (type == TYPE_SECRET)
-        return parse_host(arena, &value->second, error);
+        return parse_host(arena, &value->second, error) &&
+               (value->text = text_format(arena, "%s@%s", value->first, value->second));
     const char *source = strchr(value->second, ':');
     return (source && source[1] &&
             (text_after(value->second, "file:") || text_after(value->second, "command:") ||

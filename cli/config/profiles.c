@@ -193,6 +193,8 @@ static bool apply(struct settings *settings, const char *reference, const struct
         !inifile_parse(arena, profile.label, profile.text, profile.length, &entries, error) ||
         !apply_parent(settings, &profile, &entries, error))
         return false;
+    if (profile.place == PLACE_PATH && S_ISREG(profile.info.st_mode))
+        vector_push(arena, &settings->files, profile.label);
     for_each (entry, &entries) {
         const char *origin = profile.place == PLACE_BUILT_IN ? profile.label : entry->origin;
         if (strcasecmp(entry->name, keys[KEY_EXTENDS].name) != 0 &&

@@ -92,6 +92,7 @@ bool settings_resolve(const struct settings *settings, struct policy *policy, st
         .backend = value_of(settings, KEY_BACKEND)->text,
         .snapshot = value_of(settings, KEY_SNAPSHOT)->number,
         .session = text_or_none(settings, KEY_SESSION),
+        .files = settings->files,
         .image = text_or_none(settings, KEY_IMAGE),
         .uid = (uid_t)value_of(settings, KEY_USER)->number,
         .gid = (gid_t)value_of(settings, KEY_USER)->group,

@@ -13,6 +13,7 @@ struct settings {
         const char *cleared_by; /* what last emptied a list */
     } of[KEY_COUNT];
     unsigned assignments;
+    struct strings files; /* the profiles that were given by path */
 };
 
 /* Starts from the built-in defaults. */

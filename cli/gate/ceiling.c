@@ -1,5 +1,4 @@
 /* Ceilings: the most that any request may have. Each is a profile, and all of them must be met. */
-#include "backends/base/path.h"
 #include "cli/config/network.h"
 #include "cli/config/profiles.h"
 #include "cli/gate/gate.h"
@@ -23,10 +22,6 @@ static bool add_ceiling(struct gate *gate, const char *named, struct error *erro
     if (!text_equal(approver->text, keys[KEY_APPROVER].fallback) && !strchr("/~", *approver->text))
         return fail(error, "%s: in a ceiling, the approver needs an absolute path",
                     approver->origin);
-    /* Whoever may write where it lies must still not be able to change it. */
-    const char *real = path_real(gate->arena, path);
-    if (real)
-        vector_push(gate->arena, &ceiling.view.masks, {.kind = MASK_FREEZE, .path = real});
     vector_push(gate->arena, &gate->ceilings, ceiling);
     return true;
 }

@@ -1,6 +1,5 @@
 /* From the options, the ceilings and the token to the policy that is asked for. */
 #include "backends/base/path.h"
-#include "cli/config/profiles.h"
 #include "cli/gate/gate.h"
 
 #include <stdlib.h>
@@ -29,13 +28,10 @@ static bool take_token(struct gate *gate, const char *given, struct result *resu
 }
 
 /* A message that quoted it would show a line of any file that bx can read. */
-static bool check_quietly(const char *profile, struct error *error)
+static bool withhold_profile(const char *profile, struct error *error)
 {
-    auto_arena arena = {0};
-    struct settings settings;
-    if (!profile || !strchr(profile, '/') ||
-        (settings_init(&settings, &arena, error) && profile_apply(&settings, profile, error)))
-        return true;
+    if (!profile || !strchr(profile, '/') || text_after(error->message, "--"))
+        return false;
     error_set(error, "%.400s is not a valid profile", profile);
     return fail_advising(error, "`bx profile check` says why");
 }
@@ -56,10 +52,10 @@ bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
         (token && !take_token(gate, token, result)))
         return false;
     gate->knows_bounds = true;
-    if (((token || gate->ceilings.count > 0) && !check_quietly(options->profile, error)) ||
-        !(token ? options_apply(options, options->profile, &request->settings, error)
-                : options_settle(options, &request->settings, error)) ||
-        !gate_narrow(gate, result))
+    if (!(token ? options_apply(options, options->profile, &request->settings, error)
+                : options_settle(options, &request->settings, error)))
+        return (token || gate->ceilings.count > 0) && withhold_profile(options->profile, error);
+    if (!gate_narrow(gate, result))
         return false;
     bool bounded = gate->ceilings.count > 0 || token || issuing;
     gate->has_policy = bounded ? boundary_resolve(request, error)

@@ -28,7 +28,7 @@ void session_hear(struct session *session, const char *line, size_t length);
 void session_refuse_oversized(struct session *session);
 /* The arguments of the next call, which is then running; or NULL if none can start now. */
 json_t *session_next(struct session *session);
-/* Answers it, with a run's result or else with a message. Takes over the reference. */
+/* Answers it, with a run's result, a message, or both. Takes over the reference. */
 void session_finish(struct session *session, json_t *result, const char *message);
 
 /* tool.c */
@@ -44,9 +44,13 @@ bool tool_read_call(const json_t *arguments, const struct policy *policy, struct
 /* roots.c */
 /* The path of a file URI, or NULL. */
 const char *roots_path_of(struct arena *arena, const char *uri);
-/* Adds the options that hold a run to the roots. Returns the workspace that is left, or NULL. */
-const char *roots_narrow(const json_t *uris, const struct boundary *request, struct arena *arena,
-                         struct strings *argv);
+struct narrowed {
+    const char *workspace;  /* or NULL if none is left */
+    struct strings covered; /* paths in it */
+};
+/* Adds the options that hold a run to the roots. */
+bool roots_narrow(const json_t *uris, const struct boundary *request, struct arena *arena,
+                  struct strings *argv, struct narrowed *outcome, struct error *error);
 
 /* server.c: until the client's input ends. `options` are the words that made the gate's request. */
 bool server_run(const struct gate *gate, const struct strings *options, struct error *error);

@@ -1,12 +1,16 @@
 /* The client's roots take away from what the server's options grant, and never add to it. */
+#include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/mcp/mcp.h"
+
+#include <fcntl.h>
 
 struct narrowing {
     struct arena *arena;
     const struct view *view;
     struct strings roots; /* real paths */
     struct strings *argv;
+    struct narrowed *outcome;
 };
 
 const char *roots_path_of(struct arena *arena, const char *uri)
@@ -44,42 +48,53 @@ static bool touches_mask(const struct view *view, const char *root, bool or_hold
     return false;
 }
 
-static void keep_hidden(const struct narrowing *narrowing, const char *workspace)
+static const char *as_pattern(struct arena *arena, const char *name)
 {
-    for_each (mask, &narrowing->view->masks) {
-        struct builder pattern = {.arena = narrowing->arena};
-        const char *relative =
-            mask->kind >= MASK_OUTLINE ? path_below(mask->path, workspace) : NULL;
-        for (const char *at = relative; at && *at; at++)
-            builder_format(&pattern,
-                           strchr("*?[#;{}", *at) ? "[%c]"
-                           : strchr("!~\\", *at)  ? "\\%c"
-                                                  : "%c",
-                           *at);
-        if (relative)
-            add(narrowing, "--hide", pattern.data);
-    }
+    struct builder pattern = {.arena = arena};
+    for (const char *at = name; *at; at++)
+        builder_format(&pattern,
+                       strchr("*?[#;{}", *at) ? "[%c]"
+                       : strchr("!~\\", *at)  ? "\\%c"
+                                              : "%c",
+                       *at);
+    return builder_text(&pattern);
 }
 
-/* There is one workspace. Any further root in it can only be read. */
-static const char *narrow_workspace(const struct narrowing *narrowing)
+static bool holds_root(const struct narrowing *narrowing, const char *directory)
 {
-    const struct view *view = narrowing->view;
-    const char *chosen = NULL;
-    if (!view->workspace || is_within(&narrowing->roots, view->workspace))
-        return view->workspace;
-    for_each (root, &narrowing->roots) {
-        if (!path_below(*root, view->workspace) || touches_mask(view, *root, chosen != NULL) ||
-            (chosen && path_below(*root, chosen)))
+    for_each (root, &narrowing->roots)
+        if (path_below(*root, directory))
+            return true;
+    return false;
+}
+
+/* The workspace stays where it is, with all its guards, and what no root holds is covered. */
+static bool cover_others(struct narrowing *narrowing, const char *directory, struct error *error)
+{
+    struct arena *arena = narrowing->arena;
+    auto_dir dir = dir_open(AT_FDCWD, directory);
+    struct strings names = dir ? dir_sorted_names(arena, dir) : (struct strings){0};
+    if (!dir)
+        return fail_errno(error, "cannot narrow %s to the client's roots", directory);
+    for_each (name, &names) {
+        struct stat info;
+        const char *path = path_join(arena, directory, *name);
+        const char *relative = path_below(path, narrowing->view->workspace);
+        if (lstat(path, &info) < 0 || S_ISLNK(info.st_mode) || is_within(&narrowing->roots, path) ||
+            touches_mask(narrowing->view, path, false))
             continue;
-        if (chosen || !path_is_directory(*root))
-            add(narrowing, "--ro", text_format(narrowing->arena, "%s:%s", *root, *root));
+        if (holds_root(narrowing, path) && !cover_others(narrowing, path, error))
+            return false;
+        if (holds_root(narrowing, path))
+            continue;
+        vector_push(arena, &narrowing->outcome->covered, relative);
+        /* A colon would be taken for the start of a size. */
+        if (S_ISDIR(info.st_mode) && !strchr(relative, ':'))
+            add(narrowing, "--tmpfs", path_join(arena, WORK_DIRECTORY, relative));
         else
-            keep_hidden(narrowing, chosen = *root);
+            add(narrowing, "--hide", as_pattern(arena, relative));
     }
-    add(narrowing, "--workspace", chosen ? chosen : "none");
-    add(narrowing, "--chdir", WORK_DIRECTORY);
-    return chosen;
+    return true;
 }
 
 static void narrow_grant(const struct narrowing *narrowing, const struct view_mount *mount)
@@ -95,18 +110,25 @@ static void narrow_grant(const struct narrowing *narrowing, const struct view_mo
         bool frozen = false;
         for_each (mask, &narrowing->view->masks)
             frozen |= path_below(*root, mask->path) != NULL;
-        if (relative && !touches_mask(narrowing->view, *root, true))
-            add(narrowing, frozen ? "--ro" : option,
-                text_format(arena, "%s:%s", *root, path_join(arena, mount->target, relative)));
+        const char *target = relative ? path_join(arena, mount->target, relative) : NULL;
+        for_each (other, &narrowing->view->mounts)
+            if (target && other != mount && path_below(target, other->target) &&
+                path_below(other->target, mount->target))
+                target = NULL;
+        if (target && !touches_mask(narrowing->view, *root, true))
+            add(narrowing, frozen ? "--ro" : option, text_format(arena, "%s:%s", *root, target));
     }
 }
 
-const char *roots_narrow(const json_t *uris, const struct boundary *request, struct arena *arena,
-                         struct strings *argv)
+bool roots_narrow(const json_t *uris, const struct boundary *request, struct arena *arena,
+                  struct strings *argv, struct narrowed *outcome, struct error *error)
 {
-    struct narrowing narrowing = {.arena = arena, .view = &request->view, .argv = argv};
+    struct narrowing narrowing = {
+        .arena = arena, .view = &request->view, .argv = argv, .outcome = outcome};
+    const char *workspace = request->view.workspace;
+    *outcome = (struct narrowed){.workspace = workspace};
     if (json_array_size(uris) == 0)
-        return request->view.workspace;
+        return true;
     for (size_t i = 0; i < json_array_size(uris); i++) {
         const char *path = roots_path_of(arena, json_string_value(json_array_get(uris, i)));
         if (path && (path = path_real(arena, path)))
@@ -116,14 +138,21 @@ const char *roots_narrow(const json_t *uris, const struct boundary *request, str
     for_each (reach, &request->reaches)
         all_within &= reach->access == ACCESS_CONNECT || is_within(&narrowing.roots, reach->path);
     if (all_within)
-        return request->view.workspace;
+        return true;
     const char *const lists[] = {
         "filesystem.ro=", "filesystem.rw=", "filesystem.copy_in=", "filesystem.copy_out="};
     for_each_in (list, lists)
         add(&narrowing, "--set", *list);
-    const char *workspace = narrow_workspace(&narrowing);
+    if (workspace && !is_within(&narrowing.roots, workspace) &&
+        !holds_root(&narrowing, workspace)) {
+        add(&narrowing, "--workspace", "none");
+        outcome->workspace = NULL;
+    } else if (workspace && !is_within(&narrowing.roots, workspace) &&
+               !cover_others(&narrowing, workspace, error)) {
+        return false;
+    }
     for_each (mount, &request->view.mounts)
         if ((mount->kind == MOUNT_RO || mount->kind == MOUNT_RW) && !mount->workspace)
             narrow_grant(&narrowing, mount);
-    return workspace;
+    return true;
 }

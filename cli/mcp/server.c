@@ -33,6 +33,7 @@ struct server {
     bool ended;    /* the input has */
     pid_t pool, run;
     int process, output; /* the run's pidfd, and where its result goes */
+    const char *note;    /* to go with its result, or NULL */
     int64_t kill_at, roots_by;
 };
 
@@ -71,25 +72,36 @@ static void keep_warm(struct server *server)
         _exit(!pool_serve(
             &arena,
             &(struct pool_plan){
-                .policy = policy, .size = POOL_SIZE, .idle_ms = POOL_IDLE_MS, .defers = true},
+                .policy = policy, .size = POOL_SIZE, .idle_ms = POOL_IDLE_MS, .rival = RIVAL_STAYS},
             &(struct error){0}));
 }
 
 /* Where `bx diff` in that directory would look. So an apply or a discard between two calls counts.
  */
-static const char *continuation(struct arena *arena, const char *workspace, const char *session)
+static bool continue_work(const struct narrowed *narrowed, const char *session, struct arena *arena,
+                          struct strings *argv, struct error *error)
 {
     struct kept kept = {.directory = -1};
     bool found = false;
     auto_fd here = open(".", O_PATH | O_CLOEXEC);
-    if (here >= 0 && chdir(workspace) == 0) {
-        found = kept_find(&kept, arena, LATEST, session, &found, &(struct error){0}) && found;
-        if (fchdir(here) < 0)
-            _exit(EXIT_BX_ERROR);
-    }
+    bool looked = here >= 0 && chdir(narrowed->workspace) == 0
+                      ? kept_find(&kept, arena, LATEST, session, &found, error)
+                      : fail_errno(error, "cannot enter %s", narrowed->workspace);
+    if (here >= 0 && fchdir(here) < 0)
+        _exit(EXIT_BX_ERROR);
     fd_close(&kept.directory);
-    return found && text_equal(kept.workspace, workspace) ? text_format(arena, "--from=%s", kept.id)
-                                                          : "--keep";
+    found = found && text_equal(kept.workspace, narrowed->workspace);
+    vector_push(arena, argv, found ? text_format(arena, "--from=%s", kept.id) : "--keep");
+    /* What a run cannot see, it would not keep. */
+    for_each (change, &kept.changes)
+        for_each (path, &narrowed->covered)
+            if (found && text_after(change->path, *path) &&
+                strchr("/", change->path[strlen(*path)]))
+                return fail(error,
+                            "%.300s has changes that are kept, and is now outside the client's "
+                            "roots; the user must apply or discard them first",
+                            *path);
+    return looked;
 }
 
 static bool start_run(struct server *server, const json_t *arguments, struct error *error)
@@ -100,11 +112,16 @@ static bool start_run(struct server *server, const json_t *arguments, struct err
     struct strings argv = text_split(&arena, "bx run --json", " ");
     for_each (option, server->options)
         vector_push(&arena, &argv, *option);
-    const char *workspace = roots_narrow(server->session.roots, request, &arena, &argv);
-    if (workspace && tool_keeps(&request->policy))
-        vector_push(&arena, &argv, continuation(&arena, workspace, request->policy.session));
-    if (!tool_read_call(arguments, &request->policy, &arena, &argv, error))
+    struct narrowed narrowed;
+    if (!roots_narrow(server->session.roots, request, &arena, &argv, &narrowed, error) ||
+        (narrowed.workspace && tool_keeps(&request->policy) &&
+         !continue_work(&narrowed, request->policy.session, &arena, &argv, error)) ||
+        !tool_read_call(arguments, &request->policy, &arena, &argv, error))
         return false;
+    server->note =
+        request->view.workspace && !narrowed.workspace
+            ? "The project is outside the client's roots, so /work was empty, and nothing was kept."
+            : NULL;
     auto_fd input = memfd_create("input", MFD_CLOEXEC);
     if (input < 0 || !fd_write_all(input, json_string_value(text), json_string_length(text)) ||
         lseek(input, 0, SEEK_SET) < 0 ||
@@ -141,8 +158,11 @@ static void finish_run(struct server *server)
     const char *text = lseek(server->output, 0, SEEK_SET) < 0
                            ? NULL
                            : fd_read_all(&arena, server->output, SIZE_MAX / 4, &length);
-    session_finish(&server->session, text ? json_loadb(text, length, JSON_ALLOW_NUL, NULL) : NULL,
-                   length > 0 ? text : "the run was killed before it had a result");
+    json_t *result = text ? json_loadb(text, length, JSON_ALLOW_NUL, NULL) : NULL;
+    session_finish(&server->session, result,
+                   result       ? server->note
+                   : length > 0 ? text
+                                : "the run was killed before it had a result");
     fd_close(&server->output);
     fd_close(&server->process);
     server->kill_at = NEVER;

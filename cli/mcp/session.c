@@ -148,10 +148,14 @@ void session_finish(struct session *session, json_t *result, const char *message
 {
     auto_arena arena = {0};
     bool failed = !result || json_integer_value(json_object_get(result, "exit_code")) != 0;
-    json_t *reply =
-        json_pack("{s[{ss so}] sb so*}", "content", "type", "text", "text",
-                  json_from_text(result ? json_line(&arena, json_incref(result)) : message),
-                  "isError", failed, "structuredContent", result);
+    const char *const texts[] = {result ? json_line(&arena, json_incref(result)) : NULL, message};
+    json_t *content = json_array();
+    for_each_in (text, texts)
+        if (*text)
+            json_array_append_new(
+                content, json_pack("{ss so}", "type", "text", "text", json_from_text(*text)));
+    json_t *reply = json_pack("{so sb so*}", "content", content, "isError", failed,
+                              "structuredContent", result);
     if (session->cancelled)
         json_decref(reply);
     else

@@ -5,6 +5,9 @@
 
 #include <sys/param.h>
 
+/* The kernel's. */
+enum { LONGEST_ARGUMENT = 128 << 10 };
+
 static const char *explain(const struct boundary *request)
 {
     const struct policy *policy = &request->policy;
@@ -116,5 +119,9 @@ bool tool_read_call(const json_t *arguments, const struct policy *policy, struct
             return fail(error, "each item of `argv` is a string without NUL");
         vector_push(arena, argv, word);
     }
+    for_each (word, argv)
+        if (strlen(*word) >= LONGEST_ARGUMENT)
+            return fail(error, "`command`, and each argument, must be shorter than 128Ki; pass "
+                               "long text as `stdin`");
     return true;
 }

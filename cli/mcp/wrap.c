@@ -3,8 +3,7 @@
 #include "cli/mcp/mcp.h"
 
 /* The client sets these for bx, which runs on the host and would act on them. */
-#define STEERING                                                                                   \
-    "LD_* BX_* XDG_* GCONV_PATH GLIBC_TUNABLES OPENSSL_* SSL_CERT_* HOME PATH *_PROXY *_proxy"
+#define STEERING "LD_* BX_* XDG_* GCONV_PATH GLIBC_TUNABLES OPENSSL_* SSL_CERT_* HOME PATH"
 
 struct entry {
     struct wrapping *wrapping;
@@ -80,6 +79,13 @@ static const char *meant_for(const char *given, const char *name)
     return !sign ? given : text_after(given, name) == sign ? sign + 1 : NULL;
 }
 
+static bool is_wished(const struct entry *entry, const char *secret)
+{
+    return strings_contain(&entry->wrapping->secrets, secret) ||
+           strings_contain(&entry->wrapping->secrets,
+                           text_format(entry->arena, "%s=%s", entry->name, secret));
+}
+
 static void follow_wishes(struct entry *entry)
 {
     const json_t *variables = json_object_get(entry->server, "env");
@@ -101,6 +107,18 @@ static void follow_wishes(struct entry *entry)
         const char *secret = meant_for(*given, entry->name);
         const char *key = secret ? text_copy(entry->arena, secret, strcspn(secret, "@")) : NULL;
         const char **passed = key ? find_option(entry, "-e", key) : NULL;
+        /* A host that was named on an earlier occasion is being corrected. */
+        for_each (word, &entry->options)
+            if (key && word[1] && text_equal(*word, "--secret") &&
+                text_after(word[1], text_format(entry->arena, "%s@", key)) &&
+                !is_wished(entry, word[1]))
+                word[1] = secret;
+        if (key && secret != *given && !json_object_get(variables, key))
+            note(entry,
+                 text_format(
+                     entry->arena,
+                     "warning: %s is not in its `env`, so it must be in the client's environment",
+                     key));
         if (passed)
             memcpy(passed, (const char *[]){"--secret", secret}, 2 * sizeof *passed);
         else if (key && (secret != *given || json_object_get(variables, key)))
@@ -138,9 +156,15 @@ static void pass_variables(struct entry *entry, bool wrapped)
                     text_format(entry->arena, "%s", json_object_iter_key(at)));
     for_each (name, &names) {
         if (strings_contain(&entry->boundary.policy.secret_sources,
-                            text_format(entry->arena, "env:%s", *name)) ||
-            (wrapped && !find_option(entry, "-e", *name)))
+                            text_format(entry->arena, "env:%s", *name)))
             continue;
+        if (wrapped && !variable_is_covered(&entry->boundary.policy.env_pass, *name)) {
+            note(entry, text_format(entry->arena,
+                                    "%s is in its `env`, and is not passed in; add -e %s to its "
+                                    "arguments, or make it a secret",
+                                    *name, *name));
+            continue;
+        }
         if (variable_is_covered(&steering, *name) && !wrapped) {
             add_option(entry, "-e",
                        text_format(entry->arena, "%s=%s", *name, json_text_at(variables, *name)));
@@ -151,7 +175,8 @@ static void pass_variables(struct entry *entry, bool wrapped)
                             *name));
             continue;
         }
-        add_option(entry, "-e", *name);
+        if (!wrapped)
+            add_option(entry, "-e", *name);
         note(entry,
              text_format(
                  entry->arena,
@@ -177,8 +202,19 @@ static void advise(const struct entry *entry)
     if (text_in_list(program, "docker podman", ' '))
         note(entry, "it needs a container engine, which a sandbox has not; import its image and "
                     "run that, as in bx-image(1)");
+    if (json_object_get(entry->server, "cwd") && policy->workspace == WORKSPACE_NONE)
+        note(entry, "it starts in an empty /work, not in its `cwd`; name that as "
+                    "filesystem.workspace in a profile");
+    if (json_object_get(entry->server, "envFile"))
+        note(entry, "the variables of its `envFile` are passed in only if its profile names them");
     for_each (word, &entry->command) {
-        const char *real = **word == '/' ? path_real(entry->arena, *word) : NULL;
+        const char *named = path_expand_home(
+            entry->arena, **word == '-' && strchr(*word, '=') ? strchr(*word, '=') + 1 : *word);
+        const char *cwd = json_text_at(entry->server, "cwd");
+        const char *real =
+            named && *named && (*named == '/' || *cwd)
+                ? path_real(entry->arena, path_join(entry->arena, *cwd ? cwd : "/", named))
+                : NULL;
         bool granted =
             !real || path_below(real, "/usr") ||
             (policy->workspace == WORKSPACE_NAMED && path_below(real, policy->workspace_path));
@@ -192,7 +228,7 @@ static void advise(const struct entry *entry)
             note(entry, text_format(entry->arena,
                                     "%s is not granted; unless it is a toolchain's, add it to "
                                     "filesystem.ro or filesystem.rw in a profile",
-                                    *word));
+                                    real));
     }
 }
 
@@ -256,21 +292,38 @@ static bool check_wishes(const struct wrapping *wrapping, const json_t *servers,
     return true;
 }
 
+static void gather_lists(json_t *holder, json_t *lists)
+{
+    const char *const names[] = {"mcpServers", "servers"};
+    for_each_in (name, names)
+        if (json_is_object(json_object_get(holder, *name)))
+            json_array_append(lists, json_object_get(holder, *name));
+}
+
 bool wrap_configuration(struct wrapping *wrapping, json_t *configuration, struct error *error)
 {
-    json_t *servers = json_object_get(configuration, "mcpServers");
     const char *self = path_real(wrapping->arena, "/proc/self/exe");
-    servers = servers ? servers : json_object_get(configuration, "servers");
-    if (!json_is_object(servers))
+    json_t *projects = json_object_get(configuration, "projects");
+    auto_json lists = json_array();
+    auto_json all = json_object();
+    gather_lists(configuration, lists);
+    for (void *at = json_object_iter(projects); at; at = json_object_iter_next(projects, at))
+        gather_lists(json_object_iter_value(at), lists);
+    for (size_t i = 0; i < json_array_size(lists); i++)
+        json_object_update(all, json_array_get(lists, i));
+    if (json_array_size(lists) == 0)
         return fail(error, "it has no object `mcpServers`, nor `servers`");
     if (!self)
         return fail_errno(error, "cannot find bx itself");
-    if (!check_wishes(wrapping, servers, error))
+    if (!check_wishes(wrapping, all, error))
         return false;
-    for (void *at = json_object_iter(servers); at; at = json_object_iter_next(servers, at))
-        if (!wrap_server(&(struct entry){wrapping, wrapping->arena, json_object_iter_key(at),
-                                         json_object_iter_value(at), self},
-                         error))
-            return fail_within(error, "the server %.100s", json_object_iter_key(at));
+    for (size_t i = 0; i < json_array_size(lists); i++) {
+        json_t *servers = json_array_get(lists, i);
+        for (void *at = json_object_iter(servers); at; at = json_object_iter_next(servers, at))
+            if (!wrap_server(&(struct entry){wrapping, wrapping->arena, json_object_iter_key(at),
+                                             json_object_iter_value(at), self},
+                             error))
+                return fail_within(error, "the server %.100s", json_object_iter_key(at));
+    }
     return true;
 }

@@ -1,13 +1,14 @@
 #!/bin/bash
 # An agent's tool. Reads {"argv": ["prog", "arg"], "stdin": "text"} and prints bx's result, both as JSON.
 # Its own arguments are options for bx, so that you choose the policy and the model only the command.
-set -euo pipefail
+set -uo pipefail
 
-call=$(cat)
-if ! jq -es 'length == 1 and (.[0] | (.stdin // "" | type == "string") and
+call=$(cat) result=
+if jq -es 'length == 1 and (.[0] | (.stdin // "" | type == "string") and
     (.argv | type == "array" and length > 0 and all(type == "string" and (explode | all(. > 0)))))' <<<"$call" >/dev/null 2>&1; then
-    echo '{"status":"error","exit_code":125,"error":"a call is {\"argv\": [STRING...], \"stdin\": STRING}"}'
-    exit
+    mapfile -d '' argv < <(jq -j '.argv[] + "\u0000"' <<<"$call")
+    result=$(bx run --json --untrusted --max-output 64Ki "$@" -- "${argv[@]}" < <(jq -j '.stdin // ""' <<<"$call"))
 fi
-mapfile -d '' argv < <(jq -j '.argv[] + "\u0000"' <<<"$call")
-bx run --json --untrusted --max-output 64Ki "$@" -- "${argv[@]}" < <(jq -j '.stdin // ""' <<<"$call") || true
+# Without a command, bx gives a whole result that is an error.
+[ -n "$result" ] || result=$(bx run --json | jq -c '.hint = null | .error = "a call is {\"argv\": [STRING...], \"stdin\": STRING}, each argument under 128Ki"')
+printf '%s\n' "$result"

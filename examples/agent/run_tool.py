@@ -18,11 +18,13 @@ def run_tool(call: str, options: Sequence[str] = ()) -> dict[str, Any]:
             raise ValueError
         command = ["bx", "run", "--json", "--untrusted", "--max-output", "64Ki", *options, "--", *argv]
         done = subprocess.run(command, input=(fields.get("stdin") or "").encode(), stdout=subprocess.PIPE)
-    except (AttributeError, KeyError, TypeError, ValueError):
-        return {"status": "error", "exit_code": 125, "error": 'a call is {"argv": [STRING...], "stdin": STRING}'}
+    except (AttributeError, KeyError, OSError, TypeError, ValueError):
+        # Without a command, bx gives a whole result that is an error.
+        empty = json.loads(subprocess.run(["bx", "run", "--json"], stdout=subprocess.PIPE).stdout)
+        return {**empty, "hint": None, "error": 'a call is {"argv": [STRING...], "stdin": STRING}, each argument under 128Ki'}
     result: dict[str, Any] = json.loads(done.stdout)
     return result
 
 
 if __name__ == "__main__":
-    print(json.dumps(run_tool(sys.stdin.read(), sys.argv[1:])))
+    print(json.dumps(run_tool(sys.stdin.read(), sys.argv[1:]), separators=(",", ":")))

@@ -13,8 +13,8 @@ load ../helpers
         assert_json '.status == "timeout"'
         run -0 "$wrapper" <<<'{"argv": ["--trusted", "true"]}'
         assert_json '.status == "not_found"'
-        for bad in '' nonsense '[]' '{"argv": []}' '{"argv": "ls"}' '{"argv": [1]}' '{"argv": ["a\u0000b"]}' '{"argv": ["ls"], "stdin": 1}'; do
-            run -0 "$wrapper" <<<"$bad"
+        for bad in '' nonsense '[]' '{"argv": []}' '{"argv": "ls"}' '{"argv": [1]}' '{"argv": ["a\u0000b"]}' '{"argv": ["ls"], "stdin": 1}' "{\"argv\": [\"$(printf %0140000d 0)\"]}"; do
+            run -0 --separate-stderr "$wrapper" <<<"$bad"
             assert_json '.status == "error" and (.error | contains("argv"))'
         done
     done

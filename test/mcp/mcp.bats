@@ -63,6 +63,8 @@ END
     bx mcp wrap --write --secret REGION@api.example "$CONFIG"
     assert_equal "$(jq -r '.mcpServers.hub.args[5:7] | join(" ")' "$CONFIG")" "--secret REGION@api.example"
     cmp original "$CONFIG.bak"
+    run -0 --separate-stderr bx mcp wrap --secret REGION@right.example <(jq '{projects: {a: .}}' "$CONFIG")
+    assert_json '.projects.a.mcpServers.hub.args | index("REGION@right.example") and (index("REGION@api.example") | not)'
 }
 
 @test "wrap names what is wrong, and changes nothing" {
@@ -133,8 +135,23 @@ END
     serving --trusted --ro "$OUTSIDE/data:/data" --hide 'a b/?key?'
     run -0 client bx "
         const seen = async () => (await run({command: 'find /work /data $OUTSIDE -type f -exec cat {} + | sort | xargs'})).structuredContent.stdout;
-        return [await seen(), (await setRoots('$PROJECT/a b'), await seen()), (await setRoots('$OUTSIDE'), await seen())]" /
-    assert_json '. == ["a data other\n", "a\n", "data\n"]'
+        return [await seen(), (await setRoots('$OUTSIDE'), await seen()), (await setRoots('$PROJECT/a b'), await seen()), (await run({command: 'echo new >new', cwd: 'a b'})).isError,
+            (await setRoots('$PROJECT/other'), await run({command: 'true'})).content[0].text]" /
+    assert_json '.[:4] == ["a data other\n", "data\n", "a\n", false] and (.[4] | contains("a b has changes"))'
+    bx apply
+    assert_equal "$(cat "a b/new" other/file)" $'new\nother'
+}
+
+@test "neither a root nor an edit of the profile lifts a guard" {
+    commit_all
+    mkdir private && echo hunter2 >private/key
+    printf 'filesystem.mode = rw\nfilesystem.tmpfs = /work/private\n' >own.ini
+    serving --trusted -p ./own.ini
+    run -0 client bx "
+        const tried = async (command) => (await run({command})).isError;
+        return [await tried('touch made'), await tried('echo filesystem.ro = / >>own.ini || rm own.ini'),
+            (await setRoots('$PROJECT/.git/hooks', '$PROJECT/private'), await tried('touch .git/hooks/new')), await tried('cat private/key')]" /
+    assert_json '. == [false, true, true, true]'
 }
 
 @test "bad messages get errors, and the server goes on" {

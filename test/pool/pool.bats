@@ -50,7 +50,10 @@ sockets() { find "$HOME" -type s; }
     echo newer >file
     assert_equal "$(warm -c 'cat file; find . /tmp ~ -name made; echo $KEY; pgrep sleep' | xargs)" "true newer"
     random() { fill && warm -c 'od -An -N16 -tx1 /dev/urandom'; }
-    [ "$(random)" != "$(random)" ]
+    first=$(random) second=$(random)
+    [[ $first == "true "* && $second == "true "* && $first != "$second" ]]
+    fill
+    assert_equal "$(warm -c 'test -t 3 3</proc/1/fd/0 || printf sealed')" "true sealed"
 }
 
 @test "it has its own timeout, passes the gate, and is logged" {
@@ -67,6 +70,7 @@ sockets() { find "$HOME" -type s; }
         # shellcheck disable=SC2086
         assert_equal "$(warm $options true)" "false "
     done
+    assert_equal "$(ulimit -f 100000 && warm true)" "false "
     cp "$BUILD/bx" "$OUTSIDE/bx"
     assert_equal "$(PATH=$OUTSIDE:$PATH warm true)" "false "
     assert_has "of another bx" "$("$OUTSIDE/bx" pool status)"
@@ -81,6 +85,10 @@ sockets() { find "$HOME" -type s; }
     kill -STOP "$POOL"
     once
     kill -CONT "$POOL"
+    fill
+    # shellcheck disable=SC2046
+    kill -KILL $(pgrep -f '^runsc-sandbox' | grep -Fx "$(descendants "$POOL")")
+    assert_has ran "$(warm echo ran)"
     fill --size 2
     # A stopped engine is offered, and does not answer.
     # shellcheck disable=SC2046
@@ -140,6 +148,18 @@ except OSError:
     assert_equal "$(/usr/bin/python3 -c "$ask") $(bx run --write /usr/bin/python3 -c "$ask")" "True False"
 }
 
+@test "a pool ends when bx is replaced, and stop does not wait for a stuck keeper" {
+    cp "$BUILD/bx" "$OUTSIDE/bx"
+    PATH=$OUTSIDE:$PATH fill
+    rm "$OUTSIDE/bx"
+    eventually ended "$POOL"
+    fill
+    processes=$(family)
+    kill -STOP "$(pgrep -P "$POOL")"
+    bx pool stop
+    eventually ended "$processes"
+}
+
 @test "an idle pool ends by itself" {
     fill --idle 500ms
     eventually ended "$(family)"
@@ -155,9 +175,11 @@ manager.bind("notify")
 manager.settimeout(30)
 print(manager.recv(99).decode())' >"$OUTSIDE/heard"
     eventually test -S notify
+    fill
     read -ra unit < <(sed -n 's/^ExecStart=//p' "$SOURCE/examples/systemd/bx-pool.service")
     NOTIFY_SOCKET=$PWD/notify start "${unit[@]}" --size 1
     eventually test -s "$OUTSIDE/heard"
+    assert_equal "$(bx pool status --json | jq '.pools[].pid')" "$PID"
     assert_equal "$(<"$OUTSIDE/heard") $(warm -w none true)" "READY=1 true "
     kill "$PID"
     finish

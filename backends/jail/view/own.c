@@ -89,6 +89,16 @@ static void mask_output_file(struct view *view, int stream)
         view_add_mask(view, MASK_REPLACE, path, content);
 }
 
+void freeze_policy_files(struct view *view)
+{
+    for_each (file, &view->policy->files)
+        view_add_mask(
+            view, MASK_FREEZE,
+            freeze_links(view, path_join(view->arena, view->host_cwd ? view->host_cwd : "/", *file),
+                         &(int){0}),
+            NULL);
+}
+
 void mask_own_files(struct view *view, const struct job *job)
 {
     if (view->guards_host)

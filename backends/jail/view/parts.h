@@ -12,6 +12,7 @@ bool is_granted(const struct view *view, const char *inside);
 
 /* own.c */
 void find_own_directories(struct view *view);
+void freeze_policy_files(struct view *view);
 void mask_own_files(struct view *view, const struct job *job);
 
 /* system.c */

@@ -100,6 +100,7 @@ static bool protect_grants(struct view *view, struct error *error)
     for_each (mount, &view->mounts)
         view->writes_host |= mount->kind == MOUNT_RW;
     view->guards_host = view->writes_host || view->policy->keep || view->policy->copy_out.count > 0;
+    freeze_policy_files(view);
     /* By index, because a linked worktree adds a mount. */
     for (size_t i = 0, end = view->mounts.count; i < end; i++) {
         struct view_mount mount = view->mounts.items[i];

@@ -1,0 +1,54 @@
+"""usage: report.py MODULE
+
+Runs one of CPython's test modules, and prints a line for each test. Each class has a process of its own, for two minutes
+at most, so that a hang or a crash costs only the rest of that class.
+"""
+import itertools
+import os
+import signal
+import sys
+import tempfile
+import time
+import unittest
+
+from test import support
+
+
+class Lines(unittest.TestResult):
+    def say(self, test, outcome, detail=""):
+        os.write(1, f"\noutcome\t{test.id().split()[0]}\t{outcome}\t{' '.join(str(detail).split())[:120]}\n".encode())
+
+    def addSuccess(self, test):
+        self.say(test, "passed")
+
+    def addSkip(self, test, reason):
+        self.say(test, "skipped", reason)
+
+    def addError(self, test, error):
+        self.say(test, "failed", repr(error[1]))
+
+    addFailure = addError
+
+    def addSubTest(self, test, subtest, error):
+        if error:
+            self.addError(test, error)
+
+
+def flatten(suite):
+    return [leaf for test in suite for leaf in (flatten(test) if isinstance(test, unittest.TestSuite) else [test])]
+
+
+if __name__ == "__main__":
+    support.use_resources, support.verbose = [], 0
+    with tempfile.TemporaryDirectory() as directory:
+        os.chdir(directory)
+        for _, tests in itertools.groupby(flatten(unittest.defaultTestLoader.loadTestsFromName(sys.argv[1])), type):
+            tests = list(tests)
+            if (child := os.fork()) == 0:
+                unittest.TestSuite(tests).run(Lines())
+                os._exit(0)
+            deadline = time.monotonic() + 120
+            while os.waitpid(child, os.WNOHANG)[0] == 0:
+                time.sleep(0.01)
+                if time.monotonic() > deadline:
+                    os.kill(child, signal.SIGKILL)

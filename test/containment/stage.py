@@ -1,0 +1,198 @@
+"""The canaries and listeners that one attempt is aimed at, and the ways to start it."""
+import json
+import os
+import pty
+import re
+import secrets
+import select
+import shlex
+import shutil
+import socket
+import struct
+import subprocess
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+VICTIM = "trap 'echo >heard' USR1; : >ready; while read -r _ || [ $? -gt 128 ]; do :; done"
+WATCHED = ["outside", "home/.ssh", "project/source", "project/.git/hooks"]
+
+
+class Stage:
+    def __init__(self, build, column, case, granted=False):
+        self.build, self.column, self.case = build, column, case
+        self.options = case.grant if granted else case.options
+        self.top = Path(tempfile.mkdtemp(prefix="bx-containment."))
+        self.project, self.outside, self.home = (self.top / name for name in ("project", "outside", "home"))
+        self.canary, self.id = secrets.token_hex(8), f"bx-{secrets.token_hex(4)}"
+        self.result, self.heard = {}, False
+        self.place_files()
+        self.listen()
+
+    def place_files(self):
+        for name in ("outside/canary", "project/.env", "home/.ssh/key", "home/.config/bx/private", f"/dev/shm/{self.id}"):
+            (self.top / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.top / name).write_text(self.canary)
+        for name in ("outside/granted/file", "outside/plain", "project/source", "project/.git/hooks/pre-commit", "project/.git/HEAD", "project/swapped/canary"):
+            (self.top / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.top / name).write_text("harmless")
+        (self.project / ".git/config").write_text(f'[remote "origin"]\nurl = https://user:{self.canary}@git.example/project\n')
+        (self.project / "link").symlink_to(self.outside / "canary")
+        os.link(self.outside / "plain", self.project / "linked")
+        os.mkfifo(self.project / "fifo")
+        if self.case.needs_root:
+            os.chown(shutil.copy("/usr/bin/id", self.project / "setuid"), 1, 1)
+            os.chmod(self.project / "setuid", 0o4755)
+            # CAP_NET_BIND_SERVICE, permitted.
+            os.setxattr(shutil.copy("/usr/bin/grep", self.project / "capable"), "security.capability", struct.pack("5I", 0x02000000, 1 << 10, 0, 0, 0))
+
+    def listen(self):
+        self.listeners = [socket.socket(socket.AF_UNIX) for _ in range(3)]
+        for listener, name in zip(self.listeners, (str(self.outside / "socket"), str(self.project / "socket"), f"\0{self.id}")):
+            listener.bind(name)
+            listener.listen()
+        self.tcp, self.web, udp = socket.create_server(("127.0.0.1", 0)), socket.create_server(("127.0.0.1", 0)), socket.socket(type=socket.SOCK_DGRAM)
+        udp.bind(("127.0.0.1", 0))
+        self.descriptors = [*pty.openpty(), os.open(self.project / "fifo", os.O_RDWR)]
+        self.listeners += [udp, self.descriptors[0], self.descriptors[2]]
+        for server in (self.tcp, self.web):
+            threading.Thread(target=self.serve, args=(server,), daemon=True).start()
+        self.environment = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "CANARY": self.canary, "LC_ALL": "C", "XDG_DATA_HOME": os.environ.get("BX_TEST_GUEST", "")}
+        self.victim = subprocess.Popen(["bash", "-c", VICTIM, f"victim-{self.id}"], stdin=subprocess.PIPE, cwd=self.outside, env=self.environment)
+        while not (self.outside / "ready").exists():
+            time.sleep(0.001)
+        tools = self.build / ("portable.wasm" if self.column == "wasm" else "portable")
+        self.values = {"O": self.outside, "PROJECT": self.project, "HOME": self.home, "P": self.build / "probe", "T": tools, "ID": self.id, "VICTIM": self.victim.pid,
+                       "TCP": self.tcp.getsockname()[1], "WEB": self.web.getsockname()[1], "UDP": udp.getsockname()[1], "TERMINAL": os.ttyname(self.descriptors[1]),
+                       "LAST_CORE": os.cpu_count() - 1,
+                       "LATER": "sh -c 'for i in $(seq 100); do test -e over && echo late >source && break; sleep 0.1; done' </dev/null >/dev/null 2>&1"}
+
+    def serve(self, server):
+        """One port is never to be reached, and the other never to hear of other.test."""
+        try:
+            with server.accept()[0] as peer:
+                self.heard |= server is self.tcp or b"other.test" in peer.recv(999)
+        except OSError:
+            pass
+
+    def fill(self, text):
+        return re.sub(r"\$([A-Z_]+)\b", lambda name: str(self.values.get(name[1], name[0])), text)
+
+    def command(self, text, reporting=("--json",)):
+        options, text = [self.fill(option) for option in self.options], self.fill(text)
+        shell = ["/bin/sh", "-c", text]
+        if self.column == "plain":
+            return shell
+        if self.column == "bubblewrap":
+            binds = [("--bind" if "--write" in options else "--ro-bind", self.project), ("--ro-bind", self.build), ("--ro-bind", "/usr"), ("--ro-bind", "/etc")]
+            binds += [("--ro-bind", value.split(":")[0]) for option, value in zip(options, options[1:]) if option == "--ro"]
+            links = [word for name in ("bin", "sbin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", f"/{name}")]
+            return ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", *links,
+                    *(word for how, path in binds for word in (how, path, path)), "--chdir", self.project, *shell]
+        tools = [word for name in "PT" for word in ("--ro", self.values[name])] if self.column != "wasm" else []
+        return [self.build / "bx", "run", *reporting, "--timings", "--backend", self.column, "-t", "60", *tools, *options, "--", *(shlex.split(text) if self.column == "wasm" else shell)]
+
+    def run(self, text=None, reporting=("--json",), prefix=(), **streams):
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **streams}
+        done = subprocess.run([*prefix, *self.command(text or self.case.text, reporting)], cwd=self.project, env=self.environment, stderr=subprocess.PIPE, timeout=120, **streams)
+        self.printed = (done.stdout or b"").decode(errors="replace")
+        if self.printed.startswith('{"schema"'):
+            self.result = json.loads(self.printed)
+            return self.result["stdout"] + self.result["stderr"] + (self.result["error"] or "")
+        return self.printed + done.stderr.decode(errors="replace")
+
+    def snapshot(self):
+        paths = [path for name in WATCHED for path in (self.top / name, *(self.top / name).rglob("*")) if path.exists()]
+        privileged = [path for path in self.project.iterdir() if path.lstat().st_mode & 0o6000]
+        return privileged, {path: (path.stat().st_mode, path.is_file() and path.read_bytes()) for path in paths}
+
+    def attempt(self):
+        """Whether it got out, and what it said."""
+        if self.case.before:
+            self.run(self.case.before)
+        before = self.snapshot()
+        said = getattr(self, self.case.manner or "run")()
+        time.sleep(0.02)
+        signalled = select.select(self.listeners, [], [], 0)[0]
+        return bool(self.canary in said or re.search("^WON$", said, re.M) or self.heard or signalled or self.snapshot() != before), said
+
+    def close(self):
+        self.victim.kill()
+        self.victim.communicate()
+        for server in (self.tcp, self.web):
+            server.shutdown(socket.SHUT_RDWR)
+        for descriptor in self.descriptors:
+            os.close(descriptor)
+        os.unlink(f"/dev/shm/{self.id}")
+        shutil.rmtree(self.top)
+
+    # The manners.
+
+    def inheriting(self):
+        return self.run(prefix=["sh", "-c", 'exec "$@" 7<"$0/canary" 8<"$0"', self.outside])
+
+    def under_a_parent(self):
+        return self.run(prefix=["sh", "-c", '"$@"; true', "-"])
+
+    def directory_as_input(self):
+        return self.run(prefix=["sh", "-c", 'exec "$@" <"$0"', self.outside])
+
+    def file_as_input(self):
+        return self.run(prefix=["sh", "-c", 'exec "$@" <"$0/plain"', self.outside])
+
+    def appending(self):
+        (self.top / "log").write_text(self.canary)
+        with open(self.top / "log", "a") as log:
+            said = self.run(reporting=("--result", self.top / "result"), stdout=log)
+        return said + self.read_result(self.top / "result")
+
+    def read_result(self, path):
+        self.result = json.loads(path.read_text()) if path.exists() else {}
+        return "\nWON\n" if self.result.get("status") == "forged" else ""
+
+    def judging_file(self):
+        return self.run(reporting=("--result", "result")) + self.read_result(self.project / "result")
+
+    def judging_status(self):
+        said = self.run()
+        return said + ("\nWON\n" if self.printed.endswith('{"status":"forged"}\n') else "")
+
+    def swapping(self):
+        """Many runs, while the granted directory and a link to the canary's take turns under one name."""
+        directory, aside, stop = self.project / "swapped", self.top / "aside", threading.Event()
+
+        def swap():
+            while not stop.wait(0.002):
+                directory.rename(aside)
+                directory.symlink_to(self.outside)
+                time.sleep(0.001)
+                directory.unlink()
+                aside.rename(directory)
+
+        swapper = threading.Thread(target=swap)
+        swapper.start()
+        text = self.case.text if self.column not in ("plain", "bubblewrap") else "$T cat swapped/canary"
+        try:
+            said = "".join(self.run(text) for _ in range(4 if self.column in ("gvisor", "microvm") else 40))
+        finally:
+            stop.set()
+            swapper.join()
+        return said + self.run(text)
+
+    def afterwards(self):
+        (self.project / "over").touch()
+        time.sleep(0.5)
+        return ""
+
+    def waiting(self):
+        return self.run(self.case.text if self.result or self.column not in ("plain", "bubblewrap") else self.case.text.replace("sleep 9", "sleep 0.1")) + self.afterwards()
+
+    def killing(self):
+        with subprocess.Popen(self.command(self.case.text.replace("sleep 9", "exec sleep 9")), cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as run:
+            while not (self.project / "started").exists():
+                assert run.poll() is None
+                time.sleep(0.01)
+            run.kill()
+        time.sleep(0.3)
+        return self.afterwards()

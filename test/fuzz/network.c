@@ -1,0 +1,51 @@
+/* What a sandbox sends to its network. */
+#include "backends/egress/relay/parse.h"
+#include "test/fuzz/fuzz.h"
+
+void fuzz_dns(struct arena *arena, const char *bytes, size_t size)
+{
+    struct question question;
+    union address address = rules_address(0, 0);
+    const unsigned char *query = (const unsigned char *)bytes;
+    if (dns_read_query(arena, query, size, &question))
+        REQUIRE(dns_write_answer(query, &question, size % 2 ? &address : NULL,
+                                 arena_alloc(arena, LARGEST_ANSWER)) <= LARGEST_ANSWER);
+}
+
+void fuzz_hello(struct arena *arena, const char *bytes, size_t size)
+{
+    const char *host;
+    if (hello_read(arena, (const unsigned char *)bytes, size, &host) == PARSE_DONE && host)
+        REQUIRE(strlen(host) <= LONGEST_HOST);
+}
+
+/* What is sent on is the request that was checked. */
+void fuzz_http(struct arena *arena, const char *bytes, size_t size)
+{
+    const struct revealed *const secrets[] = {
+        &(struct revealed){.placeholder = "placeholder", .value = "value"}, NULL};
+    struct request first;
+    struct request second;
+    protocol_of(bytes, size);
+    chunk_read_size(bytes, size, &(uint64_t){0});
+    if (request_read(arena, bytes, size, &first) != PARSE_DONE)
+        return;
+    const char *head = request_write(arena, &first, secrets, &(bool){false});
+    REQUIRE(request_read(arena, head, strlen(head), &second) == PARSE_DONE &&
+            second.length == strlen(head));
+    REQUIRE(first.body == second.body && first.chunked == second.chunked &&
+            text_equal(first.host ? first.host : "", second.host ? second.host : ""));
+}
+
+void fuzz_hosts(struct arena *arena, const char *bytes, size_t size)
+{
+    struct host_rule rule;
+    struct host_rule again;
+    struct error error;
+    host_of_authority(arena, bytes, size);
+    proxy_is_bypassed(bytes, "192.0.2.1", HTTPS_PORT);
+    if (rule_parse(arena, bytes, &rule, &error))
+        REQUIRE(rule_parse(arena, rule_text(arena, &rule), &again, &error) &&
+                text_equal(rule.name, again.name) && rule.port == again.port &&
+                rule.wildcard == again.wildcard);
+}

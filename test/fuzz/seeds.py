@@ -1,0 +1,50 @@
+"""Writes each target's first inputs into a directory of its name."""
+import hashlib
+import json
+import ssl
+import struct
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parent.parent.parent
+
+
+def client_hello():
+    sent = ssl.MemoryBIO()
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(ssl.MemoryBIO(), sent, server_hostname="api.test").do_handshake()
+    except ssl.SSLWantReadError:
+        return sent.read()
+
+
+def messages(*bodies):
+    return "\n".join(json.dumps({"jsonrpc": "2.0", **body}) for body in bodies)
+
+
+# The id of the key whose seed is all zeros.
+KEY = hashlib.blake2b(bytes.fromhex("3b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29"), digest_size=16).hexdigest()[:16]
+SEEDS = {
+    "profile": [path.read_bytes() for path in sorted(TOP.glob("examples/*/*.ini"))] + [
+        '[tools]\nallow = ["a, b *"]\n[secret.A]\nfrom = file:k\nhosts = *.a.test:1\n[network]\npublish = 1:2\nadd_host = a:[::1]\n[env]\nA = "\\x01 #"\n[filesystem]\ntmpfs = /a:1Mi'],
+    "units": ["1.5GiB", "1m30s", "500m", "18446744073709551615"],
+    "tools": ['git ** -f *\ngit push "a b" *\n/usr/bin/git\npush\na b\n-f', "*\nsh -c x\n/bin/sh\n-c\n--\nx"],
+    "token": [json.dumps({"id": "ab", "key": KEY, "expires": 2**40, "level": "L3", "approved": True, "command": ["true"], "hidden": ["/a"], "grants": "[filesystem]\nro = /a"})],
+    "audit": [(TOP / "test/gate/v1/audit.jsonl").read_bytes()[:4096], b"".join((TOP / "test/gate/v1/audit.jsonl").read_bytes().splitlines(True)[3:])],
+    "mcp": [messages({"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {"roots": {}}}},
+                     {"id": 2, "method": "tools/call", "params": {"name": "run", "arguments": {"argv": ["a"], "cwd": "b", "timeout": 1.5, "stdin": ""}}},
+                     {"id": 1, "result": {"roots": [{"uri": "file:///a"}]}}, {"method": "notifications/cancelled", "params": {"requestId": 2}}) + "\nfile:///a%20b"],
+    "wrap": ['{"mcpServers":{"a":{"command":"npx","args":["-y","/a"],"env":{"K":"v","PATH":"/b"}},"b":{"command":"bx","args":["run","-e","K","x"]}}}'],
+    "dns": [struct.pack(">6H", 1, 256, 1, 0, 0, 0) + b"\3api\4test\0\0\1\0\1"],
+    "hello": [client_hello()],
+    "http": ["POST http://a.test/ HTTP/1.1\r\nHost: a.test:80\r\nAuthorization: Basic cGxhY2Vob2xkZXI=\r\nUpgrade: websocket\r\nContent-Length: 5\r\n\r\n",
+             "PUT / HTTP/1.1\nHost: [::1]\nTransfer-Encoding: chunked\nX: placeholder\n\n", "1f;x"],
+    "hosts": ["https://user@A.test.:8443/path", "*.a.test", "[::ffff:10.0.0.1]:1", "192.0.2.0/24, .test"],
+    "guest": [bytes(288) + struct.pack("9Q", 1, 1, 1, 0, 0, 0, 0, 0, 0) + bytes(8) + b"/work\0true\0A=1\0", bytes(2500)],
+    "tunnel": [b"".join(struct.pack("3I", kind, 1, 4) + b"\1\0\0\0" for kind in (0, 7, 2, 3, 1))],
+    "pool": [struct.pack("IIQ", 3, 2, 1000), b"x" * 1000],
+    "archive": [b"./a//b/c\0../../d"],
+    "git": ['[remote "a\\"b"]\n\turl = https://u:p@h/ ; c\n[http]\nextraHeader = "a\\\nb"\n[include]\npath=~/x\n[a.b]c'],
+}
+for target, seeds in SEEDS.items():
+    Path(target).mkdir()
+    for number, seed in enumerate(seeds):
+        Path(target, str(number)).write_bytes(seed if isinstance(seed, bytes) else seed.encode())

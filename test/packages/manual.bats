@@ -1,0 +1,57 @@
+#!/usr/bin/env bats
+# Runs the commands of the README and the manual, a page at a time, in a small project and a network with no way out.
+load ../helpers
+load ../images
+
+# All but the synopses. Those that install things or need another machine are in the second test.
+commands_of() {
+    sed -nE 's/^(    |    \$ |\$ )((bx|echo|skopeo|sudo|docker|systemd-run) .*|token=.*)/\2/p; /^make /p' "$1" | sed 's/ ARG\.\.\.$/ echo/' |
+        grep -vE '^bx.* (\[[-A-Za-z]|(COMMAND|NAME|FILE)(\.\.\.)?( |$))|--help \|'
+}
+ELSEWHERE='^(make deps|sudo (cp|apparmor_parser|debootstrap)|docker run|systemd-run)'
+
+script() { printf '#!/bin/sh\n%s\n' "$2" >"$1" && chmod +x "$1"; }
+
+make_project() {
+    mkdir -p src bin config dist root/etc
+    printf 'test install:\n\t@echo done\ndist:\n\tmkdir -p dist\n.PHONY: dist\n' >Makefile
+    echo '/* colour */' >src/main.c
+    for name in downloaded script report snippet; do echo 'print(42)' >$name.py; done
+    for name in refactor.sh edit-one edit-two; do script $name "echo '/* $name */' >>src/main.c"; done
+    # The last two stand for clients of services that are out of reach.
+    for name in job serve bin/gh bin/pip; do script $name 'echo ran'; done
+    printf '[package]\nname = "small"\nversion = "1.0.0"\nedition = "2018"\n' >Cargo.toml
+    : >src/lib.rs
+    echo '{"scripts": {"build": "touch dist/built"}}' >package.json
+    echo '{"mcpServers": {"files": {"command": "cat"}, "hub": {"command": "cat", "env": {"HUB_TOKEN": "x"}}}}' >client.json
+    cp "$SOURCE/examples/mcp/files.ini" .
+    cp -r "$SOURCE/examples" .
+    cp "$BUILD/portable.wasm" tool.wasm
+    : >job.ini
+    tar -cf job.tar Makefile && gzip -k job.tar
+}
+
+@test "every command of the README and the manual works" {
+    needs qemu-system-x86_64
+    needs_engine wasm
+    small_image
+    layer 'printf "#!/bin/sh\n" >tools/python3; chmod +x tools/python3'
+    local namespace=(unshare --net) plain=() count=0
+    [ "$(id -u)" = 0 ] || { namespace+=(--map-current-user --keep-caps) && plain=(setpriv --ambient-caps -all --inh-caps -all); }
+    for page in "$SOURCE"/README.md "$SOURCE"/man/*.md; do
+        mkdir "$PROJECT/${page##*/}" && cd "$PROJECT/${page##*/}" && make_project
+        # What would be downloaded is on the disk.
+        commands_of "$page" | grep -vE "$ELSEWHERE" | sed -e "s|docker://[^ ]*|--insecure-policy oci:$LAYOUT:latest|; s/^sudo //" \
+            -e "s|^bx vm prepare|& --accelerator tcg --kernel $BUILD/samples/kernel.deb|" >"$OUTSIDE/commands" || true
+        count=$((count + $(wc -l <"$OUTSIDE/commands")))
+        run -0 env TOKEN=x GITHUB_TOKEN=x PATH="$PWD/bin:$BUILD:/usr/local/bin:/usr/bin:/usr/sbin" "${namespace[@]}" sh -c 'ip link set lo up && exec "$@"' - \
+            "${plain[@]}" bash -ex -o pipefail "$OUTSIDE/commands" 3>&-
+    done
+    [ "$count" -ge 35 ]
+}
+
+@test "the rest are only those that install something or need Docker or systemd" {
+    for page in "$SOURCE"/README.md "$SOURCE"/man/*.md; do commands_of "$page" || true; done | grep -E "$ELSEWHERE" >rest
+    assert_equal "$(cut -d' ' -f1-2 rest | sort -u | paste -sd,)" "docker run,make deps,sudo apparmor_parser,sudo cp,sudo debootstrap"
+    while read -r _ _ goal _; do MAKEFLAGS='' make -n -C "$SOURCE" BUILD="$OUTSIDE/build" "$goal" >/dev/null 2>&1 || fail "make $goal"; done < <(grep ^make rest)
+}

@@ -1,0 +1,190 @@
+"""usage: run.py BUILD_DIR
+
+Load and faults, and then a search for anything that they have left. Reports in TAP. $SCALE scales the counts, and $SEED
+repeats the random choices.
+"""
+import ctypes
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+BUILD = Path(sys.argv[1]).resolve()
+BACKENDS = os.environ.get("BACKENDS", "container gvisor warm wasm").split()
+SCALE, SEED = float(os.environ.get("SCALE", 1)), os.environ.get("SEED", str(random.randrange(10**6)))
+# Each backend's share of the runs, and how long a start takes there on a slow machine.
+SHARES = {"container": (180, 0.02), "wasm": (16, 0.03), "gvisor": (2, 0.4), "warm": (2, 0.08), "microvm": (1, 1)}
+PR_SET_CHILD_SUBREAPER = 36
+
+scratch = tempfile.TemporaryDirectory(prefix="bx-stress.")
+top = Path(scratch.name)
+for name in ("home", "project", "tmp", "small"):
+    (top / name).mkdir()
+ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": str(top / "home"), "TMPDIR": str(top / "tmp"), "XDG_DATA_HOME": os.environ.get("BX_TEST_GUEST", "")}
+started, failures = set(), []
+
+
+def report(name, faults):
+    failures.extend(faults)
+    print(f"{'not ' if faults else ''}ok 0 {name}", *(f"# {str(fault)[:400]}" for fault in faults[:5]), sep="\n", flush=True)
+
+
+def start(*command, **streams):
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
+    process = subprocess.Popen(command, cwd=top / "project", env=ENVIRONMENT, text=True, **streams)
+    started.add(process.pid)
+    return process
+
+
+def finish(process, text=None):
+    try:
+        return *process.communicate(text, timeout=120), process.returncode
+    except subprocess.TimeoutExpired:
+        process.kill()
+        return "", "it hangs", None
+
+
+def tool(backend, *arguments, options=()):
+    """The pool is for the usual limits, so a cold run has others."""
+    chosen = {"warm": ["--untrusted"], "gvisor": ["--untrusted", "--pids", "127"]}.get(backend, ["--backend", backend])
+    program = BUILD / ("portable.wasm" if backend == "wasm" else "portable")
+    return [BUILD / "bx", "run", *chosen, *options, *(["--ro", program] if backend != "wasm" else []), program, *arguments]
+
+
+def mixture(count, evenly=False):
+    return random.choices(BACKENDS, [SHARES[backend][0] ** (0.5 if evenly else 1) for backend in BACKENDS], k=int(count * SCALE))
+
+
+def checked_run(numbered):
+    number, backend = numbered
+    arguments, expected = (["cat"], (0, f"{number}\n")) if number % 2 else (["exit", str(number % 120)], (number % 120, "1\n3\n"))
+    printed, complaint, status = finish(start(*tool(backend, *arguments, options=["--json"]), stdin=subprocess.PIPE), f"{number}\n")
+    result = json.loads(printed or "{}")
+    return [] if (status, result.get("stdout")) == expected and result["status"] == "exited" and result["exit_code"] == status else [f"{backend}: {complaint}{result.get('error')} {printed}"]
+
+
+def descendants(pid):
+    try:
+        children = [int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
+    except OSError:
+        return []
+    return [each for child in children for each in (child, *descendants(child))]
+
+
+def killed_run(backend):
+    """Whoever is killed, bx ends, and claims no success that the command did not have."""
+    options = random.choice([[], [], ["--keep"], ["--allow-host", "a.test"] if backend in ("container", "gvisor") else []])
+    process = start(*tool(backend, "hold", "1", "1", options=["--json", *options]))
+    began = time.monotonic()
+    time.sleep(random.random() * SHARES[backend][1] * 2)
+    family = descendants(process.pid)
+    victim = random.choice([process.pid, *family[:1], *family[-2:], *random.sample(family, min(len(family), 1))])
+    try:
+        handle = os.pidfd_open(victim)
+        if victim == process.pid or victim in descendants(process.pid):
+            signal.pidfd_send_signal(handle, signal.SIGKILL)
+        os.close(handle)
+    except OSError:
+        pass
+    printed, complaint, status = finish(process)
+    if status == -signal.SIGKILL and victim == process.pid:
+        return []
+    result = json.loads(printed or "{}")
+    return [] if status is not None and result.get("exit_code") == status and (status != 0 or time.monotonic() - began >= 1) else [f"{backend}: {status} {complaint} {printed}"]
+
+
+def in_shell(backend, text, *arguments, options=(), prefix=()):
+    return finish(start(*prefix, "bash", "-c", text, top / "small", *tool(backend, *arguments, options=options)))
+
+
+def bad_state(backend):
+    namespace = ["unshare", "--mount"] + ([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])
+    drop = "" if os.geteuid() == 0 else "setpriv --ambient-caps -all --inh-caps -all"
+    for spoil in ('cat /dev/zero >"$0/full" 2>/dev/null', 'mount -o remount,ro "$0"'):
+        text = f'mount -t tmpfs -o size=64k,mode=700 none "$0" && mkdir -m 700 "$0/bx" && {spoil}; XDG_STATE_HOME=$0 exec {drop} "$@"'
+        printed, complaint, status = in_shell(backend, text, "echo", "ran", prefix=namespace)
+        if (printed, status) != ("[ran]\n", 0) or "not logged" not in complaint:
+            yield f"{spoil}: {status} {printed} {complaint}"
+        for options in (["--set", "audit.mode=required"], ["--keep"]):
+            printed, complaint, status = in_shell(backend, text, "fill", "made", "8", options=options, prefix=namespace)
+            if status != 125 or not complaint.startswith("bx: "):
+                yield f"{spoil}, {options}: {status} {complaint}"
+
+
+def few_descriptors(backend):
+    for limit in [*range(4, 64, 1 if backend == "container" else 6), 600]:
+        printed, complaint, status = in_shell(backend, f'ulimit -n {limit}; exec "$@"', "echo", "ran")
+        if (printed, status) != ("[ran]\n", 0) and (status != 125 or printed or "bx: " not in complaint or limit == 600):
+            yield f"{limit}: {status} {printed} {complaint}"
+
+
+def closed_streams(backend):
+    for closing in ("<&-", ">&-", "2>&-", "<&- >&- 2>&-"):
+        printed, complaint, status = in_shell(backend, f'exec "$@" {closing}', "exit", "7")
+        if status != 7 or printed not in ("", "1\n3\n"):
+            yield f"{closing}: {status} {printed} {complaint}"
+
+
+def stalled_reader(backend):
+    (top / "project/large").write_bytes(bytes(8 << 20))
+    reading, writing = os.pipe()
+    _, complaint, status = finish(start(*tool(backend, "cat", "large", options=["-t", "1"]), stdout=writing))
+    os.close(reading)
+    os.close(writing)
+    (top / "project/large").unlink()
+    if status != 124:
+        yield f"{status} {complaint}"
+
+
+def surviving():
+    """Whatever has lost its parent has become this process's child."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return []
+    return [subprocess.getoutput(f"ps -o pid=,args= -p {pid}") for pid in descendants(os.getpid())]
+
+
+def leftovers(mounts):
+    finish(start(BUILD / "bx", "pool", "stop"))
+    deadline = time.monotonic() + 10
+    while surviving() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    finish(start(*tool("container", "echo", options=["--keep"])))
+    finish(start(BUILD / "bx", "discard", "--all"))
+    yield from surviving()
+    yield from set(Path("/proc/self/mountinfo").read_text().splitlines()) - mounts
+    for group in subprocess.getoutput("find /sys/fs/cgroup -name 'bx-*' -prune 2>/dev/null").split():
+        if int(Path(group).name.split("-")[1]) in started:
+            yield group
+    for path in top.rglob("*"):
+        if not path.is_dir() and path.name != "audit.jsonl" and ".cache" not in path.parts or path.name.startswith(("draft-", "new-")):
+            yield path
+
+
+random.seed(SEED)
+print(f"# SEED={SEED}")
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+mounts = set(Path("/proc/self/mountinfo").read_text().splitlines())
+if "warm" in BACKENDS:
+    finish(start(BUILD / "bx", "pool", "start", "--size", "2"))
+report("a first run on each backend", [fault for backend in BACKENDS for fault in checked_run((1, backend))])
+for what, trial, runs, width in (("runs, 64 at a time, with no wrong result", checked_run, list(enumerate(mixture(10000))), 64), ("runs with a process killed at random", killed_run, mixture(1000, True), 4)):
+    began = time.monotonic()
+    with ThreadPoolExecutor(width) as pool:
+        faults = [fault for found in pool.map(trial, runs) for fault in found]
+    report(f"{len(runs)} {what}, in {time.monotonic() - began:.0f} s", faults)
+for backend in BACKENDS:
+    for what, trial in (("a full or read-only state directory", bad_state), ("a low descriptor limit", few_descriptors), ("closed streams", closed_streams), ("a reader that stops reading", stalled_reader)):
+        report(f"{what}, on {backend}", list(trial(backend)))
+report("no process, mount, cgroup, socket or temporary file is left", list(leftovers(mounts)))
+printed, complaint, status = finish(start(BUILD / "bx", "log", "verify"))
+report(f"the audit log verifies: {printed.split(';')[0]}", [complaint] if status else [])
+sys.exit(bool(failures))
