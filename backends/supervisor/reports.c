@@ -88,6 +88,8 @@ static bool take_jail(struct supervisor *supervisor, const struct message *ready
     supervisor->walls->disk = handles[HANDLE_DISK];
     supervisor->next_inspection = clock_now() + FIRST_INSPECTION;
     supervisor->phase = PHASE_BOOTING;
+    /* Whatever the timeout: runsc can wait for ever for a part of it that has died. */
+    supervisor->deadline = clock_now() + LONGEST_START;
     supervisor->streams->terminal.remote.in_use = has_machine(supervisor);
     if (!has_guest(supervisor))
         begin_running(supervisor);

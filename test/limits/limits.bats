@@ -116,7 +116,7 @@ open("entries.tgz", "wb").write(gzip.compress(entry.tobuf() * 1000) * 2000 + gzi
     capped image import good good
     past "512 layers" image import layers bad
     past "4 deep" image import deep bad
-    past "too large" image import large bad
+    past "larger than 4Mi" image import large bad
     past entries image import entries.tgz bad
 }
 

@@ -5,8 +5,8 @@ load ../images
 
 # All but the synopses. Those that install things or need another machine are in the second test.
 commands_of() {
-    sed -nE 's/^(    |    \$ |\$ )((bx|echo|skopeo|sudo|docker|systemd-run) .*|token=.*)/\2/p; /^make /p' "$1" | sed 's/ ARG\.\.\.$/ echo/' |
-        grep -vE '^bx.* (\[[-A-Za-z]|(COMMAND|NAME|FILE)(\.\.\.)?( |$))|--help \|'
+    sed -nE '/^ *bx: /d; s/^(    |    \$ |\$ )((bx|echo|skopeo|sudo|docker|systemd-run) .*|token=.*)/\2/p; /^make /p' "$1" | sed 's/ ARG\.\.\.$/ echo/' |
+        grep -vE '^bx.* (\[[-A-Za-z]|(COMMAND|NAME|FILE)(\.\.\.)?( |$))|--help \||^bx  '
 }
 ELSEWHERE='^(make deps|sudo (cp|apparmor_parser|debootstrap)|docker run|systemd-run)'
 
@@ -52,6 +52,6 @@ make_project() {
 
 @test "the rest are only those that install something or need Docker or systemd" {
     for page in "$SOURCE"/README.md "$SOURCE"/man/*.md; do commands_of "$page" || true; done | grep -E "$ELSEWHERE" >rest
-    assert_equal "$(cut -d' ' -f1-2 rest | sort -u | paste -sd,)" "docker run,make deps,sudo apparmor_parser,sudo cp,sudo debootstrap"
+    assert_equal "$(cut -d' ' -f1-2 rest | sort -u | paste -sd,)" "docker run,make deps,sudo apparmor_parser,sudo cp,sudo debootstrap,systemd-run --user"
     while read -r _ _ goal _; do MAKEFLAGS='' make -n -C "$SOURCE" BUILD="$OUTSIDE/build" "$goal" >/dev/null 2>&1 || fail "make $goal"; done < <(grep ^make rest)
 }

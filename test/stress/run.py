@@ -80,7 +80,7 @@ def descendants(pid):
 def killed_run(backend):
     """Whoever is killed, bx ends, and claims no success that the command did not have."""
     options = random.choice([[], [], ["--keep"], ["--allow-host", "a.test"] if backend in ("container", "gvisor") else []])
-    process = start(*tool(backend, "hold", "1", "1", options=["--json", *options]))
+    process = start(*tool(backend, "hold", "1", "1", options=["--json", "-t", "5", *options]))
     began = time.monotonic()
     time.sleep(random.random() * SHARES[backend][1] * 2)
     family = descendants(process.pid)
