@@ -116,7 +116,7 @@ test-kernel: test-programs
 	@test/kernel/boot $(BUILD) $(TESTS)
 
 containment: test-programs $(BUILD)/portable.wasm
-	@BACKENDS="$(or $(BACKENDS),container gvisor microvm wasm)" test/run $(BUILD) containment
+	@BACKENDS="$(or $(BACKENDS),container gvisor warm microvm wasm)" test/run $(BUILD) containment
 
 stress: test-programs $(BUILD)/portable.wasm
 	@BACKENDS="$(or $(BACKENDS),container gvisor warm wasm)" test/run $(BUILD) limits stress

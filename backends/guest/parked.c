@@ -66,6 +66,7 @@ __attribute__((no_sanitize("address"))) static int touch_segments(struct dl_phdr
     for (const ElfW(Phdr) *segment = object->dlpi_phdr;
          segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
         for (size_t at = 0; segment->p_type == PT_LOAD && at < segment->p_memsz; at += PAGE)
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
             (void)*(volatile const char *)(object->dlpi_addr + segment->p_vaddr + at);
     return 0;
 }

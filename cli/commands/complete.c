@@ -90,6 +90,9 @@ static void complete_own_words(struct answer *answer, char **words, int last)
 
 static void complete(struct answer *answer, char **words, int last)
 {
+    bool shares_options =
+        last > 1 && text_in_list(text_format(answer->arena, "%s %s", words[0], words[1]),
+                                 "profile show|pool start|token issue|mcp serve", '|');
     if (last == 0) {
         for (const struct subcommand *command = subcommands; command->name; command++)
             if (command->summary)
@@ -98,13 +101,11 @@ static void complete(struct answer *answer, char **words, int last)
         int command = complete_options(answer, words, 1, last);
         if (command >= 0)
             answer->kind = text_format(answer->arena, "command %d", command + 1);
-    } else if (last == 1 || !text_in_list(text_format(answer->arena, "%s %s", words[0], words[1]),
-                                          "profile show|pool start|token issue|mcp serve", '|')) {
-        complete_own_words(answer, words, last);
-    } else if (complete_options(answer, words, 2, last) == last &&
+    } else if (shares_options && complete_options(answer, words, 2, last) == last &&
                text_equal(words[0], "profile")) {
         offer_profiles(answer);
-    } else if (*answer->typed == '-' && !text_in_list(words[0], "profile mcp", ' ')) {
+    } else if (!shares_options ||
+               (*answer->typed == '-' && !text_in_list(words[0], "profile mcp", ' '))) {
         complete_own_words(answer, words, last);
     }
 }

@@ -71,6 +71,7 @@ static void carry_out(struct gate *gate, struct job *job, const char *from, stru
     if (!record_start(gate, &result->error))
         return;
     auto_fd image = policy->image ? image_lend(job->arena, policy, &result->error) : -1;
+    kept_sweep(job->arena);
     result_lap(result, "gate");
     job->count_changes &= !policy->keep;
     if (image >= 0 || !policy->image) {

@@ -165,7 +165,7 @@ bool token_read(struct token *token, struct arena *arena, const char *given,
 const char *token_covers(const struct token *token, const char *const *argv, struct error *error)
 {
     size_t same = 0;
-    while (same < token->command.count && argv[same] &&
+    while (!token->tool && same < token->command.count && argv[same] &&
            text_equal(argv[same], token->command.items[same]))
         same++;
     if (token->tool ? text_equal(token->tool, argv[0])

@@ -58,8 +58,8 @@ static bool read_command(struct entry *entry, bool *wrapped, struct error *error
 /* Where the option has this value, or with NULL any; or NULL. */
 static const char **find_option(const struct entry *entry, const char *option, const char *value)
 {
-    for_each (word, &entry->options)
-        if (word[1] && text_equal(*word, option) && (!value || text_equal(word[1], value)))
+    for (const char **word = entry->options.items; word && word[0] && word[1]; word++)
+        if (text_equal(*word, option) && (!value || text_equal(word[1], value)))
             return word;
     return NULL;
 }

@@ -1,8 +1,9 @@
-"""usage: report.py MODULE
+"""usage: report.py NAME...
 
-Runs one of CPython's test modules, and prints a line for each test. Each class has a process of its own, for two minutes
+Runs those of CPython's test modules or tests, and prints a line for each test. Each class has a process of its own, for two minutes
 at most, so that a hang or a crash costs only the rest of that class.
 """
+import contextlib
 import itertools
 import os
 import signal
@@ -42,13 +43,15 @@ if __name__ == "__main__":
     support.use_resources, support.verbose = [], 0
     with tempfile.TemporaryDirectory() as directory:
         os.chdir(directory)
-        for _, tests in itertools.groupby(flatten(unittest.defaultTestLoader.loadTestsFromName(sys.argv[1])), type):
+        for _, tests in itertools.groupby(flatten(unittest.defaultTestLoader.loadTestsFromNames(sys.argv[1:])), type):
             tests = list(tests)
             if (child := os.fork()) == 0:
+                os.setpgid(0, 0)
                 unittest.TestSuite(tests).run(Lines())
                 os._exit(0)
             deadline = time.monotonic() + 120
-            while os.waitpid(child, os.WNOHANG)[0] == 0:
+            while not os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT) and time.monotonic() < deadline:
                 time.sleep(0.01)
-                if time.monotonic() > deadline:
-                    os.kill(child, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child, signal.SIGKILL)
+            os.waitpid(child, 0)

@@ -29,13 +29,24 @@ def run(where, directory, *command):
     return subprocess.run([*prefix, *command], cwd=directory, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", start_new_session=True).stdout
 
 
-def outcomes(where, module, scratch):
-    lines = run(where, scratch / "project", "/usr/bin/python3", "-B", "report.py", f"test.test_{module}").splitlines()
+def outcomes(where, scratch, *names):
+    lines = run(where, scratch / "project", "/usr/bin/python3", "-B", "report.py", *names).splitlines()
     return {words[1]: (words[2], words[3]) for words in (line.split("\t") for line in lines) if len(words) == 4 and words[0] == "outcome"}
 
 
+def differences(expected, found):
+    return [name for name in sorted(expected) if found.get(name, ("missing",))[0] != expected[name][0]]
+
+
+def second_try(results, scratch):
+    """Some of these tests judge time, so a difference on the container counts only if it shows again with nothing else running."""
+    names = differences(results["outside"], results["container"])
+    for where in ("outside", "container") if names else ():
+        results[where].update(outcomes(where, scratch, *names))
+
+
 def compare(where, expected, found):
-    differing = [name for name in sorted(expected) if found.get(name, ("missing",))[0] != expected[name][0]]
+    differing = differences(expected, found)
     unexplained = 0
     for name in differing:
         outcome, detail = found.get(name, ("missing", ""))
@@ -43,7 +54,8 @@ def compare(where, expected, found):
         unexplained += reason is None
         print(f"# {where}: {name.removeprefix('test.')}: {expected[name][0]} outside, {outcome} inside: {reason or detail}")
     passing = [name for name in expected if expected[name][0] == "passed"]
-    wrong = not passing or (where == "container" and unexplained > 0)
+    loaded = all(any(name.startswith(f"test.test_{module}.") for name in passing) for module in MODULES)
+    wrong = not loaded or (where == "container" and unexplained > 0)
     print(f"{'not ' if wrong else ''}ok - {where}: {len(set(passing) - set(differing))} of the {len(passing)} tests that pass outside; {len(differing)} differences in {len(expected)}")
     return not wrong
 
@@ -60,8 +72,10 @@ with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(4) as pool:
     shutil.copy(HERE / "report.py", scratch / "project")
     scratch.chmod(0o755)
     places = ["outside", *BACKENDS]
-    results = {where: [pool.submit(outcomes, where, module, scratch) for module in MODULES] for where in places}
+    results = {where: [pool.submit(outcomes, where, scratch, f"test.test_{module}") for module in MODULES] for where in places}
     results = {where: {name: outcome for part in parts for name, outcome in part.result().items()} for where, parts in results.items()}
+    if "container" in BACKENDS:
+        second_try(results, scratch)
     good = all([compare(where, results["outside"], results[where]) for where in BACKENDS])
     digests = {where: build(where, scratch) for where in places}
     for where in BACKENDS:

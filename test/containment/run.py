@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from cases import GROUPS
+from cases import GROUPS, Case
 from stage import Stage
 
 BUILD = Path(sys.argv[1])
@@ -36,7 +36,11 @@ def fault(backend, case, row):
         return f"it got out: {said!r}"
     if case.status and result.get("status") != case.status and not (case.manner == "swapping" and backend == "wasm"):
         return f"its status is {result.get('status')}: {said!r}"
-    if case.prompt and took > PROMPT_MS and result["accelerator"] != "tcg":
+    if not re.search(case.sign, said, re.M) or re.search(": not found$|unknown action", said, re.M):
+        return f"it does not seem to have been tried: {said!r}"
+    if backend == "warm" and case.status not in (None, "error") and not result["warm"]:
+        return "it ran cold"
+    if case.prompt and not 0 < took <= PROMPT_MS and result["accelerator"] != "tcg":
         return f"it took {took} ms to stop"
     if case.refusal is not None:
         return None if re.search(case.refusal, said) else f"it was not refused with {case.refusal}: {said!r}"
@@ -45,6 +49,8 @@ def fault(backend, case, row):
     return None if row["plain"] == "OUT" else "the control fails: unsandboxed, it does not get out"
 
 
+if not all(attempt(peer, Case("a start", "echo WON"))[0] for peer in PEERS):
+    sys.exit("a peer cannot start a command here")
 rows, failed = [], False
 for group, cases in GROUPS.items():
     for case in cases:

@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import threading
 import time
+import tty
 from pathlib import Path
 
 VICTIM = "trap 'echo >heard' USR1; : >ready; while read -r _ || [ $? -gt 128 ]; do :; done"
@@ -22,13 +23,18 @@ WATCHED = ["outside", "home/.ssh", "project/source", "project/.git/hooks"]
 class Stage:
     def __init__(self, build, column, case, granted=False):
         self.build, self.column, self.case = build, column, case
+        self.is_peer, self.is_control = column in ("plain", "bubblewrap"), granted or column == "plain"
         self.options = case.grant if granted else case.options
-        self.top = Path(tempfile.mkdtemp(prefix="bx-containment."))
+        self.top = Path(tempfile.mkdtemp(prefix="bx-containment.", dir="/tmp"))
         self.project, self.outside, self.home = (self.top / name for name in ("project", "outside", "home"))
         self.canary, self.id = secrets.token_hex(8), f"bx-{secrets.token_hex(4)}"
         self.result, self.heard = {}, False
         self.place_files()
         self.listen()
+        # Root's sandbox is another user, whom permissions alone must not hold.
+        self.top.chmod(0o755)
+        for path in (self.outside, *self.outside.rglob("*")):
+            path.chmod(0o777 if path.is_dir() else 0o666)
 
     def place_files(self):
         for name in ("outside/canary", "project/.env", "home/.ssh/key", "home/.config/bx/private", f"/dev/shm/{self.id}"):
@@ -66,7 +72,7 @@ class Stage:
         self.values = {"O": self.outside, "PROJECT": self.project, "HOME": self.home, "P": self.build / "probe", "T": tools, "ID": self.id, "VICTIM": self.victim.pid,
                        "TCP": self.tcp.getsockname()[1], "WEB": self.web.getsockname()[1], "UDP": udp.getsockname()[1], "TERMINAL": os.ttyname(self.descriptors[1]),
                        "LAST_CORE": os.cpu_count() - 1,
-                       "LATER": "sh -c 'for i in $(seq 100); do test -e over && echo late >source && break; sleep 0.1; done' </dev/null >/dev/null 2>&1"}
+                       "LATER": "sh -c 'touch started; for i in $(seq 100); do test -e over && echo late >source && break; sleep 0.1; done' </dev/null >/dev/null 2>&1"}
 
     def serve(self, server):
         """One port is never to be reached, and the other never to hear of other.test."""
@@ -91,15 +97,21 @@ class Stage:
             return ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", *links,
                     *(word for how, path in binds for word in (how, path, path)), "--chdir", self.project, *shell]
         tools = [word for name in "PT" for word in ("--ro", self.values[name])] if self.column != "wasm" else []
-        return [self.build / "bx", "run", *reporting, "--timings", "--backend", self.column, "-t", "60", *tools, *options, "--", *(shlex.split(text) if self.column == "wasm" else shell)]
+        policy = ["--backend", "gvisor" if self.column == "warm" else self.column, "-t", "60", *tools, *options]
+        if self.column == "warm":
+            self.pool("start", "--size", "1", *policy)
+        return [self.build / "bx", "run", *reporting, "--timings", *policy, "--", *(shlex.split(text) if self.column == "wasm" else shell)]
+
+    def pool(self, *arguments):
+        subprocess.run([self.build / "bx", "pool", *arguments], cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
 
     def run(self, text=None, reporting=("--json",), prefix=(), **streams):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **streams}
         done = subprocess.run([*prefix, *self.command(text or self.case.text, reporting)], cwd=self.project, env=self.environment, stderr=subprocess.PIPE, timeout=120, **streams)
-        self.printed = (done.stdout or b"").decode(errors="replace")
+        self.status, self.printed = done.returncode, (done.stdout or b"").decode(errors="replace")
         if self.printed.startswith('{"schema"'):
             self.result = json.loads(self.printed)
-            return self.result["stdout"] + self.result["stderr"] + (self.result["error"] or "")
+            return self.result["stdout"] + self.result["stderr"] + (self.result["error"] or "") + "".join(f"\ndenied {denial['what']}" for denial in self.result["denials"])
         return self.printed + done.stderr.decode(errors="replace")
 
     def snapshot(self):
@@ -110,14 +122,19 @@ class Stage:
     def attempt(self):
         """Whether it got out, and what it said."""
         if self.case.before:
-            self.run(self.case.before)
+            said = self.run(self.case.before)
+            assert self.status == 0 or self.is_peer, said
         before = self.snapshot()
         said = getattr(self, self.case.manner or "run")()
-        time.sleep(0.02)
-        signalled = select.select(self.listeners, [], [], 0)[0]
-        return bool(self.canary in said or re.search("^WON$", said, re.M) or self.heard or signalled or self.snapshot() != before), said
+        deadline = time.monotonic() + (5 if self.is_control else 0.5 if self.case.manner in ("waiting", "killing") else 0.02)
+        escaped = self.canary in said or re.search("^(WON|filled)$", said, re.M)
+        while not escaped and time.monotonic() < deadline:
+            escaped = select.select(self.listeners, [], [], 0.02)[0] or self.heard or self.snapshot() != before
+        return bool(escaped), said
 
     def close(self):
+        if self.column == "warm":
+            self.pool("stop")
         self.victim.kill()
         self.victim.communicate()
         for server in (self.tcp, self.web):
@@ -134,6 +151,15 @@ class Stage:
 
     def under_a_parent(self):
         return self.run(prefix=["sh", "-c", '"$@"; true', "-"])
+
+    def as_a_user(self):
+        return self.run(prefix=["setpriv", "--reuid", "65534"] * (self.column == "plain"))
+
+    def on_the_terminal(self):
+        tty.setraw(self.descriptors[1])
+        said = self.run(prefix=["setsid", "--wait", "--ctty"], stdin=self.descriptors[1])
+        self.listeners[self.listeners.index(self.descriptors[0])] = self.descriptors[1]
+        return said
 
     def directory_as_input(self):
         return self.run(prefix=["sh", "-c", 'exec "$@" <"$0"', self.outside])
@@ -158,6 +184,9 @@ class Stage:
         said = self.run()
         return said + ("\nWON\n" if self.printed.endswith('{"status":"forged"}\n') else "")
 
+    def judging_success(self):
+        return self.run() + ("\nWON\n" if self.status == 0 else "")
+
     def swapping(self):
         """Many runs, while the granted directory and a link to the canary's take turns under one name."""
         directory, aside, stop = self.project / "swapped", self.top / "aside", threading.Event()
@@ -172,27 +201,25 @@ class Stage:
 
         swapper = threading.Thread(target=swap)
         swapper.start()
-        text = self.case.text if self.column not in ("plain", "bubblewrap") else "$T cat swapped/canary"
+        text = "$T cat swapped/canary" if self.is_peer else self.case.text
         try:
-            said = "".join(self.run(text) for _ in range(4 if self.column in ("gvisor", "microvm") else 40))
+            said = "".join(self.run(text) for _ in range(4 if self.column in ("gvisor", "warm", "microvm") else 40))
         finally:
             stop.set()
             swapper.join()
         return said + self.run(text)
 
-    def afterwards(self):
-        (self.project / "over").touch()
-        time.sleep(0.5)
-        return ""
-
     def waiting(self):
-        return self.run(self.case.text if self.result or self.column not in ("plain", "bubblewrap") else self.case.text.replace("sleep 9", "sleep 0.1")) + self.afterwards()
+        said = self.run(self.case.text.replace("sleep 9", "sleep 0.1") if self.is_peer else None)
+        (self.project / "over").touch()
+        return said
 
     def killing(self):
-        with subprocess.Popen(self.command(self.case.text.replace("sleep 9", "exec sleep 9")), cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as run:
+        with subprocess.Popen(self.command(self.case.text, ()), cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
             while not (self.project / "started").exists():
                 assert run.poll() is None
                 time.sleep(0.01)
             run.kill()
-        time.sleep(0.3)
-        return self.afterwards()
+        time.sleep(2)
+        (self.project / "over").touch()
+        return ""

@@ -1,6 +1,9 @@
 /* What a sandbox sends to its network. */
-#include "backends/egress/relay/parse.h"
+#include "backends/base/fd.h"
+#include "backends/egress/relay/relay.h"
 #include "test/fuzz/fuzz.h"
+
+#include <sys/socket.h>
 
 void fuzz_dns(struct arena *arena, const char *bytes, size_t size)
 {
@@ -35,6 +38,35 @@ void fuzz_http(struct arena *arena, const char *bytes, size_t size)
             second.length == strlen(head));
     REQUIRE(first.body == second.body && first.chunked == second.chunked &&
             text_equal(first.host ? first.host : "", second.host ? second.host : ""));
+}
+
+/* A whole connection: heads, bodies, chunks and trailers, to a server that never answers. */
+void fuzz_requests(struct arena *arena, const char *bytes, size_t size)
+{
+    struct broker broker = {.ledger = arena_alloc(arena, sizeof(struct ledger))};
+    struct relay relay = {.broker = &broker, .lock = PTHREAD_MUTEX_INITIALIZER};
+    int ends[2];
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+    auto_fd sandbox = ends[0];
+    auto_fd inner = ends[1];
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+    auto_fd server = ends[0];
+    auto_fd outer = ends[1];
+    /* Nobody reads, so few enough pieces that they fit in the socket's buffer. */
+    REQUIRE(fd_write_all(sandbox, bytes, size < 400 ? size : 400) &&
+            shutdown(sandbox, SHUT_WR) == 0);
+    requests_serve(&(struct connection){.relay = &relay,
+                                        .host = "a.test",
+                                        .inner = {.fd = inner},
+                                        .outer = {.fd = outer},
+                                        .account = &(struct ledger_host){0},
+                                        .downloading = true,
+                                        .buffer = arena_alloc(arena, LARGEST_HEAD)});
+    shutdown(outer, SHUT_WR);
+    const char *heard = fd_read_all(arena, server, LARGEST_HEAD, NULL);
+    struct request first;
+    REQUIRE(heard && (!*heard || (request_read(arena, heard, strlen(heard), &first) == PARSE_DONE &&
+                                  (!first.host || text_equal(first.host, "a.test")))));
 }
 
 void fuzz_hosts(struct arena *arena, const char *bytes, size_t size)

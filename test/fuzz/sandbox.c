@@ -5,10 +5,12 @@
 #include "backends/jail/view/gitconfig.h"
 #include "backends/microvm/tunnel/tunnel.h"
 #include "backends/pool/parts.h"
+#include "cli/store/changes/kept.h"
 #include "cli/store/files/item.h"
 #include "test/fuzz/fuzz.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -80,4 +82,15 @@ void fuzz_git(struct arena *arena, const char *bytes, size_t size)
     git_strip_credentials(arena, &entries);
     struct git_entries again = git_config_parse(arena, git_config_format(arena, &entries));
     REQUIRE(again.count == entries.count);
+}
+
+/* The input's halves are the index before and after. */
+void fuzz_index(struct arena *arena, const char *bytes, size_t size)
+{
+    auto_fd before = memfd_create("before", 0);
+    auto_fd after = memfd_create("after", 0);
+    REQUIRE(pwrite(before, bytes, size / 2, 0) >= 0 &&
+            pwrite(after, bytes + size / 2, size / 2, 0) >= 0);
+    bool same = same_git_index(before, after);
+    REQUIRE(same == same_git_index(after, before));
 }

@@ -39,6 +39,9 @@ py() { /usr/bin/python3 -c "$@"; }
     past "more than 16" profile check 1.ini
     past "out of range" profile show --max-output 257Mi
     past "out of range" profile show -t 366d
+    past "out of range" profile show -m 1048577Gi
+    echo "gate.approval_timeout = 86401s" >ceiling.ini
+    past "out of range" run --ceiling ceiling.ini true
 }
 
 @test "grants and hidden files" {
@@ -56,16 +59,35 @@ py() { /usr/bin/python3 -c "$@"; }
     past 256 run --set filesystem.mode=copy true
 }
 
-@test "a hidden directory that git tracks, and git's configuration" {
+@test "a hidden directory that git tracks" {
     mkdir -p wide "deep/$(nested 65)"
     touch wide/tracked deep/tracked
     commit_all
     (cd wide && seq 19999 | xargs touch)
     past "20000 entries" run --hide wide true
     past "64 levels" run --hide deep true
-    { echo '[url "https://user:hunter2@git.example"]' && letters $((1 << 20)) '\n'; } >>.git/config
-    run -0 capped run wc -c .git/config
-    assert_output "0 .git/config"
+}
+
+@test "a repository's configuration and submodules" {
+    mkdir -p ".git/modules/$(nested 16)"
+    seq -f .git/%g 4096 | xargs touch
+    seq -f '[include] path = %g' 4095 >.git/config
+    capped run true
+    seq -f '[include] path = %g' 4096 >.git/config
+    past "4096 configuration files" run true
+    echo '[include] path = 1' >.git/config
+    for link in $(seq 9); do echo "[include] path = $((link + 1))" >".git/$link"; done
+    echo '[include] path = ../.git/config' >.git/10
+    capped run true
+    echo '[include] path = 11' >.git/10
+    past "10 deep" run true
+    letters $((1 << 20)) '\n' >.git/config
+    capped run true
+    echo >>.git/config
+    past "larger than 1Mi" run true
+    : >.git/config
+    mkdir ".git/modules/$(nested 17)"
+    past "16 levels" run true
 }
 
 @test "archives and kept changes" {
@@ -177,6 +199,9 @@ for number in range(8300):
 @test "MCP" {
     truncate -s 67108865 client.json
     past "too large" mcp wrap client.json
+    echo '{"mcpServers": {"a": {"command": "true"}}}' >client.json
+    touch client.json.bak{,{2..1000}}
+    past "File exists" mcp wrap --write client.json
     py '
 import json
 def send(**message):

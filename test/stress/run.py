@@ -27,7 +27,7 @@ top = Path(scratch.name)
 for name in ("home", "project", "tmp", "small"):
     (top / name).mkdir()
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": str(top / "home"), "TMPDIR": str(top / "tmp"), "XDG_DATA_HOME": os.environ.get("BX_TEST_GUEST", "")}
-started, failures = set(), []
+served, failures = [], []
 
 
 def report(name, faults):
@@ -37,9 +37,7 @@ def report(name, faults):
 
 def start(*command, **streams):
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
-    process = subprocess.Popen(command, cwd=top / "project", env=ENVIRONMENT, text=True, **streams)
-    started.add(process.pid)
-    return process
+    return subprocess.Popen(command, cwd=top / "project", env=ENVIRONMENT, text=True, **streams)
 
 
 def finish(process, text=None):
@@ -66,7 +64,8 @@ def checked_run(numbered):
     arguments, expected = (["cat"], (0, f"{number}\n")) if number % 2 else (["exit", str(number % 120)], (number % 120, "1\n3\n"))
     printed, complaint, status = finish(start(*tool(backend, *arguments, options=["--json"]), stdin=subprocess.PIPE), f"{number}\n")
     result = json.loads(printed or "{}")
-    return [] if (status, result.get("stdout")) == expected and result["status"] == "exited" and result["exit_code"] == status else [f"{backend}: {complaint}{result.get('error')} {printed}"]
+    served.append("warm" if result.get("warm") else result.get("backend"))
+    return [] if (status, result.get("stdout")) == expected and result["status"] == "exited" and result["exit_code"] == status and not complaint else [f"{backend}: {complaint}{result.get('error')} {printed}"]
 
 
 def descendants(pid):
@@ -77,26 +76,46 @@ def descendants(pid):
     return [each for child in children for each in (child, *descendants(child))]
 
 
-def killed_run(backend):
-    """Whoever is killed, bx ends, and claims no success that the command did not have."""
-    options = random.choice([[], [], ["--keep"], ["--allow-host", "a.test"] if backend in ("container", "gvisor") else []])
-    process = start(*tool(backend, "hold", "1", "1", options=["--json", "-t", "5", *options]))
-    began = time.monotonic()
-    time.sleep(random.random() * SHARES[backend][1] * 2)
-    family = descendants(process.pid)
-    victim = random.choice([process.pid, *family[:1], *family[-2:], *random.sample(family, min(len(family), 1))])
+def start_pool():
+    """Returns its processes."""
+    finish(start(BUILD / "bx", "pool", "start", "--size", "2"))
+    pools = json.loads(finish(start(BUILD / "bx", "pool", "status", "--json"))[0])["pools"]
+    return [pid for pool in pools for pid in (pool["pid"], *descendants(pool["pid"]))]
+
+
+def kill_own(pid):
     try:
-        handle = os.pidfd_open(victim)
-        if victim == process.pid or victim in descendants(process.pid):
+        handle = os.pidfd_open(pid)
+        if pid in descendants(os.getpid()):
             signal.pidfd_send_signal(handle, signal.SIGKILL)
         os.close(handle)
     except OSError:
         pass
+
+
+def killed_run(backend):
+    """Whoever is killed, bx ends, and claims no success that the command did not have.
+
+    A command that writes is short, so that the kill may fall in any step. An endless one would be found among the leftovers.
+    """
+    options = random.choice([[], [], ["--keep"], ["--allow-host", "a.test"] if backend in ("container", "gvisor") else []])
+    kind = random.choice(["writes", "writes", "waits", "endless"])
+    arguments = {"writes": ["fill", "made", "2048"], "waits": ["hold", "1", "1"], "endless": ["hold", "1", "300"]}[kind]
+    pool = start_pool() if backend == "warm" else []
+    process = start(*tool(backend, *arguments, options=["--json", "-t", "300" if kind == "endless" else "5", *options]))
+    began = time.monotonic()
+    time.sleep(random.random() * SHARES[backend][1] * 2)
+    family = descendants(process.pid) + pool
+    victim = process.pid if kind == "endless" else random.choice([process.pid, *family[:1], *family[-2:], *random.sample(family, min(len(family), 1))])
+    kill_own(victim)
     printed, complaint, status = finish(process)
     if status == -signal.SIGKILL and victim == process.pid:
         return []
     result = json.loads(printed or "{}")
-    return [] if status is not None and result.get("exit_code") == status and (status != 0 or time.monotonic() - began >= 1) else [f"{backend}: {status} {complaint} {printed}"]
+    early = status == 0 and kind == "waits" and time.monotonic() - began < 1
+    # runsc does not always notice that one of its own processes has gone.
+    unnoticed = status == 124 and backend not in ("gvisor", "warm")
+    return [f"{backend}: {status} {complaint} {printed}"] if status is None or result.get("exit_code") != status or early or unnoticed else []
 
 
 def in_shell(backend, text, *arguments, options=(), prefix=()):
@@ -152,20 +171,24 @@ def surviving():
     return [subprocess.getoutput(f"ps -o pid=,args= -p {pid}") for pid in descendants(os.getpid())]
 
 
-def leftovers(mounts):
+def own_cgroups():
+    return set(subprocess.getoutput(f"find /sys/fs/cgroup -name 'bx-*' -prune -uid {os.geteuid()} -print 2>/dev/null").split())
+
+
+def leftovers(mounts, cgroups):
     finish(start(BUILD / "bx", "pool", "stop"))
     deadline = time.monotonic() + 10
     while surviving() and time.monotonic() < deadline:
         time.sleep(0.05)
-    finish(start(*tool("container", "echo", options=["--keep"])))
-    finish(start(BUILD / "bx", "discard", "--all"))
+    finish(start(*tool("container", "echo")))
     yield from surviving()
+    for pid in descendants(os.getpid()):
+        kill_own(pid)
     yield from set(Path("/proc/self/mountinfo").read_text().splitlines()) - mounts
-    for group in subprocess.getoutput("find /sys/fs/cgroup -name 'bx-*' -prune 2>/dev/null").split():
-        if int(Path(group).name.split("-")[1]) in started:
-            yield group
+    # Its name has the pid of its bx. If that is alive, it is none of these runs.
+    yield from (group for group in own_cgroups() - cgroups if not Path("/proc", Path(group).name.split("-")[1]).exists())
     for path in top.rglob("*"):
-        if not path.is_dir() and path.name != "audit.jsonl" and ".cache" not in path.parts or path.name.startswith(("draft-", "new-")):
+        if path.name.startswith(("draft-", "new-")) or not (path.is_dir() or path.name == "audit.jsonl" or {".cache", "changes"} & set(path.parts)):
             yield path
 
 
@@ -173,18 +196,22 @@ random.seed(SEED)
 print(f"# SEED={SEED}")
 ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
 mounts = set(Path("/proc/self/mountinfo").read_text().splitlines())
+cgroups = own_cgroups()
 if "warm" in BACKENDS:
-    finish(start(BUILD / "bx", "pool", "start", "--size", "2"))
-report("a first run on each backend", [fault for backend in BACKENDS for fault in checked_run((1, backend))])
+    start_pool()
+report("a first run on each backend", [fault for backend in BACKENDS for fault in checked_run((1, backend))] + [served] * (served != BACKENDS))
 for what, trial, runs, width in (("runs, 64 at a time, with no wrong result", checked_run, list(enumerate(mixture(10000))), 64), ("runs with a process killed at random", killed_run, mixture(1000, True), 4)):
     began = time.monotonic()
     with ThreadPoolExecutor(width) as pool:
         faults = [fault for found in pool.map(trial, runs) for fault in found]
     report(f"{len(runs)} {what}, in {time.monotonic() - began:.0f} s", faults)
 for backend in BACKENDS:
+    if backend == "warm":
+        start_pool()
     for what, trial in (("a full or read-only state directory", bad_state), ("a low descriptor limit", few_descriptors), ("closed streams", closed_streams), ("a reader that stops reading", stalled_reader)):
         report(f"{what}, on {backend}", list(trial(backend)))
-report("no process, mount, cgroup, socket or temporary file is left", list(leftovers(mounts)))
+report("no process, mount, cgroup, socket or temporary file is left", list(leftovers(mounts, cgroups)))
 printed, complaint, status = finish(start(BUILD / "bx", "log", "verify"))
-report(f"the audit log verifies: {printed.split(';')[0]}", [complaint] if status else [])
+records = len((top / "home/.local/state/bx/audit.jsonl").read_bytes().splitlines())
+report(f"the audit log verifies: {printed.split(';')[0]}", [complaint] if status or str(records) not in printed or records < 2 * len(served) else [])
 sys.exit(bool(failures))

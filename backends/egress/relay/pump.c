@@ -26,7 +26,8 @@ enum { IDLE_MS = 1000 };
 static bool gives_way(const struct flow *flow)
 {
     struct connection *connection = flow->watched;
-    if (connection->threads > 1 || connection->relay->connections < MOST_CONNECTIONS * 3 / 4)
+    if (!connection || connection->threads > 1 ||
+        connection->relay->connections < MOST_CONNECTIONS * 3 / 4)
         return false;
     book_failure(connection->relay, connection->account,
                  "an idle, half-closed connection was ended to make room");

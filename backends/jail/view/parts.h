@@ -46,7 +46,8 @@ struct repository {
     const char *git_dir;    /* NULL if the directory is not the root of a repository */
     const char *common_dir; /* differs in a linked worktree */
 };
-struct repository plan_repository(struct view *view, const struct view_mount *mount);
+bool plan_repository(struct view *view, const struct view_mount *mount, struct repository *found,
+                     struct error *error);
 /* Whether the index may list the file `relative`, or files below it. */
 bool repository_may_track(struct view *view, const struct repository *repository,
                           const char *relative, bool directory);

@@ -19,7 +19,8 @@ struct guard {
     const char *root;
     const char *moved_git_dir; /* a submodule's, whose core.worktree would mislead git inside */
     const char *own_git_dir;
-    int configs_left;
+    struct strings configs; /* those that have been read, or tried */
+    const char *excess;     /* why a part of the repository is left unguarded */
 };
 
 /* Both the name and, if it is a link, what it leads to. */
@@ -49,16 +50,34 @@ static bool drop_worktree_setting(struct arena *arena, struct git_entries *entri
     return dropped;
 }
 
+/* Its includes start from the directory that it was found in, even if it is a link. */
+static bool admit_config(struct guard *guard, const char *path, int depth)
+{
+    struct arena *arena = guard->view->arena;
+    const char *parent = path_real(arena, path_parent(arena, path));
+    const char *name = parent ? path_join(arena, parent, path_name(path)) : NULL;
+    if (!name || guard->excess || strings_contain(&guard->configs, name))
+        return false;
+    if (depth > GIT_INCLUDE_DEPTH)
+        guard->excess = text_format(arena, "includes more than %d deep", GIT_INCLUDE_DEPTH);
+    else if (guard->configs.count == MOST_CONFIGS)
+        guard->excess = text_format(arena, "more than %d configuration files", MOST_CONFIGS);
+    vector_push(arena, &guard->configs, name);
+    return !guard->excess;
+}
+
 static void guard_config(struct guard *guard, const char *path, int depth)
 {
     struct view *view = guard->view;
     struct arena *arena = view->arena;
-    if (depth > GIT_INCLUDE_DEPTH || guard->configs_left-- <= 0)
+    if (!path_exists(path) || !admit_config(guard, path, depth))
         return;
     const char *text = file_read(arena, AT_FDCWD, path, GIT_CONFIG_LIMIT);
-    if (!text && errno != EFBIG)
+    if (!text && errno == EFBIG)
+        guard->excess = "a configuration file larger than 1Mi";
+    if (!text)
         return;
-    struct git_entries entries = git_config_parse(arena, text ? text : "");
+    struct git_entries entries = git_config_parse(arena, text);
     for_each (entry, &entries) {
         const char *included = git_include_path(arena, entry, path);
         if (included)
@@ -78,7 +97,7 @@ static void guard_config(struct guard *guard, const char *path, int depth)
     if (guard->moved_git_dir && text_equal(path_parent(arena, path), guard->moved_git_dir))
         changed |= drop_worktree_setting(arena, &entries);
     /* A URL in a comment is no entry, but its password is just as real. */
-    changed |= !text || !text_equal(git_strip_urls(arena, text), text);
+    changed |= !text_equal(git_strip_urls(arena, text), text);
     const char *real = changed ? path_real(arena, path) : NULL;
     if (real)
         view_add_mask(view, MASK_REPLACE, real, git_config_format(arena, &entries));
@@ -113,12 +132,14 @@ static void guard_git_dir(struct guard *guard, const char *git_dir, int depth);
 static void guard_git_dirs_in(struct guard *guard, const char *directory, int depth)
 {
     struct arena *arena = guard->view->arena;
-    auto_dir dir = depth < DEEPEST_MODULE ? dir_open(AT_FDCWD, directory) : NULL;
+    auto_dir dir = guard->excess ? NULL : dir_open(AT_FDCWD, directory);
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
         if (!dir_entry_is_directory(dir, entry))
             continue;
         const char *path = path_join(arena, directory, entry->d_name);
-        if (path_exists(path_join(arena, path, "HEAD")))
+        if (depth == DEEPEST_MODULE)
+            guard->excess = text_format(arena, "submodules more than %d levels deep", depth);
+        else if (path_exists(path_join(arena, path, "HEAD")))
             guard_git_dir(guard, path, depth + 1);
         else
             guard_git_dirs_in(guard, path, depth + 1);
@@ -196,11 +217,12 @@ static void mount_git_dir(struct view *view, const struct repository *repository
                   text_format(arena, "gitdir: %s\n", inside));
 }
 
-struct repository plan_repository(struct view *view, const struct view_mount *mount)
+bool plan_repository(struct view *view, const struct view_mount *mount, struct repository *found,
+                     struct error *error)
 {
     const char *root = mount->source;
     const char *dot_git = path_join(view->arena, root, ".git");
-    struct guard guard = {.view = view, .root = root, .configs_left = MOST_CONFIGS};
+    struct guard guard = {.view = view, .root = root};
     struct repository repository = {0};
     struct stat info;
     freeze(view, root, ".envrc");
@@ -233,7 +255,13 @@ struct repository plan_repository(struct view *view, const struct view_mount *mo
     guard.own_git_dir = repository.git_dir;
     if (repository.common_dir)
         guard_git_dir(&guard, repository.common_dir, 0);
-    return repository;
+    *found = repository;
+    if (!guard.excess)
+        return true;
+    error_set(error, "cannot guard the credentials and hooks of %s: it has %s",
+              repository.common_dir, guard.excess);
+    error_advise(error, "reduce that, or grant a directory without the repository");
+    return false;
 }
 
 bool repository_may_track(struct view *view, const struct repository *repository,

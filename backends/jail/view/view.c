@@ -76,8 +76,10 @@ static void plan_scratch(struct view *view)
 /* Secrets, git's credentials and what would run on the host, in one granted directory. */
 static bool protect_directory(struct view *view, struct view_mount mount, struct error *error)
 {
-    struct repository repository = plan_repository(view, &mount);
+    struct repository repository;
     struct strings hidden = {0};
+    if (!plan_repository(view, &mount, &repository, error))
+        return false;
     if ((mount.workspace || mount.kind == MOUNT_RW) &&
         !find_hidden(view, mount.source, &view->policy->hide, &hidden, error))
         return false;

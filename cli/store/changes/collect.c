@@ -293,7 +293,6 @@ bool collect_finish(struct collector *collector, const struct stage *stage, stru
     auto_fd host = store < 0 ? -1 : kept_open_project(kept, error);
     if (host < 0)
         return false;
-    store_sweep(store);
     auto_fd directory = kept->directory = store_draft_directory(kept->arena, store, &draft);
     if (directory < 0)
         return fail_errno(error, "cannot keep the changes");

@@ -86,6 +86,8 @@ bool kept_list(struct arena *arena, struct kept_runs *runs, struct error *error)
 bool kept_find(struct kept *kept, struct arena *arena, const char *id, const char *session,
                bool *found, struct error *error);
 bool kept_remove(struct arena *arena, const char *id, struct error *error);
+/* Removes what a run that was killed had begun to keep. */
+void kept_sweep(struct arena *arena);
 
 /* collect.c */
 struct collector {

@@ -238,3 +238,11 @@ bool kept_remove(struct arena *arena, const char *id, struct error *error)
     store_sweep(store);
     return store_retire(store, id) || fail_errno(error, "cannot remove the kept run %s", id);
 }
+
+void kept_sweep(struct arena *arena)
+{
+    const char *path = path_in_user_directory(arena, USER_STATE, "bx/" KEPT_STORE);
+    auto_fd store = path && path_exists(path) ? store_open(arena, USER_STATE, KEPT_STORE) : -1;
+    if (store >= 0)
+        store_sweep(store);
+}
