@@ -6,13 +6,20 @@ at most, so that a hang or a crash costs only the rest of that class.
 import contextlib
 import itertools
 import os
+import re
 import signal
+import socket
 import sys
 import tempfile
 import time
 import unittest
 
 from test import support
+
+# bx refuses these kinds of socket. Outside they would load modules into the host's kernel, and no network namespace
+# confines vsock. Without the names, their tests are skipped on both sides.
+for name in filter(re.compile("([AP]F_(VSOCK|CAN|RDS|TIPC|QIPCRTR|BLUETOOTH|ALG)|IOCTL_VM_.*)$").match, dir(socket)):
+    delattr(socket, name)
 
 
 class Lines(unittest.TestResult):

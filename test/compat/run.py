@@ -1,7 +1,7 @@
 """usage: run.py BUILD_DIR
 
 Runs CPython's own tests, and bx's own build, outside bx and on each of $BACKENDS, and lists every difference. On the
-container, each must be one that explained.txt traces to a guard. Outside is a network of its own, with only a loopback.
+container, each must be one that explained.txt traces to a guard. Outside has processes of its own, and a network with only a loopback.
 """
 import os
 import re
@@ -18,9 +18,12 @@ BACKENDS = os.environ.get("BACKENDS", "container gvisor").split()
 MODULES = os.environ.get("MODULES", "multiprocessing_spawn multiprocessing_fork multiprocessing_forkserver asyncio signal subprocess socket os shutil tempfile pty").split()
 EXPLAINED = [line.split(None, 1) for line in (HERE / "explained.txt").read_text().splitlines() if line and line[0] != "#"]
 LIMITS = ["--cpus", "none", "--pids", "1024", "-m", "4Gi", "--disk", "4Gi", "-t", "30m"]
-# Root would run other tests than the sandbox's user does.
-UNPRIVILEGED = ["setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups"] if os.geteuid() == 0 else ["setpriv", "--ambient-caps", "-all", "--inh-caps", "-all"]
-ISOLATED = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]), "sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"', "-", *UNPRIVILEGED]
+# Root would run other tests than the sandbox's user does. This id owns nothing.
+UNPRIVILEGED = ["setpriv", "--reuid", "54321", "--regid", "54321", "--clear-groups"] if os.geteuid() == 0 else ["setpriv", "--ambient-caps", "-all", "--inh-caps", "-all"]
+NAMESPACES = ["unshare", "--net", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc", *([] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"])]
+# The shell stays as the first process, which reaps orphans and to which signals apply differently.
+SET_UP = 'PATH=$PATH:/usr/sbin ip link set lo up && for place in /dev/shm "$TMPDIR"; do mount -t tmpfs -o size=4g none "$place" || exit; done && "$@"; exit'
+ISOLATED = ["timeout", "-s", "KILL", "30m", *NAMESPACES, "env", "TMPDIR=/var/tmp", "sh", "-c", SET_UP, "-", *UNPRIVILEGED, "prlimit", f"--as={4 << 30}", "--nproc=4096"]
 
 
 def run(where, directory, *command):
@@ -64,7 +67,7 @@ def build(where, scratch):
     return run(where, scratch / "source", "sh", "-c", 'b=$(mktemp -d) && make -sj2 BUILD=$b CFLAGS=-O1 >&2 && sha256sum <$b/bx; rm -r $b')
 
 
-with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(4) as pool:
+with tempfile.TemporaryDirectory(dir="/tmp") as name, ThreadPoolExecutor(4) as pool:
     scratch = Path(name)
     for directory in ("home", "project", "source"):
         (scratch / directory).mkdir()
