@@ -108,8 +108,8 @@ static void follow_wishes(struct entry *entry)
         const char *key = secret ? text_copy(entry->arena, secret, strcspn(secret, "@")) : NULL;
         const char **passed = key ? find_option(entry, "-e", key) : NULL;
         /* A host that was named on an earlier occasion is being corrected. */
-        for_each (word, &entry->options)
-            if (key && word[1] && text_equal(*word, "--secret") &&
+        for (const char **word = entry->options.items; word && word[0] && word[1]; word++)
+            if (key && text_equal(*word, "--secret") &&
                 text_after(word[1], text_format(entry->arena, "%s@", key)) &&
                 !is_wished(entry, word[1]))
                 word[1] = secret;
