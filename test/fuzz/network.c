@@ -55,13 +55,15 @@ void fuzz_requests(struct arena *arena, const char *bytes, size_t size)
     /* Nobody reads, so few enough pieces that they fit in the socket's buffer. */
     REQUIRE(fd_write_all(sandbox, bytes, size < 400 ? size : 400) &&
             shutdown(sandbox, SHUT_WR) == 0);
-    requests_serve(&(struct connection){.relay = &relay,
-                                        .host = "a.test",
-                                        .inner = {.fd = inner},
-                                        .outer = {.fd = outer},
-                                        .account = &(struct ledger_host){0},
-                                        .downloading = true,
-                                        .buffer = arena_alloc(arena, LARGEST_HEAD)});
+    struct connection connection = {.relay = &relay,
+                                    .host = "a.test",
+                                    .inner = {.fd = inner},
+                                    .outer = {.fd = outer},
+                                    .account = &(struct ledger_host){0},
+                                    .downloading = true,
+                                    .buffer = arena_alloc(arena, LARGEST_HEAD)};
+    requests_serve(&connection);
+    arena_free(&connection.arena);
     shutdown(outer, SHUT_WR);
     const char *heard = fd_read_all(arena, server, LARGEST_HEAD, NULL);
     struct request first;
