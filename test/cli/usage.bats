@@ -49,7 +49,7 @@ load ../helpers
         bash -c '. "$1"; shift; COMP_WORDS=(bx "$@") COMP_CWORD=$#; _bx bx; echo "${COMPREPLY[*]}"' - "$SOURCE/completions/bx.bash" "$@"
     }
     touch some-file
-    assert_equal "$(offers doc) $(offers run --ti) $(offers run -p de) $(offers run --net h)" "doctor --timeout default dev host"
+    assert_equal "$(offers doc) $(offers run --time) $(offers run -p de) $(offers run --net h)" "doctor --timeout default dev host"
     assert_equal "$(offers run --set filesystem.m) $(offers run --ro so)" "filesystem.mode= some-file"
     assert_equal "$(offers run -e A = b --wr) $(offers run -t 5 cat so)" "--write some-file"
     assert_has whoami "$(offers run -- whoam)"
@@ -58,7 +58,7 @@ load ../helpers
 @test "fish completes them" {
     needs fish
     offers() { fish --no-config -c 'source $argv[1]; complete -C $argv[2]' "$SOURCE/completions/bx.fish" "$1" | cut -f1 | paste -sd' '; }
-    assert_equal "$(offers 'bx do') $(offers 'bx run --ti') $(offers 'bx run -p stri')" "doctor --timeout strict"
+    assert_equal "$(offers 'bx do') $(offers 'bx run --time') $(offers 'bx run -p stri')" "doctor --timeout strict"
     assert_has whoami "$(offers 'bx run -t 5 whoam')"
 }
 

@@ -42,7 +42,8 @@ sys.stdout.buffer.write(c.string_at(out.data, out.size))' "$BUILD/libwasmtime.so
     assert_has "loads no precompiled module"
     run -125 bx run --net host tool.wasm echo
     assert_has "has no sockets"
-    run -125 bx run --socket /any tool.wasm echo
+    listen_on "$OUTSIDE/socket"
+    run -125 bx run --socket "$OUTSIDE/socket" tool.wasm echo
     assert_has "has no sockets"
 }
 
@@ -150,11 +151,11 @@ sys.stdout.buffer.write(c.string_at(out.data, out.size))' "$BUILD/libwasmtime.so
     bx run tool.wasm echo
     before=$(cd "$CACHE" && tree_digest)
     entry=$(basename "$CACHE"/*)
-    run -1 bx run --rw "$HOME:/h" tool.wasm fill "/h/.cache/bx/wasm/v1/$entry" 1
-    run ! bx run --rw "$HOME:/h" -c "echo x >/h/.cache/bx/wasm/v1/$entry"
+    run -1 bx run --set gate.approve_from=never --rw "$HOME:/h" tool.wasm fill "/h/.cache/bx/wasm/v1/$entry" 1
+    run ! bx run --set gate.approve_from=never --rw "$HOME:/h" -c "echo x >/h/.cache/bx/wasm/v1/$entry"
     refused "belongs to bx itself" --rw "$CACHE"
     assert_equal "$(cd "$CACHE" && tree_digest)" "$before"
-    run -0 bx run --rw "$HOME:/h" tool.wasm fill /h/.cache/other 1
+    run -0 bx run --set gate.approve_from=never --rw "$HOME:/h" tool.wasm fill /h/.cache/other 1
 }
 
 @test "a missing or incompatible library is refused by name, and the rest of bx works" {
