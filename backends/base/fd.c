@@ -135,7 +135,8 @@ bool fd_send(int socket, const void *bytes, size_t length, const int *attached, 
     } control = {0};
     size_t size = count * sizeof *attached;
     control.header = (struct cmsghdr){CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(control.space + CMSG_LEN(0), attached, size);
+    if (count)
+        memcpy(control.space + CMSG_LEN(0), attached, size);
     struct iovec body = {(void *)bytes, length};
     struct msghdr packet = {.msg_iov = &body,
                             .msg_iovlen = 1,
