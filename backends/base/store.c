@@ -60,13 +60,24 @@ int store_draft(int store)
     return openat(store, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0644);
 }
 
+static const char *draft_name(struct arena *arena)
+{
+    uint64_t number;
+    if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
+        number = (uint64_t)getpid();
+    return text_format(arena, DRAFT "%016jx", (uintmax_t)number);
+}
+
 bool store_commit(int store, int draft, const char *name)
 {
-    char fresh[32];
-    snprintf(fresh, sizeof fresh, "new-%d", getpid());
-    unlinkat(store, fresh, 0);
-    return fchmod(draft, 0644) == 0 && fdatasync(draft) == 0 &&
-           linkat(AT_FDCWD, fd_name(draft).path, store, fresh, AT_SYMLINK_FOLLOW) == 0 &&
+    auto_arena arena = {0};
+    if (fchmod(draft, 0644) < 0 || fdatasync(draft) < 0)
+        return false;
+    if (linkat(AT_FDCWD, fd_name(draft).path, store, name, AT_SYMLINK_FOLLOW) == 0)
+        return true;
+    /* Only to replace a file does it need a second name, which a kill could leave behind. */
+    const char *fresh = errno == EEXIST ? text_format(&arena, "new-%s", draft_name(&arena)) : NULL;
+    return fresh && linkat(AT_FDCWD, fd_name(draft).path, store, fresh, AT_SYMLINK_FOLLOW) == 0 &&
            renameat(store, fresh, store, name) == 0;
 }
 
@@ -74,14 +85,6 @@ bool store_put(int store, const char *name, const void *bytes, size_t length)
 {
     auto_fd draft = store_draft(store);
     return draft >= 0 && fd_write_all(draft, bytes, length) && store_commit(store, draft, name);
-}
-
-static const char *draft_name(struct arena *arena)
-{
-    uint64_t number;
-    if (getrandom(&number, sizeof number, GRND_NONBLOCK) != sizeof number)
-        number = (uint64_t)getpid();
-    return text_format(arena, DRAFT "%016jx", (uintmax_t)number);
 }
 
 int store_draft_directory(struct arena *arena, int store, const char **name)
