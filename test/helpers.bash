@@ -40,7 +40,7 @@ common_teardown() {
 
 # But for runs that failed to start, which are tried again cold, and in tests that set COLD.
 all_were_warm() {
-    local log=$HOME/.local/state/bx/audit.jsonl cold
+    local log=$BATS_TEST_TMPDIR/home/.local/state/bx/audit.jsonl cold
     XDG_RUNTIME_DIR=$BATS_TEST_TMPDIR "$BUILD/bx" pool stop
     [[ -e $log && -z ${COLD-} ]] || return 0
     cold=$(jq -c 'select(.backend == "gvisor" and .status != "error" and .warm == false).command' "$log")
@@ -62,8 +62,11 @@ bx() {
 # on BACKEND...: whether this run is on one of them, for the differences that bx-backends(7) lists.
 on() { [[ " $* " == *" ${BACKEND:-container} "* ]]; }
 
-# For tests of toolchains that live in the real home directory.
-use_real_home() { HOME=$CALLER_HOME; }
+# For tests of toolchains that live in the real home directory. The audit log stays the test's own.
+use_real_home() {
+    export XDG_STATE_HOME=$HOME/.local/state
+    HOME=$CALLER_HOME
+}
 
 fail() {
     printf '%s\n' "$@" >&2
