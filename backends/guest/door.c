@@ -3,12 +3,14 @@
 
 #include "backends/base/address.h"
 #include "backends/base/fd.h"
+#include "backends/base/path.h"
 #include "backends/jail/engine.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/un.h>
+
+enum { MOST_LINKS = 40 };
 
 static int open_local(const char *path, struct sockaddr_un *address)
 {
@@ -30,15 +32,35 @@ int door_listen(const char *door)
                : -1;
 }
 
+/* Follows links as the guest would. The engine's filter has no openat2 to do that. */
+static int open_in_guest_root(struct arena *arena, const char *path, int links)
+{
+    struct strings names = text_split(arena, path_clean(arena, path), "/");
+    auto_fd reached = links > MOST_LINKS ? -1 : open(GUEST_ROOT, O_PATH | O_CLOEXEC);
+    const char *walked = "/";
+    const char *target = NULL;
+    for_each (name, &names) {
+        if (!target && reached >= 0) {
+            auto_fd parent = reached;
+            reached = openat(parent, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+            target = reached < 0 ? NULL : path_link_target(arena, reached, "");
+            walked = path_join(arena, walked, target ? target : *name);
+        } else {
+            walked = path_join(arena, walked, *name);
+        }
+    }
+    return target ? open_in_guest_root(arena, walked, links + 1) : fd_take(&reached);
+}
+
 int door_connect(const char *door)
 {
+    auto_arena arena = {0};
     union address address;
     struct sockaddr_un local;
     if (!door_is_path(door))
         return address_parse_endpoint(door, &address) ? address_connect(&address, 0) : -1;
     /* By descriptor, since a path can be longer than an address. */
-    auto_fd root = open(GUEST_ROOT, O_PATH | O_CLOEXEC);
-    auto_fd file = root < 0 ? -1 : fd_open(root, door, O_PATH, RESOLVE_IN_ROOT);
+    auto_fd file = open_in_guest_root(&arena, door, 0);
     auto_fd caller = file < 0 ? -1 : open_local(fd_name(file).path, &local);
     return caller >= 0 && connect(caller, (struct sockaddr *)&local, sizeof local) == 0
                ? fd_take(&caller)

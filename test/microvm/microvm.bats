@@ -96,6 +96,25 @@ print(peer.makefile("rb").read().count(b"X"))'
     assert_output 1000000
 }
 
+@test "a socket can be granted behind links, as an image's /var/run is one" {
+    start python3 -c '
+import socket, sys
+server = socket.socket(socket.AF_UNIX)
+server.bind(sys.argv[1])
+server.listen()
+server.accept()[0].sendall(b"reached")' "$OUTSIDE/socket"
+    eventually test -S "$OUTSIDE/socket"
+    mkdir "$OUTSIDE/links"
+    ln -s /tmp "$OUTSIDE/links/absolute"
+    ln -s ../links/absolute "$OUTSIDE/links/relative"
+    run -0 vm --ro "$OUTSIDE/links:/links" --socket "$OUTSIDE/socket:/links/relative/socket" /usr/bin/python3 -c '
+import socket
+peer = socket.socket(socket.AF_UNIX)
+peer.connect("/tmp/socket")
+print(peer.recv(9).decode())'
+    assert_output reached
+}
+
 @test "a QEMU that is killed is an error, and leaves nothing behind" {
     start bx run --backend microvm --result "$OUTSIDE/result" -c 'echo ready; sleep 30' >"$OUTSIDE/out" 2>/dev/null
     eventually test -s "$OUTSIDE/out"

@@ -120,7 +120,7 @@ fake_qemu() {
     needs runsc
     borrow_guest
     record() { jq ".accelerator = \"$1\"" "$SHARED/guest.json" >"$STORE/guest.json"; }
-    picked() { bx run --json --untrusted "$@" true | jq -r .backend; }
+    picked() { bx run --json --set gate.approve_from=never --untrusted "$@" true | jq -r .backend; }
     fake_qemu 'exit 1'
     record tcg
     assert_equal "$(picked)" gvisor
