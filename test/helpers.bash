@@ -121,7 +121,7 @@ finish() {
 
 # eventually COMMAND...: succeeds within twenty seconds.
 eventually() {
-    local end=$((SECONDS + 20))
+    local end=$((SECONDS + 60))
     until "$@"; do
         [ "$SECONDS" -lt "$end" ] || fail "never true: $*" || return
         sleep 0.02

@@ -48,7 +48,7 @@ teardown() {
 }
 
 @test "a program that polls for input gets it" {
-    enter "bx run bash -c 'echo ready; read -t 30 a; echo got-\$a; python3 -c \"import select; p = select.epoll(); p.register(0, 1); p.poll(); print(input().upper())\"'"
+    enter "bx run bash -c 'echo ready; read -t 30 a; echo got-\$a; /usr/bin/python3 -c \"import select; p = select.epoll(); p.register(0, 1); p.poll(); print(input().upper())\"'"
     see '^ready$'
     enter one
     see '^got-one$'
@@ -66,7 +66,7 @@ teardown() {
 }
 
 @test "a password is not echoed" {
-    enter "bx run python3 -c 'import getpass; print(len(getpass.getpass()))'"
+    enter "bx run /usr/bin/python3 -c 'import getpass; print(len(getpass.getpass()))'"
     see '^Password:'
     enter hunter2
     see '^7$'
