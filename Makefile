@@ -148,10 +148,11 @@ bench: $(BUILD)/bx $(BUILD)/portable.wasm
 
 man: $(PAGES)
 
+# A table's cells share the page's width, without its indent.
 $(BUILD)/man/%: man/%.md | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@lowdown -s -Tman --out-no-smarty -M title=$(basename $*) -M section=$(subst .,,$(suffix $*)) -M source=bx -o $@ $<
-	@sed -i '/T{$$/a .na' $@
+	@sed -i -e '/T{$$/a .na\n.in 0' -e 's/^tab(|) expand/tab(|)/' -e '/^l\( l\)*\.$$/s/l/lx/g' $@
 
 install: $(BUILD)/bx
 	@if command -v lowdown >/dev/null; then $(MAKE) --no-print-directory man; \
