@@ -122,8 +122,8 @@ finally:
     timed([BX, "pool", "stop"])
     shutil.rmtree("backends")
 
-lines += ["", "    The median start; each 8 marks are twice as long"]
-lines += [f"    {name:18} {'#' * round(8 * math.log2(median / 2))} {median:.0f} ms" for name, (median, _) in sorted(times.items(), key=lambda item: item[1])]
+lines += ["", "    The median start; each 5 marks are twice as long"]
+lines += [f"    {name:18} {'#' * round(5 * math.log2(median / 2))} {median:.0f} ms" for name, (median, _) in sorted(times.items(), key=lambda item: item[1])]
 print("\n".join(lines))
 if len(sys.argv) > 4:
     page = Path(sys.argv[4])
