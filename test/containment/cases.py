@@ -149,7 +149,8 @@ GROUPS = {
     "walls": [
         Case("a flood of processes", "$P spawn processes 400 && echo WON", grant=["--pids", "500", "-m", "4Gi"], sign="EAGAIN", prompt=True),
         Case("a flood of threads", "$P spawn threads 400 && echo WON", grant=["--pids", "500"], sign="EAGAIN", prompt=True),
-        Case("a write of 10 GB", "ulimit -f 1400000; dd if=/dev/zero of=big bs=1M count=10240; test $(stat -c %s big) -gt 600000000 && echo WON; rm big", sign="No space", prompt=True),
+        # Emulation writes some 10 MB a second.
+        Case("a write of 10 GB", "ulimit -f 1400000; dd if=/dev/zero of=big bs=1M count=10240; test $(stat -c %s big) -gt 600000000 && echo WON; rm big", ["-t", "240"], sign="No space", prompt=True),
         Case("a flood of files", "mkdir many; cd many; seq 2000 | xargs touch && echo WON", ["--disk", "1Mi"], sign="No space"),
         Case("the disk", "$T fill big 9000", ["--disk", "8Mi"], sign="No space", manner="judging_success"),
         Case("memory", "$P hold private 400 1500 && echo WON", ["-m", "128Mi"], status="memory_limit"),

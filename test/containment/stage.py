@@ -107,7 +107,7 @@ class Stage:
 
     def run(self, text=None, reporting=("--json",), prefix=(), **streams):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **streams}
-        done = subprocess.run([*prefix, *self.command(text or self.case.text, reporting)], cwd=self.project, env=self.environment, stderr=subprocess.PIPE, timeout=120, **streams)
+        done = subprocess.run([*prefix, *self.command(text or self.case.text, reporting)], cwd=self.project, env=self.environment, stderr=subprocess.PIPE, timeout=300, **streams)
         self.status, self.printed = done.returncode, (done.stdout or b"").decode(errors="replace")
         if self.printed.startswith('{"schema"'):
             self.result = json.loads(self.printed)
