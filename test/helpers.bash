@@ -119,7 +119,7 @@ finish() {
     read -ra STARTED <<<"${STARTED[*]}"
 }
 
-# eventually COMMAND...: succeeds within twenty seconds.
+# eventually COMMAND...: succeeds within a minute, which an emulated guest can need.
 eventually() {
     local end=$((SECONDS + 60))
     until "$@"; do

@@ -3,6 +3,9 @@
 
 #include "backends/base/text.h"
 
+/* As many as the kernel follows in one path. */
+enum { MOST_LINKS = 40 };
+
 /* The part of `path` below `directory`: "" for the directory itself, NULL if it is elsewhere.
  * Both are absolute and clean. */
 const char *path_below(const char *path, const char *directory);

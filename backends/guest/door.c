@@ -10,8 +10,6 @@
 #include <stdio.h>
 #include <sys/un.h>
 
-enum { MOST_LINKS = 40 };
-
 static int open_local(const char *path, struct sockaddr_un *address)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};

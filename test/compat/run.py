@@ -80,9 +80,10 @@ with tempfile.TemporaryDirectory(dir="/tmp") as name, ThreadPoolExecutor(4) as p
     if "container" in BACKENDS:
         second_try(results, scratch)
     good = all([compare(where, results["outside"], results[where]) for where in BACKENDS])
-    digests = {} if "MODULES" in os.environ else {where: build(where, scratch) for where in places}
-    for where in BACKENDS if digests else ():
-        same = digests["outside"] and digests[where] == digests["outside"]
-        good = good and same
-        print(f"{'' if same else 'not '}ok - {where}: bx's own build gives the same executable")
+    if "MODULES" not in os.environ:
+        expected = build("outside", scratch)
+        for where in BACKENDS:
+            same = expected and build(where, scratch) == expected
+            good = good and same
+            print(f"{'' if same else 'not '}ok - {where}: bx's own build gives the same executable")
 sys.exit(not good)

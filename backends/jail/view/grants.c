@@ -9,8 +9,6 @@
 /* The version of the layout of kept caches is part of their path. */
 #define CACHE_STORE "bx/caches/v1"
 
-enum { MOST_LINKS = 40 };
-
 static bool in_project(const struct view *view, const char *directory)
 {
     return (view->workspace && path_below(directory, view->workspace)) ||

@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { LARGEST_SNAPSHOT = 1 << 20, MOST_LINKS = 40 };
+enum { LARGEST_SNAPSHOT = 1 << 20 };
 
 bool view_is_own_path(const struct view *view, const char *host_path)
 {
