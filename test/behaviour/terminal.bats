@@ -131,10 +131,12 @@ teardown() {
     see '^~'
     eventually raw
     press i first Escape
+    see '^first'
     press C-z
     see Stopped
     run ! raw
     enter fg
+    see '^~'
     eventually raw
     press o second Escape
     enter :wq
