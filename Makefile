@@ -3,7 +3,7 @@
 # make demo       run a sandboxed job         make lint       clang-format, clang-tidy, shellcheck
 # make install    PREFIX, DESTDIR             make bench      speed and memory beside the peers
 # make deb, make dist: packages, in build/
-# make test-gvisor, test-microvm, test-kernel, test-packages: the slow tests
+# make test-gvisor, test-microvm, test-kernel, test-packages, test-guards, test-release: the slow tests
 # make containment, compat, stress, fuzz: the evidence in bx-security(7)
 
 PREFIX ?= /usr/local
@@ -33,7 +33,7 @@ FUZZ_SOURCES := $(wildcard test/fuzz/*.c)
 TESTED := $(filter-out $(BUILD)/cli/main.o $(BUILD)/cli/commands/%,$(OBJECTS))
 PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.[1-8].md))
 
-.PHONY: all deps demo test test-gvisor test-microvm test-kernel test-programs sanitize lint format bench man install uninstall deb dist test-packages containment stress compat fuzz clean
+.PHONY: all deps demo test test-gvisor test-microvm test-kernel test-guards test-release test-programs sanitize lint format bench man install uninstall deb dist test-packages containment stress compat fuzz clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(BUILD)/%-preload.so
 
@@ -111,6 +111,12 @@ test-microvm: test-programs
 
 test-packages: test-programs $(BUILD)/portable.wasm
 	@test/run $(BUILD) packages
+
+test-guards: test-programs $(BUILD)/portable.wasm
+	@test/guards/run $(BUILD) $(GUARDS)
+
+test-release: test-programs $(BUILD)/portable.wasm
+	@test/release/run $(BUILD)
 
 test-kernel: test-programs
 	@test/kernel/boot $(BUILD) $(TESTS)

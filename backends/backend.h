@@ -17,6 +17,7 @@ struct job {
     bool count_changes;          /* somebody will read `discarded_changes` */
     const char *result_file;     /* a host path that the command must not be able to change */
     struct stagehand *stagehand; /* see stage.h; or NULL */
+    const struct layers *layers; /* see stage.h; or NULL */
     const struct view
         *assessed; /* what the gate has judged, which the run may not exceed; or NULL */
     const struct egress *egress; /* set by backend_run, if the policy needs one */

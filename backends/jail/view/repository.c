@@ -204,13 +204,15 @@ static struct repository follow_git_file(struct arena *arena, const char *root)
 static void mount_git_dir(struct view *view, const struct repository *repository)
 {
     struct arena *arena = view->arena;
-    struct view_mount mount = {.kind = workspace_mount_kind(view->policy), .as_owner = true};
+    struct view_mount mount = {
+        .kind = workspace_mount_kind(view->policy), .as_owner = true, .git_dir = true};
     mount.source = mount.target = repository->common_dir;
     if (path_below(mount.source, view->workspace) || stat(mount.source, &mount.info) < 0)
         return;
     if (path_below(mount.target, WORK_DIRECTORY))
         mount.target = DISPLACED_GIT_DIR;
     vector_push(arena, &view->mounts, mount);
+    view->git_dir = mount.source;
     const char *inside =
         path_join(arena, mount.target, path_below(repository->git_dir, mount.source));
     view_add_mask(view, MASK_REPLACE, path_join(arena, view->workspace, ".git"),

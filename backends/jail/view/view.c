@@ -160,6 +160,7 @@ static void begin(struct view *view, const struct job *job)
     *view = (struct view){.arena = job->arena,
                           .policy = job->policy,
                           .egress = job->egress,
+                          .layers = job->layers,
                           .assessed = job->assessed};
     char cwd[PATH_MAX];
     if (getcwd(cwd, sizeof cwd))

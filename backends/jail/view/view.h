@@ -47,6 +47,7 @@ struct view_mount {
     uint64_t size;
     bool as_owner; /* started by root, the command acts as the source's owner here */
     bool workspace;
+    bool git_dir; /* the workspace's git directory, where that lies outside it */
     bool toolchain;
 };
 
@@ -83,6 +84,8 @@ struct view {
 
     const char *workspace; /* its host path; NULL if /work starts empty */
     bool aliased;          /* it appears at that path as well */
+    const char *git_dir;   /* the host path of the mount that has `git_dir`, or NULL */
+    const struct layers *layers; /* the job's */
     const char *home, *cwd;
     struct {
         VECTOR_OF(struct view_mount);
