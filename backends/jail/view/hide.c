@@ -23,7 +23,12 @@ struct positions {
     VECTOR_OF(struct position);
 };
 
+struct hide_patterns {
+    struct positions start;
+};
+
 struct walk {
+    struct tree_reader tree;
     struct view *view;
     const char *root;
     struct strings *found;
@@ -41,22 +46,28 @@ static bool component_matches(const char *pattern, const char *name)
 }
 
 /* "*.pem" is meant for keys, and hiding a certificate would only break TLS. */
-static bool is_public_pem(int directory, const char *name)
+static bool is_public_pem(const struct tree_reader *tree, const char *path)
 {
     auto_arena arena = {0};
-    const char *text = file_read(&arena, directory, name, 1U << 20);
+    size_t length = 0;
+    auto_fd file = tree->open(tree, path);
+    const char *text = file < 0 ? NULL : fd_read_all(&arena, file, 1U << 20, &length);
     return text && (strstr(text, "BEGIN CERTIFICATE") || strstr(text, "BEGIN PUBLIC KEY")) &&
-           !strstr(text, "PRIVATE KEY");
+           !memmem(text, length, "PRIVATE KEY", strlen("PRIVATE KEY"));
 }
 
 /* The pattern is meant for a secret that this is not. ".env" is also a name for a virtualenv. */
-static bool is_spared(const char *pattern, int directory, const char *name)
+static bool is_spared(const char *pattern, const struct tree_reader *tree, const char *directory,
+                      const char *name)
 {
     auto_arena arena = {0};
+    const char *path = path_join(&arena, directory, name);
     if (text_equal(pattern, "*.pem"))
-        return is_public_pem(directory, name);
-    return text_in_list(pattern, ".env .env.*", ' ') &&
-           faccessat(directory, path_join(&arena, name, "pyvenv.cfg"), F_OK, 0) == 0;
+        return is_public_pem(tree, path);
+    if (!text_in_list(pattern, ".env .env.*", ' '))
+        return false;
+    auto_fd mark = tree->open(tree, path_join(&arena, path, "pyvenv.cfg"));
+    return mark >= 0;
 }
 
 static void add_position(struct arena *arena, struct positions *set, struct position position)
@@ -68,8 +79,9 @@ static void add_position(struct arena *arena, struct positions *set, struct posi
 }
 
 /* Whether `name` is hidden; `deeper` gets what could still match below it. */
-static bool step(struct arena *arena, const struct positions *active, int directory,
-                 const char *name, struct positions *deeper)
+static bool step(struct arena *arena, const struct positions *active,
+                 const struct tree_reader *tree, const char *directory, const char *name,
+                 struct positions *deeper)
 {
     bool hidden = false;
     for_each (position, active) {
@@ -83,10 +95,20 @@ static bool step(struct arena *arena, const struct positions *active, int direct
             continue;
         if (rest[1])
             add_position(arena, deeper, (struct position){rest + 1, position->excepts});
-        else if (!is_spared(rest[0], directory, name))
+        else if (!is_spared(rest[0], tree, directory, name))
             hidden = !position->excepts;
     }
     return hidden;
+}
+
+/* A link is judged by what it leads to, but only if that is a file of the same tree. */
+static int open_in_tree(const struct tree_reader *reader, const char *path)
+{
+    const struct walk *walk = (const struct walk *)reader;
+    auto_arena arena = {0};
+    int file = host_tree.open(&host_tree, path);
+    const char *real = file < 0 && errno == ELOOP ? path_real(&arena, path) : NULL;
+    return real && path_below(real, walk->root) ? host_tree.open(&host_tree, real) : file;
 }
 
 /* A link is hidden by hiding what it leads to, if that is in the same tree. */
@@ -122,7 +144,7 @@ static bool search(struct walk *walk, int parent, const char *name, const char *
     struct positions deeper = {0};
     for (const struct dirent *entry; (entry = dir_next(dir)); deeper.count = 0) {
         const char *child = entry->d_name;
-        if (step(&arena, active, dirfd(dir), child, &deeper)) {
+        if (step(&arena, active, &walk->tree, path, child, &deeper)) {
             if (!record(walk, path_join(&arena, path, child)))
                 return false;
         } else if (deeper.count > 0 && dir_entry_is_directory(dir, entry) &&
@@ -134,9 +156,9 @@ static bool search(struct walk *walk, int parent, const char *name, const char *
     return true;
 }
 
-static struct positions starting_positions(struct arena *arena, const struct strings *patterns)
+const struct hide_patterns *patterns_compile(struct arena *arena, const struct strings *patterns)
 {
-    struct positions active = {0};
+    struct hide_patterns *compiled = arena_alloc(arena, sizeof *compiled);
     for_each (pattern, patterns) {
         bool excepts = **pattern == '!';
         struct strings pieces = text_split(arena, *pattern + excepts, "/");
@@ -150,33 +172,50 @@ static struct positions starting_positions(struct arena *arena, const struct str
             after_any = any;
         }
         if (components.count > 0)
-            vector_push(arena, &active, {components.items, excepts});
+            vector_push(arena, &compiled->start, {components.items, excepts});
     }
-    return active;
+    return compiled;
 }
 
-bool find_hidden(struct view *view, const char *root, const struct strings *patterns,
+bool find_hidden(struct view *view, const char *root, const struct hide_patterns *patterns,
                  struct strings *found, struct error *error)
 {
-    struct positions active = starting_positions(view->arena, patterns);
-    struct walk walk = {.view = view, .root = root, .found = found, .error = error};
-    return active.count == 0 || search(&walk, AT_FDCWD, root, root, &active, 0);
+    struct walk walk = {{open_in_tree}, .view = view, .root = root, .found = found, .error = error};
+    return patterns->start.count == 0 || search(&walk, AT_FDCWD, root, root, &patterns->start, 0);
+}
+
+bool patterns_hide(const struct hide_patterns *patterns, const struct tree_reader *tree,
+                   const char *root, const char *relative)
+{
+    auto_arena arena = {0};
+    struct positions active = patterns->start;
+    struct strings names = text_split(&arena, relative, "/");
+    for (size_t i = 0; i < names.count && active.count > 0; i++) {
+        struct positions deeper = {0};
+        if (step(&arena, &active, tree, root, names.items[i], &deeper))
+            return true;
+        root = path_join(&arena, root, names.items[i]);
+        active = deeper;
+    }
+    return false;
+}
+
+struct directory_reader {
+    struct tree_reader reader;
+    int top;
+};
+
+static int open_below(const struct tree_reader *reader, const char *path)
+{
+    struct stat info;
+    auto_fd found = fd_open_beneath(((const struct directory_reader *)reader)->top, path, O_PATH);
+    return found >= 0 && fstat(found, &info) == 0 && S_ISREG(info.st_mode)
+               ? open(fd_name(found).path, O_RDONLY | O_CLOEXEC)
+               : -1;
 }
 
 bool view_would_hide(const struct view *view, int top, const char *relative)
 {
-    auto_arena arena = {0};
-    struct positions active = starting_positions(&arena, &view->policy->hide);
-    struct strings names = text_split(&arena, relative, "/");
-    auto_fd directory = fd_open_beneath(top, "", O_PATH);
-    for (size_t i = 0; i < names.count && active.count > 0; i++) {
-        struct positions deeper = {0};
-        if (step(&arena, &active, directory, names.items[i], &deeper))
-            return true;
-        int inside = fd_open_beneath(directory, names.items[i], O_PATH);
-        fd_close(&directory);
-        directory = inside;
-        active = deeper;
-    }
-    return false;
+    struct directory_reader below = {{open_below}, top};
+    return patterns_hide(view->hide, &below.reader, "", relative);
 }

@@ -1,7 +1,7 @@
 /* The steps of planning a view, one file each. Private to this directory. */
 #pragma once
 
-#include "backends/jail/view/view.h"
+#include "backends/jail/view/classify.h"
 
 /* view.c */
 void view_add_mask(struct view *view, enum mask_kind kind, const char *path, const char *content);
@@ -37,9 +37,14 @@ bool resolve_source(const struct view *view, const char *named, struct view_moun
 bool plan_toolchains(struct view *view, struct error *error);
 void plan_package_caches(struct view *view);
 
-/* hide.c: the host paths below `root` that the patterns match. */
-bool find_hidden(struct view *view, const char *root, const struct strings *patterns,
+/* hide.c */
+const struct hide_patterns *patterns_compile(struct arena *arena, const struct strings *patterns);
+/* The host paths below `root` that the patterns match. */
+bool find_hidden(struct view *view, const char *root, const struct hide_patterns *patterns,
                  struct strings *found, struct error *error);
+/* Whether they match `relative` below `root`, or a directory above it, whether or not it exists. */
+bool patterns_hide(const struct hide_patterns *patterns, const struct tree_reader *tree,
+                   const char *root, const char *relative);
 
 /* repository.c */
 struct repository {

@@ -112,7 +112,7 @@ static bool show(struct view *view, const char *path, struct error *error)
     struct strings patterns = {.items = (const char **)credential_patterns,
                                .count = COUNT_OF(credential_patterns)};
     struct strings found = {0};
-    if (!find_hidden(view, source, &patterns, &found, error))
+    if (!find_hidden(view, source, patterns_compile(view->arena, &patterns), &found, error))
         return false;
     for_each (file, &found) {
         /* Maven refuses to start on a blank settings file. */

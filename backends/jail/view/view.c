@@ -81,7 +81,7 @@ static bool protect_directory(struct view *view, struct view_mount mount, struct
     if (!plan_repository(view, &mount, &repository, error))
         return false;
     if ((mount.workspace || mount.kind == MOUNT_RW) &&
-        !find_hidden(view, mount.source, &view->policy->hide, &hidden, error))
+        !find_hidden(view, mount.source, view->hide, &hidden, error))
         return false;
     for_each (path, &hidden) {
         const char *relative = path_below(*path, mount.source);
@@ -102,6 +102,7 @@ static bool protect_grants(struct view *view, struct error *error)
     for_each (mount, &view->mounts)
         view->writes_host |= mount->kind == MOUNT_RW;
     view->guards_host = view->writes_host || view->policy->keep || view->policy->copy_out.count > 0;
+    view->hide = patterns_compile(view->arena, &view->policy->hide);
     freeze_policy_files(view);
     /* By index, because a linked worktree adds a mount. */
     for (size_t i = 0, end = view->mounts.count; i < end; i++) {
@@ -198,6 +199,23 @@ const char *view_resolve_output(const struct job *job, const char *named, struct
         return real;
     error_set(error, "%s belongs to bx itself", real);
     return NULL;
+}
+
+bool view_of_project(struct view *view, struct arena *arena, const char *workspace,
+                     const struct strings *hide, struct error *error)
+{
+    struct policy *policy = arena_alloc(arena, sizeof *policy);
+    *policy = (struct policy){.workspace = WORKSPACE_NAMED,
+                              .workspace_path = workspace,
+                              .hide = hide ? *hide : (struct strings){0},
+                              .keep = true};
+    const struct job job = {.arena = arena, .policy = policy};
+    begin(view, &job);
+    view->host_cwd = workspace;
+    if (!plan_workspace(view, error) || !protect_grants(view, error))
+        return false;
+    mask_own_files(view, &job);
+    return true;
 }
 
 bool view_assess(struct view *view, const struct job *job, bool thorough, struct error *error)

@@ -81,10 +81,11 @@ struct view {
     const struct egress *egress;                  /* or NULL */
     const char *host_cwd, *host_home, *real_home; /* each may be NULL */
     struct strings own_directories, secret_files;
+    const struct hide_patterns *hide; /* the policy's */
 
-    const char *workspace; /* its host path; NULL if /work starts empty */
-    bool aliased;          /* it appears at that path as well */
-    const char *git_dir;   /* the host path of the mount that has `git_dir`, or NULL */
+    const char *workspace;       /* its host path; NULL if /work starts empty */
+    bool aliased;                /* it appears at that path as well */
+    const char *git_dir;         /* the host path of the mount that has `git_dir`, or NULL */
     const struct layers *layers; /* the job's */
     const char *home, *cwd;
     struct {

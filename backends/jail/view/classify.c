@@ -1,0 +1,137 @@
+/* Decides what is guarded: what a tool would later run on the host without being asked to, and what
+ * is hidden. Names are compared as a case-blind file system would. */
+#include "backends/jail/view/classify.h"
+
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/jail/view/parts.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+
+/* What a git directory holds that is only data. */
+#define GIT_DATA                                                                                   \
+    "objects refs logs reftable index head orig_head fetch_head merge_head merge_msg merge_mode "  \
+    "auto_merge commit_editmsg packed-refs shallow description"
+/* What makes a submodule's or a worktree's part of it more than that. */
+#define GIT_CONTROL "hooks config config.worktree commondir gitdir info rebase-merge sequencer"
+
+/* Opening a FIFO or a device acts on it, so the type is learnt from a descriptor that does not. */
+static int open_on_host(const struct tree_reader *reader, const char *host_path)
+{
+    struct stat info;
+    auto_fd found = fd_open(AT_FDCWD, host_path, O_PATH, RESOLVE_NO_SYMLINKS);
+    (void)reader;
+    if (found < 0 || fstat(found, &info) < 0)
+        return -1;
+    errno = EINVAL;
+    return S_ISREG(info.st_mode) ? open(fd_name(found).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                                 : -1;
+}
+
+const struct tree_reader host_tree = {open_on_host};
+
+static struct strings lower_case_names(struct arena *arena, const char *path)
+{
+    char *lower = text_copy(arena, path, strlen(path));
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return text_split(arena, lower, "/");
+}
+
+bool path_is_in_git_directory(const char *relative)
+{
+    auto_arena arena = {0};
+    struct strings names = lower_case_names(&arena, relative);
+    return strings_contain(&names, ".git");
+}
+
+/* `names` follow ".git", and end with a NULL. */
+static bool is_git_data(const char *const *names)
+{
+    if (!names[0])
+        return false;
+    if (text_in_list(names[0], "modules worktrees", ' ')) {
+        for (; *names; names++)
+            if (text_in_list(*names, GIT_CONTROL, ' '))
+                return false;
+        return true;
+    }
+    if (text_equal(names[0], "objects") && names[1] && text_equal(names[1], "info"))
+        return !names[2] || !strstr(names[2], "alternates");
+    if (names[1] && !names[2] &&
+        (text_equal(names[0], "hooks")
+             ? text_ends_with(names[1], ".sample")
+             : text_equal(names[0], "info") && text_equal(names[1], "exclude")))
+        return true;
+    return text_in_list(names[0], GIT_DATA, ' ');
+}
+
+static bool name_runs_code(const char *relative)
+{
+    auto_arena arena = {0};
+    struct strings names = lower_case_names(&arena, relative);
+    for_each (name, &names) {
+        if (text_equal(*name, ".git"))
+            return !is_git_data(name + 1);
+        if (text_in_list(*name, RUN_BY_TOOLS, ' ') ||
+            (text_equal(*name, ".cargo") && (!name[1] || text_after(name[1], "config"))))
+            return true;
+    }
+    return false;
+}
+
+/* Any directory with a HEAD is a repository to git, which then reads the configuration there. A
+ * HEAD may be a link, which no reader shows: a new one is guarded itself. */
+static bool configures_bare_repository(const struct tree_reader *tree, const char *host_path,
+                                       mode_t new_mode)
+{
+    auto_arena arena = {0};
+    struct stat info;
+    if (S_ISLNK(new_mode) && text_equal(path_name(host_path), "HEAD"))
+        return true;
+    if (!text_in_list(path_name(host_path), "config commondir", ' '))
+        return false;
+    const char *head = path_join(&arena, path_parent(&arena, host_path), "HEAD");
+    errno = ENOENT;
+    auto_fd file = tree->open(tree, head);
+    return file >= 0 || errno == EACCES || lstat(head, &info) == 0;
+}
+
+/* Anything but a directory also takes the place of whatever is masked below it. */
+static enum path_guard guard_by_masks(const struct view *view, const char *host_path,
+                                      bool directory)
+{
+    for_each (mask, &view->masks) {
+        const char *inside = path_below(host_path, mask->path);
+        if (mask->kind == MASK_FREEZE && inside && text_ends_with(inside, ".sample"))
+            continue;
+        if (inside || (!directory && path_below(mask->path, host_path)))
+            return mask->kind == MASK_FREEZE ? PATH_RUNS_CODE : PATH_HIDDEN;
+    }
+    return PATH_UNGUARDED;
+}
+
+enum path_guard view_guard_of_change(const struct view *view, const struct tree_reader *tree,
+                                     const char *host_path, mode_t old_mode, mode_t new_mode)
+{
+    auto_arena arena = {0};
+    /* A new directory does nothing. What is put in it is judged by itself. */
+    if (!old_mode && S_ISDIR(new_mode))
+        return PATH_UNGUARDED;
+    const char *in_workspace = view->workspace ? path_below(host_path, view->workspace) : NULL;
+    const char *in_git_dir = view->git_dir ? path_below(host_path, view->git_dir) : NULL;
+    const char *relative = in_workspace ? in_workspace
+                           : in_git_dir ? path_join(&arena, ".git", in_git_dir)
+                                        : host_path;
+    if (view_is_own_path(view, host_path) || name_runs_code(relative) ||
+        (S_ISLNK(new_mode) && path_is_in_git_directory(relative)) ||
+        configures_bare_repository(tree, host_path, new_mode))
+        return PATH_RUNS_CODE;
+    enum path_guard guard = guard_by_masks(view, host_path, S_ISDIR(new_mode));
+    if (!guard && in_workspace && patterns_hide(view->hide, tree, view->workspace, in_workspace))
+        return PATH_HIDDEN;
+    return guard;
+}
