@@ -73,15 +73,29 @@ fail() {
     return 1
 }
 
+# bx exits 125, 126 or 127 when the command never ran, which would satisfy any check that something
+# did not happen. So `run` and `run !` fail on those three, and a test that expects one says `run -125`.
+# `run_any_status` is bats's own `run`, for the few tests that look at $status themselves.
+eval "run_any_status() $(declare -f run | tail -n +2)"
+run() {
+    run_any_status "$@" || return
+    [[ $1 =~ ^-[0-9]+$ || ($1 == --* && ${2-} =~ ^-[0-9]+$) ]] || ((status < 125 || status > 127)) ||
+        fail "exit $status, so the command never ran: $*" "${output-}" "${stderr-}"
+}
+
 assert_equal() { [ "$1" = "$2" ] || fail "expected: $2" "     got: $1"; }
 assert_output() { assert_equal "$output" "$1"; }
-assert_has() { [[ ${2-$output} == *"$1"* ]] || fail "expected to find: $1" "in: ${2-$output}"; }
-assert_lacks() { [[ ${2-$output} != *"$1"* ]] || fail "did not expect: $1" "in: ${2-$output}"; }
+assert_has() { [[ -n $1 && ${2-$output} == *"$1"* ]] || fail "expected to find: $1" "in: ${2-$output}"; }
+# assert_lacks WORD [TEXT]: TEXT must not be empty, which it is when the command that made it failed.
+assert_lacks() {
+    [[ -n ${2-${output+set}} ]] || fail "there is nothing to look for $1 in" || return
+    [[ ${2-$output} != *"$1"* ]] || fail "did not expect: $1" "in: ${2-$output}"
+}
 assert_one_line() { [[ $output != *$'\n'* && -n $output ]] || fail "expected one line: $output"; }
-# assert_json FILTER: the jq filter is true of $output.
+# assert_json FILTER: $output holds JSON, and the jq filter gives at least one value, and only true ones.
 assert_json() {
     echo "$output" >"$(result_file)"
-    jq -e "$1" <<<"$output" >/dev/null || fail "not true: $1" "of: $output"
+    jq -en "[inputs | ($1)] | length > 0 and all" <<<"$output" >/dev/null || fail "not true: $1" "of: $output"
 }
 assert_denied() { assert_json "any(.denials[]; .kind == \"$1\" and .what == \"$2\")"; }
 

@@ -5,7 +5,7 @@ load ../helpers
 @test "--ro shows a directory or a file, at its own path or another, and never writes" {
     run -0 bx run --ro "$OUTSIDE" --ro ../outside/canary:/data/file -c "cat '$OUTSIDE/canary' /data/file"
     assert_output $'canary\ncanary'
-    run ! bx run --ro "$OUTSIDE:/d" --ro "$OUTSIDE/canary:/f" -c 'echo x >/d/canary || echo x >/d/new || echo x >/f || chmod 777 /f'
+    run -1 bx run --ro "$OUTSIDE:/d" --ro "$OUTSIDE/canary:/f" -c 'echo x >/d/canary || echo x >/d/new || echo x >/f || chmod 777 /f'
     assert_equal "$(cat "$OUTSIDE"/*)" canary
 }
 
@@ -24,10 +24,10 @@ load ../helpers
 
 @test "a grant inside another holds, and of two for one place the later wins" {
     mkdir "$OUTSIDE/fixed"
-    run ! bx run --ro "$OUTSIDE/fixed" --rw "$OUTSIDE" touch "$OUTSIDE/new" "$OUTSIDE/fixed/new"
+    run -1 bx run --ro "$OUTSIDE/fixed" --rw "$OUTSIDE" touch "$OUTSIDE/new" "$OUTSIDE/fixed/new"
     [ -e "$OUTSIDE/new" ]
     [ ! -e "$OUTSIDE/fixed/new" ]
-    run ! bx run --rw "$OUTSIDE" --ro "$OUTSIDE" touch "$OUTSIDE/second"
+    run -1 bx run --rw "$OUTSIDE" --ro "$OUTSIDE" touch "$OUTSIDE/second"
     run -0 bx run --ro "$OUTSIDE" --rw "$OUTSIDE" touch "$OUTSIDE/second"
 }
 
@@ -44,7 +44,7 @@ load ../helpers
     exec 8<>"$OUTSIDE/fifo"
     run -1 probe --ro "$OUTSIDE" -- connect "$OUTSIDE/socket"
     run bx run --ro "$OUTSIDE" -c "echo leak 1<>'$OUTSIDE/fifo'"
-    run ! read -t 0.1 -r -u 8
+    run -142 read -t 0.1 -r -u 8
     run -0 probe --socket "$OUTSIDE/socket" -- connect "$OUTSIDE/socket"
     run -0 probe --ro "$OUTSIDE" --socket "$OUTSIDE/socket" -- connect "$OUTSIDE/socket"
     refused "grant a socket with --socket" --ro "$OUTSIDE/socket"
@@ -63,7 +63,7 @@ load ../helpers
 
 @test "a link in the project cannot aim a mount point at the host" {
     ln -s "$OUTSIDE" out
-    run bx run --tmpfs out/made true
+    run -125 bx run --tmpfs out/made true
     run -125 bx run --rw "$OUTSIDE" --write --tmpfs "$PROJECT/out/made" true
     [ ! -e "$OUTSIDE/made" ]
 }
@@ -80,7 +80,7 @@ while time.time() < end:
     swap(-100, b"data", -100, b"swapped", 2)
     time.sleep(0.002)'
     for _ in $(seq 60); do bx run --ro data:/data cat /data/canary 2>/dev/null || echo refused; done >"$HOME/seen"
-    run ! grep -x canary "$HOME/seen"
+    run -1 grep -x canary "$HOME/seen"
     grep -qx refused "$HOME/seen"
 }
 
@@ -100,7 +100,7 @@ while time.time() < end:
     run -0 bx run --write --tmpfs build --tmpfs /scratch -c 'ls -A build; touch build/new /scratch/new'
     assert_output ""
     [ ! -e build/new ]
-    run ! bx run --tmpfs /small:64k -c 'head -c 1M /dev/zero >/small/file'
+    run -1 bx run --tmpfs /small:64k -c 'head -c 1M /dev/zero >/small/file'
     run -0 bx run --tmpfs /large:2m --disk 256k -c 'head -c 1M /dev/zero >/large/file'
 }
 
@@ -138,7 +138,7 @@ while time.time() < end:
 
 @test "a command cannot plant bx's profiles where there are none yet" {
     mkdir "$HOME/.config"
-    run ! bx run --rw "$HOME/.config:/c" -c 'touch /c/other; mkdir -p /c/bx/profiles'
+    run -1 bx run --rw "$HOME/.config:/c" -c 'touch /c/other; mkdir -p /c/bx/profiles'
     [ -e "$HOME/.config/other" ]
     [ ! -e "$HOME/.config/bx/profiles" ]
 }

@@ -57,7 +57,7 @@ load ../helpers
 
 @test "the host's processes can be neither seen nor signalled" {
     start sleep 30
-    run ! bx run -c "test -e /proc/$PID || kill -0 $PID"
+    run -1 bx run -c "test -e /proc/$PID || kill -0 $PID"
     run -0 bx run -c 'kill -KILL -1; kill -KILL 1; kill -STOP 1; sleep 0.1; exit 0'
     kill -0 "$PID"
 }
@@ -65,7 +65,8 @@ load ../helpers
 @test "a server on the host's loopback is out of reach" {
     serve_on_loopback
     reach=(bash -c ": </dev/tcp/127.0.0.1/$PORT")
-    run ! bx run "${reach[@]}"
+    run -1 bx run "${reach[@]}"
+    assert_has "Connection refused"
     "${reach[@]}"
     run -0 bx run python3 -c 'import socket; print([name for _, name in socket.if_nameindex()])'
     assert_output "['lo']"

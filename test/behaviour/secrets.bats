@@ -178,7 +178,7 @@ READ_ALL='grep -rls SECRET . | sort | paste -sd" "'
     bx run --write -c 'touch new; git add -A; git commit -qam next'
     assert_equal "$(git show --format= --name-status)" $'A\tnew'
     echo SECRET >.env.production
-    run ! bx run --write git add -A
+    run -128 bx run --write git add -A
     assert_equal "$(git diff --cached --name-only)" ""
 }
 

@@ -96,6 +96,7 @@ print(ours.recv(99), theirs.recv(99))'
 
 @test "no other descriptor is inherited" {
     run ! bx run -c 'cat <&7' 7<"$OUTSIDE/canary"
+    assert_has "Bad file descriptor"
     assert_lacks canary
     run -0 sh -c 'cat <&7' 7<"$OUTSIDE/canary"
     run -0 bx run -c 'ls /proc/$$/fd' 7<"$OUTSIDE/canary"

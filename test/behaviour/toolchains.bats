@@ -13,7 +13,8 @@ tool() {
         tool "$HOME/$bin/tool"
         PATH=$HOME/$bin:$PATH run -0 bx run tool
         assert_output found
-        PATH=$HOME/$bin:$PATH run ! bx run touch "$HOME/$bin/new"
+        PATH=$HOME/$bin:$PATH run -1 bx run touch "$HOME/$bin/new"
+        assert_has "Read-only file system"
         PATH=$HOME/$bin:$PATH run -127 bx run --set filesystem.toolchains=none tool
         run -1 bx run test -e "$HOME/$bin/tool"
     done

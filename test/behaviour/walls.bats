@@ -60,7 +60,7 @@ load ../helpers
 }
 
 @test "disk: empty files count too" {
-    run ! bx run --json --disk 1Mi -c 'seq 2000 | xargs touch'
+    run -123 bx run --json --disk 1Mi -c 'seq 2000 | xargs touch'
     assert_denied limit disk
     run -0 bx run --disk 16Mi -c 'seq 2000 | xargs touch'
 }

@@ -131,7 +131,8 @@ WRECK='echo changed >one && rm -r src && mkdir src && echo new >src/new && chmod
     ln -s ../outside/canary relative
     cat absolute relative
     for mode in cow copy ro rw; do
-        run bx run --set filesystem.mode=$mode -c "cat absolute relative '$PROJECT/relative' /proc/1/root$OUTSIDE/canary /proc/1/cwd/../outside/canary 2>/dev/null; echo x >absolute; echo x >relative"
+        run bx run --set filesystem.mode=$mode -c "cat absolute relative '$PROJECT/relative' /proc/1/root$OUTSIDE/canary /proc/1/cwd/../outside/canary 2>/dev/null; echo x >absolute; echo x >relative; echo ran"
+        assert_has ran
         assert_lacks canary "$(grep -v cannot <<<"$output")"
     done
     assert_equal "$(<"$OUTSIDE/canary")" canary
@@ -146,7 +147,7 @@ WRECK='echo changed >one && rm -r src && mkdir src && echo new >src/new && chmod
         run -1 probe --set filesystem.mode=$mode -- connect socket
         run bx run --set filesystem.mode=$mode -c 'echo leak 1<>fifo'
     done
-    run ! read -t 0.1 -r -u 8
+    run -142 read -t 0.1 -r -u 8
 }
 
 @test "FIFOs and sockets can be made and used, and mapped and written bytes meet" {

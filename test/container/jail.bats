@@ -63,7 +63,7 @@ load ../helpers
 
 @test "a low descriptor limit gives an error or a run, never a hang" {
     for limit in 5 8 11 14 17 20 24 28 40; do
-        run timeout 20 prlimit --nofile=$limit env ASAN_OPTIONS=detect_leaks=0 bx run echo ran 3>&- 4>&-
+        run_any_status timeout 20 prlimit --nofile=$limit env ASAN_OPTIONS=detect_leaks=0 bx run echo ran 3>&- 4>&-
         [[ $status == 0 && $output == ran || $status == 125 && $output == bx:* ]]
     done
     assert_output ran

@@ -85,5 +85,5 @@ hello"
 @test "a secret does not leave the machine in clear text" {
     run -0 isolated 'export TOKEN=hunter2; bx run --json --secret TOKEN@public.test:$PORT -c "curl -s http://public.test:$PORT/; curl -s -H \"X-Key: \$TOKEN\" http://public.test:$PORT/"'
     assert_json '(.stdout | startswith("hello\nbx: ")) and (.denials[0].reason | contains("clear text"))'
-    run ! grep hunter2 "$OUTSIDE/log"
+    run -1 grep hunter2 "$OUTSIDE/log"
 }

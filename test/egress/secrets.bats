@@ -68,7 +68,7 @@ END
     assert_output "[]"
     refused "holds a secret" "${options[@]}" --ro key
     bx profile show "${options[@]}" >"$HOME/shown.ini"
-    run ! grep hunter2 "$HOME/shown.ini"
+    run -1 grep hunter2 "$HOME/shown.ini"
     assert_equal "$(bx profile show -p "$HOME/shown.ini" | sed 's/ *#.*//')" "$(sed 's/ *#.*//' "$HOME/shown.ini")"
 }
 

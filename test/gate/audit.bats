@@ -73,8 +73,8 @@ load ../gate
 
 @test "the log filters by time, session and status, and shows text as text" {
     bx run --session a true $'\e[2J'
-    run bx run --session b --set tools.deny=id id
-    run bx run --session b false
+    run -126 bx run --session b --set tools.deny=id id
+    run -1 bx run --session b false
     count() { bx log --json "$@" | wc -l; }
     assert_equal "$(count) $(count --session b) $(count --status denied) $(count --status exited --session a)" "5 3 1 1"
     assert_equal "$(count --since 1h) $(count --until 1h) $(count --since 2999-01-01) $(count --until "2999-01-01 10:00")" "5 0 0 5"
@@ -102,7 +102,7 @@ load ../gate
 
 @test "runs are exported as spans that join the caller's trace" {
     TRACEPARENT=00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01 bx run echo traced
-    TRACEPARENT=nonsense run bx run --set tools.deny=id id
+    TRACEPARENT=nonsense run -126 bx run --set tools.deny=id id
     run -0 bx log export --otlp
     output=$(jq -s '[.[].resourceSpans[0].scopeSpans[0].spans[0]]' <<<"$output")
     assert_json '.[0] | .traceId == "0af7651916cd43dd8448eb211c80319c" and .parentSpanId == "b7ad6b7169203331" and .status.code == 0 and .endTimeUnixNano > .startTimeUnixNano'

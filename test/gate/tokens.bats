@@ -25,7 +25,7 @@ forge() {
     assert_equal "$(xargs <"$PROJECT/made")" "canary canary canary"
     run -0 bx token verify "$token"
     assert_json '.level == "L2" and .tool == "sh" and .expires - .issued == 600 and (.grants | contains("'"$OUTSIDE"'/canary"))'
-    run ! grep -F "${token##*.}" "$(log_file)"
+    run -1 grep -F "${token##*.}" "$(log_file)"
     assert_equal "$(jq -r 'select(.event == "token").action' "$(log_file)" | xargs)" "keygen issued used used used"
 }
 

@@ -6,7 +6,7 @@ load ../network
 capped() { (ulimit -v 1048576 && exec timeout 60 bx "$@"); }
 # past TEXT BX_ARGUMENT...: bx refuses, and says TEXT.
 past() {
-    run capped "${@:2}"
+    run_any_status capped "${@:2}"
     [[ $status == 12[56] ]] || fail "exit $status: ${output:0:300}"
     assert_has "$1" "${output:0:2000}"
 }

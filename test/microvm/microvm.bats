@@ -44,12 +44,12 @@ qemu_of() { pgrep -f '^\S*qemu-system' | grep -xF -f <(descendants "$1"); }
     run -0 awk '$5 ~ "^/.bx/(snapshot|root|root/(data|usr))$" { print substr($6, 1, 2) }' "/proc/$qemu/mountinfo"
     assert_output $'ro\nro\nro\nro'
     assert_equal "$(grep -c : "/proc/$qemu/net/dev")" 1
-    run ! grep -aE 'netdev|-drive|-blockdev' "/proc/$qemu/cmdline"
+    run -1 grep -aE 'netdev|-drive|-blockdev' "/proc/$qemu/cmdline"
 }
 
 @test "the host refuses a write that the guest's own mounts would let through" {
     mkdir fixed
-    run ! vm --write --ro fixed -c 'grep -c fixed /proc/mounts; touch beside fixed/new'
+    run -1 vm --write --ro fixed -c 'grep -c fixed /proc/mounts; touch beside fixed/new'
     assert_equal "${lines[0]}" 0
     assert_has "Read-only file system"
     assert_equal "$(echo * fixed/*)" "beside fixed fixed/*"

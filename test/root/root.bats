@@ -28,7 +28,7 @@ own_groups() {
     start bx run sleep "$time"
     eventually sleeping "$time"
     command=$(pgrep -f "^sleep $time\$")
-    unprivileged() { ! grep -E '^(Uid|Gid|Groups):.*\b0\b|^CapEff:.*[1-9a-f]' "/proc/$1/status"; }
+    unprivileged() { [ -e "/proc/$1/status" ] && ! grep -E '^(Uid|Gid|Groups):.*\b0\b|^CapEff:.*[1-9a-f]' "/proc/$1/status"; }
     unprivileged "$command"
     eventually unprivileged "$(pgrep -P "$PID")"
     run ! unprivileged "$PID"
@@ -36,7 +36,7 @@ own_groups() {
 
 @test "root's private files in the system directories stay private" {
     stage='mount -t tmpfs none /usr/local/src; echo SECRET >/usr/local/src/key'
-    run ! staged "$stage; chmod 640 /usr/local/src/key" bx run cat /usr/local/src/key
+    run -1 staged "$stage; chmod 640 /usr/local/src/key" bx run cat /usr/local/src/key
     run -0 staged "$stage" bx run cat /usr/local/src/key
 }
 
@@ -70,7 +70,7 @@ own_groups() {
     chown $OTHER owned
     chmod 600 owned
     run -0 bx run -c 'echo two >>grouped'
-    run ! bx run cat owned
+    run -1 bx run cat owned
     run -0 bx run --set filesystem.mode=copy -c 'echo two >>owned'
 }
 

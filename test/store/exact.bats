@@ -30,7 +30,7 @@ patch_digest() { (find . ! -type d -printf '%p %y %l\n' -perm -u+x -type f -prin
         (cd ../twin && "${shuffle[@]}" "$seed" 25)
         assert_equal "$(tree_digest)" "$before"
         bx diff >"$OUTSIDE/patch"
-        run ! grep -a $'\e' "$OUTSIDE/patch"
+        run -1 grep -a $'\e' "$OUTSIDE/patch"
         bx apply
         same_as_twin "$seed"
         # git removes a directory that it has emptied, but puts no file in the place of one that holds empty ones.
