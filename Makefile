@@ -1,6 +1,6 @@
 # make            build/bx                    make test       every test, as root and as a user
 # make deps       install what is missing     make sanitize   the same under ASan and UBSan
-# make demo       run a sandboxed job         make lint       clang-format, clang-tidy, shellcheck
+# make demo       run a sandboxed job         make lint       C, shell and Python
 # make install    PREFIX, DESTDIR             make bench      speed and memory beside the peers
 # make deb, make dist: packages, in build/
 # make test-gvisor, test-microvm, test-kernel, test-packages, test-guards, test-release: the slow tests
