@@ -5,6 +5,7 @@
 #include "backends/base/path.h"
 #include "backends/jail/view/view.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 
@@ -45,12 +46,33 @@ static const char *find_path(const struct job *job, const char *named)
     return found ? found : existing(named);
 }
 
-const char *module_find(const struct job *job)
+/* Most commands are here, where no project has a say. */
+static bool is_system_program(const char *path)
+{
+    auto_arena arena = {0};
+    return text_in_list(path_parent(&arena, path),
+                        "/usr/local/sbin /usr/local/bin /usr/sbin /usr/bin /sbin /bin", ' ');
+}
+
+const char *module_locate(const struct job *job, bool *on_path, struct error *error)
 {
     const char *named = job->argv[0];
     const char *found =
         strchr(named, '/') || text_ends_with(named, ".wasm") ? find_path(job, named) : NULL;
-    return found || strchr(named, '/') ? found : path_search(job->arena, named, getenv("PATH"));
+    *on_path = found ? is_system_program(found) : !strchr(named, '/');
+    if (!found && *on_path)
+        found = path_search(job->arena, named, getenv("PATH"));
+    error->number = ENOENT;
+    return !found || is_system_program(found) ? found : view_resolve_named(job, found, error);
+}
+
+const char *module_find(const struct job *job)
+{
+    bool on_path;
+    struct error unused;
+    const char *found = module_locate(job, &on_path, &unused);
+    const char *judged = job->assessed ? job->assessed->module : found;
+    return found && judged && text_equal(found, judged) ? found : NULL;
 }
 
 bool module_is_wasm(const char *path)

@@ -5,6 +5,8 @@
 
 /* The host path, or NULL. A bare name is looked for on PATH, and if it ends in ".wasm" in the
  * starting directory first. */
+const char *module_locate(const struct job *job, bool *on_path, struct error *error);
+/* The same, but if the gate has judged the job, only the file that it has let through. */
 const char *module_find(const struct job *job);
 /* By its magic bytes. `path` may be NULL. */
 bool module_is_wasm(const char *path);

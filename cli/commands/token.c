@@ -1,6 +1,7 @@
 /* bx token keygen | issue | verify. */
 #include "backends/base/path.h"
 #include "backends/base/units.h"
+#include "backends/jail/view/classify.h"
 #include "cli/commands/actions.h"
 #include "cli/gate/tools.h"
 #include "cli/report/message.h"
@@ -82,6 +83,14 @@ static bool settle_level(struct gate *gate, struct token *token, struct result *
     return gate_deny(gate, result, "approval", gate->concerns.items[0]);
 }
 
+/* A token cannot hold a file's rewritten text. One that its own grants would not rewrite is hidden.
+ */
+static bool would_show_credentials(const struct gate *gate, const struct view_mask *mask)
+{
+    return mask->content && !text_equal(path_name(mask->path), ".git") &&
+           !view_stand_in(&gate->request.view, "/", mask->path);
+}
+
 /* The token may be used where these ceilings are unknown, so it takes their limits with it. */
 static bool inherit_limits(struct gate *gate, struct token *token, struct result *result)
 {
@@ -94,8 +103,9 @@ static bool inherit_limits(struct gate *gate, struct token *token, struct result
                 if (!widens || !has_own)
                     vector_push(gate->arena, &settings->of[key], *rule);
             const char *excess = widens ? boundary_excess(&gate->request, ceiling, key) : NULL;
-            if (excess && !fail(&result->error, "%s does not allow %s: %s", ceiling->name,
-                                keys[key].name, excess))
+            if (excess &&
+                !fail(&result->error, "%s does not allow %s: %s", ceiling->name, keys[key].name,
+                      gate_may_quote(gate, key) ? excess : "a profile's rule"))
                 return gate_deny(gate, result, "ceiling", keys[key].name);
         }
     }
@@ -103,7 +113,7 @@ static bool inherit_limits(struct gate *gate, struct token *token, struct result
         bool reached = false;
         for_each (reach, &gate->request.reaches)
             reached |= path_below(mask->path, reach->path) != NULL;
-        if (reached && mask->kind != MASK_REPLACE)
+        if (reached && (mask->kind != MASK_REPLACE || would_show_credentials(gate, mask)))
             vector_push(gate->arena, mask->kind == MASK_FREEZE ? &token->frozen : &token->hidden,
                         mask->path);
     }
@@ -127,11 +137,11 @@ static const char *make_token(struct gate *gate, const struct options *options,
              signing_load(gate->arena, (unsigned char[SECRET_KEY_SIZE]){0}, &token.key, error) &&
              gate_settle(gate, options, true, result) && gate_judge(gate, &job, result) &&
              inherit_limits(gate, &token, result) && settle_level(gate, &token, result) &&
-             gate_admit(gate, result)) {
+             /* Its paths are resolved before anybody is asked, and checked again afterwards. */
+             (token.grants = token_grants(&gate->request)) && gate_admit(gate, result)) {
         token.approved = gate->approved;
         token.issued = time(NULL);
         token.expires += token.issued;
-        token.grants = token_grants(&gate->request);
         const char *text = token_sign(&token, gate->arena, error);
         return text && record_token(gate, "issued", &token, error) ? text : NULL;
     }

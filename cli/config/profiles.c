@@ -3,6 +3,7 @@
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/jail/view/view.h"
 #include "cli/config/inifile.h"
 #include "cli/config/quoting.h"
 
@@ -49,7 +50,7 @@ struct profile {
     const struct profile *child;
     const char *name; /* NULL if it was given by path */
     enum place place;
-    const char *label;
+    const char *label, *real;
     const char *text;
     size_t length;
     struct stat info;
@@ -61,13 +62,25 @@ static const char *directory_of(struct arena *arena, enum place place)
                                : "/etc/bx/profiles";
 }
 
+/* The message starts with the file's name. */
+static bool refuse_file(struct arena *arena, struct error *error)
+{
+    const char *remedy = text_format(arena, "%s", error->remedy);
+    error_set(error, "%s", text_format(arena, "cannot read the profile %s", error->message));
+    return fail_advising(error, "%s", remedy);
+}
+
 /* Any file will do, so that `-p <(generate)` works. */
 static bool read_profile(struct arena *arena, const char *path, struct profile *profile,
                          struct error *error)
 {
-    auto_fd fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    auto_fd fd = view_open_named(arena, path, error);
+    if (fd < 0)
+        return refuse_file(arena, error);
     profile->label = path;
-    if (fd >= 0 && fstat(fd, &profile->info) == 0 &&
+    const char *real = path_link_target(arena, AT_FDCWD, fd_name(fd).path);
+    profile->real = !real ? "/" : *real == '/' ? real : NULL;
+    if (fstat(fd, &profile->info) == 0 &&
         (profile->text = fd_read_all(arena, fd, PROFILE_SIZE_LIMIT, &profile->length)))
         return true;
     if (errno == EFBIG)
@@ -188,8 +201,11 @@ static bool apply(struct settings *settings, const char *reference, const struct
     struct profile profile = {.child = child};
     struct ini_entries entries;
     bool by_path = strchr(reference, '/') || text_ends_with(reference, SUFFIX);
-    if (!(by_path ? find_by_path : find_by_name)(arena, reference, &profile, error) ||
-        !check_chain(&profile, error) ||
+    if (!(by_path ? find_by_path : find_by_name)(arena, reference, &profile, error))
+        return false;
+    if (profile.place != PLACE_BUILT_IN)
+        vector_push(arena, &settings->read, {profile.label, profile.real});
+    if (!check_chain(&profile, error) ||
         !inifile_parse(arena, profile.label, profile.text, profile.length, &entries, error) ||
         !apply_parent(settings, &profile, &entries, error))
         return false;
@@ -206,7 +222,8 @@ static bool apply(struct settings *settings, const char *reference, const struct
 
 bool profile_apply(struct settings *settings, const char *reference, struct error *error)
 {
-    return apply(settings, reference, NULL, error);
+    settings->bad_profile = !apply(settings, reference, NULL, error);
+    return !settings->bad_profile;
 }
 
 static void list_one(struct arena *arena, struct profile_entries *list, const char *name,

@@ -6,6 +6,11 @@
 
 #define ORIGIN_DEFAULT "default"
 
+struct profile_file {
+    const char *label; /* as origins have it */
+    const char *real;  /* NULL for a pipe that the caller has handed over */
+};
+
 struct settings {
     struct arena *arena;
     struct setting {
@@ -14,6 +19,10 @@ struct settings {
     } of[KEY_COUNT];
     unsigned assignments;
     struct strings files; /* the profiles that were given by path */
+    struct {
+        VECTOR_OF(struct profile_file);
+    } read;           /* every file that has been opened as a profile, valid or not */
+    bool bad_profile; /* one of them has been refused */
 };
 
 /* Starts from the built-in defaults. */

@@ -2,6 +2,7 @@
 #include "cli/gate/boundary.h"
 
 #include "backends/base/path.h"
+#include "backends/jail/view/classify.h"
 
 #include <errno.h>
 
@@ -27,22 +28,27 @@ static bool look_for(struct boundary *boundary, const char *named, enum access a
     return false;
 }
 
-static void add_input(struct boundary *boundary, const char *named, enum key_id key)
+/* What a copy would leave out is no part of what the policy gives, so those masks are added. */
+static bool add_input(struct boundary *boundary, const char *named, struct error *error)
 {
-    if (!look_for(boundary, named, ACCESS_READ, key))
-        return;
-    const char *real = view_resolve_input(&boundary->view, named, &(struct error){0});
-    add_reach(boundary, real ? real : "/", ACCESS_READ, key);
-    vector_push(boundary->settings.arena, &boundary->view.carried, real ? real : "");
+    if (!look_for(boundary, named, ACCESS_READ, KEY_COPY_IN))
+        return true;
+    const char *real = view_resolve_input(&boundary->view, named, error);
+    if (!real)
+        return false;
+    add_reach(boundary, real, ACCESS_READ, KEY_COPY_IN);
+    view_pin(&boundary->view, named, real);
+    return view_protect_input(&boundary->view, real, false, error);
 }
 
-static void add_output(struct boundary *boundary, const char *named, enum key_id key)
+static bool add_output(struct boundary *boundary, const char *named, struct error *error)
 {
     const char *real = view_resolve_destination(&boundary->view, named, &(struct error){0});
     if (!real)
-        return;
-    add_reach(boundary, real, ACCESS_WRITE, key);
-    vector_push(boundary->settings.arena, &boundary->view.carried, real);
+        return true;
+    add_reach(boundary, real, ACCESS_WRITE, KEY_COPY_OUT);
+    view_pin(&boundary->view, named, real);
+    return view_protect_output(&boundary->view, real, false, error);
 }
 
 /* The policy without what would make planning fail. A cache is compared by its name. */
@@ -104,9 +110,24 @@ bool boundary_resolve(struct boundary *boundary, struct error *error)
             vector_push(arena, &view->masks, {.kind = MASK_FREEZE, .path = mount->source});
     }
     for_each (source, &boundary->policy.copy_in)
-        if (!text_equal(*source, "-"))
-            add_input(boundary, *source, KEY_COPY_IN);
+        if (!text_equal(*source, "-") && !add_input(boundary, *source, error))
+            return false;
     for_each (copy, &boundary->policy.copy_out)
-        add_output(boundary, copy->destination, KEY_COPY_OUT);
+        if (!add_output(boundary, copy->destination, error))
+            return false;
+    return true;
+}
+
+bool boundary_still_holds(const struct boundary *boundary, struct error *error)
+{
+    const struct policy *policy = &boundary->policy;
+    struct job job = {
+        .arena = boundary->settings.arena, .policy = policy, .assessed = &boundary->view};
+    struct view view;
+    if (!view_assess(&view, &job, true, error) || !view_hold_to_assessment(&view, error))
+        return false;
+    for_each (pin, &boundary->view.pins)
+        if (!view_resolve_destination(&view, pin->named, error))
+            return fail_within(error, "%s", pin->named);
     return true;
 }

@@ -10,7 +10,7 @@ enum access { ACCESS_READ, ACCESS_WRITE, ACCESS_CONNECT };
 struct reach {
     const char *path; /* real, if it exists */
     enum access access;
-    enum key_id key;
+    enum key_id key; /* KEY_COUNT for what no key grants */
 };
 
 struct boundary {
@@ -26,6 +26,9 @@ struct boundary {
 /* Fills in the rest from `settings`. A path that passes through a link in the project reaches
  * nothing. */
 bool boundary_resolve(struct boundary *boundary, struct error *error);
+
+/* Fails if a path that `boundary` has resolved leads to another file now. */
+bool boundary_still_holds(const struct boundary *boundary, struct error *error);
 
 /* excess.c: what `request` has under this key that `bound` has not, or NULL. */
 const char *boundary_excess(const struct boundary *request, const struct boundary *bound,

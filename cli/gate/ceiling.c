@@ -1,4 +1,6 @@
 /* Ceilings: the most that any request may have. Each is a profile, and all of them must be met. */
+#include "backends/base/path.h"
+#include "backends/jail/view/classify.h"
 #include "cli/config/network.h"
 #include "cli/config/profiles.h"
 #include "cli/gate/gate.h"
@@ -11,13 +13,38 @@
 
 enum { USUAL_PATIENCE_MS = 300000 };
 
-static bool add_ceiling(struct gate *gate, const char *named, struct error *error)
+/* A ceiling for a directory of projects hides in the current one what a plain run there does. */
+static bool protect_project(struct boundary *ceiling, const char *project, struct error *error)
+{
+    for_each (reach, &ceiling->reaches)
+        if ((reach->key == KEY_WORKSPACE || reach->key == KEY_MODE) &&
+            path_below(project, reach->path))
+            return view_protect_directory(&ceiling->view, project, error);
+    return true;
+}
+
+static bool resolve_ceiling(struct boundary *ceiling, struct error *error)
+{
+    const struct view *view = &ceiling->view;
+    if (!boundary_resolve(ceiling, error))
+        return false;
+    const char *project = view_repository_root(view);
+    if (!project && view->host_cwd && is_project(view, view->host_cwd))
+        project = view->host_cwd;
+    return !project || protect_project(ceiling, project, error);
+}
+
+/* With `binding`, the caller is bound even if no ceiling has been found before this one. */
+static bool add_ceiling(struct gate *gate, const char *named, bool binding, struct error *error)
 {
     struct boundary ceiling = {.name = text_format(gate->arena, "the ceiling %s", named)};
     const char *path = strchr(named, '/') ? named : text_format(gate->arena, "./%s", named);
     if (!settings_init(&ceiling.settings, gate->arena, error) ||
-        !profile_apply(&ceiling.settings, path, error) || !boundary_resolve(&ceiling, error))
+        !profile_apply(&ceiling.settings, path, error) || !resolve_ceiling(&ceiling, error)) {
+        if (binding || gate->ceilings.count > 0)
+            gate_withhold(gate, &ceiling.settings, error);
         return fail_within(error, "cannot use %s", ceiling.name);
+    }
     const struct value *approver = &ceiling.settings.of[KEY_APPROVER].items[0];
     if (!text_equal(approver->text, keys[KEY_APPROVER].fallback) && !strchr("/~", *approver->text))
         return fail(error, "%s: in a ceiling, the approver needs an absolute path",
@@ -48,12 +75,12 @@ bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct e
     const char *inherited = getenv("BX_CEILING");
     /* One that is there and cannot be read is no reason to go without. */
     if (((lstat(MACHINE_CEILING, &info) == 0 || errno != ENOENT) &&
-         !add_ceiling(gate, MACHINE_CEILING, error)) ||
-        (inherited && *inherited && !add_ceiling(gate, inherited, error)))
+         !add_ceiling(gate, MACHINE_CEILING, true, error)) ||
+        (inherited && *inherited && !add_ceiling(gate, inherited, true, error)))
         return false;
     bool names_rules = gate->ceilings.count > 0 || (named->count > 0 && !gate->flags_only_tighten);
     for_each (path, named)
-        if (!add_ceiling(gate, *path, error))
+        if (!add_ceiling(gate, *path, gate->expects_token, error))
             return false;
     /* A later one may be the request's own. It can only tighten, and names no approver and no key.
      */

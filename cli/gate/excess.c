@@ -1,6 +1,7 @@
 /* Which of two policies gives more, key by key. Where that cannot be told, it counts as more. */
 #include "backends/base/path.h"
 #include "backends/egress/rules.h"
+#include "backends/jail/view/classify.h"
 #include "cli/gate/boundary.h"
 #include "cli/gate/tools.h"
 
@@ -28,6 +29,12 @@ static bool gives(const struct boundary *bound, const struct reach *given,
         (given->access != wanted->access &&
          (given->access != ACCESS_WRITE || wanted->access != ACCESS_READ)) ||
         (given->key == KEY_COPY_OUT && wanted->key != KEY_COPY_OUT))
+        return false;
+    /* A copy leaves out what could run code, unless its destination is such a place. */
+    if (given->key == KEY_COPY_OUT &&
+        (path_runs_code(path_below(wanted->path, given->path)) ||
+         path_is_in_git_directory(path_below(wanted->path, given->path)) ||
+         (path_runs_code(wanted->path) && !path_runs_code(given->path))))
         return false;
     for_each (mask, &bound->view.masks)
         if (path_below(wanted->path, mask->path) && !path_below(given->path, mask->path) &&

@@ -68,6 +68,10 @@ static bool judge_against(struct gate *gate, const struct boundary *bound, bool 
         /* A token's may cover a part of its workspace. */
         if (!excess && is_token && key == KEY_TMPFS)
             excess = boundary_omission(&gate->request, bound, key);
+        if (excess && !gate_may_quote(gate, key))
+            excess = "what a profile asks for, which is not quoted since a run may not read it";
+        if (!excess && !is_token && key == KEY_RO)
+            excess = gate_module_excess(gate, bound);
         if (!excess)
             continue;
         error_set(&result->error, "%s does not allow %s: %s", bound->name, keys[key].name, excess);
@@ -83,6 +87,9 @@ static bool judge_against(struct gate *gate, const struct boundary *bound, bool 
     for_each (mask, &bound->view.masks)
         if (!unhides || mask->kind < MASK_OUTLINE)
             vector_push(gate->arena, &gate->request.view.imposed, *mask);
+    /* So do the sources of its secrets, even those that the request has dropped or replaced. */
+    for_each (source, &bound->policy.secret_sources)
+        vector_push(gate->arena, &gate->request.policy.secret_sources, *source);
     return judge_tools(gate, bound, result);
 }
 
@@ -90,9 +97,10 @@ static bool judge_against(struct gate *gate, const struct boundary *bound, bool 
  * while granting no more. */
 static bool keeps_to_approval(struct gate *gate, struct result *result)
 {
-    const enum key_id shaping[] = {KEY_IMAGE,   KEY_WORKSPACE, KEY_RO,    KEY_RW,      KEY_TMPFS,
-                                   KEY_CACHE,   KEY_SOCKET,    KEY_CHDIR, KEY_COPY_IN, KEY_COPY_OUT,
-                                   KEY_ENV_SET, KEY_KEEP,      KEY_HIDE};
+    const enum key_id shaping[] = {
+        KEY_IMAGE,  KEY_WORKSPACE, KEY_RO,       KEY_RW,         KEY_TMPFS,         KEY_CACHE,
+        KEY_SOCKET, KEY_CHDIR,     KEY_COPY_IN,  KEY_COPY_OUT,   KEY_ENV_SET,       KEY_KEEP,
+        KEY_HIDE,   KEY_MODE,      KEY_ENV_PASS, KEY_TOOLCHAINS, KEY_PACKAGE_CACHES};
     for_each_in (key, shaping) {
         const struct setting *asked = &gate->request.settings.of[*key];
         const char *cleared_by = gate->granted.settings.of[*key].cleared_by;
@@ -127,21 +135,37 @@ static bool judge_token(struct gate *gate, struct result *result)
                  : !token->approved || keeps_to_approval(gate, result);
 }
 
+static int level_of_writing(const struct view *view, const char *real)
+{
+    return real && view->real_home && path_below(view->real_home, real) ? 3 : 0;
+}
+
+static bool may_need_approval(const struct gate *gate)
+{
+    return gate->level >= gate->rules.approve_from ||
+           (gate->argv && tools_judge(&gate->request.settings, gate->argv).verdict == TOOL_ASK);
+}
+
 static bool find_level(struct gate *gate, struct job *job, struct error *error)
 {
     struct view view;
-    const struct policy *policy = &gate->request.policy;
+    struct boundary *request = &gate->request;
     if (!view_assess(&view, job, false, error))
         return false;
     gate->level = view.level;
-    for_each (copy, &policy->copy_out) {
+    for_each (copy, &request->policy.copy_out) {
         const char *real = view_resolve_destination(&view, copy->destination, &(struct error){0});
-        if (real && view.real_home && path_below(view.real_home, real))
-            gate->level = 3;
+        gate->level = MAX(gate->level, level_of_writing(&view, real));
     }
     /* What a person approves must be what then runs. */
-    return gate->level < gate->rules.approve_from || gate->request.view.arena ||
-           boundary_resolve(&gate->request, error);
+    if (!request->view.arena && may_need_approval(gate) && !boundary_resolve(request, error))
+        return false;
+    /* The run is held to that resolution, whatever the paths led to a moment before or after. */
+    gate->level = MAX(gate->level, request->view.level);
+    for_each (reach, &request->reaches)
+        if (reach->key == KEY_COPY_OUT)
+            gate->level = MAX(gate->level, level_of_writing(&view, reach->path));
+    return true;
 }
 
 bool gate_judge(struct gate *gate, struct job *job, struct result *result)
@@ -149,6 +173,9 @@ bool gate_judge(struct gate *gate, struct job *job, struct result *result)
     bool widened = false;
     gate->argv = job->argv;
     if (!find_level(gate, job, &result->error))
+        return (gate->has_token || gate->ceilings.count > 0) &&
+               gate_withhold(gate, &gate->request.settings, &result->error);
+    if (!gate_find_module(gate, job, &result->error))
         return false;
     for_each (ceiling, &gate->ceilings)
         if (!judge_against(gate, ceiling, &widened, result))
@@ -171,6 +198,11 @@ bool gate_judge(struct gate *gate, struct job *job, struct result *result)
     if (!widened &&
         (gate->level < gate->rules.approve_from || (gate->has_token && gate->token.approved)))
         gate->concerns.count = 0;
+    if (!gate_resolve_files(gate, job, &result->error))
+        return false;
+    if (job->result_file && gate->concerns.count > 0)
+        vector_push(gate->arena, &gate->request.reaches,
+                    {job->result_file, ACCESS_WRITE, KEY_COUNT});
     job->assessed = gate->request.view.arena ? &gate->request.view : NULL;
     return true;
 }
@@ -183,20 +215,12 @@ bool gate_admit(struct gate *gate, struct result *result)
             return false;
         if (!gate->approved)
             return gate_deny(gate, result, "approval", gate->concerns.items[0]);
+        if (!boundary_still_holds(&gate->request, &result->error))
+            return false;
     }
     bool reused = false;
     if (gate->has_token && gate->token.once &&
         !token_spend(&gate->token, gate->arena, &reused, &result->error))
         return reused && gate_deny(gate, result, "token", "reused");
     return !gate->has_token || record_token(gate, "used", &gate->token, &result->error);
-}
-
-bool gate_permits_writing(const struct gate *gate, const char *real)
-{
-    const struct reach wanted = {real, ACCESS_WRITE, KEY_COPY_OUT};
-    bool permitted =
-        gate->knows_bounds && (!gate->has_token || boundary_gives(&gate->granted, &wanted));
-    for_each (ceiling, &gate->ceilings)
-        permitted &= boundary_gives(ceiling, &wanted);
-    return permitted;
 }

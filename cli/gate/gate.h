@@ -29,10 +29,12 @@ struct gate {
     } ceilings; /* the machine's first */
     struct gate_rules rules;
     bool flags_only_tighten; /* whoever set the environment has put a token there */
+    bool expects_token;      /* one has been given, whether or not it has been read yet */
     bool knows_bounds, has_policy, has_token;
     struct token token;
     struct boundary granted; /* by the token */
 
+    const char *module; /* the file of a WebAssembly command that is named by its path, or NULL */
     int level;
     struct strings concerns; /* why a person is to be asked */
     bool approved;
@@ -50,8 +52,22 @@ bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
 bool gate_judge(struct gate *gate, struct job *job, struct result *result);
 /* Asks if there is cause to, and spends a token that is good for one run. */
 bool gate_admit(struct gate *gate, struct result *result);
-/* For a file that bx itself would write on the request's behalf. */
+
+/* files.c: what bx itself reads and writes on the request's behalf. */
 bool gate_permits_writing(const struct gate *gate, const char *real);
+/* Whether the ceilings and the token that are known so far let a run read it. Without any, no. */
+bool gate_permits_reading(const struct gate *gate, const char *real);
+/* Takes out of an error about `settings` whatever could come from a file that the caller may not
+ * read. Returns false. */
+bool gate_withhold(const struct gate *gate, const struct settings *settings, struct error *error);
+/* Whether a message may quote what the request has under this key. */
+bool gate_may_quote(const struct gate *gate, enum key_id key);
+/* Finds the command's module, if it has one, before it is judged. */
+bool gate_find_module(struct gate *gate, const struct job *job, struct error *error);
+/* What that module is beyond a ceiling, or NULL. A token names its command itself. */
+const char *gate_module_excess(const struct gate *gate, const struct boundary *ceiling);
+/* Once the request has passed, gives the certificates and the secrets their real paths. */
+bool gate_resolve_files(struct gate *gate, const struct job *job, struct error *error);
 
 /* ceiling.c: narrows what the request has left at its defaults. */
 bool gate_narrow(struct gate *gate, struct result *result);

@@ -9,6 +9,15 @@ static const char *real_path(const struct boundary *request, const char *named)
     return real ? real : named;
 }
 
+/* Of a file that bx itself reads, which a link in the project may lead to. */
+static const char *real_file(const struct boundary *request, const char *named)
+{
+    struct job job = {.arena = request->settings.arena, .policy = &request->policy};
+    const char *path = path_expand_home(job.arena, named);
+    const char *real = path ? view_resolve_named(&job, path, &(struct error){0}) : NULL;
+    return real ? real : real_path(request, named);
+}
+
 static const char *pinned_text(const struct boundary *request, enum key_id key, struct value *value)
 {
     struct arena *arena = request->settings.arena;
@@ -29,10 +38,11 @@ static const char *pinned_text(const struct boundary *request, enum key_id key, 
         return text_format(arena, "%s:%s", value->first, real_path(request, value->second));
     if (key == KEY_SECRET_SOURCE && text_after(value->second, "file:"))
         value->second =
-            text_format(arena, "file:%s", real_path(request, text_after(value->second, "file:")));
-    bool path = (key == KEY_COPY_IN && !text_equal(value->text, "-")) ||
-                (key == KEY_CA_FILE && request->policy.ca_file);
-    return path ? real_path(request, value->text) : value->text;
+            text_format(arena, "file:%s", real_file(request, text_after(value->second, "file:")));
+    if (key == KEY_CA_FILE && request->policy.ca_file)
+        return real_file(request, value->text);
+    return key == KEY_COPY_IN && !text_equal(value->text, "-") ? real_path(request, value->text)
+                                                               : value->text;
 }
 
 const char *token_grants(const struct boundary *request)
@@ -64,16 +74,21 @@ bool token_settings(const struct token *token, struct settings *settings, struct
     return true;
 }
 
+static const char *path_in(enum key_id key, const struct value *value)
+{
+    if (key == KEY_SECRET_SOURCE)
+        return text_after(value->second, "file:") ? text_after(value->second, "file:") : "";
+    return key == KEY_COPY_OUT ? value->second : value->first ? value->first : value->text;
+}
+
 bool token_paths_hold(const struct settings *settings, struct error *error)
 {
     struct arena *arena = settings->arena;
-    const enum key_id with_paths[] = {KEY_WORKSPACE, KEY_RO,      KEY_RW,
-                                      KEY_SOCKET,    KEY_COPY_IN, KEY_COPY_OUT};
+    const enum key_id with_paths[] = {KEY_WORKSPACE, KEY_RO,       KEY_RW,      KEY_SOCKET,
+                                      KEY_COPY_IN,   KEY_COPY_OUT, KEY_CA_FILE, KEY_SECRET_SOURCE};
     for_each_in (key, with_paths) {
         for_each (value, &settings->of[*key]) {
-            const char *path = *key == KEY_COPY_OUT ? value->second
-                               : value->first       ? value->first
-                                                    : value->text;
+            const char *path = path_in(*key, value);
             if (*path == '/' && !path_exists(path))
                 path = path_parent(arena, path);
             const char *real = *path == '/' ? path_real(arena, path) : NULL;

@@ -27,13 +27,14 @@ static bool take_token(struct gate *gate, const char *given, struct result *resu
     return true;
 }
 
-/* A message that quoted it would show a line of any file that bx can read. */
-static bool withhold_profile(const char *profile, struct error *error)
+/* A caller that is bound by one token could otherwise take up any other that lies on the host. */
+static bool check_second_token(struct gate *gate, const char *given, struct result *result)
 {
-    if (!profile || !strchr(profile, '/') || text_after(error->message, "--"))
-        return false;
-    error_set(error, "%.400s is not a valid profile", profile);
-    return fail_advising(error, "`bx profile check` says why");
+    if (!gate->flags_only_tighten || !given || token_is_literal(given))
+        return true;
+    error_set(&result->error, "while BX_TOKEN is set, --token takes a token and not a file");
+    error_advise(&result->error, "pass the token itself, or unset BX_TOKEN");
+    return gate_deny(gate, result, "token", "malformed");
 }
 
 bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
@@ -48,18 +49,23 @@ bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
                                                   : NULL;
     /* Or `-e '*'` would hand it to the command. */
     unsetenv("BX_TOKEN");
+    gate->expects_token = token != NULL;
     if (!gate_find_ceilings(gate, &options->ceilings, error) ||
+        !check_second_token(gate, options->token, result) ||
         (token && !take_token(gate, token, result)))
         return false;
     gate->knows_bounds = true;
     if (!(token ? options_apply(options, options->profile, &request->settings, error)
                 : options_settle(options, &request->settings, error)))
-        return (token || gate->ceilings.count > 0) && withhold_profile(options->profile, error);
+        return (token || gate->ceilings.count > 0) &&
+               gate_withhold(gate, &request->settings, error);
     if (!gate_narrow(gate, result))
         return false;
     bool bounded = gate->ceilings.count > 0 || token || issuing;
     gate->has_policy = bounded ? boundary_resolve(request, error)
                                : settings_resolve(&request->settings, &request->policy, error);
+    if (!gate->has_policy && (token || gate->ceilings.count > 0))
+        return gate_withhold(gate, &request->settings, error);
     if (gate->has_policy && gate->rules.require_token && !token && !issuing) {
         error_set(error, "a token is required here");
         error_advise(error, "pass one with --token; see bx-gate(7)");

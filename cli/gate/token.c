@@ -146,19 +146,29 @@ static bool check(struct token *token, struct arena *arena, const char *text,
                   text_format(arena, "it ended at %s", units_moment(arena, token->expires, true)));
 }
 
+bool token_is_literal(const char *given)
+{
+    return text_after(given, "bx") && given[2] >= '0' && given[2] <= '9' && !strchr(given, '/') &&
+           !path_exists(given);
+}
+
 bool token_read(struct token *token, struct arena *arena, const char *given,
                 const struct strings *trusted, const char **fault, struct error *error)
 {
-    bool literal = text_after(given, "bx") && given[2] >= '0' && given[2] <= '9' &&
-                   !strchr(given, '/') && !path_exists(given);
-    auto_fd file = literal ? -1 : open(given, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    bool literal = token_is_literal(given);
+    struct error failure = {0};
+    auto_fd file = literal ? -1 : view_open_named(arena, given, &failure);
     const char *text = literal    ? given
                        : file < 0 ? NULL
                                   : fd_read_all(arena, file, LONGEST_TOKEN, NULL);
+    /* The name is not repeated: it may be a token with a mistake in it. */
+    int number = file < 0 ? failure.number : errno;
     if (!text)
         return refuse(fault, "malformed", error,
                       text_format(arena, "it is neither a token nor a file that can be read: %s",
-                                  strerror(errno)));
+                                  number == EXDEV
+                                      ? "a symbolic link inside the project leads out of it"
+                                      : strerror(number)));
     return check(token, arena, text_trim(arena, text, strlen(text)), trusted, fault, error);
 }
 

@@ -24,6 +24,7 @@ const char *token_sign(struct token *token, struct arena *arena, struct error *e
  */
 bool token_read(struct token *token, struct arena *arena, const char *given,
                 const struct strings *trusted, const char **fault, struct error *error);
+bool token_is_literal(const char *given);
 /* The fault, if it is not for this command. */
 const char *token_covers(const struct token *token, const char *const *argv, struct error *error);
 bool token_is_spent(const struct token *token, struct arena *arena);

@@ -1,6 +1,7 @@
 /* The client's roots take away from what the server's options grant, and never add to it. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/jail/view/classify.h"
 #include "cli/mcp/mcp.h"
 
 #include <fcntl.h>
@@ -115,7 +116,9 @@ static void narrow_grant(const struct narrowing *narrowing, const struct view_mo
             if (target && other != mount && path_below(target, other->target) &&
                 path_below(other->target, mount->target))
                 target = NULL;
-        if (target && !touches_mask(narrowing->view, *root, true))
+        /* A grant of a rewritten file itself would show it as it is on the host. */
+        if (target && !touches_mask(narrowing->view, *root, true) &&
+            !view_stand_in(narrowing->view, mount->source, *root))
             add(narrowing, frozen ? "--ro" : option, text_format(arena, "%s:%s", *root, target));
     }
 }

@@ -69,7 +69,7 @@ static bool is_git_data(const char *const *names)
     return text_in_list(names[0], GIT_DATA, ' ');
 }
 
-static bool name_runs_code(const char *relative)
+bool path_runs_code(const char *relative)
 {
     auto_arena arena = {0};
     struct strings names = lower_case_names(&arena, relative);
@@ -100,38 +100,97 @@ static bool configures_bare_repository(const struct tree_reader *tree, const cha
     return file >= 0 || errno == EACCES || lstat(head, &info) == 0;
 }
 
-/* Anything but a directory also takes the place of whatever is masked below it. */
+/* Anything but a directory also takes the place of whatever is masked below it. A frozen place that
+ * holds `chosen` is passed over. */
 static enum path_guard guard_by_masks(const struct view *view, const char *host_path,
-                                      bool directory)
+                                      bool directory, const char *chosen)
 {
     for_each (mask, &view->masks) {
         const char *inside = path_below(host_path, mask->path);
-        if (mask->kind == MASK_FREEZE && inside && text_ends_with(inside, ".sample"))
+        if (!inside && (directory || !path_below(mask->path, host_path)))
             continue;
-        if (inside || (!directory && path_below(mask->path, host_path)))
-            return mask->kind == MASK_FREEZE ? PATH_RUNS_CODE : PATH_HIDDEN;
+        if (mask->kind != MASK_FREEZE)
+            return PATH_HIDDEN;
+        bool sample = inside && text_ends_with(inside, ".sample") &&
+                      text_equal(path_name(mask->path), "hooks");
+        if (!sample && !(chosen && path_below(chosen, mask->path)))
+            return PATH_RUNS_CODE;
     }
     return PATH_UNGUARDED;
+}
+
+/* The part of a path whose names count. */
+static const char *name_in_project(const struct view *view, struct arena *arena,
+                                   const char *host_path)
+{
+    const char *in_workspace = view->workspace ? path_below(host_path, view->workspace) : NULL;
+    const char *in_git_dir = view->git_dir ? path_below(host_path, view->git_dir) : NULL;
+    return in_workspace ? in_workspace
+           : in_git_dir ? path_join(arena, ".git", in_git_dir)
+                        : host_path;
+}
+
+/* `chosen` is a guarded directory above `host_path` that the user has named, or NULL. */
+static enum path_guard guard_of(const struct view *view, const struct tree_reader *tree,
+                                const char *host_path, mode_t mode, const char *chosen)
+{
+    auto_arena arena = {0};
+    const char *name =
+        chosen ? path_below(host_path, chosen) : name_in_project(view, &arena, host_path);
+    if (view_is_own_path(view, host_path) || path_runs_code(name) ||
+        (S_ISLNK(mode) && path_is_in_git_directory(name)) ||
+        configures_bare_repository(tree, host_path, mode))
+        return PATH_RUNS_CODE;
+    enum path_guard guard = guard_by_masks(view, host_path, S_ISDIR(mode), chosen);
+    const char *in_workspace = view->workspace ? path_below(host_path, view->workspace) : NULL;
+    if (!guard && in_workspace && patterns_hide(view->hide, tree, view->workspace, in_workspace))
+        return PATH_HIDDEN;
+    return guard;
 }
 
 enum path_guard view_guard_of_change(const struct view *view, const struct tree_reader *tree,
                                      const char *host_path, mode_t old_mode, mode_t new_mode)
 {
-    auto_arena arena = {0};
     /* A new directory does nothing. What is put in it is judged by itself. */
-    if (!old_mode && S_ISDIR(new_mode))
-        return PATH_UNGUARDED;
-    const char *in_workspace = view->workspace ? path_below(host_path, view->workspace) : NULL;
-    const char *in_git_dir = view->git_dir ? path_below(host_path, view->git_dir) : NULL;
-    const char *relative = in_workspace ? in_workspace
-                           : in_git_dir ? path_join(&arena, ".git", in_git_dir)
-                                        : host_path;
-    if (view_is_own_path(view, host_path) || name_runs_code(relative) ||
-        (S_ISLNK(new_mode) && path_is_in_git_directory(relative)) ||
-        configures_bare_repository(tree, host_path, new_mode))
-        return PATH_RUNS_CODE;
-    enum path_guard guard = guard_by_masks(view, host_path, S_ISDIR(new_mode));
-    if (!guard && in_workspace && patterns_hide(view->hide, tree, view->workspace, in_workspace))
-        return PATH_HIDDEN;
-    return guard;
+    return !old_mode && S_ISDIR(new_mode) ? PATH_UNGUARDED
+                                          : guard_of(view, tree, host_path, new_mode, NULL);
+}
+
+enum path_guard view_guard_of_copy(const struct view *view, const struct tree_reader *tree,
+                                   const char *destination, const char *host_path, mode_t mode)
+{
+    auto_arena arena = {0};
+    /* A copy makes directories, and never replaces or changes one. */
+    if (S_ISDIR(mode))
+        return view_is_own_path(view, host_path) ? PATH_RUNS_CODE : PATH_UNGUARDED;
+    bool chosen = path_runs_code(name_in_project(view, &arena, destination));
+    return guard_of(view, tree, host_path, mode, chosen ? destination : NULL);
+}
+
+const struct view_mask *view_stand_in(const struct view *view, const char *top,
+                                      const char *host_path)
+{
+    const struct view_mask *found = NULL;
+    for_each (mask, &view->masks)
+        if (mask->kind > (found ? found->kind : MASK_FREEZE) && path_below(host_path, mask->path) &&
+            path_below(mask->path, top))
+            found = mask;
+    return found;
+}
+
+bool view_lets_in(const struct view *view, const char *source, const char *host_path,
+                  const char **content)
+{
+    const char *relative = path_below(host_path, source);
+    *content = NULL;
+    for_each (mask, &view->masks) {
+        if (mask->kind == MASK_FREEZE || !text_equal(mask->path, host_path))
+            continue;
+        /* To name a hidden file is to ask for it, as it is with a mount. */
+        if (mask->kind != MASK_REPLACE && *relative)
+            return false;
+        *content = *content ? *content : mask->content;
+    }
+    return !view_is_own_path(view, host_path) &&
+           !patterns_hide(view->hide, &host_tree, source, relative);
 }

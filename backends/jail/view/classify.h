@@ -28,3 +28,31 @@ bool view_of_project(struct view *view, struct arena *arena, const char *workspa
                      const struct strings *hide, struct error *error);
 
 bool path_is_in_git_directory(const char *relative);
+
+/* Mounts. */
+
+/* The mask that puts something else in the place of `host_path`, in a tree that is shown from `top`
+ * on; or NULL. */
+const struct view_mask *view_stand_in(const struct view *view, const char *top,
+                                      const char *host_path);
+
+/* Copies. Their sources and destinations need masks that no mount does, so the questions below are
+ * put to a duplicate of the view that has been given them. */
+
+struct view view_duplicate(const struct view *view);
+/* With `nested`, the masks of every repository below a source, which takes a walk of it. */
+bool view_protect_input(struct view *view, const char *source, bool nested, struct error *error);
+bool view_protect_output(struct view *view, const char *destination, bool nested,
+                         struct error *error);
+/* The masks that a directory would have as the workspace. */
+bool view_protect_directory(struct view *view, const char *directory, struct error *error);
+
+/* Whether `host_path`, which is `source` or lies below it, may be copied in. `*content` is set to
+ * the text that it has inside if it is rewritten, and otherwise to NULL. */
+bool view_lets_in(const struct view *view, const char *source, const char *host_path,
+                  const char **content);
+/* As view_guard_of_change, for a file that is copied out to `host_path`, below `destination`. */
+enum path_guard view_guard_of_copy(const struct view *view, const struct tree_reader *tree,
+                                   const char *destination, const char *host_path, mode_t mode);
+/* Whether a path in a project is guarded for its name alone. */
+bool path_runs_code(const char *relative);

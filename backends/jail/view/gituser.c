@@ -4,9 +4,7 @@
 #include "backends/jail/view/gitconfig.h"
 #include "backends/jail/view/parts.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 
 #define IGNORE_FILE "/etc/git/ignore"
@@ -21,6 +19,7 @@ static const char *const carried[] = {
 
 struct user_config {
     struct arena *arena;
+    const struct view *view;
     const char *git_dir;
     struct git_entries entries;
     const char *ignore_file;
@@ -48,7 +47,7 @@ static bool condition_holds(const struct user_config *user, const char *conditio
 static void read_config(struct user_config *user, const char *path, int depth)
 {
     const char *text = path && depth <= GIT_INCLUDE_DEPTH
-                           ? file_read(user->arena, AT_FDCWD, path, GIT_CONFIG_LIMIT)
+                           ? read_within_view(user->view, NULL, path, GIT_CONFIG_LIMIT)
                            : NULL;
     struct git_entries entries = git_config_parse(user->arena, text ? text : "");
     for_each (entry, &entries) {
@@ -119,8 +118,7 @@ void plan_git_disguise(struct view *view, const struct repository *repository,
     struct view_file *files = arena_alloc(arena, (COUNT_OF(names) + 1) * sizeof *files);
     struct view_file *next = files;
     for_each_in (name, names) {
-        auto_fd file = fd_open(AT_FDCWD, path_join(arena, info, *name), O_RDONLY | O_NONBLOCK,
-                               RESOLVE_NO_SYMLINKS);
+        auto_fd file = host_tree.open(&host_tree, path_join(arena, info, *name));
         const char *own = file < 0 ? NULL : fd_read_all(arena, file, GIT_CONFIG_LIMIT, NULL);
         if (name - names < 2)
             own = text_format(arena, "%s\n%s", own ? own : "",
@@ -134,7 +132,7 @@ void plan_git_disguise(struct view *view, const struct repository *repository,
 void plan_git_user(struct view *view, const struct repository *repository,
                    const struct strings *hidden)
 {
-    struct user_config user = {.arena = view->arena, .git_dir = repository->git_dir};
+    struct user_config user = {.arena = view->arena, .view = view, .git_dir = repository->git_dir};
     user.ignore_file = path_in_user_directory(view->arena, USER_CONFIG, "git/ignore");
     read_identity(&user);
     /* Owners and inode numbers differ inside, and git would read every file again for that. */
@@ -143,7 +141,7 @@ void plan_git_user(struct view *view, const struct repository *repository,
 
     struct builder ignored = {.arena = view->arena};
     const char *own = user.ignore_file && *user.ignore_file == '/'
-                          ? file_read(view->arena, AT_FDCWD, user.ignore_file, GIT_CONFIG_LIMIT)
+                          ? read_within_view(view, NULL, user.ignore_file, GIT_CONFIG_LIMIT)
                           : NULL;
     if (own)
         builder_format(&ignored, "%s\n", own);

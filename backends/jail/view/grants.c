@@ -1,53 +1,11 @@
 /* Turns the grants that the user named into mounts, and refuses those that cannot be honoured. */
+#include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/jail/engine.h"
 #include "backends/jail/view/parts.h"
 
-#include <errno.h>
-#include <fcntl.h>
-
 /* The version of the layout of kept caches is part of their path. */
 #define CACHE_STORE "bx/caches/v1"
-
-static bool in_project(const struct view *view, const char *directory)
-{
-    return (view->workspace && path_below(directory, view->workspace)) ||
-           (view->host_cwd && path_below(directory, view->host_cwd) &&
-            is_project(view, view->host_cwd));
-}
-
-/* realpath(3), except that it follows no link in the project: one that came with it, or that an
- * earlier run left there, could point a grant anywhere. Links elsewhere are the user's own.
- * Checking and resolving are one walk, so that nothing can be swapped in between. */
-const char *resolve_links(const struct view *view, const char *absolute, struct error *error)
-{
-    struct arena *arena = view->arena;
-    const char *reached = "/";
-    int links = 0;
-    for (const char *rest = absolute; *(rest += strspn(rest, "/"));) {
-        size_t length = strcspn(rest, "/");
-        const char *next =
-            path_clean(arena, path_join(arena, reached, text_copy(arena, rest, length)));
-        const char *link = path_link_target(arena, AT_FDCWD, next);
-        rest += length;
-        if (!link && errno == EINVAL) {
-            reached = next;
-        } else if (!link || ++links > MOST_LINKS) {
-            errno = link ? ELOOP : errno;
-            error_set_errno(error, "%s", absolute);
-            return NULL;
-        } else if (in_project(view, reached)) {
-            error_set(error, "%s is a symbolic link inside the project", next);
-            error_advise(error, "if you mean %s, name it directly",
-                         path_clean(arena, path_join(arena, reached, link)));
-            return NULL;
-        } else {
-            rest = text_format(arena, "%s%s", link, rest);
-            reached = *link == '/' ? "/" : reached;
-        }
-    }
-    return reached;
-}
 
 bool resolve_source(const struct view *view, const char *named, struct view_mount *mount,
                     struct error *error)
@@ -70,23 +28,39 @@ bool resolve_source(const struct view *view, const char *named, struct view_moun
     if (strings_contain(&view->secret_files, real))
         return fail(error, "%s holds a secret, which is never to enter the sandbox", real);
     mount->source = real;
+    mount->named = named;
     mount->target = path_clean(view->arena, absolute);
     mount->as_owner = true;
     return true;
 }
 
-static const char *if_judged(const struct view *view, const char *real, struct error *error)
+void view_pin(struct view *view, const char *named, const char *real)
 {
-    if (!real || !view->assessed || strings_contain(&view->assessed->carried, real))
+    struct view_pin pin = {.named = named, .real = real};
+    if (lstat(real, &pin.info) < 0)
+        pin.info = (struct stat){0};
+    vector_push(view->arena, &view->pins, pin);
+}
+
+static const char *if_judged(const struct view *view, const char *named, const char *real,
+                             struct error *error)
+{
+    struct stat info;
+    if (!real || !view->assessed)
         return real;
-    error_set(error, "it has come to lead to %s since the run was judged", real);
+    for_each (pin, &view->assessed->pins)
+        if (text_equal(pin->named, named) && text_equal(pin->real, real) &&
+            (!pin->info.st_mode || lstat(real, &info) < 0 || same_file(&info, &pin->info)))
+            return real;
+    error_set(error, "it has come to lead to another file, %s, since the run was judged", real);
     return NULL;
 }
 
 const char *view_resolve_input(const struct view *view, const char *named, struct error *error)
 {
     struct view_mount mount;
-    return resolve_source(view, named, &mount, error) ? if_judged(view, mount.source, error) : NULL;
+    return resolve_source(view, named, &mount, error) ? if_judged(view, named, mount.source, error)
+                                                      : NULL;
 }
 
 const char *view_resolve_destination(const struct view *view, const char *named,
@@ -104,8 +78,9 @@ const char *view_resolve_destination(const struct view *view, const char *named,
     const char *path =
         parent ? path_clean(arena, path_join(arena, parent, path_name(absolute))) : NULL;
     struct stat info;
-    return if_judged(
-        view, path && lstat(path, &info) == 0 ? resolve_links(view, path, error) : path, error);
+    return if_judged(view, named,
+                     path && lstat(path, &info) == 0 ? resolve_links(view, path, error) : path,
+                     error);
 }
 
 static bool resolve_cache(struct view *view, const char *name, struct view_mount *mount,

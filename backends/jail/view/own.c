@@ -82,8 +82,8 @@ static void mask_output_file(struct view *view, int stream)
     if (fstat(stream, &info) < 0 || !S_ISREG(info.st_mode))
         return;
     const char *path = path_link_target(view->arena, AT_FDCWD, fd_name(stream).path);
-    const char *content = path && view_locate(view, path)
-                              ? file_read(view->arena, AT_FDCWD, path, LARGEST_SNAPSHOT)
+    const char *content = path && view_locate(view, path) && !view_stand_in(view, "/", path)
+                              ? read_within_view(view, NULL, path, LARGEST_SNAPSHOT)
                               : NULL;
     if (content && (off_t)strlen(content) >= info.st_size)
         view_add_mask(view, MASK_REPLACE, path, content);
@@ -107,8 +107,6 @@ void mask_own_files(struct view *view, const struct job *job)
         view_add_mask(view, MASK_HIDE, *own, NULL);
     for (int stream = STDOUT_FILENO; job->stream && stream <= STDERR_FILENO; stream++)
         mask_output_file(view, stream);
-    for_each (file, &view->secret_files)
-        view_add_mask(view, MASK_HIDE, *file, NULL);
     if (job->result_file)
         view_add_mask(view, MASK_FREEZE, job->result_file, NULL);
 }

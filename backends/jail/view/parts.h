@@ -4,6 +4,8 @@
 #include "backends/jail/view/classify.h"
 
 /* view.c */
+/* Starts a view with only the current directory and the home directory. */
+void view_begin(struct view *view, const struct job *job);
 void view_add_mask(struct view *view, enum mask_kind kind, const char *path, const char *content);
 /* Where a host path goes by default: below /work if it is in the workspace, else unchanged. */
 const char *view_default_target(const struct view *view, const char *host_path);
@@ -22,13 +24,10 @@ bool is_system_path(const char *path);
 
 /* workspace.c */
 bool plan_workspace(struct view *view, struct error *error);
-bool is_project(const struct view *view, const char *directory);
 enum mount_kind workspace_mount_kind(const struct policy *policy);
 
 /* grants.c */
 bool plan_grants(struct view *view, struct error *error);
-/* realpath(3), except that it follows no link in the project. */
-const char *resolve_links(const struct view *view, const char *absolute, struct error *error);
 /* Resolves a path that the user named into the source of a mount, and its default target. */
 bool resolve_source(const struct view *view, const char *named, struct view_mount *mount,
                     struct error *error);
@@ -48,14 +47,32 @@ bool patterns_hide(const struct hide_patterns *patterns, const struct tree_reade
 
 /* repository.c */
 struct repository {
+    const char *root;
     const char *git_dir;    /* NULL if the directory is not the root of a repository */
     const char *common_dir; /* differs in a linked worktree */
 };
+bool is_git_directory(struct arena *arena, const char *path);
+/* A mount without a target stands for a directory that is reached in another way. */
 bool plan_repository(struct view *view, const struct view_mount *mount, struct repository *found,
                      struct error *error);
 /* Whether the index may list the file `relative`, or files below it. */
 bool repository_may_track(struct view *view, const struct repository *repository,
                           const char *relative, bool directory);
+
+/* links.c: `repository` counts as a part of the project, and may be NULL. */
+/* realpath(3), except that it follows no link in the project. */
+const char *resolve_links(const struct view *view, const char *absolute, struct error *error);
+/* It follows them, but fails with EXDEV if they end outside the project and the grants. */
+const char *resolve_within_view(const struct view *view, const struct repository *repository,
+                                const char *absolute);
+/* A regular file that is found in that way. Nothing else is ever opened. These leave errno set. */
+int open_within_view(const struct view *view, const struct repository *repository,
+                     const char *path);
+const char *read_within_view(const struct view *view, const struct repository *repository,
+                             const char *path, size_t limit);
+
+/* protect.c */
+bool protect_grants(struct view *view, struct error *error);
 
 /* gituser.c: `hidden` holds paths relative to the workspace. */
 void plan_git_user(struct view *view, const struct repository *repository,

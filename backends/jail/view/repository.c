@@ -12,15 +12,24 @@
 /* Where a git directory goes when its own path lies under /work. */
 #define DISPLACED_GIT_DIR "/run/git"
 
+/* As githooks(5) lists them. */
+#define HOOK_NAMES                                                                                 \
+    "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit "                   \
+    "prepare-commit-msg "                                                                          \
+    "commit-msg post-commit pre-rebase post-checkout post-merge pre-push pre-receive update "      \
+    "proc-receive post-receive post-update reference-transaction push-to-checkout pre-auto-gc "    \
+    "post-rewrite sendemail-validate fsmonitor-watchman p4-changelist p4-prepare-changelist "      \
+    "p4-post-changelist p4-pre-submit post-index-change"
+
 enum { DEEPEST_MODULE = 16, MOST_CONFIGS = 4096, SMALL_INDEX = 256 << 10 };
 
 struct guard {
     struct view *view;
-    const char *root;
+    struct repository repository;
     const char *moved_git_dir; /* a submodule's, whose core.worktree would mislead git inside */
-    const char *own_git_dir;
-    struct strings configs; /* those that have been read, or tried */
-    const char *excess;     /* why a part of the repository is left unguarded */
+    bool changeable;           /* the project can be changed on the host, now or by being applied */
+    struct strings configs;    /* those that have been read, or tried */
+    const char *excess;        /* why a part of the repository is left unguarded */
 };
 
 /* Both the name and, if it is a link, what it leads to. */
@@ -66,15 +75,32 @@ static bool admit_config(struct guard *guard, const char *path, int depth)
     return !guard->excess;
 }
 
+/* `link` leads out of the view, to `config`. That is not read, so it is hidden in case a toolchain
+ * or a system directory holds it. The links to it must not be replaced. */
+static void leave_unread(struct guard *guard, const char *link, const char *config)
+{
+    struct view *view = guard->view;
+    struct stat info;
+    const char *real = path_real(view->arena, config);
+    freeze(view, "/", link);
+    if (!real || stat(real, &info) < 0 || !S_ISREG(info.st_mode))
+        return;
+    view_add_mask(view, MASK_HIDE, real, NULL);
+    if (guard->changeable)
+        view->unread_config = link;
+}
+
 static void guard_config(struct guard *guard, const char *path, int depth)
 {
     struct view *view = guard->view;
     struct arena *arena = view->arena;
     if (!path_exists(path) || !admit_config(guard, path, depth))
         return;
-    const char *text = file_read(arena, AT_FDCWD, path, GIT_CONFIG_LIMIT);
+    const char *text = read_within_view(view, &guard->repository, path, GIT_CONFIG_LIMIT);
     if (!text && errno == EFBIG)
         guard->excess = "a configuration file larger than 1Mi";
+    else if (!text && errno == EXDEV)
+        leave_unread(guard, path, path);
     if (!text)
         return;
     struct git_entries entries = git_config_parse(arena, text);
@@ -89,7 +115,7 @@ static void guard_config(struct guard *guard, const char *path, int depth)
             /* husky points this at generated stubs, which run the scripts one level up. */
             const char *hooks = path_expand_home(arena, entry->value);
             if (hooks)
-                freeze(view, guard->root,
+                freeze(view, guard->repository.root,
                        text_ends_with(hooks, "/_") ? path_parent(arena, hooks) : hooks);
         }
     }
@@ -106,24 +132,37 @@ static void guard_config(struct guard *guard, const char *path, int depth)
 }
 
 /* Hooks are often links to scripts that are kept with the sources. */
-static void freeze_hooks(struct view *view, const char *git_dir)
+static void freeze_hooks(struct guard *guard, const char *git_dir)
 {
+    struct view *view = guard->view;
+    if (!view->guards_host)
+        return;
     const char *hooks = path_join(view->arena, git_dir, "hooks");
-    auto_dir dir = view->guards_host ? opendir(hooks) : NULL;
+    const char *real = resolve_within_view(view, &guard->repository, hooks);
+    /* A directory outside the view is not opened, but asked for each name that git would run. */
+    struct strings names = text_split(view->arena, !real && errno == EXDEV ? HOOK_NAMES : "", " ");
+    auto_dir dir = real ? dir_open(AT_FDCWD, real) : NULL;
     freeze(view, git_dir, "hooks");
     for (const struct dirent *entry; dir && (entry = dir_next(dir));)
         if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
             freeze(view, hooks, entry->d_name);
+    for_each (name, &names)
+        if (path_link_target(view->arena, AT_FDCWD, path_join(view->arena, hooks, *name)))
+            freeze(view, hooks, *name);
 }
 
 /* The real path that a one-line file of git's names, relative to `base`. */
-static const char *read_pointer(struct arena *arena, const char *base, const char *file,
+static const char *read_pointer(const struct guard *guard, const char *base, const char *file,
                                 const char *prefix)
 {
-    const char *text = file_read(arena, AT_FDCWD, path_join(arena, base, file), PATH_MAX);
+    struct arena *arena = guard->view->arena;
+    const char *text =
+        read_within_view(guard->view, &guard->repository, path_join(arena, base, file), PATH_MAX);
     const char *named = text ? text_after(text, prefix) : NULL;
-    return named ? path_real(arena, path_join(arena, base, text_trim(arena, named, strlen(named))))
-                 : NULL;
+    return named
+               ? resolve_within_view(guard->view, &guard->repository,
+                                     path_join(arena, base, text_trim(arena, named, strlen(named))))
+               : NULL;
 }
 
 static void guard_git_dir(struct guard *guard, const char *git_dir, int depth);
@@ -151,15 +190,15 @@ static void guard_git_dir(struct guard *guard, const char *git_dir, int depth)
     struct view *view = guard->view;
     guard_config(guard, path_join(view->arena, git_dir, "config"), 0);
     guard_config(guard, path_join(view->arena, git_dir, "config.worktree"), 0);
-    freeze_hooks(view, git_dir);
+    freeze_hooks(guard, git_dir);
     freeze(view, git_dir, "commondir");
     freeze(view, git_dir, "gitdir");
     /* Another worktree is out of sight, so `git worktree prune` would take it for gone. */
     if (view->writes_host &&
         text_equal(path_name(path_parent(view->arena, git_dir)), "worktrees") &&
-        !text_equal(git_dir, guard->own_git_dir)) {
-        const char *tree = read_pointer(view->arena, git_dir, "gitdir", "");
-        if (tree && view->aliased && path_below(tree, guard->root))
+        !text_equal(git_dir, guard->repository.git_dir)) {
+        const char *tree = read_pointer(guard, git_dir, "gitdir", "");
+        if (tree && view->aliased && path_below(tree, guard->repository.root))
             freeze(view, "/", tree);
         else
             freeze(view, "/", git_dir);
@@ -168,10 +207,11 @@ static void guard_git_dir(struct guard *guard, const char *git_dir, int depth)
     guard_git_dirs_in(guard, path_join(view->arena, git_dir, "worktrees"), depth);
 }
 
-static bool is_submodule_of(struct arena *arena, const char *git_dir, const char *root)
+static bool is_submodule_of(const struct guard *guard, const char *git_dir, const char *root)
 {
-    const char *text =
-        file_read(arena, AT_FDCWD, path_join(arena, git_dir, "config"), GIT_CONFIG_LIMIT);
+    struct arena *arena = guard->view->arena;
+    const char *text = read_within_view(guard->view, &guard->repository,
+                                        path_join(arena, git_dir, "config"), GIT_CONFIG_LIMIT);
     struct git_entries entries = git_config_parse(arena, text ? text : "");
     for_each (entry, &entries) {
         if (!git_entry_is(entry, "core.worktree") || !entry->value)
@@ -184,20 +224,22 @@ static bool is_submodule_of(struct arena *arena, const char *git_dir, const char
 
 /* A .git file is the project's to write, so it is believed only if the directory that it names
  * points back at this project. */
-static struct repository follow_git_file(struct arena *arena, const char *root)
+static struct repository follow_git_file(const struct guard *guard)
 {
-    const char *git_dir = read_pointer(arena, root, ".git", "gitdir:");
+    struct arena *arena = guard->view->arena;
+    const char *root = guard->repository.root;
+    const char *git_dir = read_pointer(guard, root, ".git", "gitdir:");
     if (!git_dir)
-        return (struct repository){0};
-    const char *back = read_pointer(arena, git_dir, "gitdir", "");
+        return (struct repository){.root = root};
+    const char *back = read_pointer(guard, git_dir, "gitdir", "");
     const char *worktrees = path_parent(arena, git_dir);
     if (back && text_equal(back, path_join(arena, root, ".git")) &&
         text_equal(path_name(worktrees), "worktrees") &&
         path_exists(text_format(arena, "%s/../objects", worktrees)))
-        return (struct repository){git_dir, path_parent(arena, worktrees)};
-    if (path_below(git_dir, root) || is_submodule_of(arena, git_dir, root))
-        return (struct repository){git_dir, git_dir};
-    return (struct repository){0};
+        return (struct repository){root, git_dir, path_parent(arena, worktrees)};
+    if (path_below(git_dir, root) || is_submodule_of(guard, git_dir, root))
+        return (struct repository){root, git_dir, git_dir};
+    return (struct repository){.root = root};
 }
 
 /* Mounts the git directory of a linked worktree or a submodule, in the workspace's own mode. */
@@ -219,13 +261,22 @@ static void mount_git_dir(struct view *view, const struct repository *repository
                   text_format(arena, "gitdir: %s\n", inside));
 }
 
+bool is_git_directory(struct arena *arena, const char *path)
+{
+    return path_exists(path_join(arena, path, "HEAD")) &&
+           path_exists(path_join(arena, path, "objects"));
+}
+
 bool plan_repository(struct view *view, const struct view_mount *mount, struct repository *found,
                      struct error *error)
 {
     const char *root = mount->source;
     const char *dot_git = path_join(view->arena, root, ".git");
-    struct guard guard = {.view = view, .root = root};
-    struct repository repository = {0};
+    struct guard guard = {.view = view,
+                          .repository.root = root,
+                          .changeable =
+                              mount->kind == MOUNT_RW || (mount->workspace && view->policy->keep)};
+    struct repository repository = {.root = root};
     struct stat info;
     freeze(view, root, ".envrc");
     /* Changes that are carried out afterwards are judged by their names, and by where these lead.
@@ -238,24 +289,28 @@ bool plan_repository(struct view *view, const struct view_mount *mount, struct r
             freeze(view, root, *name);
     if (lstat(dot_git, &info) < 0) {
         /* The grant may be a git directory itself. */
-        if (path_exists(path_join(view->arena, root, "HEAD")) &&
-            path_exists(path_join(view->arena, root, "objects")))
+        if (is_git_directory(view->arena, root))
             repository.git_dir = repository.common_dir = root;
     } else if (S_ISDIR(info.st_mode)) {
         repository.git_dir = repository.common_dir = dot_git;
     } else if (S_ISLNK(info.st_mode)) {
-        repository.git_dir = repository.common_dir = path_real(view->arena, dot_git);
+        repository.git_dir = repository.common_dir =
+            resolve_within_view(view, &repository, dot_git);
+        if (!repository.git_dir && errno == EXDEV)
+            leave_unread(&guard, dot_git, path_join(view->arena, dot_git, "config"));
         view_add_mask(view, MASK_FREEZE, dot_git, NULL);
     } else {
-        repository = follow_git_file(view->arena, root);
+        repository = follow_git_file(&guard);
         if (repository.git_dir && mount->workspace) {
             mount_git_dir(view, &repository);
             guard.moved_git_dir = repository.git_dir;
         }
         freeze(view, root, ".git");
     }
-    guard.own_git_dir = repository.git_dir;
-    if (repository.common_dir)
+    guard.repository = repository;
+    /* Seen from another of its worktrees, the workspace's own would be frozen. */
+    if (repository.common_dir &&
+        (mount->target || !view->git_dir || !text_equal(repository.common_dir, view->git_dir)))
         guard_git_dir(&guard, repository.common_dir, 0);
     *found = repository;
     if (!guard.excess)
@@ -270,7 +325,7 @@ bool repository_may_track(struct view *view, const struct repository *repository
                           const char *relative, bool directory)
 {
     const char *path = path_join(view->arena, repository->git_dir, "index");
-    auto_fd fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    auto_fd fd = open_within_view(view, repository, path);
     struct stat info;
     if (fd < 0 || fstat(fd, &info) < 0 || info.st_size < 12)
         return false;

@@ -1,32 +1,41 @@
 /* Under tool rules nothing in the workspace can be run, but for the files that the rules name. */
+#include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/jail/view/parts.h"
 
-#include <glob.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+
+/* As glob(3) would, but it lists no directory outside the workspace. */
+static void expand(const struct view *view, const char *path, const char *const *names,
+                   struct strings *found)
+{
+    struct stat info;
+    const char *real = resolve_within_view(view, NULL, path);
+    if (!real || !path_below(real, view->workspace) || view_stand_in(view, "/", real))
+        return;
+    if (!*names) {
+        if (stat(real, &info) == 0 && S_ISREG(info.st_mode))
+            vector_push(view->arena, found, real);
+    } else if (!strpbrk(*names, "*?[\\")) {
+        expand(view, path_join(view->arena, real, *names), names + 1, found);
+    } else {
+        auto_dir dir = dir_open(AT_FDCWD, real);
+        for (const struct dirent *entry; dir && (entry = dir_next(dir));)
+            if (fnmatch(*names, entry->d_name, FNM_PERIOD) == 0)
+                expand(view, path_join(view->arena, real, entry->d_name), names + 1, found);
+    }
+}
 
 /* `pattern` is a path inside. */
 static void add_matches(const struct view *view, const char *pattern, struct strings *found)
 {
-    struct builder host = {.arena = view->arena};
     const char *relative = path_below(pattern, WORK_DIRECTORY);
-    glob_t matches;
-    if (!relative && !(view->aliased && (relative = path_below(pattern, view->workspace))))
-        return;
-    for (const char *at = view->workspace; *at; at++)
-        builder_format(&host, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-    if (glob(path_join(view->arena, host.data, relative), 0, NULL, &matches) != 0)
-        return;
-    for (size_t i = 0; i < matches.gl_pathc; i++) {
-        const char *real = path_real(view->arena, matches.gl_pathv[i]);
-        struct stat info;
-        bool hidden = false;
-        for_each (mask, &view->masks)
-            hidden |= real && mask->kind != MASK_FREEZE && path_below(real, mask->path);
-        if (real && !hidden && path_below(real, view->workspace) && stat(real, &info) == 0 &&
-            S_ISREG(info.st_mode))
-            vector_push(view->arena, found, real);
-    }
-    globfree(&matches);
+    if (!relative && view->aliased)
+        relative = path_below(pattern, view->workspace);
+    struct strings names = text_split(view->arena, relative ? relative : "", "/");
+    if (names.count > 0)
+        expand(view, view->workspace, names.items, found);
 }
 
 static struct strings files_of(const struct view *view, const struct strings *programs)

@@ -1,9 +1,7 @@
 /* Finds the toolchains on the caller's PATH, so that `python3` inside is the one outside. */
-#include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/jail/view/parts.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 
 /* A PATH entry at or below `directory` shows `shown` (relative to it), and the `companions`.
@@ -104,9 +102,20 @@ static const char *add_tool_mount(struct view *view, const char *path)
     return S_ISDIR(mount.info.st_mode) ? mount.source : NULL;
 }
 
+/* The real path of a toolchain that a grant shows already, or NULL. */
+static const char *granted_source(const struct view *view, const char *path)
+{
+    for_each (mount, &view->mounts)
+        if (path && mount->named && !mount->workspace && is_granted(view, path) &&
+            path_below(path, mount->target))
+            return path_is_directory(path) ? path_real(view->arena, path) : NULL;
+    return NULL;
+}
+
 static bool show(struct view *view, const char *path, struct error *error)
 {
     const char *source = add_tool_mount(view, path);
+    source = source ? source : granted_source(view, path);
     if (!source || text_in_list(path_name(source), "bin store", ' '))
         return true;
     struct strings patterns = {.items = (const char **)credential_patterns,
@@ -161,7 +170,7 @@ static bool show_toolchain_of(struct search *search, const char *bin, bool throu
             return false;
         search->homes[i] = NULL;
     }
-    if (known || already_shown(view, bin))
+    if (known || (already_shown(view, bin) && !granted_source(view, bin)))
         return true;
     const char *in_opt = path_below(bin, "/opt");
     if (in_opt && *in_opt && !through_link)
@@ -203,7 +212,7 @@ static const char *show_path_entry(struct search *search, const char *entry)
 static void pass_mise_versions(struct view *view)
 {
     const char *path = path_in_user_directory(view->arena, USER_CONFIG, "mise/config.toml");
-    const char *config = path ? file_read(view->arena, AT_FDCWD, path, 1U << 20) : NULL;
+    const char *config = path ? read_within_view(view, NULL, path, 1U << 20) : NULL;
     const char *tools = config ? strstr(config, "[tools]") : NULL;
     if (!tools)
         return;

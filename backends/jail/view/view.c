@@ -1,8 +1,10 @@
 /* Puts the parts of the view together, in the order in which they depend on each other. */
+#include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/jail/view/parts.h"
 
 #include <limits.h>
+#include <time.h>
 #include <unistd.h>
 
 #define FALLBACK_HOME "/home/" SANDBOX_USER
@@ -34,6 +36,20 @@ const char *view_locate(const struct view *view, const char *host_path)
             found = path_join(view->arena, mount->target, inside);
     }
     return found;
+}
+
+const struct view_mount *view_mount_at(const struct view *view, struct arena *arena,
+                                       const char *inside, const char **host_path)
+{
+    const struct view_mount *top = NULL;
+    for_each (mount, &view->mounts)
+        if (mount->kind != MOUNT_ENGINE_SYSTEM && path_below(inside, mount->target))
+            top = mount;
+    const char *below = top ? path_below(inside, top->target) : NULL;
+    if (top && top->kind == MOUNT_ALIAS)
+        return view_mount_at(view, arena, path_join(arena, WORK_DIRECTORY, below), host_path);
+    *host_path = top && top->source ? path_join(arena, top->source, below) : NULL;
+    return top;
 }
 
 struct strings view_writable_places(const struct view *view)
@@ -71,49 +87,6 @@ static void plan_scratch(struct view *view)
     const char *const private[] = {"/tmp", "/var/tmp", "/dev/shm", home};
     for_each_in (target, private)
         vector_push(view->arena, &view->mounts, {.kind = MOUNT_SCRATCH, .target = *target});
-}
-
-/* Secrets, git's credentials and what would run on the host, in one granted directory. */
-static bool protect_directory(struct view *view, struct view_mount mount, struct error *error)
-{
-    struct repository repository;
-    struct strings hidden = {0};
-    if (!plan_repository(view, &mount, &repository, error))
-        return false;
-    if ((mount.workspace || mount.kind == MOUNT_RW) &&
-        !find_hidden(view, mount.source, view->hide, &hidden, error))
-        return false;
-    for_each (path, &hidden) {
-        const char *relative = path_below(*path, mount.source);
-        bool outline = repository.git_dir &&
-                       repository_may_track(view, &repository, relative, path_is_directory(*path));
-        view_add_mask(view, outline ? MASK_OUTLINE : MASK_HIDE, *path, NULL);
-        *path = relative;
-    }
-    if (mount.kind == MOUNT_RW && repository.common_dir && hidden.count > 0)
-        plan_git_disguise(view, &repository, &hidden);
-    if (mount.workspace)
-        plan_git_user(view, &repository, &hidden);
-    return true;
-}
-
-static bool protect_grants(struct view *view, struct error *error)
-{
-    for_each (mount, &view->mounts)
-        view->writes_host |= mount->kind == MOUNT_RW;
-    view->guards_host = view->writes_host || view->policy->keep || view->policy->copy_out.count > 0;
-    view->hide = patterns_compile(view->arena, &view->policy->hide);
-    freeze_policy_files(view);
-    /* By index, because a linked worktree adds a mount. */
-    for (size_t i = 0, end = view->mounts.count; i < end; i++) {
-        struct view_mount mount = view->mounts.items[i];
-        if (mount.source && S_ISDIR(mount.info.st_mode) && !view_is_own_path(view, mount.source) &&
-            !protect_directory(view, mount, error))
-            return false;
-    }
-    if (!view->workspace && (view->policy->toolchains || view->writes_host))
-        plan_git_user(view, &(struct repository){0}, &(struct strings){0});
-    return true;
 }
 
 /* /work and all in it come before the alias that repeats them; otherwise parents come first. */
@@ -156,7 +129,7 @@ static int level_of(const struct view *view)
     return policy->untrusted && policy->network == NETWORK_HOST ? 3 : level;
 }
 
-static void begin(struct view *view, const struct job *job)
+void view_begin(struct view *view, const struct job *job)
 {
     *view = (struct view){.arena = job->arena,
                           .policy = job->policy,
@@ -168,6 +141,12 @@ static void begin(struct view *view, const struct job *job)
         view->host_cwd = text_copy(view->arena, cwd, strlen(cwd));
     view->host_home = path_home(view->arena);
     view->real_home = view->host_home ? path_real(view->arena, view->host_home) : NULL;
+}
+
+static void begin(struct view *view, const struct job *job)
+{
+    view_begin(view, job);
+    clock_gettime(CLOCK_REALTIME, &view->planned_at);
     find_own_directories(view);
     for (size_t i = 0; job->policy && i < job->policy->secret_sources.count; i++) {
         const char *file = text_after(job->policy->secret_sources.items[i], "file:");
@@ -233,15 +212,18 @@ bool view_assess(struct view *view, const struct job *job, bool thorough, struct
 }
 
 /* Between the gate and the run, and above all while a person thinks, a path can be swapped. */
-static bool hold_to_assessment(struct view *view, struct error *error)
+bool view_hold_to_assessment(struct view *view, struct error *error)
 {
     for_each (mount, &view->mounts) {
         bool judged = !mount->source || view_is_own_path(view, mount->source);
         for_each (known, &view->assessed->mounts)
-            judged |= !judged && known->source && known->kind == mount->kind &&
-                      text_equal(known->source, mount->source);
+            judged |=
+                !judged && known->source && known->kind == mount->kind &&
+                text_equal(known->source, mount->source) && same_file(&known->info, &mount->info) &&
+                text_equal(known->named ? known->named : "", mount->named ? mount->named : "");
         if (!judged)
-            return fail(error, "a grant has come to lead to %s since the run was judged",
+            return fail(error,
+                        "a grant has come to lead to another file, %s, since the run was judged",
                         mount->source);
     }
     for_each (mask, &view->assessed->imposed) {
@@ -254,11 +236,24 @@ static bool hold_to_assessment(struct view *view, struct error *error)
     return true;
 }
 
+/* That configuration may name a directory of hooks in the project. */
+static bool refuse_unread_config(const struct view *view, struct error *error)
+{
+    const char *real = path_real(view->arena, view->unread_config);
+    error_set(error,
+              "cannot guard git's hooks: %s is a symbolic link that leads out of the project",
+              view->unread_config);
+    return fail_advising(error, "let bx read what it leads to with --ro %s",
+                         text_shell_word(view->arena, real ? real : "PATH"));
+}
+
 bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error)
 {
     if (!view_assess(view, job, true, error) ||
-        (view->assessed && !hold_to_assessment(view, error)) || !plan_toolchains(view, error))
+        (view->assessed && !view_hold_to_assessment(view, error)) || !plan_toolchains(view, error))
         return false;
+    if (view->unread_config)
+        return refuse_unread_config(view, error);
     plan_system(view, backend);
     mask_own_files(view, job);
     plan_environment(view, backend);

@@ -43,7 +43,8 @@ struct view_mount {
     enum mount_kind kind;
     const char *source; /* a host path without links, or NULL */
     const char *target;
-    struct stat info; /* of the source when it was checked */
+    const char *named; /* the source as the policy spells it, or NULL */
+    struct stat info;  /* of the source when it was checked */
     uint64_t size;
     bool as_owner; /* started by root, the command acts as the source's owner here */
     bool workspace;
@@ -75,6 +76,12 @@ struct view_file {
     bool engine_only; /* like a MOUNT_ENGINE_SYSTEM */
 };
 
+/* A host path that bx itself is to copy from or to, as the gate has judged it. */
+struct view_pin {
+    const char *named, *real;
+    struct stat info; /* all zero if nothing was there */
+};
+
 struct view {
     struct arena *arena;
     const struct policy *policy;
@@ -93,8 +100,16 @@ struct view {
     } mounts; /* parents before what is mounted in them */
     struct {
         VECTOR_OF(struct view_mask);
-    } masks, imposed;       /* the latter, in an assessed view, by those that it is held to */
-    struct strings carried; /* in an assessed view, the host paths that bx is to copy from or to */
+    } masks, imposed; /* the latter, in an assessed view, by those that it is held to */
+    struct {
+        VECTOR_OF(struct view_pin);
+    } pins;                   /* in an assessed view */
+    const char *module;       /* in an assessed view, the one file that may be run as a module */
+    struct strings protected; /* the directories whose repositories have their masks */
+    struct strings copied;    /* the sources of copies that have theirs */
+    /* A link to git's configuration that bx does not follow, in a project that can be changed. */
+    const char *unread_config;
+    struct timespec planned_at;
     const struct view *assessed; /* or NULL */
     bool restricts_programs;
     struct strings
@@ -115,6 +130,8 @@ struct view {
 bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error);
 /* Only the grants and the level; if `thorough`, also what is hidden or frozen in them. */
 bool view_assess(struct view *view, const struct job *job, bool thorough, struct error *error);
+/* Fails if a mount is not of the file that the gate has judged, and adds the imposed masks. */
+bool view_hold_to_assessment(struct view *view, struct error *error);
 /* Only where the workspace is on the host, or NULL, and where inside the command starts. */
 void view_preview(const struct job *job, const char **workspace, const char **cwd);
 /* The real path of a file that bx itself is to write, reached by no link in the project. The policy
@@ -128,6 +145,9 @@ static inline bool mount_is_system(const struct view_mount *mount)
 void view_add_file(struct view *view, const char *path, const char *content);
 /* Where a host path appears inside, or NULL if no mount holds it. */
 const char *view_locate(const struct view *view, const char *host_path);
+/* The mount that shows the path `inside`, or NULL. `*host_path` is NULL if it has no source. */
+const struct view_mount *view_mount_at(const struct view *view, struct arena *arena,
+                                       const char *inside, const char **host_path);
 /* The targets of the mounts that can be written, without those that lie in another. */
 struct strings view_writable_places(const struct view *view);
 /* Under tool rules, what lies in those and can be run all the same. None of it can be written. */
@@ -137,6 +157,17 @@ struct strings view_runnable_places(const struct view *view);
 const char *view_resolve_input(const struct view *view, const char *named, struct error *error);
 const char *view_resolve_destination(const struct view *view, const char *named,
                                      struct error *error);
+/* Records where `named` leads now. A run that is held to this view fails if that changes. */
+void view_pin(struct view *view, const char *named, const char *real);
+/* The real path of a file that bx itself is to read, such as a module. A link in the project is
+ * followed only to what the project or a grant holds. The policy of `job` may be NULL. */
+const char *view_resolve_named(const struct job *job, const char *path, struct error *error);
+/* Opens such a file of any type, or one of the caller's descriptors, before there is a policy. */
+int view_open_named(struct arena *arena, const char *path, struct error *error);
+/* The root of the repository that holds the current directory, or NULL. */
+const char *view_repository_root(const struct view *view);
+/* Whether a directory may be a workspace without being named as one. */
+bool is_project(const struct view *view, const char *directory);
 /* Whether a path is in /proc, /sys or /dev. */
 bool is_kernel_path(const char *path);
 /* Whether a host path lies where bx keeps its own files, or would if there were any. */

@@ -41,7 +41,7 @@ enum mount_kind workspace_mount_kind(const struct policy *policy)
 }
 
 /* Stops short of the home directory, where a repository of dotfiles would grant everything. */
-static const char *repository_root(const struct view *view)
+const char *view_repository_root(const struct view *view)
 {
     for (const char *at = view->host_cwd; at && is_project(view, at);
          at = path_parent(view->arena, at))
@@ -64,7 +64,7 @@ static bool choose_directory(struct view *view, const char **chosen, struct erro
         error_set(error, "the current directory no longer exists");
         return fail_advising(error, "change to another, or pass -w DIR or -w none");
     }
-    if (policy->workspace != WORKSPACE_CURRENT && (*chosen = repository_root(view)))
+    if (policy->workspace != WORKSPACE_CURRENT && (*chosen = view_repository_root(view)))
         return true;
     if (policy->workspace == WORKSPACE_REPOSITORY) {
         error_set(error, "-w git: %s is not in a git repository", view->host_cwd);

@@ -5,6 +5,14 @@
 #include <errno.h>
 #include <locale.h>
 
+bool archive_is_named(const char *name, const char *suffixes)
+{
+    for (const char *dot = name; *dot && (dot = strchr(dot + 1, '.'));)
+        if (text_in_list(dot, suffixes, ' '))
+            return true;
+    return false;
+}
+
 struct pouring {
     const struct libarchive *library;
     struct archive *reader;

@@ -1,6 +1,7 @@
 /* Checks on an item's names, and putting one in place. */
 #include "cli/store/files/item.h"
 
+#include "backends/backend.h"
 #include "backends/base/fd.h"
 
 #include <errno.h>
@@ -102,6 +103,11 @@ static bool write_temporary(const struct item *item, int parent, const char *nam
         inherit_attributes(parent, name, file);
     return file >= 0 && item_copy(item, file) && item_give(file, "", placing) &&
            fchmod(file, item->mode & 0777) == 0 && (!placing->durable || fdatasync(file) == 0);
+}
+
+const char *item_temporary_name(struct arena *arena)
+{
+    return text_format(arena, ".bx-%s", job_new_id(arena));
 }
 
 bool item_place(const struct item *item, int parent, const char *name,

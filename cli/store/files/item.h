@@ -42,6 +42,8 @@ struct placing {
     gid_t gid;
 };
 
+/* A random one, so that no file of anybody's is taken for it. */
+const char *item_temporary_name(struct arena *arena);
 /* Puts a file or a link in the place of anything but a directory, in one step. */
 bool item_place(const struct item *item, int parent, const char *name,
                 const struct placing *placing);
@@ -59,6 +61,9 @@ struct walk {
 bool walk_tree(const struct walk *walk, int parent, const char *name, struct error *error);
 
 /* archive.c */
+#define ARCHIVE_SUFFIXES ".tar .tar.gz .tgz .tar.bz2 .tar.xz .txz .tar.zst .zip"
+bool archive_is_named(const char *name, const char *suffixes);
+
 struct archive_limits {
     uint64_t bytes, entries; /* what is left */
     const char *remedy;
@@ -84,6 +89,7 @@ struct unpacker {
     struct sink sink;
     int root;
     struct placing placing;
-    bool any_link; /* a link may point anywhere, though it is never followed */
+    bool any_link;  /* a link may point anywhere, though it is never followed */
+    bool one_mount; /* nothing is written to what is mounted below `root` */
 };
 struct unpacker unpacker_for(int root, struct placing placing);

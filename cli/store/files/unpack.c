@@ -5,15 +5,23 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <unistd.h>
 
 enum { DEEPEST = 256 };
+
+static int open_below(const struct unpacker *unpacker, const char *path, int flags)
+{
+    return fd_open(unpacker->root, *path ? path : ".", flags,
+                   RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS |
+                       (unpacker->one_mount ? RESOLVE_NO_XDEV : 0));
+}
 
 /* A directory stays open to its owner, or nothing more could be put in it. */
 static int open_directory(const struct unpacker *unpacker, struct arena *arena, const char *path,
                           mode_t mode)
 {
-    int directory = fd_open_beneath(unpacker->root, path, O_PATH | O_DIRECTORY);
+    int directory = open_below(unpacker, path, O_PATH | O_DIRECTORY);
     if (directory >= 0 || errno != ENOENT || !*path)
         return directory;
     const char *name = path_name(path);
@@ -29,7 +37,7 @@ static bool link_to_earlier(const struct unpacker *unpacker, struct arena *arena
                             const char *earlier, int parent, const char *name)
 {
     struct stat info;
-    auto_fd directory = fd_open_beneath(unpacker->root, path_parent(arena, earlier), O_PATH);
+    auto_fd directory = open_below(unpacker, path_parent(arena, earlier), O_PATH);
     if (directory < 0 || fstatat(directory, path_name(earlier), &info, AT_SYMLINK_NOFOLLOW) < 0)
         return false;
     errno = EPERM;

@@ -1,0 +1,180 @@
+/* Files that bx itself reads or writes for a request. No mount stands between them and the caller,
+ * so the gate has to. */
+#include "backends/base/path.h"
+#include "backends/wasm/module.h"
+#include "cli/gate/gate.h"
+#include "cli/gate/tools.h"
+
+#include <errno.h>
+
+static bool all_give(const struct gate *gate, const struct reach *wanted)
+{
+    bool given = !gate->has_token || boundary_gives(&gate->granted, wanted);
+    for_each (ceiling, &gate->ceilings)
+        given &= boundary_gives(ceiling, wanted);
+    return given;
+}
+
+bool gate_permits_writing(const struct gate *gate, const char *real)
+{
+    return gate->knows_bounds && all_give(gate, &(struct reach){real, ACCESS_WRITE, KEY_COPY_OUT});
+}
+
+bool gate_permits_reading(const struct gate *gate, const char *real)
+{
+    const struct boundary *first = gate->has_token ? &gate->granted : gate->ceilings.items;
+    /* Until the token has been read, the ceilings may all be the caller's own. */
+    return first && gate->has_token == gate->expects_token &&
+           !view_is_own_path(&first->view, real) &&
+           all_give(gate, &(struct reach){real, ACCESS_READ, KEY_RO});
+}
+
+static bool is_withheld(const struct gate *gate, const struct profile_file *file)
+{
+    return file->real && !gate_permits_reading(gate, file->real);
+}
+
+static bool gives_value(const struct profile_file *file, const struct setting *setting)
+{
+    for_each (value, setting) {
+        const char *rest = text_after(value->origin, file->label);
+        if (rest && *rest == ':')
+            return true;
+    }
+    return false;
+}
+
+/* Once the profiles have been read, it is their paths and ports that an error may quote. */
+static bool may_be_quoted_in(const struct profile_file *file, const struct settings *settings,
+                             const struct error *error)
+{
+    const enum key_id quoted[] = {KEY_WORKSPACE, KEY_RO,      KEY_RW,       KEY_TMPFS,  KEY_CACHE,
+                                  KEY_SOCKET,    KEY_COPY_IN, KEY_COPY_OUT, KEY_PUBLISH};
+    /* An error about a flag starts with its name. */
+    bool of_flag = *error->message == '-' && *file->label != '-';
+    for_each_in (key, quoted)
+        if (!of_flag && gives_value(file, &settings->of[*key]))
+            return true;
+    return settings->bad_profile;
+}
+
+bool gate_withhold(const struct gate *gate, const struct settings *settings, struct error *error)
+{
+    for_each (file, &settings->read) {
+        if (!is_withheld(gate, file) || !may_be_quoted_in(file, settings, error))
+            continue;
+        error_set(error, "%.400s %s", file->label,
+                  settings->bad_profile ? "is not a valid profile"
+                                        : "or a flag asks for what cannot be granted");
+        return fail_advising(error, "a run does not quote a file that it may not read; %s says why",
+                             settings->bad_profile ? "`bx profile check`"
+                                                   : "a run without the ceiling or the token");
+    }
+    return false;
+}
+
+static bool may_quote_from(const struct gate *gate, const struct settings *settings,
+                           enum key_id key)
+{
+    for_each (file, &settings->read)
+        if (gives_value(file, &gate->request.settings.of[key]) && is_withheld(gate, file))
+            return false;
+    return true;
+}
+
+bool gate_may_quote(const struct gate *gate, enum key_id key)
+{
+    bool may = may_quote_from(gate, &gate->request.settings, key);
+    /* A ceiling's values become the request's where they narrow it. */
+    for_each (ceiling, &gate->ceilings)
+        may &= ceiling == gate->ceilings.items || may_quote_from(gate, &ceiling->settings, key);
+    return may;
+}
+
+static bool is_reached(const struct boundary *request, const char *path)
+{
+    for_each (reach, &request->reaches)
+        if (path_below(path, reach->path))
+            return true;
+    return false;
+}
+
+/* A ceiling that lists a program by its whole path has chosen it. */
+static bool may_run(const struct boundary *ceiling, const char *program, const char *real)
+{
+    struct strings programs = tools_programs(&ceiling->settings);
+    return (*program == '/' && strings_contain(&programs, program)) ||
+           boundary_gives(ceiling, &(struct reach){real, ACCESS_READ, KEY_RO});
+}
+
+const char *gate_module_excess(const struct gate *gate, const struct boundary *ceiling)
+{
+    return gate->module && !may_run(ceiling, gate->argv[0], gate->module)
+               ? text_format(gate->arena, "reading %s", gate->module)
+               : NULL;
+}
+
+bool gate_find_module(struct gate *gate, const struct job *job, struct error *error)
+{
+    struct boundary *request = &gate->request;
+    bool by_name = gate->argv && (text_ends_with(gate->argv[0], ".wasm") ||
+                                  text_equal(request->policy.backend, wasm_backend.name));
+    if (!gate->argv || (!by_name && !request->view.arena))
+        return true;
+    bool on_path;
+    struct error failure;
+    const char *real = module_locate(job, &on_path, &failure);
+    if (!real && by_name && failure.number == EXDEV) {
+        *error = failure;
+        return false;
+    }
+    if (!real || !request->view.arena)
+        return true;
+    /* A file that a ceiling keeps from the caller is not even opened to see what it is. */
+    bool allowed = true;
+    for_each (ceiling, &gate->ceilings)
+        allowed &= on_path || may_run(ceiling, gate->argv[0], real);
+    request->view.module = allowed || by_name ? real : NULL;
+    if (on_path || !(by_name || module_is_wasm(request->view.module)))
+        return true;
+    gate->module = real;
+    if (!is_reached(request, real))
+        vector_push(gate->arena, &request->reaches, {real, ACCESS_READ, KEY_COUNT});
+    return true;
+}
+
+/* One that does not exist is left for whoever reads it to name. */
+static bool resolve_file(struct gate *gate, const struct job *job, const char *named,
+                         const char **real, struct error *error)
+{
+    struct boundary *request = &gate->request;
+    const char *path = path_expand_home(gate->arena, named);
+    *real = named;
+    if (!path || text_after(path, "/dev/fd/") || text_equal(path, "/dev/stdin"))
+        return true;
+    const char *found = view_resolve_named(job, path, error);
+    if (!found)
+        return error->number != EXDEV;
+    *real = found;
+    if (request->view.arena) {
+        view_pin(&request->view, found, found);
+        vector_push(gate->arena, &request->reaches, {found, ACCESS_READ, KEY_COUNT});
+    }
+    return true;
+}
+
+bool gate_resolve_files(struct gate *gate, const struct job *job, struct error *error)
+{
+    struct policy *policy = &gate->request.policy;
+    struct error failure;
+    bool resolved =
+        !policy->ca_file || resolve_file(gate, job, policy->ca_file, &policy->ca_file, &failure);
+    for_each (secret, &policy->secrets) {
+        const char *file = text_after(secret->from, "file:");
+        if (resolved && file && (resolved = resolve_file(gate, job, file, &file, &failure)))
+            secret->from = text_format(gate->arena, "file:%s", file);
+    }
+    if (!resolved)
+        *error = failure;
+    return resolved;
+}

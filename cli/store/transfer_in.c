@@ -1,0 +1,163 @@
+/* Brings files into the private layer of a sandbox that has not started. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/base/units.h"
+#include "backends/jail/view/classify.h"
+#include "cli/store/files/item.h"
+#include "cli/store/transfer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <unistd.h>
+
+/* Stands between the source and the workspace. */
+struct inward {
+    struct sink sink;
+    struct unpacker unpacker;
+    struct view view;
+    const char *source; /* NULL for an archive */
+    bool from_directory;
+};
+
+/* The view's first mount at /work. Any later one there is a grant. */
+static const struct view_mount *workspace_mount(const struct view *view)
+{
+    for_each (mount, &view->mounts)
+        if (text_equal(mount->target, WORK_DIRECTORY))
+            return mount;
+    return NULL;
+}
+
+/* The grant that covers `path` in /work, or NULL. */
+static const struct view_mount *grant_over(const struct view *view, struct arena *arena,
+                                           const char *path, const char **host_path)
+{
+    const struct view_mount *mount =
+        view_mount_at(view, arena, path_join(arena, WORK_DIRECTORY, path), host_path);
+    return mount == workspace_mount(view) ? NULL : mount;
+}
+
+static bool refuse_grant(const char *path, const struct view_mount *grant, struct error *error)
+{
+    error_set(error, "%.300s would land in what is mounted at %s, outside the run's own workspace",
+              path, grant->target);
+    return fail_advising(error, "mount that elsewhere, or leave the path out of what is copied");
+}
+
+static const char *host_path_of(const struct inward *inward, struct arena *arena, const char *path)
+{
+    return inward->from_directory ? path_join(arena, inward->source, path) : inward->source;
+}
+
+static bool is_wanted(void *context, int parent, const char *path)
+{
+    const struct inward *inward = context;
+    auto_arena arena = {0};
+    const char *host_path = host_path_of(inward, &arena, path);
+    const char *shown;
+    const char *content;
+    (void)parent;
+    /* A grant may show that very file in that very place. */
+    if (grant_over(&inward->view, &arena, path, &shown) && shown && text_equal(shown, host_path))
+        return false;
+    return view_lets_in(&inward->view, inward->source, host_path, &content);
+}
+
+static ssize_t read_text(void *source, void *into, size_t size)
+{
+    const char **text = source;
+    size_t length = strnlen(*text, size);
+    memcpy(into, *text, length);
+    *text += length;
+    return (ssize_t)length;
+}
+
+static bool pass_inward(struct sink *sink, const struct item *item, struct error *error)
+{
+    struct inward *inward = (struct inward *)sink;
+    auto_arena arena = {0};
+    struct item passed = *item;
+    const char *content = NULL;
+    const char *unused;
+    const char *path = item_clean_path(&arena, item->path);
+    const struct view_mount *grant = path ? grant_over(&inward->view, &arena, path, &unused) : NULL;
+    if (grant) {
+        /* The mount point of a directory is all that the entry asks for. */
+        return (S_ISDIR(item->mode) && !item->same_as &&
+                (!grant->source || S_ISDIR(grant->info.st_mode)) &&
+                text_equal(grant->target, path_join(&arena, WORK_DIRECTORY, path))) ||
+               refuse_grant(path, grant, error);
+    }
+    if (inward->source && S_ISREG(item->mode) &&
+        view_lets_in(&inward->view, inward->source, host_path_of(inward, &arena, item->path),
+                     &content) &&
+        content) {
+        passed.size = strlen(content);
+        passed.read = read_text;
+        passed.source = (void *)&content;
+    }
+    return inward->unpacker.sink.take(&inward->unpacker.sink, &passed, error);
+}
+
+static bool fill(struct inward *inward, const char *named, int input, struct error *error)
+{
+    struct view *view = &inward->view;
+    uint64_t disk = view->policy->disk_bytes;
+    struct archive_limits limits = {disk, disk / (4 * KIB), "raise it with --disk"};
+    if (text_equal(named, "-"))
+        return isatty(input) ? fail(error, "standard input is a terminal, not an archive")
+                             : archive_pour_from(input, &limits, &inward->sink, error);
+    const char *source = view_resolve_input(view, named, error);
+    if (!source)
+        return false;
+    auto_fd parent =
+        fd_open(AT_FDCWD, path_parent(view->arena, source), O_PATH, RESOLVE_NO_SYMLINKS);
+    auto_fd found = parent < 0 ? -1 : fd_open_beneath(parent, path_name(source), O_PATH);
+    struct stat info;
+    if (found < 0 || fstat(found, &info) < 0)
+        return fail_errno(error, "cannot read it");
+    if (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
+        return fail(error, "it is neither a file nor a directory");
+    if (S_ISREG(info.st_mode) && archive_is_named(path_name(named), ARCHIVE_SUFFIXES)) {
+        auto_fd file = open(fd_name(found).path, O_RDONLY | O_CLOEXEC);
+        return file < 0 ? fail_errno(error, "cannot read it")
+                        : archive_pour_from(file, &limits, &inward->sink, error);
+    }
+    inward->source = source;
+    inward->from_directory = S_ISDIR(info.st_mode);
+    /* These links are the user's own, and inside they lead only to what the sandbox has. */
+    inward->unpacker.any_link = true;
+    return view_protect_input(view, source, true, error) &&
+           walk_tree(&(struct walk){&inward->sink, is_wanted, inward}, parent,
+                     *path_name(source) ? path_name(source) : ".", error);
+}
+
+static bool check_workspace(const struct view *view, struct error *error)
+{
+    const char *unused;
+    const struct view_mount *grant = grant_over(view, view->arena, "", &unused);
+    if (grant)
+        return refuse_grant("it", grant, error);
+    return workspace_mount(view)->kind != MOUNT_RW || fail(error, "the workspace is the host's");
+}
+
+bool transfer_in(const struct stage *stage, const char *source, int input, struct error *error)
+{
+    auto_fd work = fd_open_beneath(stage->root, &WORK_DIRECTORY[1], O_PATH | O_DIRECTORY);
+    struct placing placing = {item_temporary_name(stage->view->arena), .keep_time = true,
+                              .give = stage->foreign, .uid = stage->uid, .gid = stage->gid};
+    struct inward inward = {.sink.take = pass_inward,
+                            .unpacker = unpacker_for(work, placing),
+                            .view = view_duplicate(stage->view)};
+    inward.unpacker.one_mount = true;
+    /* Nothing that is copied in can be changed on the host. */
+    inward.view.guards_host = false;
+    if (check_workspace(stage->view, error) && fill(&inward, source, input, error))
+        return true;
+    if (error->number == ENOSPC)
+        error_advise(error, "raise the limit with --disk");
+    if (error->number == EBUSY || error->number == EROFS || error->number == EXDEV)
+        error_advise(error, "a hidden file or a grant is in its place; see --hide, or add -w none");
+    return fail_within(error, "cannot copy in %s", source);
+}
