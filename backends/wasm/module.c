@@ -3,7 +3,7 @@
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/jail/view/view.h"
+#include "backends/jail/view/classify.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,7 +72,9 @@ const char *module_find(const struct job *job)
     struct error unused;
     const char *found = module_locate(job, &on_path, &unused);
     const char *judged = job->assessed ? job->assessed->module : found;
-    return found && judged && text_equal(found, judged) ? found : NULL;
+    if (!found || !judged || !text_equal(found, judged))
+        return NULL;
+    return !on_path && module_is_wasm(found) && job_hides(job, found) ? NULL : found;
 }
 
 bool module_is_wasm(const char *path)

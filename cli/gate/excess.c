@@ -227,15 +227,21 @@ const char *boundary_excess(const struct boundary *request, const struct boundar
     }
 }
 
-static bool may_hold_programs(const char *target)
+static bool may_hold_programs(const struct view *view, const char *target)
 {
     auto_arena arena = {0};
     const char *path = getenv("PATH");
     struct strings places = text_split(
         &arena, text_format(&arena, "/usr:/bin:/sbin:/lib:/lib64:/etc:%s", path ? path : ""), ":");
-    for_each (place, &places)
-        if (**place == '/' && (path_below(target, *place) || path_below(*place, target)))
-            return true;
+    for_each (place, &places) {
+        /* A directory of the workspace has two names inside. */
+        const char *in_work = view->workspace ? path_below(*place, view->workspace) : NULL;
+        const char *const names[] = {*place,
+                                     in_work ? path_join(&arena, WORK_DIRECTORY, in_work) : ""};
+        for_each_in (name, names)
+            if (**name == '/' && (path_below(target, *name) || path_below(*name, target)))
+                return true;
+    }
     return false;
 }
 
@@ -254,7 +260,8 @@ const char *boundary_substitution(const struct boundary *request, const struct b
                                  ? path_expand_home(arena, value->second)
                                  : NULL;
         if (target &&
-            may_hold_programs(path_clean(arena, path_join(arena, WORK_DIRECTORY, target))))
+            may_hold_programs(&request->view,
+                              path_clean(arena, path_join(arena, WORK_DIRECTORY, target))))
             return text_format(arena, "a mount at %s, where programs are kept", target);
     }
     return NULL;

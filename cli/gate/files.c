@@ -1,11 +1,14 @@
 /* Files that bx itself reads or writes for a request. No mount stands between them and the caller,
  * so the gate has to. */
 #include "backends/base/path.h"
+#include "backends/jail/view/classify.h"
 #include "backends/wasm/module.h"
 #include "cli/gate/gate.h"
 #include "cli/gate/tools.h"
 
 #include <errno.h>
+
+#define NOT_QUOTED "a run does not quote a file that it may not read; "
 
 static bool all_give(const struct gate *gate, const struct reach *wanted)
 {
@@ -66,7 +69,7 @@ bool gate_withhold(const struct gate *gate, const struct settings *settings, str
         error_set(error, "%.400s %s", file->label,
                   settings->bad_profile ? "is not a valid profile"
                                         : "or a flag asks for what cannot be granted");
-        return fail_advising(error, "a run does not quote a file that it may not read; %s says why",
+        return fail_advising(error, NOT_QUOTED "%s says why",
                              settings->bad_profile ? "`bx profile check`"
                                                    : "a run without the ceiling or the token");
     }
@@ -84,11 +87,68 @@ static bool may_quote_from(const struct gate *gate, const struct settings *setti
 
 bool gate_may_quote(const struct gate *gate, enum key_id key)
 {
-    bool may = may_quote_from(gate, &gate->request.settings, key);
+    bool may = !gate->token_is_withheld && may_quote_from(gate, &gate->request.settings, key);
     /* A ceiling's values become the request's where they narrow it. */
     for_each (ceiling, &gate->ceilings)
         may &= ceiling == gate->ceilings.items || may_quote_from(gate, &ceiling->settings, key);
     return may;
+}
+
+static bool quotes_value(const struct error *error, const struct value *value)
+{
+    auto_arena arena = {0};
+    struct strings pieces = text_split(&arena, value->text, "/:");
+    for_each (piece, &pieces)
+        if (strlen(*piece) > 2 && strstr(error->message, text_format(&arena, "%.32s", *piece)))
+            return true;
+    return false;
+}
+
+void gate_withhold_outcome(const struct gate *gate, struct result *result)
+{
+    const enum key_id named[] = {KEY_IMAGE, KEY_APPARMOR, KEY_CHDIR,   KEY_RO,      KEY_RW,
+                                 KEY_TMPFS, KEY_CACHE,    KEY_COPY_IN, KEY_COPY_OUT};
+    if (result->status != STATUS_ERROR || (!gate->has_token && gate->ceilings.count == 0))
+        return;
+    for_each_in (key, named)
+        for_each (value, &gate->request.settings.of[*key])
+            if (quotes_value(&result->error, value) && !gate_may_quote(gate, *key) &&
+                !text_equal(value->origin, ORIGIN_DEFAULT) && *value->origin != '-') {
+                error_set(&result->error, "the run failed on the value of %s", keys[*key].name);
+                error_advise(&result->error,
+                             NOT_QUOTED "a run without the ceiling or the token says why");
+                return;
+            }
+}
+
+static bool hides(const struct boundary *bound, const char *real)
+{
+    return view_stand_in(&bound->view, "/", real) &&
+           !boundary_gives(bound, &(struct reach){real, ACCESS_READ, KEY_RO});
+}
+
+bool gate_check_profiles(struct gate *gate, struct result *result)
+{
+    for_each (file, &gate->request.settings.read) {
+        bool by_token = file->real && gate->has_token && hides(&gate->granted, file->real);
+        bool hidden = by_token;
+        for_each (ceiling, &gate->ceilings)
+            hidden |= file->real && hides(ceiling, file->real);
+        if (!hidden)
+            continue;
+        error_set(&result->error, "%.400s is hidden from the run, so it cannot be its profile",
+                  file->label);
+        error_advise(&result->error, "keep the profile outside the hidden files");
+        return gate_deny(gate, result, by_token ? "token" : "ceiling", keys[KEY_HIDE].name);
+    }
+    return true;
+}
+
+bool gate_may_read_token(const struct gate *gate, const char *given)
+{
+    const char *real =
+        gate->ceilings.count == 0 || token_is_literal(given) ? NULL : path_real(gate->arena, given);
+    return !real || all_give(gate, &(struct reach){real, ACCESS_READ, KEY_RO});
 }
 
 static bool is_reached(const struct boundary *request, const char *path)

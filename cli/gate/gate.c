@@ -69,7 +69,7 @@ static bool judge_against(struct gate *gate, const struct boundary *bound, bool 
         if (!excess && is_token && key == KEY_TMPFS)
             excess = boundary_omission(&gate->request, bound, key);
         if (excess && !gate_may_quote(gate, key))
-            excess = "what a profile asks for, which is not quoted since a run may not read it";
+            excess = "a value from a file that the run may not read";
         if (!excess && !is_token && key == KEY_RO)
             excess = gate_module_excess(gate, bound);
         if (!excess)
@@ -125,6 +125,8 @@ static bool judge_token(struct gate *gate, struct result *result)
 {
     const struct token *token = &gate->token;
     const char *fault = token_covers(token, gate->argv, &result->error);
+    if (fault && gate->token_is_withheld)
+        error_set(&result->error, "the token is for another command");
     if (!fault && MAX(gate->level, token->level) > MIN(token->level, gate->rules.max_level)) {
         error_set(&result->error, "the token is for level L%d, %s L%d", token->level,
                   gate->level > token->level ? "and this run is" : "and the ceiling allows",

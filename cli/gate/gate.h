@@ -30,6 +30,7 @@ struct gate {
     struct gate_rules rules;
     bool flags_only_tighten; /* whoever set the environment has put a token there */
     bool expects_token;      /* one has been given, whether or not it has been read yet */
+    bool token_is_withheld;  /* it came from a file that the ceilings keep from the caller */
     bool knows_bounds, has_policy, has_token;
     struct token token;
     struct boundary granted; /* by the token */
@@ -60,6 +61,12 @@ bool gate_permits_reading(const struct gate *gate, const char *real);
 /* Takes out of an error about `settings` whatever could come from a file that the caller may not
  * read. Returns false. */
 bool gate_withhold(const struct gate *gate, const struct settings *settings, struct error *error);
+/* The same for a run that has failed on one of the request's values. */
+void gate_withhold_outcome(const struct gate *gate, struct result *result);
+/* A profile may set variables, so one that is hidden from the command is refused. */
+bool gate_check_profiles(struct gate *gate, struct result *result);
+/* Whether the ceilings let a run read the file that `given` names, if it names one. */
+bool gate_may_read_token(const struct gate *gate, const char *given);
 /* Whether a message may quote what the request has under this key. */
 bool gate_may_quote(const struct gate *gate, enum key_id key);
 /* Finds the command's module, if it has one, before it is judged. */

@@ -10,12 +10,16 @@ static bool take_token(struct gate *gate, const char *given, struct result *resu
     gate->granted.name = "the token";
     if (!token_read(&gate->token, gate->arena, given, &gate->rules.keys, &fault, &result->error))
         return fault && gate_deny(gate, result, "token", fault);
+    gate->token_is_withheld = !gate_may_read_token(gate, given);
     gate->has_token = true;
     if (!token_settings(&gate->token, &gate->granted.settings, gate->arena, &result->error) ||
         !token_settings(&gate->token, &gate->request.settings, gate->arena, &result->error))
         return false;
-    if (!token_paths_hold(&gate->granted.settings, &result->error))
+    if (!token_paths_hold(&gate->granted.settings, &result->error)) {
+        if (gate->token_is_withheld)
+            error_set(&result->error, "a path of the token's now leads elsewhere");
         return gate_deny(gate, result, "token", "moved");
+    }
     if (!boundary_resolve(&gate->granted, &result->error))
         return false;
     /* As an outline, which git takes for unchanged. */
@@ -59,7 +63,7 @@ bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
                 : options_settle(options, &request->settings, error)))
         return (token || gate->ceilings.count > 0) &&
                gate_withhold(gate, &request->settings, error);
-    if (!gate_narrow(gate, result))
+    if (!gate_check_profiles(gate, result) || !gate_narrow(gate, result))
         return false;
     bool bounded = gate->ceilings.count > 0 || token || issuing;
     gate->has_policy = bounded ? boundary_resolve(request, error)

@@ -47,10 +47,16 @@ const char *roots_path_of(struct arena *arena, const char *uri);
 struct narrowed {
     const char *workspace;  /* or NULL if none is left */
     struct strings covered; /* paths in it */
+    bool has_roots;
+    struct strings roots; /* real paths */
 };
 /* Adds the options that hold a run to the roots. */
 bool roots_narrow(const json_t *uris, const struct boundary *request, struct arena *arena,
                   struct strings *argv, struct narrowed *outcome, struct error *error);
+/* bx itself loads a WebAssembly command from the host, so no mount limits which one a call names.
+ */
+bool roots_check_module(const json_t *arguments, const struct boundary *request,
+                        const struct narrowed *narrowed, struct arena *arena, struct error *error);
 
 /* server.c: until the client's input ends. `options` are the words that made the gate's request. */
 bool server_run(const struct gate *gate, const struct strings *options, struct error *error);

@@ -2,6 +2,7 @@
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/jail/view/classify.h"
+#include "backends/wasm/module.h"
 #include "cli/mcp/mcp.h"
 
 #include <fcntl.h>
@@ -137,6 +138,8 @@ bool roots_narrow(const json_t *uris, const struct boundary *request, struct are
         if (path && (path = path_real(arena, path)))
             vector_push(arena, &narrowing.roots, path);
     }
+    outcome->has_roots = true;
+    outcome->roots = narrowing.roots;
     bool all_within = true;
     for_each (reach, &request->reaches)
         all_within &= reach->access == ACCESS_CONNECT || is_within(&narrowing.roots, reach->path);
@@ -157,5 +160,30 @@ bool roots_narrow(const json_t *uris, const struct boundary *request, struct are
     for_each (mount, &request->view.mounts)
         if ((mount->kind == MOUNT_RO || mount->kind == MOUNT_RW) && !mount->workspace)
             narrow_grant(&narrowing, mount);
+    return true;
+}
+
+bool roots_check_module(const json_t *arguments, const struct boundary *request,
+                        const struct narrowed *narrowed, struct arena *arena, struct error *error)
+{
+    const char *argv[] = {json_string_value(json_array_get(json_object_get(arguments, "argv"), 0)),
+                          NULL};
+    const char *cwd = json_text_at(arguments, "cwd");
+    /* The roots may take the workspace or the grants away, and the name then means another file. */
+    for (int without = 0; argv[0] && without < 4; without++) {
+        struct policy policy = request->policy;
+        bool on_path;
+        policy.chdir = *cwd ? cwd : policy.chdir;
+        policy.workspace = without & 1 ? WORKSPACE_NONE : policy.workspace;
+        policy.grants.count = without & 2 ? 0 : policy.grants.count;
+        const char *real =
+            module_locate(&(struct job){.arena = arena, .policy = &policy, .argv = argv}, &on_path,
+                          &(struct error){0});
+        if (real && !on_path &&
+            (!boundary_gives(request, &(struct reach){real, ACCESS_READ, KEY_RO}) ||
+             (narrowed->has_roots && !is_within(&narrowed->roots, real))) &&
+            module_is_wasm(real))
+            return fail(error, "%.300s is not among the files that a run may read", argv[0]);
+    }
     return true;
 }

@@ -116,7 +116,8 @@ static bool start_run(struct server *server, const json_t *arguments, struct err
     if (!roots_narrow(server->session.roots, request, &arena, &argv, &narrowed, error) ||
         (narrowed.workspace && tool_keeps(&request->policy) &&
          !continue_work(&narrowed, request->policy.session, &arena, &argv, error)) ||
-        !tool_read_call(arguments, &request->policy, &arena, &argv, error))
+        !tool_read_call(arguments, &request->policy, &arena, &argv, error) ||
+        !roots_check_module(arguments, request, &narrowed, &arena, error))
         return false;
     server->note =
         request->view.workspace && !narrowed.workspace

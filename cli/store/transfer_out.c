@@ -117,6 +117,36 @@ static bool is_stand_in(const struct outward *outward, const struct origin *orig
     return mask != NULL;
 }
 
+/* Root reads what the command could not. Only what the command could read, or unlock, comes out. */
+static bool command_may(const struct stage *stage, const struct stat *info, mode_t access)
+{
+    mode_t bits = info->st_gid == stage->gid ? info->st_mode >> 3 : info->st_mode;
+    return !stage->foreign || info->st_uid == stage->uid || (bits & access) == access;
+}
+
+static bool command_may_enter(const struct stage *stage, const char *directory)
+{
+    auto_arena arena = {0};
+    struct stat info;
+    for (; stage->foreign && directory[1]; directory = path_parent(&arena, directory))
+        if (fstatat(stage->root, directory + 1, &info, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !command_may(stage, &info, S_IXOTH))
+            return false;
+    return true;
+}
+
+static bool make_readable(const struct outward *outward, const struct origin *origin, int parent,
+                          const char *name, const struct stat *info)
+{
+    bool directory = S_ISDIR(info->st_mode);
+    if (!command_may(outward->stage, info, directory ? S_IROTH | S_IXOTH : S_IROTH))
+        return false;
+    /* The command may have locked its own files. Those of the host's stay as they are. */
+    return faccessat(parent, name, directory ? R_OK | X_OK : R_OK, 0) == 0 ||
+           (origin->mount && origin->mount->kind != MOUNT_RW &&
+            item_set_mode(parent, name, (info->st_mode & 0777) | (directory ? S_IRWXU : S_IRUSR)));
+}
+
 static bool is_wanted(void *context, int parent, const char *path)
 {
     struct outward *outward = context;
@@ -133,16 +163,10 @@ static bool is_wanted(void *context, int parent, const char *path)
         return false;
     if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) < 0 ||
         (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode)) ||
-        faccessat(parent, name, S_ISDIR(info.st_mode) ? R_OK | X_OK : R_OK, 0) == 0)
-        return true;
-    /* The command may have locked its own files. Those of the host's stay as they are. */
-    errno = EACCES;
-    if (origin.mount && origin.mount->kind != MOUNT_RW &&
-        item_set_mode(parent, name,
-                      (info.st_mode & 0777) | (S_ISDIR(info.st_mode) ? S_IRWXU : S_IRUSR)))
+        make_readable(outward, &origin, parent, name, &info))
         return true;
     struct error error;
-    error_set_errno(&error, "cannot read %.300s", path);
+    error_set(&error, "cannot read %.300s: %s", path, strerror(EACCES));
     return !refuse(outward, &error);
 }
 
@@ -295,6 +319,9 @@ static bool pour_out(const struct stage *stage, struct outward *outward, const c
         leave_out(outward, path, "the sandbox has only a stand-in for it");
         return true;
     }
+    if (!command_may_enter(stage, path_parent(arena, path)) ||
+        !make_readable(outward, &top, parent, name, &info))
+        return fail(error, "cannot read it: %s", strerror(EACCES));
     const struct walk walk = {&outward->sink, is_wanted, outward};
     if (overlays_destination(outward)) {
         outward->looks_ahead = true;

@@ -178,6 +178,27 @@ const struct view_mask *view_stand_in(const struct view *view, const char *top,
     return found;
 }
 
+bool job_hides(const struct job *job, const char *host_path)
+{
+    struct view view;
+    view_begin(&view, job);
+    const char *relative = plan_workspace(&view, &(struct error){0}) && view.workspace
+                               ? path_below(host_path, view.workspace)
+                               : NULL;
+    if (!relative || !patterns_hide(patterns_compile(job->arena, &job->policy->hide), &host_tree,
+                                    view.workspace, relative))
+        return false;
+    /* A grant of that very file shows it. */
+    for_each (grant, &job->policy->grants) {
+        struct view_mount mount;
+        if ((grant->kind == GRANT_RO || grant->kind == GRANT_RW) &&
+            resolve_source(&view, grant->source, &mount, &(struct error){0}) &&
+            text_equal(mount.source, host_path))
+            return false;
+    }
+    return true;
+}
+
 bool view_lets_in(const struct view *view, const char *source, const char *host_path,
                   const char **content)
 {
@@ -191,6 +212,6 @@ bool view_lets_in(const struct view *view, const char *source, const char *host_
             return false;
         *content = *content ? *content : mask->content;
     }
-    return !view_is_own_path(view, host_path) &&
+    return !view_is_own_path(view, host_path) && !is_kernel_path(host_path) &&
            !patterns_hide(view->hide, &host_tree, source, relative);
 }

@@ -29,12 +29,14 @@ bool view_of_project(struct view *view, struct arena *arena, const char *workspa
 
 bool path_is_in_git_directory(const char *relative);
 
-/* Mounts. */
+/* Mounts and modules. */
 
 /* The mask that puts something else in the place of `host_path`, in a tree that is shown from `top`
  * on; or NULL. */
 const struct view_mask *view_stand_in(const struct view *view, const char *top,
                                       const char *host_path);
+/* Whether the policy of `job` hides a file of its workspace, for callers that have no view yet. */
+bool job_hides(const struct job *job, const char *host_path);
 
 /* Copies. Their sources and destinations need masks that no mount does, so the questions below are
  * put to a duplicate of the view that has been given them. */
