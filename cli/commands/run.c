@@ -80,6 +80,7 @@ static void carry_out(struct gate *gate, struct job *job, const char *from, stru
         porter_close(porter);
     }
     result->level = MAX(result->level, gate->level);
+    gate_withhold_outcome(gate, result);
     if (!record_end(gate, result, &error))
         message_error(&error);
     result_lap(result, "finish");
