@@ -24,19 +24,23 @@ static bool lay(const char *from, const char *place, struct error *error)
            fail_errno(error, "the guest cannot mount %s", *place ? place : "its root");
 }
 
+/* In a run without one, the terminal is the engine's log. The command could otherwise reach it
+ * through /proc, or through /dev/tty where runsc opens that and lacks TIOCNOTTY. */
+static bool give_up_terminal(struct error *error)
+{
+    ioctl(STDIN_FILENO, TIOCNOTTY, 0);
+    auto_fd null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    auto_fd still = open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC);
+    return (dup2(null, STDIN_FILENO) >= 0 && (still < 0 || unlink("/dev/tty") == 0)) ||
+           fail_errno(error, "the guest cannot give up its terminal");
+}
+
 /* Makes of the late root what runsc makes of a bundle. Nothing has looked below it before. */
 static bool settle(const struct guest_job *job, struct error *error)
 {
     const char *const own[] = {"/proc", "/sys", "/dev", "/dev/pts"};
-    /* The terminal is then the engine's log, which the command could otherwise reach through /proc.
-     */
-    auto_fd null = job->settings.has_terminal ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (!job->settings.has_terminal) {
-        ioctl(STDIN_FILENO, TIOCNOTTY, 0);
-        if (dup2(null, STDIN_FILENO) < 0)
-            return fail_errno(error, "the guest cannot give up its terminal");
-    }
-    bool laid = lay(LATE_ROOT, "", error);
+    bool laid =
+        (job->settings.has_terminal || give_up_terminal(error)) && lay(LATE_ROOT, "", error);
     for_each_in (place, own)
         laid = laid && lay("", *place, error);
     for_each (place, &job->writable)
@@ -95,6 +99,9 @@ static bool fork_standby(struct guest *guest, struct arena *arena, struct error 
         fd_close(&guest->gate);
         guest_stand_by(guest, theirs, arena);
     }
+    /* If init gives up the terminal, its own group is sent SIGHUP, which the command would get. */
+    if (setpgid(guest->standby, guest->standby) < 0)
+        return fail_errno(error, "cannot give the command a process group");
     return channel_receive(guest->gate, &(struct message){0}, NULL) > 0 ||
            fail(error, "the guest cannot confine the command");
 }

@@ -47,9 +47,10 @@ static json_t *arguments_of(const struct view *view)
 
 static json_t *process_of(const struct jail *jail)
 {
-    /* Init gives all of these up but CAP_KILL before the command runs, and the command has none. */
-    json_t *held = json_pack("[ssssss]", "CAP_CHOWN", "CAP_FOWNER", "CAP_KILL", "CAP_SETGID",
-                             "CAP_SETUID", "CAP_SYS_RESOURCE");
+    /* Init gives all of these up but CAP_KILL before the command runs, and the command has none.
+     * Mapping the guest's root into the command's user namespace takes CAP_SETFCAP. */
+    json_t *held = json_pack("[sssssss]", "CAP_CHOWN", "CAP_FOWNER", "CAP_KILL", "CAP_SETFCAP",
+                             "CAP_SETGID", "CAP_SETUID", "CAP_SYS_RESOURCE");
     if (jail_parks(jail)) {
         json_array_append_new(held, json_string("CAP_SYS_ADMIN"));
         json_array_append_new(held, json_string("CAP_SYS_CHROOT"));

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
+#include <linux/seccomp.h>
 #include <seccomp.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -172,11 +173,38 @@ bool filter_compile(struct filter *filter, struct arena *arena, const struct pol
     return true;
 }
 
-struct policy filter_engine_policy(struct arena *arena)
+/* Linux allows a process one seccomp listener, and the jail has taken it. runsc first asks whether
+ * listeners exist, and would then die of EBUSY. Told EINVAL, as by an old kernel, it does without. */
+static void deny_listeners(struct arena *arena, struct program *program)
+{
+    const struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 0, 5),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SCMP_SYS(seccomp), 0, 3),
+        /* The low half of the flags: gVisor runs on little-endian processors only. */
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[1])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, SECCOMP_FILTER_FLAG_NEW_LISTENER, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+    };
+    for_each_in (step, steps)
+        vector_push(arena, program, *step);
+}
+
+bool filter_compile_engine(struct filter *filter, struct arena *arena, struct error *error)
 {
     /* With a capability in its own namespace, an engine could otherwise give a host file one. */
-    return (struct policy){.seccomp_allow = text_split(arena, syscalls_engine.lists[0], " "),
-                           .seccomp_deny = text_split(arena, "setxattr lsetxattr fsetxattr", " ")};
+    const struct policy policy = {
+        .seccomp_allow = text_split(arena, syscalls_engine.lists[0], " "),
+        .seccomp_deny = text_split(arena, "setxattr lsetxattr fsetxattr", " ")};
+    struct program program = {0};
+    if (!filter_compile(filter, arena, &policy, error))
+        return false;
+    deny_listeners(arena, &program);
+    for (size_t i = 0; i < filter->length; i++)
+        vector_push(arena, &program, filter->code[i]);
+    *filter = (struct filter){program.items, program.count};
+    return true;
 }
 
 static bool refuse_unknown(const char *name, struct error *error)

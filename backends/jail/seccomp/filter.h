@@ -26,8 +26,8 @@ struct filter {
 bool filter_compile(struct filter *filter, struct arena *arena, const struct policy *policy,
                     struct error *error);
 
-/* The policy under which an engine with a guest runs. The command's own applies in the guest. */
-struct policy filter_engine_policy(struct arena *arena);
+/* The filter under which runsc runs. The command's own applies in the guest. */
+bool filter_compile_engine(struct filter *filter, struct arena *arena, struct error *error);
 
 /* The built-in filters, which export.c compiles when bx is built. */
 extern const struct filter filter_default, filter_strict, filter_engine;
