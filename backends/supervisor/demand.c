@@ -21,7 +21,8 @@
 #define SYS_epoll_wait SYS_epoll_pwait
 #endif
 
-enum { MOST_WATCHED = 64 };
+/* A tick of /proc is a hundredth of a second. */
+enum { MOST_WATCHED = 64, AMPLE_TICKS = 10 };
 
 struct waiter {
     int task; /* its directory in /proc */
@@ -109,23 +110,83 @@ static bool has_memory(int task)
     return file_read_start(task, "statm", sizes, sizeof sizes) && sizes[0] > '0';
 }
 
-bool demand_for_input(int slave, int proc)
+struct task_state {
+    char letter; /* as ps shows it; 0 if the task has gone */
+    uint64_t ticks;
+};
+
+/* Of a task, or of a whole process, by its directory. */
+static struct task_state state_of(int directory)
 {
-    if (fd_is_readable(slave))
-        return false;
-    /* A sleeping reader holds the terminal's read lock, which makes even an empty read fail. */
-    char nothing;
-    struct stat info;
-    if (read(slave, &nothing, 0) < 0 || fstat(slave, &info) < 0)
-        return true;
-    bool waiting = false;
+    enum { STATE_FIELD = 3, USER_TIME_FIELD = 14, SYSTEM_TIME_FIELD = 15 };
+    char stat[1024];
+    const char *at =
+        file_read_start(directory, "stat", stat, sizeof stat) ? strrchr(stat, ')') : NULL;
+    struct task_state state = {0};
+    for (int field = STATE_FIELD; at && (at = strchr(at + 1, ' ')) && field <= SYSTEM_TIME_FIELD;
+         field++) {
+        if (field == STATE_FIELD)
+            state.letter = at[1];
+        if (field >= USER_TIME_FIELD)
+            state.ticks += strtoull(at, NULL, 10);
+    }
+    return state;
+}
+
+/* A stopped task shows its last call too, but waits for nothing. On ptrace, runsc leaves tasks
+ * stopped at the guest's calls, whose descriptors and addresses mean nothing on the host. */
+static bool process_waits(int process, dev_t terminal)
+{
+    auto_dir tasks = dir_open(process, "task");
+    auto_fd task = -1;
+    while (processes_next(tasks, &task))
+        if (task_waits(&(struct waiter){task, terminal}) && state_of(task).letter == 'S' &&
+            has_memory(task))
+            return true;
+    return false;
+}
+
+static bool is_at_rest(int process)
+{
+    auto_dir tasks = dir_open(process, "task");
+    auto_fd task = -1;
+    while (processes_next(tasks, &task))
+        if (!strchr("SZ", state_of(task).letter))
+            return false;
+    return true;
+}
+
+/* One thread can still be watching the terminal for another that has just taken its line: gVisor's
+ * kernel reads first, and stops watching afterwards. So a process is believed if it waits before
+ * and after it is seen at rest, or if it has had ample processor time to stop. */
+static bool anyone_waits(struct demand *demand, int proc, dev_t terminal)
+{
+    bool busy = false;
+    uint64_t ticks = 0;
     auto_dir processes = dir_open(proc, ".");
     auto_fd process = -1;
-    while (!waiting && processes_next(processes, &process)) {
-        auto_dir tasks = dir_open(process, "task");
-        auto_fd task = -1;
-        while (!waiting && processes_next(tasks, &task))
-            waiting = task_waits(&(struct waiter){task, info.st_rdev}) && has_memory(task);
+    while (processes_next(processes, &process)) {
+        if (!process_waits(process, terminal))
+            continue;
+        if (is_at_rest(process) && process_waits(process, terminal))
+            return true;
+        busy = true;
+        ticks += state_of(process).ticks;
     }
-    return waiting;
+    if (busy && (!demand->in_doubt || ticks < demand->ticks))
+        *demand = (struct demand){true, ticks};
+    return busy && ticks - demand->ticks >= AMPLE_TICKS;
+}
+
+bool demand_for_input(struct demand *demand, int slave, int proc)
+{
+    char nothing;
+    struct stat info;
+    bool unread = fd_is_readable(slave);
+    /* A sleeping reader holds the terminal's read lock, which makes even an empty read fail. */
+    bool wanted = !unread && (read(slave, &nothing, 0) < 0 || fstat(slave, &info) < 0 ||
+                              anyone_waits(demand, proc, info.st_rdev));
+    if (unread || wanted)
+        *demand = (struct demand){0};
+    return wanted;
 }

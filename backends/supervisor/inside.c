@@ -29,7 +29,7 @@ bool terminal_has_other_job(const struct terminal *terminal)
 bool terminal_wants_input(struct terminal *terminal)
 {
     if (!terminal->remote.in_use)
-        return demand_for_input(terminal->slave, terminal->proc);
+        return demand_for_input(&terminal->demand, terminal->slave, terminal->proc);
     if (clock_now() < terminal->remote.wanted_until) {
         terminal->remote.wanted_until = 0;
         return true;

@@ -9,6 +9,7 @@
 #include "backends/supervisor/outlet.h"
 
 #include "backends/supervisor/channel.h"
+#include "backends/supervisor/demand.h"
 
 #include <poll.h>
 #include <stdint.h>
@@ -40,6 +41,7 @@ struct terminal {
     size_t echo_start, echo_end;
     int queued;        /* how much was waiting at the last look */
     int64_t next_look; /* when to ask again whether the command wants it */
+    struct demand demand;
     bool typed_interrupt, typed_suspend;
 
     /* In a virtual machine the command's terminal is the guest's, and `master` only leads there. */

@@ -27,7 +27,7 @@ teardown() {
 @test "the command has a terminal of its own, of the right size" {
     enter "bx run -c 'test -t 0 && test -t 1 && test -t 2 && stty size && echo \$(tty) \$(ls /dev/pts) >/dev/tty'"
     see '^30 100$'
-    if on gvisor; then see '^/dev/tty ptmx$'; else see '^/dev/pts/0 0 ptmx$'; fi
+    if on gvisor; then see '^/dev/(tty|console) ptmx$'; else see '^/dev/pts/0 0 ptmx$'; fi
 }
 
 @test "a stream that is redirected is no terminal, and gets no returns" {
@@ -63,6 +63,42 @@ teardown() {
     enter 'echo outside-$((6 * 7))'
     see '^got-first$'
     see '^outside-42$'
+}
+
+@test "what is typed ahead stays for the shell while the command waits for something else" {
+    cat >waits.py <<'END'
+import os, select
+os.dup2(os.pipe()[0], 0)
+others = select.poll()
+others.register(0, select.POLLIN)
+print("ready")
+while not os.path.exists("/o/go"):
+    others.poll(200)
+END
+    enter "bx run --rw '$OUTSIDE:/o' /usr/bin/python3 waits.py"
+    see '^ready$'
+    enter 'echo outside-$((6 * 7))'
+    sleep 0.5
+    touch "$OUTSIDE/go"
+    see '^outside-42$'
+}
+
+@test "a program that is never at rest gets its line" {
+    cat >busy.py <<'END'
+import hashlib, os, select, threading, time
+def spin(end=time.monotonic() + 60):
+    while time.monotonic() < end:
+        hashlib.pbkdf2_hmac("sha256", b"", b"", 10**6)
+threading.Thread(target=spin, daemon=True).start()
+print("ready")
+select.select([0], [], [])
+print(input().upper(), flush=True)
+os._exit(0)
+END
+    enter "bx run /usr/bin/python3 busy.py"
+    see '^ready$'
+    enter whisper
+    see '^WHISPER$'
 }
 
 @test "a password is not echoed" {

@@ -31,6 +31,7 @@ struct machine {
     int master, slave;
     struct message shown; /* the terminal's state, as last reported */
     pid_t first_group;
+    struct demand demand;
     struct {
         VECTOR_OF(struct guest_socket);
     } sockets;

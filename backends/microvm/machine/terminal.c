@@ -25,12 +25,12 @@ bool machine_open_terminal(struct machine *machine, const struct start *start, s
     return true;
 }
 
-static bool wants_input(const struct machine *machine)
+static bool wants_input(struct machine *machine)
 {
     char path[40];
     snprintf(path, sizeof path, "/proc/%d/root/proc", machine->init);
     auto_fd proc = open(path, O_PATH | O_CLOEXEC);
-    return proc >= 0 && demand_for_input(machine->slave, proc);
+    return proc >= 0 && demand_for_input(&machine->demand, machine->slave, proc);
 }
 
 void machine_show_terminal(struct machine *machine, bool asked)
