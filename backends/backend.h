@@ -38,10 +38,12 @@ extern const struct backend container_backend, gvisor_backend, microvm_backend, 
 
 /* bx runs itself inside sandboxes, under these hidden subcommands. */
 #define GUEST_SUBCOMMAND "__guest"
+#define TRIALS_SUBCOMMAND "__trials"
 #define WASM_SUBCOMMAND "__wasm"
 #define BRIDGE_SUBCOMMAND "__bridge"
 #define MACHINE_SUBCOMMAND "__machine"
 int gvisor_guest_main(struct arena *arena);
+int gvisor_trials_main(struct arena *arena);
 int bridge_main(struct arena *arena, char **arguments);
 int machine_main(struct arena *arena);
 int wasm_main(struct arena *arena, char **arguments);

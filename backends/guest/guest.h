@@ -13,7 +13,7 @@
 #include <pthread.h>
 
 enum { GUEST_INIT_ID = 1 };
-/* Where /dev/tty is a link, the descriptor that it leads to. */
+/* The descriptor that a link to the terminal leads to; see guest_settings. */
 enum { GUEST_TERMINAL = 200 };
 
 /* Carries one output stream from a pipe of the guest's to the host's. */

@@ -15,7 +15,8 @@ struct guest_settings {
     bool own_pipes;    /* output goes through pipes of the guest's, which raise SIGPIPE */
     bool one_output;   /* both output streams are one pipe */
     bool has_allowlist, restricts_programs;
-    bool link_tty; /* the engine has no working /dev/tty */
+    /* A link to the terminal: in the place of a /dev/tty that does not work, or just as a name. */
+    enum { LINK_NOTHING, LINK_DEV_TTY, LINK_DEV_CONSOLE } terminal_link;
 };
 
 struct guest_job {

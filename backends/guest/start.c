@@ -17,7 +17,7 @@
 
 static bool connect_streams(const struct guest *guest, struct error *error)
 {
-    bool connected = guest->terminal < 0 || !guest->job.settings.link_tty ||
+    bool connected = guest->terminal < 0 || guest->job.settings.terminal_link == LINK_NOTHING ||
                      dup2(guest->terminal, GUEST_TERMINAL) >= 0;
     for (int stream = 0; connected && stream < 3; stream++) {
         enum stream_kind kind = guest->kinds[stream];

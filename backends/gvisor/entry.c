@@ -7,6 +7,17 @@
 #include <stdio.h>
 #include <unistd.h>
 
+static bool link_terminal(const struct guest *guest, struct error *error)
+{
+    if (guest->terminal < 0 || guest->job.settings.terminal_link == LINK_NOTHING)
+        return true;
+    const char *name =
+        guest->job.settings.terminal_link == LINK_DEV_TTY ? "/dev/tty" : "/dev/console";
+    return ((unlink(name) == 0 || errno == ENOENT) &&
+            symlink(fd_name(GUEST_TERMINAL).path, name) == 0) ||
+           fail_errno(error, "cannot make %s", name);
+}
+
 /* The engine's /dev is writable memory that belongs to its root, who is the command. */
 static bool close_up_dev(const struct guest *guest, struct error *error)
 {
@@ -14,9 +25,8 @@ static bool close_up_dev(const struct guest *guest, struct error *error)
     for_each_in (path, unwanted)
         if (remove(*path) < 0 && errno != ENOENT)
             return fail_errno(error, "cannot remove %s", *path);
-    if (guest->job.settings.link_tty && guest->terminal >= 0 &&
-        (unlink("/dev/tty") < 0 || symlink(fd_name(GUEST_TERMINAL).path, "/dev/tty") < 0))
-        return fail_errno(error, "cannot make /dev/tty");
+    if (!link_terminal(guest, error))
+        return false;
     return (chown("/dev", GUEST_INIT_ID, GUEST_INIT_ID) == 0 && chmod("/dev", 0755) == 0) ||
            fail_errno(error, "cannot make /dev read-only");
 }

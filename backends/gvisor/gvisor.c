@@ -11,6 +11,7 @@
 #include "backends/base/units.h"
 #include "backends/egress/egress.h"
 #include "backends/gvisor/bundle.h"
+#include "backends/gvisor/probe.h"
 #include "backends/gvisor/workarounds.h"
 #include "backends/jail/jail.h"
 #include "backends/pool/parts.h"
@@ -30,6 +31,8 @@ enum { FEWEST_DESCRIPTORS = 512, ROOMY_DESCRIPTORS = 16384 };
 struct gvisor {
     struct engine engine;
     struct runsc runsc;
+    struct faults faults;
+    bool probing;
     bool jails_network; /* the guest uses that in place of its own */
     struct guest_job job;
 };
@@ -67,9 +70,8 @@ static bool show_own_libraries(struct view *view, struct error *error)
 /* The guest's root is copied from the jail's before the engine's own files are mounted. */
 static bool add_engine_files(const struct runsc *runsc, struct view *view, struct error *error)
 {
-    /* Current releases keep their helpers in a directory beside runsc. */
     const char *helpers =
-        path_join(view->arena, path_parent(view->arena, runsc->path), "gvisor-bin");
+        path_join(view->arena, path_parent(view->arena, runsc->path), RUNSC_HELPERS);
     if (!engine_show_self(view, error) || (view->policy->image && !show_own_libraries(view, error)))
         return false;
     vector_push(view->arena, &view->mounts, {.kind = MOUNT_GUEST_ROOT, .target = GUEST_ROOT});
@@ -77,7 +79,7 @@ static bool add_engine_files(const struct runsc *runsc, struct view *view, struc
                 {.kind = MOUNT_TMPFS, .target = STATE_DIRECTORY, .size = 4 * MIB});
     return engine_show(view, runsc->path, RUNSC_DIRECTORY "/runsc", error) &&
            (!path_is_directory(helpers) ||
-            engine_show(view, helpers, RUNSC_DIRECTORY "/gvisor-bin", error));
+            engine_show(view, helpers, RUNSC_DIRECTORY "/" RUNSC_HELPERS, error));
 }
 
 /* runsc keeps a host descriptor or more for each file in its caches, a thousand for each mount. */
@@ -106,7 +108,9 @@ static bool plan(struct engine *engine, struct jail *jail, struct error *error)
     const char *config;
     if (!guest_job_plan(&gvisor->job, jail, error))
         return false;
-    workarounds_apply(&gvisor->runsc, jail, &gvisor->job.settings);
+    if (gvisor->probing)
+        probe_arrange_streams(jail, &gvisor->job.settings);
+    workarounds_apply(&gvisor->faults, jail, &gvisor->job.settings);
     if (engine->claim)
         return true;
     if (!runsc_flags(&gvisor->runsc, gvisor->jails_network, arena, &argv, error) ||
@@ -127,9 +131,14 @@ static bool plan(struct engine *engine, struct jail *jail, struct error *error)
     return true;
 }
 
+bool gvisor_uses_jail_network(const struct policy *policy)
+{
+    /* The relay's doors are there. */
+    return policy->network == NETWORK_HOST || egress_is_needed(policy);
+}
+
 static struct gvisor gvisor_for(const struct policy *policy)
 {
-    /* The relay's doors are in the jail's network. */
     return (struct gvisor){
         .engine = {.name = "runsc",
                    .plan = plan,
@@ -137,7 +146,7 @@ static struct gvisor gvisor_for(const struct policy *policy)
                    .guest_job = -1,
                    .extra_memory = 48 * MIB,
                    .extra_tasks = policy->pids * HOST_TASKS_PER_TASK + ENGINE_TASKS},
-        .jails_network = policy->network == NETWORK_HOST || egress_is_needed(policy)};
+        .jails_network = gvisor_uses_jail_network(policy)};
 }
 
 static bool run_in_jail(struct gvisor *gvisor, const struct job *job, struct result *result)
@@ -147,13 +156,23 @@ static bool run_in_jail(struct gvisor *gvisor, const struct job *job, struct res
     return ran;
 }
 
+bool gvisor_run_probe(const struct job *job, const struct runsc *runsc, struct result *result)
+{
+    struct gvisor gvisor = gvisor_for(job->policy);
+    gvisor.runsc = *runsc;
+    gvisor.probing = gvisor.jails_network = gvisor.engine.needs_terminal = true;
+    return run_in_jail(&gvisor, job, result);
+}
+
 bool gvisor_park(const struct job *job, const struct policy *served, struct berth *berth,
                  struct result *result)
 {
     struct gvisor gvisor = gvisor_for(served);
     gvisor.engine.berth = berth;
+    gvisor.engine.needs_terminal = true;
     return runsc_find(&gvisor.runsc, job->arena, &result->error) &&
-           run_in_jail(&gvisor, job, result);
+           (!probe_runsc(&gvisor.faults, &gvisor.runsc, job, result) ||
+            run_in_jail(&gvisor, job, result));
 }
 
 static bool run_gvisor(const struct job *job, struct result *result)
@@ -162,6 +181,8 @@ static bool run_gvisor(const struct job *job, struct result *result)
     struct claim claim;
     if (!runsc_find(&gvisor.runsc, job->arena, &result->error))
         return job->policy->untrusted && fail_within(&result->error, "cannot run untrusted code");
+    if (!probe_runsc(&gvisor.faults, &gvisor.runsc, job, result))
+        return true;
     if (claim_take(&claim, job, gvisor.runsc.path)) {
         result_lap(result, "claim");
         const struct result before = *result;

@@ -4,7 +4,7 @@
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/program.h"
-#include "backends/base/store.h"
+#include "backends/gvisor/cache.h"
 
 #include <stdlib.h>
 
@@ -23,23 +23,29 @@ static const char *ask(struct arena *arena, const char *path, const char *argume
                           &(struct program_call){.argv = (const char *[]){path, argument, NULL}});
 }
 
-/* The first line of --version, then the flags. Asking takes a third as long as a whole run. */
-static const char *describe(struct arena *arena, const char *path, const struct stat *info)
+/* The first line of --version, then the flags. */
+static const char *ask_all(struct arena *arena, const char *path)
 {
-    auto_fd store = store_open(arena, USER_CACHE, "runsc/v1");
-    const char *stamp = text_format(arena, "%s\n", store_stamp(arena, info));
-    const char *known = store < 0 ? NULL : file_read(arena, store, "answers", LONGEST_ANSWER);
-    if (known && text_after(known, stamp))
-        return text_after(known, stamp);
     const char *version = ask(arena, path, "--version");
     const char *flags = version ? ask(arena, path, "flags") : NULL;
-    if (!flags)
-        return NULL;
-    const char *answers =
-        text_format(arena, "%s%.*s\n%s", stamp, (int)strcspn(version, "\n"), version, flags);
-    if (store >= 0 && text_after(version, "runsc version ") && strstr(flags, "-rootless"))
-        store_put(store, "answers", answers, strlen(answers));
-    return text_after(answers, stamp);
+    return flags ? text_format(arena, "%.*s\n%s", (int)strcspn(version, "\n"), version, flags)
+                 : NULL;
+}
+
+static bool is_whole(const char *answers)
+{
+    return answers && text_after(answers, "runsc version ") && strstr(answers, "-rootless");
+}
+
+/* Asking takes a third as long as a whole run. */
+static const char *describe(struct arena *arena, const char *path)
+{
+    struct runsc_record record = runsc_record_open(arena, path, "flags");
+    const char *answers = runsc_record_read(&record);
+    if (!is_whole(answers) && is_whole(answers = ask_all(arena, path)))
+        runsc_record_write(&record, answers);
+    fd_close(&record.store);
+    return answers;
 }
 
 long runsc_date_of(const char *version)
@@ -55,14 +61,12 @@ bool runsc_find(struct runsc *runsc, struct arena *arena, struct error *error)
 {
     const char *named = getenv("BX_RUNSC");
     const char *path = named && *named ? named : path_search(arena, "runsc", PLACES);
-    struct stat info;
     const char *answers = NULL;
     if (!path)
         error_set(error, "gVisor's runsc is not installed");
     else if (*path != '/')
         error_set(error, "BX_RUNSC is not an absolute path");
-    else if (!(runsc->path = path_real(arena, path)) || stat(runsc->path, &info) < 0 ||
-             !(answers = describe(arena, runsc->path, &info)))
+    else if (!(runsc->path = path_real(arena, path)) || !(answers = describe(arena, runsc->path)))
         error_set_errno(error, "cannot run gVisor's runsc at %s", path);
     else if (!text_after(answers, "runsc version "))
         error_set(error, "%s is not gVisor's runsc", path);
@@ -76,15 +80,33 @@ bool runsc_find(struct runsc *runsc, struct arena *arena, struct error *error)
     return fail_advising(error, INSTALL);
 }
 
-bool runsc_offers(const struct runsc *runsc, const char *flag)
+/* Where the help for this flag begins, or NULL. */
+static const char *find_flag(const struct runsc *runsc, const char *flag)
 {
     size_t length = strcspn(flag, "=");
     for (const char *at = runsc->offered; (at = strstr(at, "\n  -")); at++) {
         const char *name = at + 3 + strspn(at + 3, "-");
         if (strncmp(name, flag, length) == 0 && strchr(" \t\n", name[length]))
-            return true;
+            return name;
     }
-    return false;
+    return NULL;
+}
+
+bool runsc_offers(const struct runsc *runsc, const char *flag)
+{
+    return find_flag(runsc, flag) != NULL;
+}
+
+const char *runsc_platform(const struct runsc *runsc, struct arena *arena)
+{
+    static const char lead[] = "(default \"";
+    const char *help = find_flag(runsc, "platform");
+    const char *next = help ? strstr(help, "\n  -") : NULL;
+    const char *found = help ? strstr(help, lead) : NULL;
+    if (!found || (next && found > next))
+        return "unknown";
+    found += strlen(lead);
+    return text_copy(arena, found, strcspn(found, "\"\n"));
 }
 
 bool runsc_flags(const struct runsc *runsc, bool host_network, struct arena *arena,

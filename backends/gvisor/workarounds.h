@@ -1,11 +1,11 @@
-/* What older builds of runsc need to be fully usable, and newer ones do not get. */
+/* What a runsc with faults needs to be fully usable. */
 #pragma once
 
 #include "backends/guest/job.h"
-#include "backends/gvisor/runsc.h"
+#include "backends/gvisor/faults.h"
 #include "backends/jail/jail.h"
 
-void workarounds_apply(const struct runsc *runsc, struct jail *jail,
+void workarounds_apply(const struct faults *faults, struct jail *jail,
                        struct guest_settings *settings);
 
 /* preload.c, compiled and embedded when bx is built. */

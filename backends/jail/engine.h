@@ -35,6 +35,8 @@ struct engine {
     /* The guest is a virtual machine. Any other engine builds a sandbox of its own, as root there.
      */
     bool is_machine;
+    /* Whether or not the caller has one. runsc cannot be given a terminal once it has booted. */
+    bool needs_terminal;
     int guest_job; /* the file that `plan` wrote for that init */
 
     /* See backends/pool. With the first, the sandbox is to be parked; with the second, it was. */

@@ -52,8 +52,7 @@ static inline bool jail_parks(const struct jail *jail)
     return jail->engine && jail->engine->berth;
 }
 
-/* An engine cannot be given one later, so a sandbox that is parked has one in any case. */
 static inline bool jail_has_terminal(const struct jail *jail)
 {
-    return jail->streams.terminal.outer >= 0 || jail_parks(jail);
+    return jail->streams.terminal.outer >= 0 || (jail->engine && jail->engine->needs_terminal);
 }

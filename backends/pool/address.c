@@ -3,6 +3,7 @@
 #include "backends/base/store.h"
 #include "backends/base/units.h"
 #include "backends/egress/egress.h"
+#include "backends/gvisor/cache.h"
 #include "backends/pool/parts.h"
 
 #include <errno.h>
@@ -32,15 +33,10 @@ const char *pool_shape(struct arena *arena, const struct policy *policy)
         policy->apparmor ? ", AppArmor " : "", policy->apparmor ? policy->apparmor : "");
 }
 
-static const char *stamp_of(struct arena *arena, const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 ? store_stamp(arena, &info) : "";
-}
-
 const char *pool_build(struct arena *arena)
 {
-    return stamp_of(arena, "/proc/self/exe");
+    struct stat info;
+    return stat("/proc/self/exe", &info) == 0 ? store_stamp(arena, &info) : "";
 }
 
 const char *pool_name(struct arena *arena, const struct policy *policy, const char *runsc)
@@ -53,7 +49,7 @@ const char *pool_name(struct arena *arena, const struct policy *policy, const ch
     if (policy->network == NETWORK_HOST)
         stat("/proc/self/ns/net", &network);
     builder_format(&key, "%s|%s|%s|%ju|%u|%d|", pool_shape(arena, policy), pool_build(arena),
-                   stamp_of(arena, runsc), (uintmax_t)network.st_ino, getegid(), count);
+                   runsc_stamp(arena, runsc), (uintmax_t)network.st_ino, getegid(), count);
     /* The engine inherits these. Past a point, more descriptors make no difference to it. */
     const int limited[] = {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE};
     for_each_in (resource, limited) {

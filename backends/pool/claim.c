@@ -105,13 +105,10 @@ static bool delegate(struct claim *claim, const struct jail *jail, bool files,
                       : await_ready(supervisor, ours, LONGEST_START, report, result);
 }
 
-/* Every parked sandbox has a terminal. Where the run has none, that carries only runsc's
- * complaints. */
-static bool fit_terminal(struct jail *jail, int master, struct error *error)
+/* Every parked sandbox has a terminal, whether or not its run has one. */
+static bool fit_terminal(const struct jail *jail, int master, struct error *error)
 {
     const struct terminal *terminal = &jail->streams.terminal;
-    if (terminal->outer < 0)
-        streams_take_log(&jail->streams, master);
     return terminal->outer < 0 ||
            (tcsetattr(master, TCSANOW, &terminal->initial) == 0 &&
             ioctl(master, TIOCSWINSZ, &terminal->size) == 0) ||

@@ -41,8 +41,6 @@ static bool await_guest(struct jail *jail, struct supervisor *supervisor, struct
         if (waits[1].revents ? !hear_guest(supervisor, &parked, &result->error)
                              : !reports_hear_init(supervisor, result))
             return false;
-        if (supervisor->handles[HANDLE_TERMINAL] >= 0)
-            streams_take_log(&jail->streams, supervisor->handles[HANDLE_TERMINAL]);
     }
     return parked;
 }

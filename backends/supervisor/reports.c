@@ -91,6 +91,9 @@ static bool take_jail(struct supervisor *supervisor, const struct message *ready
     /* Whatever the timeout: runsc can wait for ever for a part of it that has died. */
     supervisor->deadline = clock_now() + LONGEST_START;
     supervisor->streams->terminal.remote.in_use = has_machine(supervisor);
+    /* A terminal that the caller does not see carries only the engine's complaints. */
+    if (supervisor->streams->terminal.outer < 0 && handles[HANDLE_TERMINAL] >= 0)
+        streams_take_log(supervisor->streams, handles[HANDLE_TERMINAL]);
     if (!has_guest(supervisor))
         begin_running(supervisor);
     return terminal_start(&supervisor->streams->terminal, handles[HANDLE_TERMINAL],

@@ -1,19 +1,7 @@
 #!/usr/bin/env bats
 # Choosing gVisor, its engine's failures, and what is particular to its guest.
 load ../helpers
-
-setup() {
-    common_setup
-    needs_engine gvisor
-}
-
-# fake VERSION SCRIPT: a runsc that describes itself as the real one does, and runs SCRIPT instead.
-fake() {
-    printf '#!/bin/sh\ncase $1 in\n--version) echo runsc version %s ;;\nflags) %s flags ;;\n*) %s ;;\nesac\n' \
-        "$1" "$(command -v runsc)" "$2" >"$OUTSIDE/runsc"
-    chmod 755 "$OUTSIDE/runsc"
-    export BX_RUNSC=$OUTSIDE/runsc
-}
+load engine
 
 @test "untrusted code runs on gVisor, which is another kernel, and trusted code does not" {
     for choice in --untrusted "-p agent" "-p strict" "-p mcp"; do
@@ -99,18 +87,21 @@ fake() {
 @test "ls -l, stat and find work, whatever the environment" {
     mkdir sub
     printf 12345 >sub/file
-    run -0 bx run --untrusted env -i sh -c 'ls -l sub/file | cut -d" " -f5; stat -c %s sub/file; find . -type f -printf "%s\n"'
+    ln -s file sub/link
+    run -0 bx run --untrusted env -i sh -c 'ls -l sub | grep ^- | cut -d" " -f5; stat -c %s sub/file; find . -type f -printf "%s\n"'
     assert_output $'5\n5\n5'
 }
 
-@test "workarounds go only to builds that need them, and doctor warns only of an old one" {
-    real=$(command -v runsc)
-    fake "release-$(date +%Y%m%d).0" "exec $real \"\$@\""
-    run -1 bx run --untrusted test -e /etc/ld.so.preload
-    assert_lacks "over a year old" "$(bx doctor)"
-    fake release-20221219.0 "exec $real \"\$@\""
-    run -0 bx run --untrusted test -e /etc/ld.so.preload
-    assert_has "over a year old" "$(bx doctor)"
+@test "the engine is told that there are no seccomp listeners, and may still load a filter" {
+    ask='import ctypes, errno, os
+libc = ctypes.CDLL(None, use_errno=True)
+for flags in 8, 0:
+    libc.syscall({"x86_64": 317, "aarch64": 277}[os.uname().machine], 1, flags, None)
+    print(errno.errorcode[ctypes.get_errno()], end=" ")'
+    assert_equal "$(bx run /usr/bin/python3 -c "$ask")" "EFAULT EFAULT "
+    fake release-20221219.0 "/usr/bin/python3 -c '$ask' >&2"
+    run -125 bx run --untrusted true
+    assert_has "EINVAL EFAULT"
 }
 
 @test "--net host reaches a server on the host's loopback" {

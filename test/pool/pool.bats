@@ -56,6 +56,18 @@ sockets() { find "$HOME" -type s; }
     assert_equal "$(warm -c 'test -t 3 3</proc/1/fd/0 || printf sealed')" "true sealed"
 }
 
+@test "a warm run without a terminal cannot open the engine's, and starts with no signal waiting" {
+    opens='if (: </dev/tty) 2>/dev/null; then printf open; else printf shut; fi'
+    fill
+    assert_equal "$(warm -c "$opens")" "true shut"
+    fill
+    run -0 script -qec "bx run --untrusted --result '$OUTSIDE/result' -c '$opens'" /dev/null
+    assert_equal "$(jq .warm "$OUTSIDE/result") $output" "true open"
+    fill
+    run -0 env --block-signal=HUP,CONT bx run --json --untrusted /usr/bin/python3 -c 'import signal; print(len(signal.sigpending()))'
+    assert_json '.warm and .stdout == "0\n"'
+}
+
 @test "it has its own timeout, passes the gate, and is logged" {
     fill -t 1h
     run -126 bx run --untrusted --set tools.deny=sleep sleep 9

@@ -1,6 +1,7 @@
 /* The pure parts of the engines' backends. */
 #include "backends/base/fd.h"
 #include "backends/guest/job.h"
+#include "backends/gvisor/faults.h"
 #include "backends/gvisor/runsc.h"
 #include "backends/wasm/library.h"
 #include "backends/wasm/wasmtime.h"
@@ -40,6 +41,35 @@ static void runsc_flags_follow_the_build(struct test *test)
     CHECK_TEXT(flags_for(test, "rootless ignore-cgroups network fsgofer-host-uds overlay"),
                "--rootless --ignore-cgroups --network=none --fsgofer-host-uds ");
     CHECK_TEXT(flags_for(test, "rootless network-x"), "runsc test has no --ignore-cgroups");
+}
+
+static const char *platform_in(struct test *test, const char *help)
+{
+    return runsc_platform(&(struct runsc){.offered = help}, test->arena);
+}
+
+static void runsc_platform_is_its_default(struct test *test)
+{
+    CHECK_TEXT(platform_in(test, "\n  -platform_device_path string\n (default \"/dev/kvm\")"
+                                 "\n  -platform string\n kvm (default), b. (default \"kvm\")\n"),
+               "kvm");
+    CHECK_TEXT(platform_in(test, "\n  -platform string\n any\n  -root string\n (default \"/\")"),
+               "unknown");
+    CHECK_TEXT(platform_in(test, ""), "unknown");
+}
+
+static void faults_round_trip(struct test *test)
+{
+    const struct faults sent = {.has = {[FAULT_SIGPIPE] = true, [FAULT_TTY_NAME] = true}};
+    const char *text = faults_format(test->arena, &sent);
+    struct faults got;
+    CHECK(faults_parse(&got, test->arena, text) && memcmp(&got, &sent, sizeof got) == 0);
+    CHECK(faults_parse(&got, test->arena, text_format(test->arena, "later broken\n%s", text)));
+    CHECK(!faults_parse(&got, test->arena, text_format(test->arena, "sigpipe works\n%s", text)));
+    CHECK(!faults_parse(&got, test->arena, strchr(text, '\n') + 1) && got.has[0]);
+    CHECK(!faults_parse(&got, test->arena, ""));
+    for_each_in (present, got.has)
+        CHECK(*present);
 }
 
 static void guest_job_round_trips(struct test *test)
@@ -99,6 +129,8 @@ static void other_wasmtimes_are_refused(struct test *test)
 const struct test_case engine_tests[] = {
     {"runsc's date is read from its version", runsc_dates},
     {"runsc's flags are chosen from those that it offers", runsc_flags_follow_the_build},
+    {"runsc's platform is read from its flags", runsc_platform_is_its_default},
+    {"a fault without a verdict counts as present", faults_round_trip},
     {"a guest's job arrives as it was written", guest_job_round_trips},
     {"another major of Wasmtime is refused by name", other_wasmtimes_are_refused},
     {NULL, NULL},

@@ -71,3 +71,20 @@ bool filter_for_guest(struct filter *filter, struct arena *arena, const struct p
     *filter = (struct filter){program.items, program.count};
     return true;
 }
+
+void filter_refuse_first(struct filter *filter, struct arena *arena, int call, int number)
+{
+    const struct sock_filter head[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (uint32_t)number),
+    };
+    struct program program = {0};
+    for_each_in (step, head)
+        vector_push(arena, &program, *step);
+    for (size_t i = 0; i < filter->length; i++)
+        vector_push(arena, &program, filter->code[i]);
+    *filter = (struct filter){program.items, program.count};
+}

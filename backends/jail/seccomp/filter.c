@@ -174,7 +174,8 @@ bool filter_compile(struct filter *filter, struct arena *arena, const struct pol
 }
 
 /* Linux allows a process one seccomp listener, and the jail has taken it. runsc first asks whether
- * listeners exist, and would then die of EBUSY. Told EINVAL, as by an old kernel, it does without. */
+ * listeners exist, and would then die of EBUSY. Told EINVAL, as by an old kernel, it does without.
+ */
 static void deny_listeners(struct arena *arena, struct program *program)
 {
     const struct sock_filter steps[] = {
@@ -194,9 +195,9 @@ static void deny_listeners(struct arena *arena, struct program *program)
 bool filter_compile_engine(struct filter *filter, struct arena *arena, struct error *error)
 {
     /* With a capability in its own namespace, an engine could otherwise give a host file one. */
-    const struct policy policy = {
-        .seccomp_allow = text_split(arena, syscalls_engine.lists[0], " "),
-        .seccomp_deny = text_split(arena, "setxattr lsetxattr fsetxattr", " ")};
+    const struct policy policy = {.seccomp_allow = text_split(arena, syscalls_engine.lists[0], " "),
+                                  .seccomp_deny =
+                                      text_split(arena, "setxattr lsetxattr fsetxattr", " ")};
     struct program program = {0};
     if (!filter_compile(filter, arena, &policy, error))
         return false;

@@ -29,6 +29,9 @@ bool filter_compile(struct filter *filter, struct arena *arena, const struct pol
 /* The filter under which runsc runs. The command's own applies in the guest. */
 bool filter_compile_engine(struct filter *filter, struct arena *arena, struct error *error);
 
+/* Makes one more call fail, unreported, with the errno `number`. */
+void filter_refuse_first(struct filter *filter, struct arena *arena, int call, int number);
+
 /* The built-in filters, which export.c compiles when bx is built. */
 extern const struct filter filter_default, filter_strict, filter_engine;
 
