@@ -10,6 +10,11 @@ static int be_guest_init(const struct invocation *invocation)
     return gvisor_guest_main(invocation->arena);
 }
 
+static int be_gvisor_trials(const struct invocation *invocation)
+{
+    return gvisor_trials_main(invocation->arena);
+}
+
 static int be_bridge(const struct invocation *invocation)
 {
     return bridge_main(invocation->arena, invocation->arguments);
@@ -49,6 +54,7 @@ const struct subcommand subcommands[] = {
      "--json"},
     {"__complete", command_complete, NULL},
     {GUEST_SUBCOMMAND, be_guest_init, NULL},
+    {TRIALS_SUBCOMMAND, be_gvisor_trials, NULL},
     {BRIDGE_SUBCOMMAND, be_bridge, NULL},
     {MACHINE_SUBCOMMAND, be_machine, NULL},
     {WASM_SUBCOMMAND, be_wasm_engine, NULL},
