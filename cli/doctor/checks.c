@@ -4,18 +4,17 @@
 #include "backends/backend.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/gvisor/runsc.h"
 #include "backends/jail/advice.h"
 #include "backends/microvm/vm.h"
 #include "backends/wasm/library.h"
 #include "cli/config/options.h"
+#include "cli/doctor/gvisor.h"
 
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #define COPY_CURE "use --set filesystem.mode=copy"
@@ -258,28 +257,19 @@ static void check_here(struct doctor *doctor)
 /* An engine that cannot be had is a warning: the other backends work without it. */
 static void check_gvisor(struct doctor *doctor)
 {
-    const struct error *error = &doctor->result.error;
     struct runsc runsc;
-    attempt(doctor, "none", "sandbox.backend=gvisor",
-            "[ $BX_SANDBOX = gvisor ] && ls -l /usr && [ $(id -u) != 0 ]");
-    if (doctor->result.status == STATUS_ERROR ||
-        !runsc_find(&runsc, doctor->arena, &doctor->result.error)) {
-        note(doctor, "gvisor", HEALTH_WARN, error->message,
-             strstr(error->remedy, "bx doctor") ? "try another release of runsc" : error->remedy);
+    struct error error;
+    if (!runsc_find(&runsc, doctor->arena, &error)) {
+        note(doctor, "gvisor", HEALTH_WARN, error.message, error.remedy);
         return;
     }
-    struct tm year_ago;
-    time_t then = time(NULL) - 365L * 24 * 3600;
-    gmtime_r(&then, &year_ago);
-    const char *detail = text_format(doctor->arena, "runsc %s runs untrusted code", runsc.version);
-    if (succeeded(doctor) && runsc.date < (year_ago.tm_year + 1900) * 10000L +
-                                              (year_ago.tm_mon + 1) * 100L + year_ago.tm_mday)
-        note(doctor, "gvisor", HEALTH_WARN,
-             text_format(doctor->arena, "%s, but is %s, and may lack security fixes", detail,
-                         runsc.date ? "over a year old" : "of unknown age"),
-             "install a current release from https://gvisor.dev in /usr/local/bin");
+    attempt(doctor, "none", "sandbox.backend=gvisor",
+            "[ $BX_SANDBOX = gvisor ] && ls -l /usr && [ $(id -u) != 0 ]");
+    struct finding finding = gvisor_finding(doctor->arena, &runsc, &doctor->result);
+    if (finding.health == HEALTH_OK)
+        judge(doctor, finding.name, succeeded(doctor), finding.detail);
     else
-        judge(doctor, "gvisor", succeeded(doctor), detail);
+        note(doctor, finding.name, finding.health, finding.detail, finding.fix);
 }
 
 static void check_microvm(struct doctor *doctor)
