@@ -1,0 +1,17 @@
+#!/usr/bin/env bats
+# The fixtures against release 0.1.0 itself, so this needs the history.
+load ../helpers
+load release
+
+@test "the list of names is all that 0.1.0 offers" {
+    needs_engine gvisor
+    python3 "$RELEASE/names.py" "$OLD_BX" /dev/null >names
+    diff <(grep -v '^bats ' "$RELEASE/fixtures/names.txt") names
+}
+
+@test "0.1.0 takes the restored runs for its own" {
+    BX_TEST_RELEASE=fixtures stored
+    (cd "$PROJECTS/chain" && "$OLD_BX" apply && diff "$SAID/chain-3.tree" <("$RELEASE/listing"))
+    cd "$PROJECTS/conflict"
+    run -1 "$OLD_BX" apply
+}
