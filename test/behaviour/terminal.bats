@@ -66,14 +66,15 @@ teardown() {
 }
 
 @test "what is typed ahead stays for the shell while the command waits for something else" {
+    # It polls for no event, from memory that it has never touched. On ptrace, runsc then has a host
+    # task stopped at a poll whose list cannot be read.
     cat >waits.py <<'END'
-import os, select
-os.dup2(os.pipe()[0], 0)
-others = select.poll()
-others.register(0, select.POLLIN)
+import ctypes, mmap, os
+untouched = mmap.mmap(-1, 16 << 20, flags=mmap.MAP_PRIVATE)
+middle = ctypes.c_char.from_buffer(untouched, 8 << 20)
 print("ready")
 while not os.path.exists("/o/go"):
-    others.poll(200)
+    ctypes.CDLL(None).poll(ctypes.byref(middle), 1, 200)
 END
     enter "bx run --rw '$OUTSIDE:/o' /usr/bin/python3 waits.py"
     see '^ready$'
