@@ -99,11 +99,12 @@ bool signing_find(struct arena *arena, const struct strings *trusted, const char
     struct strings lines = {0};
     const char *own = path_in_user_directory(arena, USER_CONFIG, "bx/keys");
     for_each (source, trusted) {
+        /* By its number, since the caller may not be one to read the ceiling. */
+        ptrdiff_t number = source - trusted->items + 1;
         if (!text_after(*source, PUBLIC_PREFIX) && !strchr("/~", **source))
-            return fail(error, "gate.keys: '%.200s' is neither a key nor an absolute path",
-                        *source);
+            return fail(error, "gate.keys: item %td is neither a key nor an absolute path", number);
         if (!gather(arena, *source, &lines))
-            return fail_errno(error, "gate.keys: cannot read %s", *source);
+            return fail_errno(error, "gate.keys: cannot read item %td", number);
     }
     if (trusted->count == 0) {
         gather(arena, "/etc/bx/keys", &lines);

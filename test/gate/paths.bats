@@ -197,6 +197,9 @@ swappable() {
     assert_lacks SECRET
     run -125 env "$CEILING" bx mcp serve -p "$OUTSIDE/bad.ini"
     assert_lacks SECRET
+    ini keys 'gate.keys = SECRET'
+    run -125 env BX_CEILING="$OUTSIDE/keys.ini" bx run --token "$(bx token issue --tool true)" true
+    assert_lacks SECRET
     run -125 bx run --token "$(bx token issue --tool true)" --ceiling "$OUTSIDE/bad.ini" true
     assert_lacks SECRET
 }

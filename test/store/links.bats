@@ -63,7 +63,7 @@ sleeps() { [[ $(<"/proc/$1/stat") == *"(sh) S "* ]]; }
     mkdir -p "$OUTSIDE/directory/lib"
     for file in file directory/{config,index,exclude,lib/HEAD,lib/config}; do echo '# BEGIN CERTIFICATE' >"$OUTSIDE/$file"; done
     for name in $READ_BY_BX; do
-        [[ $name =~ (hooks|info|modules|git)$ ]] && target=directory || target=file
+        [[ $name =~ (hooks|info|modules|git)$ ]] && target="directory" || target="file"
         plant "$name" "$OUTSIDE/$target"
         for options in --write --keep "-w none --copy-in ."; do
             # shellcheck disable=SC2086
