@@ -6,7 +6,7 @@
 
 #include <signal.h>
 
-enum { MOST_DENIALS = 64 };
+enum { MOST_NOTICES = 100, MOST_DENIALS = 64 };
 
 static const struct {
     const char *name, *flag, *complaint;
@@ -85,6 +85,17 @@ void result_deny(struct result *result, struct arena *arena, struct denial denia
     denial.what = text_format(arena, "%s", denial.what);
     denial.hint = denial.hint ? text_format(arena, "%s", denial.hint) : NULL;
     vector_push(arena, &result->denials, denial);
+}
+
+void result_notice(struct result *result, struct arena *arena, struct notice notice)
+{
+    size_t alike = 0;
+    for_each (known, &result->notices)
+        alike += text_equal(known->kind, notice.kind);
+    if (alike >= MOST_NOTICES)
+        return;
+    notice.what = text_format(arena, "%s", notice.what);
+    vector_push(arena, &result->notices, notice);
 }
 
 static const char *raising_flag(const struct result *result, struct arena *arena,

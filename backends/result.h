@@ -32,6 +32,15 @@ struct denial {
     const char *reason; /* of one of the network's */
 };
 
+/* What bx has withheld or changed without refusing anything. */
+struct notice {
+    const char *kind, *what, *hint;
+};
+
+#define NOTICE_NOT_KEPT "not_kept"
+#define NOTICE_COVERED "covered"
+#define NOTICE_BRANCH "branch"
+
 /* What passed between the sandbox and one host. */
 struct traffic {
     const char *host;
@@ -72,6 +81,9 @@ struct result {
         VECTOR_OF(struct denial);
     } denials;
     struct {
+        VECTOR_OF(struct notice);
+    } notices;
+    struct {
         VECTOR_OF(struct traffic);
     } traffic;
 
@@ -90,6 +102,8 @@ int result_exit_code(const struct result *result);
 void result_lap(struct result *result, const char *name);
 /* Records a denial, or counts it again. A sandbox cannot make the list grow without bound. */
 void result_deny(struct result *result, struct arena *arena, struct denial denial);
+/* Records a notice, unless there are a hundred of its kind already. */
+void result_notice(struct result *result, struct arena *arena, struct notice notice);
 /* Records that a wall was hit. Memory and time also end the run, and become its status. */
 void result_hit_wall(struct result *result, struct arena *arena, enum wall_kind wall);
 /* One line on a wall that was hit, with the flag that raises it. */

@@ -1,21 +1,48 @@
 /* A sandbox's files, as whoever starts a job may reach them while nothing runs there. */
 #pragma once
 
+#include "backends/jail/identity.h"
 #include "backends/jail/view/view.h"
+
+/* Kept changes, which lie between the host's files and the command's own writes. The functions are
+ * called by the process that builds the sandbox, for the workspace's mount or its git directory's.
+ */
+struct layers {
+    const char *store;                 /* a host path without links, and the caller's own */
+    struct strings workspace, git_dir; /* lower layers in it for overlayfs, the topmost first */
+    bool mountable;
+    /* Where they cannot be mounted: writes the same into a private tree that has no mounts yet. */
+    bool (*replay)(const struct layers *layers, const struct view_mount *mount, int tree,
+                   const struct identity *identity, struct error *error);
+    /* Whether they have put something else in the place of the host's file. */
+    bool (*decides)(const struct layers *layers, const struct view_mount *mount,
+                    const char *relative);
+};
 
 struct stage {
     const struct view *view;
     int root; /* all that the command sees; its links are the command's, and must not be followed */
-    int layer;  /* where the workspace's changes are, or -1 */
-    bool whole; /* that is a copy of the workspace, rather than an overlay's upper directory */
-    /* In an upper directory, these mark a directory that has replaced the host's, and a file that
-     * began as the host's. NULL in a copy. */
+    int disk; /* the run's own tmpfs */
+    /* In an upper directory, these mark a directory that has replaced the one below, and a file
+     * that began as one below. */
     const char *opaque_attribute, *origin_attribute;
 
     bool foreign; /* the command is another user than the caller: */
     uid_t uid;
     gid_t gid;
 };
+
+/* Opens the directory where the writes to a copy-on-write mount land. `*whole` is set if that is a
+ * copy, rather than an overlay's upper directory. */
+int stage_open_layer(const struct stage *stage, const struct view_mount *mount, bool *whole);
+/* Opens a directory with only what has been written to a mount, if those writes vanish; or -1. */
+int stage_open_writes(const struct stage *stage, const struct view_mount *mount);
+
+/* An overlay may put the number of a file's layer in the top bits of its inode number. */
+static inline uint64_t stage_host_inode(uint64_t inode)
+{
+    return inode & (UINT64_MAX >> 16);
+}
 
 struct stagehand {
     /* Once the sandbox is built. Signals act on bx meanwhile, as they would without a sandbox. */

@@ -36,7 +36,7 @@ const struct subcommand subcommands[] = {
     {"diff", command_diff, "show a kept run's changes", NULL,
      "--stat --json --include-guarded --session"},
     {"apply", command_apply, "make them in the project", NULL, "--include-guarded --session"},
-    {"discard", command_discard, "forget them", NULL, "--all --session"},
+    {"discard", command_discard, "forget them", NULL, "--all --force --session"},
     {"image", command_image, "import, list or remove root file systems", "import list remove",
      "--max-size --json"},
     {"profile", command_profile, "list, show, check or compare profiles", PROFILE_ACTIONS},

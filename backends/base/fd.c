@@ -69,18 +69,12 @@ const struct dirent *dir_next(DIR *dir)
     return entry;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 struct strings dir_sorted_names(struct arena *arena, DIR *dir)
 {
     struct strings names = {0};
     for (const struct dirent *entry; (entry = dir_next(dir));)
         vector_push(arena, &names, text_format(arena, "%s", entry->d_name));
-    if (names.count > 1)
-        qsort(names.items, names.count, sizeof *names.items, by_name);
+    strings_sort(&names);
     return names;
 }
 

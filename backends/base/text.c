@@ -113,6 +113,17 @@ bool text_in_list(const char *word, const char *list, char separator)
     return false;
 }
 
+static int by_bytes(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void strings_sort(struct strings *strings)
+{
+    if (strings->count > 1)
+        qsort(strings->items, strings->count, sizeof *strings->items, by_bytes);
+}
+
 bool strings_contain(const struct strings *strings, const char *text)
 {
     for_each (item, strings)

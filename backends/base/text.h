@@ -49,6 +49,7 @@ bool text_ends_with(const char *text, const char *suffix);
 /* Whether `word` is one of the items that `separator` divides `list` into. */
 bool text_in_list(const char *word, const char *list, char separator);
 bool strings_contain(const struct strings *strings, const char *text);
+void strings_sort(struct strings *strings);
 
 /* The length of the well-formed UTF-8 character at `bytes`, or 0. */
 size_t text_utf8_length(const char *bytes, size_t available);

@@ -169,7 +169,7 @@ static void conclude(struct jail *jail, const struct supervisor *supervisor, str
     walls_conclude(&jail->walls, supervisor->last_tasks, result, job->arena);
     if (jail->view.workspace)
         result->workspace_mode = modes[supervisor->copied ? MODE_COPY : job->policy->mode];
-    int layer = job->stagehand ? supervisor->stage.layer : supervisor->handles[HANDLE_WORKSPACE];
+    int layer = supervisor->handles[HANDLE_WORKSPACE];
     if (job->count_changes && layer >= 0)
         result->discarded_changes = changes_count(&jail->view, layer, supervisor->copied);
 }
@@ -216,7 +216,7 @@ static bool run_planned(struct jail *jail, struct supervisor *supervisor, struct
     supervisor->stage = (struct stage){
         .view = &jail->view,
         .root = -1,
-        .layer = -1,
+        .disk = -1,
         .opaque_attribute =
             jail->identity.role == BUILD_AS_ROOT ? "trusted.overlay.opaque" : "user.overlay.opaque",
         .origin_attribute =
@@ -262,7 +262,7 @@ bool jail_run(const struct job *job, const char *backend, struct engine *engine,
     if (supervisor.staged)
         job->stagehand->after(job->stagehand, &supervisor.stage, result);
     fd_close(&supervisor.stage.root);
-    fd_close(&supervisor.stage.layer);
+    fd_close(&supervisor.stage.disk);
     fd_close(&mounts);
     walls_release(&jail.walls);
     /* A cold start is to follow, and a signal that has come meanwhile must not be forgotten. */

@@ -6,6 +6,7 @@
 #include "backends/supervisor/supervisor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -59,10 +60,8 @@ static bool set_stage(struct supervisor *supervisor, struct error *error)
     int64_t began = clock_now();
     sigset_t blocked;
     stage->root = fd_take(&supervisor->handles[HANDLE_ROOT]);
-    stage->layer = fd_take(&supervisor->handles[HANDLE_WORKSPACE]);
-    stage->whole = supervisor->copied;
-    if (stage->whole)
-        stage->opaque_attribute = stage->origin_attribute = NULL;
+    if ((stage->disk = fcntl(supervisor->handles[HANDLE_DISK], F_DUPFD_CLOEXEC, 3)) < 0)
+        return fail_errno(error, "cannot hold on to the sandbox's files");
     sigprocmask(SIG_SETMASK, &supervisor->caller_mask, &blocked);
     supervisor->staged = hand->before(hand, stage, error);
     sigprocmask(SIG_SETMASK, &blocked, NULL);

@@ -20,7 +20,7 @@ bool supervisor_open(struct supervisor *supervisor, const struct job *job, struc
                                       .channel = -1,
                                       .guest = -1,
                                       .signals = -1,
-                                      .stage = {.root = -1, .layer = -1},
+                                      .stage = {.root = -1, .disk = -1},
                                       .give_up_at = NEVER,
                                       .next_inspection = NEVER};
     channel_no_handles(supervisor->handles);

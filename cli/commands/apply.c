@@ -1,8 +1,11 @@
 /* bx apply: makes a kept run's changes in the project. */
+#include "cli/store/changes/apply.h"
+#include "backends/base/fd.h"
 #include "cli/commands/review.h"
 #include "cli/report/message.h"
+#include "cli/store/changes/shown.h"
 
-enum { EXIT_CONFLICT = 1, MOST_NAMED = 20 };
+enum { MOST_NAMED = 20 };
 
 static const char usage[] =
     "usage: bx apply [--include-guarded] [ID] [-- PATH...]\n\n"
@@ -16,38 +19,93 @@ static void name_each(struct arena *arena, const struct changes *changes, const 
 {
     for (size_t i = 0; i < changes->count && i < MOST_NAMED; i++)
         message_note(text_format(arena, "%s: %s",
-                                 changes->items[i].guard == GUARD_HIDDEN ? what_hidden : what,
+                                 changes->items[i].guard == PATH_HIDDEN ? what_hidden : what,
                                  changes->items[i].path));
     if (changes->count > MOST_NAMED)
         message_note(
             text_format(arena, "and %zu more, which `bx diff` names", changes->count - MOST_NAMED));
 }
 
-static int report(struct arena *arena, const char *id, const struct application *application)
+static int report_conflicts(struct arena *arena, const char *id,
+                            const struct application *application)
+{
+    const char *changed = "conflict, changed on the host since the run began";
+    const char *busy = "conflict, a process on the host has it open for writing";
+    struct error error;
+    name_each(arena, &application->conflicts, changed, changed);
+    name_each(arena, &application->busy, busy, busy);
+    error_set(&error, application->unfinished
+                          ? "the apply stopped there; the host's version stays, and the run is "
+                            "still kept whole"
+                          : "nothing was applied");
+    error_advise(&error,
+                 "apply other paths with `bx apply %s -- PATH...`; `bx diff %s` shows what is "
+                 "left to merge",
+                 id, id);
+    message_error(&error);
+    return EXIT_CONFLICT;
+}
+
+static void report_applied(struct arena *arena, const char *id,
+                           const struct application *application)
 {
     struct tally tally = changes_tally(&application->applied);
-    struct error error;
-    if (application->conflicts.count > 0) {
-        const char *what = "conflict, changed on the host since the run began";
-        name_each(arena, &application->conflicts, what, what);
-        error_set(&error, "nothing was applied");
-        error_advise(&error,
-                     "apply other paths with `bx apply %s -- PATH...`; `bx diff %s` shows what is "
-                     "left to merge",
-                     id, id);
-        message_error(&error);
-        return EXIT_CONFLICT;
-    }
-    name_each(arena, &application->held_back, "held back, since it could run code on the host",
+    const char *held = "held back, since its bytes may be under a name that was left out";
+    name_each(arena, &application->guarded, "held back, since it could run code on the host",
               "held back, since it is a hidden file");
+    name_each(arena, &application->held, held, held);
     tally.guarded = 0;
-    const char *rest = application->held_back.count > 0
-                           ? "; to apply the guarded ones: bx apply --include-guarded "
-                       : application->remaining > 0 ? "; the rest is still kept as "
-                                                    : NULL;
-    message_note(text_format(arena, "applied %s%s%s", tally_text(arena, &tally), rest ? rest : "",
-                             rest ? id : ""));
-    return 0;
+    const char *rest =
+        application->guarded.count > 0
+            ? text_format(arena, "; to apply the guarded ones: bx apply --include-guarded %s", id)
+        : application->held.count > 0
+            ? text_format(
+                  arena,
+                  "; to apply those too, name them and any new names: bx apply %s -- PATH...", id)
+        : application->remaining > 0 ? text_format(arena, "; the rest is still kept as %s", id)
+                                     : "";
+    message_note(text_format(arena, "applied %s%s", tally_text(arena, &tally), rest));
+}
+
+/* The runs of the same project that no later one continues. */
+static void name_other_branches(const struct kept *applied)
+{
+    struct arena *arena = applied->arena;
+    struct kept_runs runs;
+    struct strings continued = {0};
+    size_t count = 0;
+    kept_list(arena, &runs, &(struct error){0});
+    for_each (kept, &runs) {
+        if (!kept_is_beside(kept, applied) || text_equal(kept->id, applied->id))
+            continue;
+        const struct tally *tally = &kept->tally;
+        bool last = true;
+        for_each (name, &continued) {
+            last &= !text_equal(*name, kept->name);
+            *name = text_equal(*name, kept->name) ? "" : *name;
+        }
+        continued.count -= continued.count > 0 && !*continued.items[continued.count - 1];
+        if (kept->from)
+            vector_push(arena, &continued, kept->from);
+        if (last && tally->added + tally->modified + tally->deleted > 0 && count++ < MOST_NAMED)
+            message_note(text_format(arena, "not applied, on another branch: %s, %s, by %.80s",
+                                     kept->id, tally_text(arena, tally), kept->command));
+    }
+    if (count > MOST_NAMED)
+        message_note(
+            text_format(arena, "and %zu more, which `bx changes` lists", count - MOST_NAMED));
+}
+
+/* What remains has been seen if the whole has. */
+static void update_shown(const struct kept *applied, bool remains)
+{
+    struct kept rest;
+    bool found;
+    if (!shown_forget(applied) || !remains ||
+        !kept_open(&rest, applied->arena, applied->id, NULL, &found, &(struct error){0}) || !found)
+        return;
+    shown_remember(&rest);
+    fd_close(&rest.directory);
 }
 
 int command_apply(const struct invocation *invocation)
@@ -61,8 +119,20 @@ int command_apply(const struct invocation *invocation)
         return message_output(usage);
     if (!review_open(&review, invocation, options, &error))
         return message_error(&error);
+    if (!review.by_id && !shown_check(&review.kept, &error)) {
+        message_error(&error);
+        return EXIT_CONFLICT;
+    }
     struct application application = {.paths = review.paths, .include_guarded = guarded};
-    return kept_apply(&review.kept, &application, &error)
-               ? report(invocation->arena, review.kept.id, &application)
-               : message_error(&error);
+    bool went_through = kept_apply(&review.kept, &application, &error);
+    for_each (note, &application.notes)
+        message_note(*note);
+    if (!went_through)
+        return message_error(&error);
+    if (application.conflicts.count + application.busy.count > 0)
+        return report_conflicts(invocation->arena, review.kept.id, &application);
+    report_applied(invocation->arena, review.kept.id, &application);
+    name_other_branches(&review.kept);
+    update_shown(&review.kept, application.remaining > 0);
+    return 0;
 }

@@ -3,6 +3,8 @@
 #include "cli/report/changes.h"
 #include "cli/report/message.h"
 #include "cli/report/pager.h"
+#include "cli/store/changes/patch.h"
+#include "cli/store/changes/shown.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -83,6 +85,11 @@ int command_diff(const struct invocation *invocation)
                                  "the run %s changed nothing; `bx changes` lists the others",
                                  review.kept.id));
     bool terminal = isatty(STDOUT_FILENO);
+    struct stat output;
+    /* A pipe most often leads to a pager. */
+    if (terminal ||
+        (fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode) && isatty(STDERR_FILENO)))
+        shown_remember(&review.kept);
     const char *plain = getenv("NO_COLOR");
     pager_open(&pager);
     struct display display = {pager.stream, terminal, terminal && !(plain && *plain)};

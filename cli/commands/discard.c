@@ -1,30 +1,83 @@
 /* bx discard: forgets a kept run. */
+#include "backends/base/fd.h"
 #include "cli/commands/review.h"
 #include "cli/report/message.h"
+#include "cli/store/changes/apply.h"
+#include "cli/store/changes/shown.h"
+
+#include <fcntl.h>
 
 static const char usage[] =
-    "usage: bx discard [--all] [ID]\n\n"
+    "usage: bx discard [--all] [--force] [ID]\n\n"
     "Forgets a kept run. One that it continued becomes the latest again. --all forgets every kept\n"
-    "run of the same project and session.\n\n" REVIEW_FOOTER;
+    "run of the same project and session. After an apply that did not finish, a run may have the\n"
+    "only copy of a file, and is forgotten only with --force.\n\n" REVIEW_FOOTER;
 
-static bool discard(const struct kept *kept, struct error *error)
+static struct kept_runs choose(const struct kept *named, int runs, bool all)
 {
-    if (!kept_remove(kept->arena, kept->id, error))
-        return false;
-    message_note(text_format(kept->arena, "discarded %s: %s", kept->id,
-                             tally_text(kept->arena, &kept->tally)));
+    struct kept_runs chosen = {0};
+    struct strings names = kept_names(named->arena, runs);
+    for_each (name, &names) {
+        if (!all && !text_ends_with(*name, named->id))
+            continue;
+        struct kept kept = kept_read(named->arena, runs, *name);
+        if (!kept.forgotten && (text_equal(kept.id, named->id) || kept_is_beside(&kept, named)))
+            vector_push(named->arena, &chosen, kept);
+    }
+    return chosen;
+}
+
+static bool check_finished(const struct kept_runs *chosen, int runs, struct error *error)
+{
+    for_each (kept, chosen) {
+        auto_fd directory = kept->directory = openat(runs, kept->name, O_PATH | O_CLOEXEC);
+        if (!kept_is_being_applied(kept))
+            continue;
+        error_set(error, "an apply of %s did not finish, so it may have the only copy of a file",
+                  kept->id);
+        return fail_advising(error, "finish it with `bx apply %s`, or pass --force", kept->id);
+    }
     return true;
+}
+
+static int discard(const struct kept *named, bool all, bool force)
+{
+    struct arena *arena = named->arena;
+    struct error error;
+    auto_fd runs = kept_lock_store(arena, &error);
+    if (runs < 0)
+        return message_error(&error);
+    struct kept_runs chosen = choose(named, runs, all);
+    if (!force && !check_finished(&chosen, runs, &error)) {
+        message_error(&error);
+        return EXIT_CONFLICT;
+    }
+    for_each (kept, &chosen) {
+        struct strings notes = {0};
+        bool forgotten = kept_forget(arena, runs, kept->name, &notes, &error);
+        for_each (note, &notes)
+            message_note(*note);
+        if (!forgotten)
+            return message_error(&error);
+        message_note(
+            text_format(arena, "discarded %s: %s", kept->id, tally_text(arena, &kept->tally)));
+    }
+    kept_remove_unused(arena, runs);
+    shown_forget(named);
+    return 0;
 }
 
 int command_discard(const struct invocation *invocation)
 {
     struct review review = {0};
     struct error error;
-    struct kept_runs runs = {0};
-    const struct kept *kept = &review.kept;
+    struct kept *kept = &review.kept;
     const char *all = NULL;
-    const struct action_option options[] = {
-        {"--all", false, &all}, {"--session", true, &review.session}, {0}};
+    const char *force = NULL;
+    const struct action_option options[] = {{"--all", false, &all},
+                                            {"--force", false, &force},
+                                            {"--session", true, &review.session},
+                                            {0}};
     if (actions_want_help(invocation))
         return message_output(usage);
     /* One that is found, and is damaged, can still go. */
@@ -35,11 +88,6 @@ int command_discard(const struct invocation *invocation)
         error_advise(&error, "first take what you want with: bx apply -- PATH...");
         return message_error(&error);
     }
-    if (!discard(kept, &error) || (all && !kept_list(invocation->arena, &runs, &error)))
-        return message_error(&error);
-    for_each (other, &runs)
-        if (text_equal(other->workspace, kept->workspace) &&
-            text_equal(other->session, kept->session) && !discard(other, &error))
-            return message_error(&error);
-    return 0;
+    fd_close(&kept->directory);
+    return discard(kept, all, force);
 }

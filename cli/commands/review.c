@@ -25,8 +25,14 @@ static bool add_path(struct review *review, const char *named, struct error *err
     const char *workspace = review->kept.workspace;
     const char *cwd = path_real(arena, ".");
     const char *start = cwd && path_below(cwd, workspace) ? cwd : workspace;
-    const char *inside =
-        *named ? path_below(path_clean(arena, path_join(arena, start, named)), workspace) : NULL;
+    const char *git_path = review->kept.git_path;
+    const char *path = path_clean(arena, path_join(arena, start, named));
+    const char *inside = *named ? path_below(path, workspace) : NULL;
+    const char *in_git = *named && git_path && !inside
+                             ? path_below(path, kept_host_path(&review->kept, arena, git_path))
+                             : NULL;
+    if (in_git)
+        inside = path_join(arena, git_path, in_git);
     if (!inside)
         return fail(error, "'%.300s' is not in the project %s", named, workspace);
     vector_push(arena, &review->paths, inside);
@@ -43,6 +49,7 @@ bool review_open(struct review *review, const struct invocation *invocation,
         return false;
     review->session = review_session(invocation->arena, review->session);
     const char *id = syntax.words.count ? syntax.words.items[0] : LATEST;
+    review->by_id = !text_equal(id, LATEST);
     if (!kept_find(&review->kept, invocation->arena, id, review->session, &found, error) || !found)
         return syntax.words.count && path_exists(id) &&
                fail_advising(error, "a path goes after --");

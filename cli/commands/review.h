@@ -9,9 +9,13 @@
     "or\n"                                                                                         \
     "BX_SESSION names the session. See bx-changes(1).\n"
 
+/* For what is refused because the project or the kept run is not as it was. */
+enum { EXIT_CONFLICT = 1 };
+
 struct review {
     const char *session; /* the option's value, and then the one in effect */
     struct kept kept;
+    bool by_id;
     struct strings paths; /* relative to the workspace */
 };
 

@@ -53,7 +53,7 @@ static int report(const struct options *options, const struct job *job, const st
     }
     if (!options->json) {
         message_result(result, !options->quiet && isatty(STDERR_FILENO));
-        message_porter(porter, options->quiet);
+        message_porter(porter, result, options->quiet);
         if (options->timings)
             message_timings(result);
     } else if (message_output(json) != 0) {
@@ -75,7 +75,7 @@ static void carry_out(struct gate *gate, struct job *job, const char *from, stru
     result_lap(result, "gate");
     job->count_changes &= !policy->keep;
     if (image >= 0 || !policy->image) {
-        if (porter_open(porter, job, from, &result->error))
+        if (porter_open(porter, job, from, result))
             backend_run(job, result);
         porter_close(porter);
     }

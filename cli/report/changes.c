@@ -1,9 +1,9 @@
 /* Kept changes as JSON and as messages. */
 #include "cli/report/changes.h"
 
-#include "backends/base/fd.h"
 #include "backends/base/units.h"
 #include "cli/report/message.h"
+#include "cli/store/changes/apply.h"
 
 enum { MOST_MENTIONED = 5 };
 
@@ -30,16 +30,15 @@ static json_t *json_of_change(const struct change *change)
 json_t *json_of_kept(const struct kept *kept)
 {
     const struct tally *tally = &kept->tally;
-    const struct strings *ancestors = &kept->ancestors;
-    return json_pack(
-        "{so so so so so so so sI sI sI sI}", "id", json_from_text(kept->id), "workspace",
-        json_from_text(kept->workspace), "session",
-        json_from_text(*kept->session ? kept->session : NULL), "command",
-        json_from_text(kept->command), "status", json_from_text(kept->status), "started",
-        json_from_text(units_moment(kept->arena, kept->started_ns / 1000000000, true)), "from",
-        json_from_text(ancestors->count ? ancestors->items[ancestors->count - 1] : NULL), "added",
-        (json_int_t)tally->added, "modified", (json_int_t)tally->modified, "deleted",
-        (json_int_t)tally->deleted, "guarded", (json_int_t)tally->guarded);
+    return json_pack("{so so so so so so so sI sI sI sI}", "id", json_from_text(kept->id),
+                     "workspace", json_from_text(kept->workspace), "session",
+                     json_from_text(*kept->session ? kept->session : NULL), "command",
+                     json_from_text(kept->command), "status", json_from_text(kept->status),
+                     "started",
+                     json_from_text(units_moment(kept->arena, kept->started_ns / 1000000000, true)),
+                     "from", json_from_text(kept->from_id), "added", (json_int_t)tally->added,
+                     "modified", (json_int_t)tally->modified, "deleted", (json_int_t)tally->deleted,
+                     "guarded", (json_int_t)tally->guarded);
 }
 
 json_t *json_of_review(const struct kept *kept, const struct strings *paths)
@@ -47,14 +46,14 @@ json_t *json_of_review(const struct kept *kept, const struct strings *paths)
     json_t *object = json_pack("{si}", "schema", CHANGES_SCHEMA);
     json_t *list = json_array();
     bool resuming = kept_is_being_applied(kept);
-    auto_fd project = kept_open_project(kept, &(struct error){0});
+    auto_project project = project_open(kept, &(struct error){0});
     for_each (change, &kept->changes) {
         if (!change_kind(change) || !change_is_among(change, paths))
             continue;
         json_t *entry = json_of_change(change);
         json_object_set_new(
             entry, "conflict",
-            json_boolean(change_standing(kept, project, change, resuming) == STANDING_CONFLICT));
+            json_boolean(change_standing(&project, change, resuming) == STANDING_CONFLICT));
         json_array_append_new(list, entry);
     }
     json_object_update_new(object, json_of_kept(kept));
@@ -65,7 +64,7 @@ json_t *json_of_review(const struct kept *kept, const struct strings *paths)
 static struct strings left_out_by(const struct porter *porter)
 {
     struct strings lines = {0};
-    for_each (line, &porter->collector.left_out)
+    for_each (line, &porter->step.left_out)
         vector_push(porter->job->arena, &lines,
                     text_format(porter->job->arena, "not kept: %s", *line));
     for_each (line, &porter->not_copied)
@@ -74,25 +73,53 @@ static struct strings left_out_by(const struct porter *porter)
     return lines;
 }
 
+static json_t *json_of_changes(const struct porter *porter, const struct changes *changes)
+{
+    json_t *list = porter->has_kept ? json_array() : json_null();
+    for_each (change, changes)
+        if (porter->has_kept && change_kind(change))
+            json_array_append_new(list, json_of_change(change));
+    return list;
+}
+
 void json_add_porter(json_t *result, const struct porter *porter)
 {
-    json_t *changes = porter->has_kept ? json_array() : json_null();
     json_t *left_out = json_array();
     struct strings lines = left_out_by(porter);
-    for_each (change, &porter->kept.changes)
-        if (porter->has_kept && change_kind(change))
-            json_array_append_new(changes, json_of_change(change));
     for_each (line, &lines)
         json_array_append_new(left_out, json_from_text(*line));
     if (*porter->failure.message)
         json_array_append_new(left_out, json_from_text(porter->failure.message));
-    json_object_set_new(result, "changes", changes);
+    json_object_set_new(result, "changes", json_of_changes(porter, &porter->sum));
+    json_object_set_new(result, "step_changes", json_of_changes(porter, &porter->step.own));
     json_object_set_new(result, "left_out", left_out);
 }
 
-void message_porter(const struct porter *porter, bool quiet)
+/* All the notices of one kind, in one line. */
+static void mention_notices(const struct result *result, const char *kind, const char *format)
 {
-    const struct kept *kept = &porter->kept;
+    auto_arena arena = {0};
+    struct builder list = {.arena = &arena};
+    const char *hint = NULL;
+    size_t count = 0;
+    for_each (notice, &result->notices) {
+        if (!text_equal(notice->kind, kind))
+            continue;
+        if (count++ < MOST_MENTIONED)
+            builder_format(&list, "%s%.200s", count > 1 ? ", " : "", notice->what);
+        hint = hint ? hint : notice->hint;
+    }
+    if (count > MOST_MENTIONED)
+        builder_format(&list, " and more");
+    if (count > 0)
+        message_note(text_format(&arena, "%s%s%s", text_format(&arena, format, list.data),
+                                 hint ? "; " : "", hint ? hint : ""));
+}
+
+void message_porter(const struct porter *porter, const struct result *result, bool quiet)
+{
+    const struct kept *kept = &porter->step.kept;
+    const struct tally *tally = &kept->tally;
     struct strings lines = left_out_by(porter);
     for (size_t i = 0; i < lines.count && i < MOST_MENTIONED; i++)
         message_note(lines.items[i]);
@@ -100,8 +127,17 @@ void message_porter(const struct porter *porter, bool quiet)
         message_note("more was left out; --result FILE lists it");
     if (*porter->failure.message)
         message_error(&porter->failure);
-    if (porter->has_kept && !quiet)
-        message_note(text_format(
-            kept->arena, "kept %s as %s%s", tally_text(kept->arena, &kept->tally), kept->id,
-            kept->changes.count ? "; next: bx diff, then bx apply or bx discard" : ""));
+    mention_notices(
+        result, NOTICE_BRANCH,
+        "this step is kept as another branch, since %s changed the same paths meanwhile");
+    if (quiet)
+        return;
+    mention_notices(result, NOTICE_COVERED, "a grant covered the kept changes in %s");
+    mention_notices(result, NOTICE_NOT_KEPT, "not kept: %s");
+    if (porter->has_kept)
+        message_note(text_format(kept->arena, "kept %s as %s%s", tally_text(kept->arena, tally),
+                                 kept->id,
+                                 tally->added + tally->modified + tally->deleted > 0
+                                     ? "; next: bx diff, then bx apply or bx discard"
+                                     : ""));
 }

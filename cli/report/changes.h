@@ -10,6 +10,6 @@ enum { CHANGES_SCHEMA = 1 };
 json_t *json_of_kept(const struct kept *kept);
 /* The same with its changes to these paths, and whether each conflicts. */
 json_t *json_of_review(const struct kept *kept, const struct strings *paths);
-/* Adds `changes` and `left_out` to a result. */
+/* Adds `changes`, `step_changes` and `left_out` to a result. */
 void json_add_porter(json_t *result, const struct porter *porter);
-void message_porter(const struct porter *porter, bool quiet);
+void message_porter(const struct porter *porter, const struct result *result, bool quiet);

@@ -104,6 +104,16 @@ static json_t *denials_of(const struct result *result)
     return denials;
 }
 
+static json_t *notices_of(const struct result *result)
+{
+    json_t *notices = json_array();
+    for_each (notice, &result->notices)
+        json_array_append_new(notices, json_pack("{ss so so}", "kind", notice->kind, "what",
+                                                 json_from_text(notice->what), "hint",
+                                                 json_from_text(notice->hint)));
+    return notices;
+}
+
 static json_t *traffic_of(const struct result *result)
 {
     json_t *hosts = json_array();
@@ -184,6 +194,7 @@ json_t *json_result(const char *id, const struct policy *policy, const struct re
         {"peak_memory_bytes", count(result->peak_memory_bytes)},
         {"limits", limits_of(result)},
         {"denials", denials_of(result)},
+        {"notices", notices_of(result)},
         {"network", traffic_of(result)},
         {"error", json_from_text(explained ? error->message : NULL)},
         {"hint", json_from_text(explained && *error->remedy ? error->remedy : NULL)},

@@ -2,6 +2,7 @@
 #include "cli/store/porter.h"
 
 #include "backends/base/fd.h"
+#include "backends/base/path.h"
 #include "cli/store/transfer.h"
 
 #include <errno.h>
@@ -9,54 +10,43 @@
 #include <time.h>
 #include <unistd.h>
 
-static bool restore_parent(const struct porter *porter, const struct stage *stage,
-                           struct error *error)
+/* From one absolute path to another. */
+static const char *relative_path(struct arena *arena, const char *from, const char *to)
 {
-    const struct kept *parent = &porter->parent;
-    if (!text_equal(parent->workspace, stage->view->workspace)) {
-        error_set(error, "the kept run %s is of another workspace", parent->id);
-        return fail_advising(error, "pass -w %s",
-                             text_shell_word(parent->arena, parent->workspace));
-    }
-    auto_fd work = fd_open_beneath(stage->root, &WORK_DIRECTORY[1], O_PATH | O_DIRECTORY);
-    struct enactment enactment = {.kept = parent,
-                                  .root = work,
-                                  .placing = {".bx-incomplete", .keep_time = true,
-                                              .give = stage->foreign, .uid = stage->uid,
-                                              .gid = stage->gid}};
-    if (enact(&enactment, &parent->changes, error))
-        return true;
-    error_advise(
-        error,
-        error->number == ENOENT || error->number == ELOOP || error->number == ENOTDIR
-            ? "its directory has been moved or removed on the host; `bx diff` shows the conflicts"
-            : "give it the options of that run, and enough --disk");
-    return fail_within(error, "cannot continue from %s", parent->id);
+    const char *up = "";
+    for (; !path_below(to, from); from = path_parent(arena, from))
+        up = path_join(arena, up, "..");
+    return path_join(arena, up, path_below(to, from));
 }
 
 static bool before(struct stagehand *hand, const struct stage *stage, struct error *error)
 {
     struct porter *porter = (struct porter *)hand;
     const struct policy *policy = porter->job->policy;
-    if ((policy->keep || porter->parent.id) && !stage->view->workspace) {
+    const struct view *view = stage->view;
+    struct kept *kept = &porter->step.kept;
+    if ((policy->keep || porter->base.kept.id) && !view->workspace) {
         error_set(error, "there is no workspace whose changes could be kept");
         return fail_advising(error, "name one with -w DIR, or take files out with --copy-out");
     }
     porter->destinations.count = 0;
     for_each (copy, &policy->copy_out) {
-        const char *destination = transfer_destination(stage->view, copy->destination, error);
+        const char *destination = transfer_destination(view, copy->destination, error);
         if (!destination)
             return false;
         vector_push(porter->job->arena, &porter->destinations, destination);
     }
-    if (policy->keep) {
-        porter->kept.workspace = stage->view->workspace;
-        porter->kept.cwd = stage->view->host_cwd;
-        porter->collector.baseline.count = 0;
-        collect_begin(&porter->collector, stage);
-    }
-    if (porter->parent.id && !restore_parent(porter, stage, error))
+    const char *git_path =
+        view->git_dir ? relative_path(view->arena, view->workspace, view->git_dir) : NULL;
+    if (porter->base.kept.id &&
+        !base_check(&porter->base, view, git_path, porter->step.result, error))
         return false;
+    if (policy->keep) {
+        kept->workspace = view->workspace;
+        kept->cwd = view->host_cwd ? view->host_cwd : "";
+        kept->git_path = git_path;
+        step_begin(&porter->step, stage);
+    }
     for_each (source, &policy->copy_in)
         if (!transfer_in(stage, *source, porter->input, error))
             return false;
@@ -74,15 +64,31 @@ static void note_failure(struct porter *porter, struct result *result, const str
     }
 }
 
+/* The merging of layers is done now, so that the next step need not wait for it. */
+static bool finish_keeping(struct porter *porter, struct error *error)
+{
+    struct kept kept = porter->step.kept;
+    auto_chain chain = {0};
+    chain_close(&porter->base.chain);
+    if (kept.layer.state != LAYER_NONE && chain_open(&chain, &kept, error) &&
+        chain.count > MOST_LAYERS)
+        chain_prepare(&chain, error);
+    if (porter->job->capture && !kept_load_changes(&kept, error))
+        return false;
+    porter->sum = kept.changes;
+    return true;
+}
+
 static void after(struct stagehand *hand, const struct stage *stage, struct result *result)
 {
     struct porter *porter = (struct porter *)hand;
     const struct policy *policy = porter->job->policy;
     struct error error;
-    porter->kept.status = result->status == STATUS_EXITED
-                              ? text_format(porter->job->arena, "exit %d", result->code)
-                              : status_name(result->status);
-    if (policy->keep && !(porter->has_kept = collect_finish(&porter->collector, stage, &error)))
+    porter->step.kept.status = result->status == STATUS_EXITED
+                                   ? text_format(porter->job->arena, "exit %d", result->code)
+                                   : status_name(result->status);
+    if (policy->keep && !(porter->has_kept = step_finish(&porter->step, stage, &error) &&
+                                             finish_keeping(porter, &error)))
         note_failure(porter, result, &error);
     if (porter->has_kept)
         result->discarded_changes = 0;
@@ -96,19 +102,15 @@ static bool begin_keeping(struct porter *porter, struct error *error)
 {
     const struct job *job = porter->job;
     struct timespec now;
-    auto_fd store = kept_store(job->arena, error);
-
+    auto_fd store = kept_store(job->arena, "runs", error);
     clock_gettime(CLOCK_REALTIME, &now);
-    porter->kept = (struct kept){.arena = job->arena,
-                                 .id = job->id,
-                                 .session = job->policy->session,
-                                 .command = text_shell_command(job->arena, job->argv),
-                                 .started_ns = now.tv_sec * 1000000000 + now.tv_nsec,
-                                 .ancestors = porter->parent.ancestors};
-    porter->collector = (struct collector){.kept = &porter->kept,
-                                           .parent = porter->parent.id ? &porter->parent : NULL};
-    if (porter->parent.id)
-        vector_push(job->arena, &porter->kept.ancestors, porter->parent.id);
+    porter->step.kept = (struct kept){.arena = job->arena,
+                                      .directory = -1,
+                                      .id = job->id,
+                                      .session = job->policy->session ? job->policy->session : "",
+                                      .command = text_shell_command(job->arena, job->argv),
+                                      .hide = job->policy->hide,
+                                      .started_ns = nanoseconds_of(now)};
     return store >= 0;
 }
 
@@ -120,12 +122,19 @@ static bool take_input(struct porter *porter, struct error *error)
            fail_errno(error, "cannot take standard input");
 }
 
-bool porter_open(struct porter *porter, struct job *job, const char *from, struct error *error)
+bool porter_open(struct porter *porter, struct job *job, const char *from, struct result *result)
 {
     const struct policy *policy = job->policy;
-    bool found;
-    *porter =
-        (struct porter){.hand = {before, after}, .job = job, .input = -1, .parent.directory = -1};
+    struct error *error = &result->error;
+    *porter = (struct porter){.hand = {before, after},
+                              .job = job,
+                              .input = -1,
+                              .base.kept.directory = -1,
+                              .step = {.kept.directory = -1,
+                                       .chain = &porter->base.chain,
+                                       .follows_latest = from && text_equal(from, LATEST),
+                                       .result = result,
+                                       .layers = {-1, -1}}};
     bool writes_workspace = policy->keep || from || policy->copy_in.count > 0;
     if (!writes_workspace && policy->copy_out.count == 0)
         return true;
@@ -139,16 +148,19 @@ bool porter_open(struct porter *porter, struct job *job, const char *from, struc
                   policy->mode == MODE_RW ? "the host's, by --write" : "read-only");
         return fail_advising(error, "drop one of the two, or pass --set filesystem.mode=cow");
     }
-    /* The first step of many has no run to continue. */
-    if (from && (!kept_find(&porter->parent, job->arena, from, policy->session, &found, error) ||
-                 (!found && !text_equal(from, LATEST))))
+    /* Its start is taken first: what the host changes after the layers are checked is then later.
+     */
+    if (policy->keep && !begin_keeping(porter, error))
+        return false;
+    if (from && !base_open(&porter->base, job->arena, from, policy->session, error))
         return fail_within(error, "--from");
-    return (!policy->keep || begin_keeping(porter, error)) &&
-           (!strings_contain(&policy->copy_in, "-") || take_input(porter, error));
+    job->layers = porter->base.kept.id ? &porter->base.layers : NULL;
+    return !strings_contain(&policy->copy_in, "-") || take_input(porter, error);
 }
 
 void porter_close(struct porter *porter)
 {
     fd_close(&porter->input);
-    fd_close(&porter->parent.directory);
+    step_close(&porter->step);
+    base_close(&porter->base);
 }

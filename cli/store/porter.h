@@ -2,23 +2,25 @@
 #pragma once
 
 #include "backends/backend.h"
-#include "cli/store/changes/kept.h"
+#include "cli/store/changes/base.h"
+#include "cli/store/changes/step.h"
 
 struct porter {
     struct stagehand hand;
     const struct job *job;
     int input; /* the caller's, if an archive comes from there */
     struct strings destinations;
-    struct kept kept, parent;
-    struct collector collector;
+    struct base base;
+    struct step step;
 
     /* For the report. */
     bool has_kept;
+    struct changes sum; /* of all the steps, if the job's result is captured */
     struct strings not_copied;
     struct error failure; /* of carrying something out, after a command that had failed itself */
 };
 
-/* Gives the job a stagehand if its policy needs one. `from` names a kept run, or is NULL.
- * porter_close must follow even if this fails. */
-bool porter_open(struct porter *porter, struct job *job, const char *from, struct error *error);
+/* Gives the job a stagehand if its policy needs one. `from` names a kept run, or is NULL. On false
+ * the result has the error. porter_close must follow even then. */
+bool porter_open(struct porter *porter, struct job *job, const char *from, struct result *result);
 void porter_close(struct porter *porter);

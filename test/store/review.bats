@@ -228,7 +228,7 @@ on_terminal() { script -qec "$1" /dev/null </dev/null | tr -d '\r'; }
         # shellcheck disable=SC2086
         run -125 bx $arguments
     done
-    truncate -s 20 "$HOME/.local/state/bx/changes/v1/$id/changes"
+    truncate -s 20 "$HOME/.local/state/bx/changes/v2/runs/"*"-$id/changes"
     run -125 bx apply
     assert_has "bx discard $id"
     bx discard "$id"
@@ -243,7 +243,7 @@ on_terminal() { script -qec "$1" /dev/null </dev/null | tr -d '\r'; }
 
 @test "kept runs are private, and no sandbox sees them" {
     keep -c 'echo text >file'
-    assert_equal "$(stat -c %a "$HOME/.local/state/bx/changes/v1")" 700
+    assert_equal "$(stat -c %a "$HOME/.local/state/bx/changes/v2")" 700
     run -0 bx run --ro "$HOME:/h" find /h/.local/state -type f
     assert_output ""
 }

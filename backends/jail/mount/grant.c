@@ -27,17 +27,24 @@ static int open_source(const struct view_mount *mount, struct error *error)
     return -1;
 }
 
-/* A new directory on the run's disk. */
-static const char *disk_directory(struct site *site, mode_t mode)
+const char *rootfs_disk_name(const struct view *view, const struct view_mount *mount,
+                             enum mount_kind kind)
 {
-    const char *name = site_name(site, "disk/");
+    return text_format(view->arena, "%td-%d", mount - view->mounts.items, kind);
+}
+
+/* A new directory on the run's disk. */
+static const char *disk_directory(struct site *site, const struct view_mount *mount,
+                                  enum mount_kind kind, mode_t mode)
+{
+    const char *name = path_join(site->arena, "disk", rootfs_disk_name(site->view, mount, kind));
     return site_make_directory(site, AT_FDCWD, name, mode) ? name : NULL;
 }
 
 static int scratch_tree(struct site *site, const struct view_mount *mount)
 {
     bool shared = text_in_list(mount->target, "/tmp /var/tmp /dev/shm", ' ');
-    const char *name = disk_directory(site, shared ? 01777 : 0755);
+    const char *name = disk_directory(site, mount, MOUNT_SCRATCH, shared ? 01777 : 0755);
     return name ? tree_clone(AT_FDCWD, name) : -1;
 }
 
@@ -96,17 +103,22 @@ static bool overlay_is_lame(const struct site *site)
            getxattr("disk", "user.overlay.opaque", NULL, 0) < 0 && errno == EOPNOTSUPP;
 }
 
-static int overlay_tree(struct site *site, const struct view_mount *mount, int source)
+/* `*stacked` is set if it has the kept changes among its layers. */
+static int overlay_tree(struct site *site, const struct view_mount *mount, int source,
+                        bool *stacked)
 {
+    bool lame = (mount->workspace || mount->git_dir) && overlay_is_lame(site);
     if (host_mount_below(site->host, mount->source) ||
-        (mount->workspace && overlay_is_lame(site) && copy_is_quick(site, source)))
+        (mount->workspace && lame && copy_is_quick(site, source)))
         return -1;
     const char *lower = overlay_lower(site, source, &mount->info);
-    const char *upper = lower ? disk_directory(site, top_mode(mount)) : NULL;
+    const char *upper = lower ? disk_directory(site, mount, MOUNT_COW, top_mode(mount)) : NULL;
     const char *work = site_name(site, "disk/");
     if (!upper || mkdir(work, 0700) < 0)
         return -1;
-    auto_fd tree = overlay_create(site, lower, upper, work);
+    auto_fd tree = lame ? -1 : layers_create_overlay(site, mount, lower, upper, work);
+    if (!(*stacked = tree >= 0))
+        tree = overlay_create(site, lower, upper, work);
     if (tree < 0 || !site_mark_private(site, tree))
         return -1;
     note_workspace(site, mount, upper, MOUNT_COW);
@@ -116,7 +128,7 @@ static int overlay_tree(struct site *site, const struct view_mount *mount, int s
 static int copied_tree(struct site *site, const struct view_mount *mount, int source,
                        struct error *error)
 {
-    const char *copy = disk_directory(site, top_mode(mount));
+    const char *copy = disk_directory(site, mount, MOUNT_COPY, top_mode(mount));
     if (copy && !copy_tree(site, mount, source, copy, error))
         return -1;
     int tree = copy ? tree_clone(AT_FDCWD, copy) : -1;
@@ -125,6 +137,18 @@ static int copied_tree(struct site *site, const struct view_mount *mount, int so
     else if (mount->kind != MOUNT_RO)
         note_workspace(site, mount, copy, MOUNT_COPY);
     return tree;
+}
+
+static int private_tree(struct site *site, const struct view_mount *mount, int source,
+                        struct error *error)
+{
+    bool stacked = false;
+    auto_fd tree = mount->kind == MOUNT_COW ? overlay_tree(site, mount, source, &stacked) : -1;
+    if (tree >= 0 && stacked)
+        return fd_take(&tree);
+    if (tree < 0)
+        tree = copied_tree(site, mount, source, error);
+    return tree >= 0 && layers_replay(site, mount, tree, error) ? fd_take(&tree) : -1;
 }
 
 static int host_tree(struct site *site, const struct view_mount *mount, int source,
@@ -158,10 +182,8 @@ static int writable_tree(struct site *site, const struct view_mount *mount, int 
     case MOUNT_SOCKET:
         return host_tree(site, mount, source, error);
     case MOUNT_COW:
-        tree = overlay_tree(site, mount, source);
-        return tree >= 0 ? tree : copied_tree(site, mount, source, error);
     case MOUNT_COPY:
-        return copied_tree(site, mount, source, error);
+        return private_tree(site, mount, source, error);
     case MOUNT_SCRATCH:
         tree = scratch_tree(site, mount);
         break;

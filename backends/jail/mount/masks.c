@@ -129,7 +129,11 @@ static bool apply_mask(struct site *site, const struct view_mount *mount, int to
     struct stat info;
     auto_fd original = fd_open_beneath(top, relative, O_PATH | O_NOFOLLOW);
     if (original < 0)
-        return errno == ENOENT || errno == ENOTDIR;
+        return errno == ENOENT || errno == ENOTDIR ||
+               (errno == ELOOP && layers_decide(site->view, mount, relative));
+    /* An earlier step has made its version from the stand-in. */
+    if (mask->kind == MASK_REPLACE && layers_decide(site->view, mount, relative))
+        return true;
     if (mount->kind == MOUNT_RW) {
         fd_close(&original);
         if (!pin_directories(site, top, relative) ||

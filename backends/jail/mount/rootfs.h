@@ -28,6 +28,9 @@ int rootfs_build_late(struct rootfs *rootfs, const struct view *view,
 /* Makes it the root of every process in the namespace, and drops the host's. */
 bool rootfs_enter(struct error *error);
 
+/* The directory on the run's disk that backs a mount, if that has come to be of this kind. */
+const char *rootfs_disk_name(const struct view *view, const struct view_mount *mount,
+                             enum mount_kind kind);
 /* A tmpfs that holds `size` bytes, and one file for every 4 KiB of that. */
 int rootfs_create_tmpfs(struct arena *arena, uint64_t size);
 /* Opens a host file through a read-only mount of its own, so that not even /proc/self/fd can open

@@ -50,6 +50,16 @@ int mount_grant(struct site *site, const struct view_mount *mount, struct error 
 /* A writable overlay, not yet attached. */
 int overlay_create(const struct site *site, const char *lower, const char *upper, const char *work);
 
+/* layers.c: the view's kept changes, for the mounts that have any. */
+/* As overlay_create, with them on top of `lower`; -1 if there are none, or they cannot be mounted.
+ */
+int layers_create_overlay(struct site *site, const struct view_mount *mount, const char *lower,
+                          const char *upper, const char *work);
+bool layers_replay(const struct site *site, const struct view_mount *mount, int tree,
+                   struct error *error);
+/* Whether they have put something else in the place of the host's file. */
+bool layers_decide(const struct view *view, const struct view_mount *mount, const char *relative);
+
 /* inert.c: attaches the host directory or file `source` at `point`, read-only and inert. */
 int mount_inert(struct site *site, const struct view_mount *mount, int source, int point,
                 struct error *error);

@@ -1,15 +1,56 @@
 /* Chooses the changes to apply, checks them all, makes them, and keeps the rest. */
+#include "cli/store/changes/apply.h"
+
+#include "backends/backend.h"
 #include "backends/base/fd.h"
-#include "backends/base/path.h"
-#include "cli/store/changes/kept.h"
+#include "backends/base/store.h"
+#include "backends/base/tree.h"
+#include "cli/store/changes/chain.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
+#include <stdio.h>
 #include <unistd.h>
 
-/* Up to so many files are flushed one by one. More are quicker with their whole file system. */
-enum { MOST_FLUSHED = 32 };
+#define MARK "applying"
+
+bool kept_is_being_applied(const struct kept *kept)
+{
+    return faccessat(kept->directory, MARK, F_OK, 0) == 0;
+}
+
+/* Version 1 of the store wrote no token, and staged each file in turn under one name. */
+static bool clear_names(const struct attempt *attempt, const struct changes *changes,
+                        struct error *error)
+{
+    for_each (change, changes) {
+        auto_arena arena = {0};
+        bool restored = false;
+        auto_fd parent = project_open_parent(attempt->project, change->path);
+        const char *staged = *attempt->token
+                                 ? attempt_name(attempt, &arena, change, true)
+                                 : text_format(&arena, ".bx-%s", attempt->project->kept->id);
+        if (parent < 0 || faccessat(parent, ".", X_OK, 0) < 0)
+            continue;
+        if (!displaced_resolve(attempt, change, parent, &restored) ||
+            (faccessat(parent, staged, F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
+             !tree_remove(parent, staged)))
+            return fail_errno(error, "cannot clear away what an apply left beside %s",
+                              change->path);
+    }
+    return true;
+}
+
+bool apply_recover(const struct kept *kept, struct strings *notes, struct error *error)
+{
+    struct application application = {.notes = *notes};
+    auto_project project = project_open(kept, &(struct error){0});
+    struct attempt attempt = {&project, file_read(kept->arena, kept->directory, MARK, 64),
+                              &application};
+    bool cleared = !attempt.token || clear_names(&attempt, &kept->changes, error);
+    *notes = application.notes;
+    return cleared;
+}
 
 static bool check_paths(const struct kept *kept, const struct strings *paths, struct error *error)
 {
@@ -25,120 +66,150 @@ static bool check_paths(const struct kept *kept, const struct strings *paths, st
     return true;
 }
 
-static const struct change *parent_of(const struct kept *kept, const struct change *change)
+/* Returns the changes that are still to be made, and notes those that conflict. */
+static struct changes survey(const struct project *project, const struct changes *changes,
+                             bool resuming, struct application *application)
 {
-    auto_arena arena = {0};
-    return changes_find(&kept->changes, path_parent(&arena, change->path));
-}
-
-/* A directory is made for what is wanted in it, and is not removed while anything stays in it. */
-static bool *choose(const struct kept *kept, struct application *application)
-{
-    const struct change *all = kept->changes.items;
-    size_t count = kept->changes.count;
-    bool *wanted = arena_alloc(kept->arena, count + 1);
-    for (size_t i = 0; i < count; i++) {
-        bool asked = change_is_among(&all[i], &application->paths);
-        wanted[i] = asked && (all[i].guard == GUARD_NONE || application->include_guarded);
-        if (asked && !wanted[i])
-            vector_push(kept->arena, &application->held_back, all[i]);
-    }
-    for (size_t i = count; i-- > 0;) {
-        const struct change *parent = parent_of(kept, &all[i]);
-        if (parent && !S_ISDIR(parent->new.mode))
-            wanted[parent - all] &= wanted[i];
-        else if (parent && (parent->guard == GUARD_NONE || application->include_guarded))
-            wanted[parent - all] |= wanted[i];
-    }
-    for (size_t i = 0; i < count; i++) {
-        const struct change *parent = parent_of(kept, &all[i]);
-        if (parent && !S_ISDIR(parent->old.mode))
-            wanted[i] &= wanted[parent - all];
-    }
-    return wanted;
-}
-
-/* Returns the changes that are still to be made. */
-static struct changes survey(const struct kept *kept, int project, const bool *wanted,
-                             struct application *application)
-{
+    struct arena *arena = project->kept->arena;
     struct changes pending = {0};
-    bool resuming = kept_is_being_applied(kept);
-    for (size_t i = 0; i < kept->changes.count; i++) {
-        const struct change *change = &kept->changes.items[i];
-        enum standing standing =
-            wanted[i] ? change_standing(kept, project, change, resuming) : STANDING_DONE;
+    for_each (change, changes) {
+        enum standing standing = change_standing(project, change, resuming);
+        auto_fd parent = standing == STANDING_PENDING && S_ISREG(change->old.mode)
+                             ? project_open_parent(project, change->path)
+                             : -1;
         if (standing != STANDING_DONE)
-            vector_push(kept->arena,
-                        standing == STANDING_CONFLICT ? &application->conflicts : &pending,
+            vector_push(arena,
+                        standing == STANDING_CONFLICT ? &application->conflicts
+                        : file_is_being_written(parent, path_name(change->path))
+                            ? &application->busy
+                            : &pending,
                         *change);
-        if (wanted[i])
-            vector_push(kept->arena, &application->applied, *change);
     }
     return pending;
 }
 
-static bool write_project(const struct kept *kept, int project, const struct changes *pending,
-                          struct error *error)
+static bool has_conflicts(const struct application *application)
 {
-    bool few = pending->count <= MOST_FLUSHED;
-    struct enactment enactment = {
-        .kept = kept,
-        .root = project,
-        .placing = {.temporary = text_format(kept->arena, ".bx-%s", kept->id),
-                    .durable = few,
-                    .inherit = true},
-        .on_host = true};
-    auto_fd mark = openat(kept->directory, "applying", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (mark < 0)
+    return application->conflicts.count + application->busy.count > 0;
+}
+
+/* Staging can take long, so what it has staged for is looked at once more before anything moves. A
+ * directory that is to go now holds only what it did, since nothing is staged in one. */
+static bool stage_and_exchange(const struct attempt *attempt, struct error *error)
+{
+    struct changes staged = {0};
+    if (!attempt_unlock(attempt, error) || !attempt_stage(attempt, &staged, error) ||
+        (attempt->pending.count > MOST_FLUSHED && !attempt_flush(attempt, error)))
+        return false;
+    survey(attempt->project, &attempt->pending, true, attempt->application);
+    return has_conflicts(attempt->application) || attempt_exchange(attempt, &staged, error);
+}
+
+static bool write_project(const struct project *project, const struct changes *pending,
+                          struct application *application, struct error *error)
+{
+    const struct kept *kept = project->kept;
+    bool resuming = kept_is_being_applied(kept);
+    struct attempt attempt = {project, job_new_id(kept->arena), application, *pending};
+    if (!store_put(kept->directory, MARK, attempt.token, strlen(attempt.token)))
         return fail_errno(error, "cannot mark the kept run as being applied");
-    if (enact(&enactment, pending, error) &&
-        (few || syncfs(project) == 0 || fail_errno(error, "cannot flush the project")))
-        return true;
-    return fail_advising(error, "nothing is lost; put that right and run `bx apply %s` again",
+    bool written = stage_and_exchange(&attempt, error);
+    if (written && !has_conflicts(application)) {
+        written = attempt_set_modes(&attempt, true, error) && attempt_flush(&attempt, error);
+    } else {
+        struct error later;
+        written &= clear_names(&attempt, pending, written ? error : &later);
+        attempt_set_modes(&attempt, false, &later);
+        if (written && !resuming && !application->unfinished)
+            unlinkat(kept->directory, MARK, 0);
+    }
+    return written ||
+           fail_advising(error, "nothing is lost; put that right and run `bx apply %s` again",
                          kept->id);
 }
 
-/* A locked directory stays listed, so that it can be unlocked for the rest. */
-static bool keep_the_rest(struct kept *kept, const bool *wanted, struct application *application,
-                          struct error *error)
+/* What has been applied is the host's from now on. Its directories stay listed for the rest. */
+static struct changes rest_of(const struct kept *kept, const bool *wanted)
 {
     struct changes rest = {0};
-    for (size_t i = 0; i < kept->changes.count; i++) {
-        struct change change = kept->changes.items[i];
-        if (wanted[i])
-            change.old = change.new;
-        if (!wanted[i] || (S_ISDIR(change.new.mode) && (change.new.mode &S_IRWXU) != S_IRWXU))
-            vector_push(kept->arena, &rest, change);
-        application->remaining += change_kind(&change) && !wanted[i];
+    for_each (change, &kept->changes) {
+        struct change left = *change;
+        if (wanted[change - kept->changes.items] && !S_ISDIR(left.new.mode))
+            continue;
+        if (wanted[change - kept->changes.items])
+            left = (struct change){left.path, left.new, left.new};
+        vector_push(kept->arena, &rest, left);
     }
+    changes_prune(&rest);
+    return rest;
+}
+
+/* A run never changes, since others may rest on it. The rest becomes a new one with the same id,
+ * whose bytes are still those of the old. */
+static bool store_rest(const struct kept *kept, const struct changes *changes, bool unfinished,
+                       int runs, struct error *error)
+{
+    struct kept rest = *kept;
+    const char *name;
+    rest.name = kept_name(kept->arena, kept_order(kept->name) + 1, kept->id);
+    rest.from = kept->name;
+    rest.changes = *changes;
+    auto_fd drafts = kept_store(kept->arena, "drafts", error);
+    auto_fd draft = drafts < 0 ? -1 : store_draft_directory(kept->arena, drafts, &name);
+    return (draft >= 0 && chain_start(&rest, draft) &&
+            (!unfinished || store_put(draft, MARK, kept->id, strlen(kept->id))) &&
+            renameat(drafts, name, runs, rest.name) == 0) ||
+           fail_errno(error, "the changes are applied, but the rest cannot be recorded");
+}
+
+static bool keep_the_rest(struct kept *kept, int runs, const bool *wanted, bool was_unfinished,
+                          struct application *application, struct error *error)
+{
+    struct changes rest = rest_of(kept, wanted);
+    struct tally tally = changes_tally(&rest);
+    application->remaining = tally.added + tally.modified + tally.deleted;
+    if (application->remaining > 0 && application->applied.count == 0)
+        return true;
     /* The runs that it continued could now only undo a part of it. */
-    for_each (ancestor, &kept->ancestors)
-        if (application->applied.count > 0 && !kept_remove(kept->arena, *ancestor, error))
-            return false;
-    if (application->remaining == 0)
-        return kept_remove(kept->arena, kept->id, error);
-    kept->changes = rest;
-    return kept_write(kept, error) && (unlinkat(kept->directory, "applying", 0) == 0 ||
-                                       fail_errno(error, "cannot record the changes"));
+    if (!kept_forget_earlier(kept, runs, &application->notes, error) ||
+        (application->remaining > 0 &&
+         !store_rest(kept, &rest, was_unfinished && application->paths.count > 0, runs, error)))
+        return false;
+    unlinkat(kept->directory, MARK, 0);
+    if (!kept_forget(kept->arena, runs, kept->name, &application->notes, error))
+        return false;
+    fd_close(&kept->directory);
+    kept_remove_unused(kept->arena, runs);
+    return true;
 }
 
 bool kept_apply(struct kept *kept, struct application *application, struct error *error)
 {
-    struct stat info;
-    auto_fd store = kept_store(kept->arena, error);
-    auto_fd project = store < 0 ? -1 : kept_open_project(kept, error);
-    if (project < 0)
-        return false;
     /* Two runs may change one file, so applies take turns. */
-    if (flock(store, LOCK_EX) < 0)
-        return fail_errno(error, "cannot lock the kept runs");
-    if (fstatat(store, kept->id, &info, 0) < 0)
-        return fail(error, "the kept run %s has just been applied or discarded", kept->id);
-    if (!kept_load_changes(kept, error) || !check_paths(kept, &application->paths, error))
+    auto_fd runs = kept_lock_store(kept->arena, error);
+    if (runs < 0)
         return false;
-    const bool *wanted = choose(kept, application);
-    struct changes pending = survey(kept, project, wanted, application);
-    return application->conflicts.count > 0 || (write_project(kept, project, &pending, error) &&
-                                                keep_the_rest(kept, wanted, application, error));
+    auto_project project = project_open(kept, error);
+    if (project.roots[ROOT_WORKSPACE] < 0)
+        return false;
+    if (kept_read(kept->arena, runs, kept->name).forgotten)
+        return fail(error, "the kept run %s has just been applied or discarded", kept->id);
+    bool resuming = kept_is_being_applied(kept);
+    if (!check_paths(kept, &application->paths, error) ||
+        !apply_recover(kept, &application->notes, error))
+        return false;
+    const bool *wanted = apply_choose(&project, application);
+    struct changes chosen = {0};
+    for_each (change, &kept->changes) {
+        if (wanted[change - kept->changes.items])
+            vector_push(kept->arena, &chosen, *change);
+        if (wanted[change - kept->changes.items] && change_kind(change))
+            vector_push(kept->arena, &application->applied, *change);
+    }
+    struct changes pending = survey(&project, &chosen, resuming, application);
+    if (!has_conflicts(application) && application->applied.count > 0 &&
+        !write_project(&project, &pending, application, error))
+        return false;
+    return has_conflicts(application) ||
+           keep_the_rest(kept, runs, wanted, resuming, application, error);
 }

@@ -1,12 +1,13 @@
 /* Changes as values: comparing, counting, ordering. */
+#include "cli/store/changes/change.h"
+
 #include "backends/base/path.h"
-#include "cli/store/changes/kept.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static int64_t nanoseconds(struct timespec time)
+int64_t nanoseconds_of(struct timespec time)
 {
     const int64_t most = INT64_MAX / 1000000000 - 1;
     return (time.tv_sec > most    ? most
@@ -26,19 +27,26 @@ struct side side_of(struct arena *arena, int parent, const char *name)
                          .size = S_ISREG(info.st_mode) ? (uint64_t)info.st_size : 0,
                          .inode = info.st_ino,
                          .links = info.st_nlink,
-                         .changed_ns = nanoseconds(info.st_ctim),
-                         .modified_ns = nanoseconds(info.st_mtim),
+                         .changed_ns = nanoseconds_of(info.st_ctim),
+                         .modified_ns = nanoseconds_of(info.st_mtim),
                          .link = link || !S_ISLNK(info.st_mode) ? link : ""};
+}
+
+bool side_is_same_file(const struct side *then, const struct side *now)
+{
+    if (then->mode != now->mode || !then->mode || S_ISDIR(then->mode))
+        return then->mode == now->mode;
+    return then->inode == now->inode && then->size == now->size &&
+           then->modified_ns == now->modified_ns &&
+           (!S_ISLNK(now->mode) || text_equal(then->link, now->link));
 }
 
 bool side_is_intact(const struct side *then, const struct side *now)
 {
-    if (then->mode != now->mode || !then->mode || S_ISDIR(then->mode))
-        return then->mode == now->mode;
     /* Replacing one name of a file moves the ctime that its other names show. */
-    return then->inode == now->inode && then->size == now->size &&
-           then->modified_ns == now->modified_ns &&
-           (then->changed_ns == now->changed_ns || now->links < then->links);
+    return side_is_same_file(then, now) &&
+           (!then->mode || S_ISDIR(then->mode) || then->changed_ns == now->changed_ns ||
+            now->links < then->links);
 }
 
 bool same_bytes(int a, int b)
@@ -58,27 +66,41 @@ bool same_bytes(int a, int b)
 
 const char *change_kind(const struct change *change)
 {
-    if (S_ISDIR(change->old.mode) && change->old.mode == change->new.mode)
+    if (change->reverted || (S_ISDIR(change->old.mode) && change->old.mode == change->new.mode))
         return NULL;
     return !change->old.mode ? "added" : !change->new.mode ? "deleted" : "modified";
 }
 
-const char *guard_name(enum guard guard)
+bool change_is_in_git(const struct change *change)
 {
-    return guard == GUARD_RUNS_CODE ? "runs_code" : guard == GUARD_HIDDEN ? "hidden" : NULL;
+    return text_after(change->path, "../") || path_is_in_git_directory(change->path);
+}
+
+bool change_is_git_index(const struct change *change)
+{
+    return text_ends_with(change->path, "/index") && change_is_in_git(change);
+}
+
+const char *guard_name(enum path_guard guard)
+{
+    return guard == PATH_RUNS_CODE ? "runs_code" : guard == PATH_HIDDEN ? "hidden" : NULL;
+}
+
+void tally_count(struct tally *tally, const struct change *change, int step)
+{
+    if (!change_kind(change))
+        return;
+    *(!change->old.mode   ? &tally->added
+      : !change->new.mode ? &tally->deleted
+                          : &tally->modified) += (uint64_t)step;
+    tally->guarded += change->guard == PATH_UNGUARDED ? 0 : (uint64_t)step;
 }
 
 struct tally changes_tally(const struct changes *changes)
 {
     struct tally tally = {0};
-    for_each (change, changes) {
-        if (!change_kind(change))
-            continue;
-        ++*(!change->old.mode   ? &tally.added
-            : !change->new.mode ? &tally.deleted
-                                : &tally.modified);
-        tally.guarded += change->guard != GUARD_NONE;
-    }
+    for_each (change, changes)
+        tally_count(&tally, change, 1);
     return tally;
 }
 
@@ -107,13 +129,18 @@ const char *tally_text(struct arena *arena, const struct tally *tally)
 }
 
 /* A slash sorts before every other byte, so a directory's entries follow it at once. */
-static int by_path(const void *a, const void *b)
+int change_path_order(const char *a, const char *b)
 {
-    const unsigned char *first = (const unsigned char *)((const struct change *)a)->path;
-    const unsigned char *second = (const unsigned char *)((const struct change *)b)->path;
+    const unsigned char *first = (const unsigned char *)a;
+    const unsigned char *second = (const unsigned char *)b;
     for (; *first && *first == *second; first++)
         second++;
     return (*first == '/' ? 1 : 2 * *first) - (*second == '/' ? 1 : 2 * *second);
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return change_path_order(((const struct change *)a)->path, ((const struct change *)b)->path);
 }
 
 void changes_sort(struct changes *changes)
@@ -127,6 +154,35 @@ struct change *changes_find(const struct changes *changes, const char *path)
     return changes->count == 0 ? NULL
                                : bsearch(&(struct change){.path = path}, changes->items,
                                          changes->count, sizeof *changes->items, by_path);
+}
+
+struct change *changes_find_parent(const struct changes *changes, const struct change *change)
+{
+    auto_arena arena = {0};
+    return changes_find(changes, path_parent(&arena, change->path));
+}
+
+struct changes changes_below(const struct changes *changes, const struct change *directory)
+{
+    struct changes below = {.items = changes->items + (directory - changes->items) + 1};
+    while (below.items + below.count < changes->items + changes->count &&
+           path_below(below.items[below.count].path, directory->path))
+        below.count++;
+    return below;
+}
+
+void changes_prune(struct changes *changes)
+{
+    size_t first = changes->count;
+    for (size_t i = changes->count; i-- > 0;)
+        if (change_kind(&changes->items[i]) ||
+            (first < changes->count &&
+             path_below(changes->items[first].path, changes->items[i].path)))
+            changes->items[--first] = changes->items[i];
+    changes->count -= first;
+    if (first > 0)
+        changes->items += first;
+    changes->capacity = 0;
 }
 
 bool change_is_among(const struct change *change, const struct strings *paths)

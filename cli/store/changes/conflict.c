@@ -1,36 +1,42 @@
 /* Whether the project is still as a kept run found it. Only the changed paths are looked at. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "cli/store/changes/kept.h"
+#include "cli/store/changes/project.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
-#include <unistd.h>
-
-int kept_open_project(const struct kept *kept, struct error *error)
+static bool is_as_wanted(const struct kept *kept, const struct change *change,
+                         const struct side *now, int parent, const char *name, bool resuming)
 {
-    int project = fd_open(AT_FDCWD, kept->workspace, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-    if (project < 0)
-        error_set_errno(error, "cannot open the project %s", kept->workspace);
-    return project;
-}
-
-bool kept_is_being_applied(const struct kept *kept)
-{
-    return faccessat(kept->directory, "applying", F_OK, 0) == 0;
-}
-
-static bool is_as_wanted(const struct kept *kept, const struct side *wanted, const struct side *now,
-                         int parent, const char *name, bool resuming)
-{
+    const struct side *wanted = &change->new;
     mode_t compared = S_IFMT | 0777;
     if ((wanted->mode & compared) != (now->mode & compared) || wanted->size != now->size)
         return false;
     if (!S_ISREG(now->mode))
         return !S_ISLNK(now->mode) || text_equal(wanted->link, now->link);
-    auto_fd kept_bytes = kept_open_blob(kept, wanted->blob);
-    auto_fd bytes = fd_open_beneath(parent, name, O_RDONLY | O_NONBLOCK);
+    auto_fd kept_bytes = kept_open_bytes(kept, change, wanted);
+    auto_fd bytes = project_open_file(parent, name);
     return bytes < 0 ? resuming && !(now->mode & S_IRUSR) : same_bytes(kept_bytes, bytes);
+}
+
+bool change_matches_new(const struct kept *kept, const struct change *change, int parent,
+                        const char *name)
+{
+    auto_arena arena = {0};
+    struct side now = side_of(&arena, parent, name);
+    return !S_ISDIR(now.mode) && is_as_wanted(kept, change, &now, parent, name, true);
+}
+
+bool change_matches_old(const struct kept *kept, const struct change *change, int parent,
+                        const char *name)
+{
+    auto_arena arena = {0};
+    struct side now = side_of(&arena, parent, name);
+    auto_fd old = kept_open_bytes(kept, change, &change->old);
+    auto_fd file = old < 0 ? -1 : project_open_file(parent, name);
+    /* A prompt or an editor rewrites git's index all the time, and changes nothing in it. */
+    if (file >= 0 && change_is_git_index(change) && same_git_index(old, file))
+        return true;
+    return !S_ISDIR(now.mode) && side_is_same_file(&change->old, &now) &&
+           (file < 0 || same_bytes(old, file));
 }
 
 /* What the host has put in a directory since would be lost with it. */
@@ -52,43 +58,50 @@ static enum standing directory_standing(const struct kept *kept, const struct ch
                    ? STANDING_PENDING
                    : STANDING_CONFLICT;
     /* Its mode is set last, and while it is filled it is open to its owner. */
-    bool expected = resuming || !S_ISDIR(change->old.mode) || !change_kind(change) ||
-                    (now->mode == change->old.mode && !change->stale) ||
-                    now->mode == change->new.mode;
+    bool expected =
+        !S_ISDIR(change->old.mode) || (now->mode == change->old.mode && !change->stale) ||
+        now->mode == change->new.mode ||
+        (resuming &&
+         (now->mode == (change->old.mode | S_IRWXU) || now->mode == (change->new.mode | S_IRWXU)));
     return expected ? STANDING_PENDING : STANDING_CONFLICT;
 }
 
-/* A prompt or an editor rewrites git's index all the time, and changes nothing in it. */
-static bool is_refreshed_index(const struct kept *kept, const struct change *change, int parent)
+static bool is_unchanged(const struct kept *kept, const struct change *change,
+                         const struct side *now, int parent)
 {
-    auto_fd old = change->old.blob && text_ends_with(change->path, ".git/index")
-                      ? kept_open_blob(kept, change->old.blob)
-                      : -1;
-    auto_fd now = old < 0 ? -1 : fd_open_beneath(parent, "index", O_RDONLY | O_NONBLOCK);
-    return now >= 0 && same_git_index(old, now);
+    bool intact = side_is_intact(&change->old, now);
+    if (intact && (!now->mode || now->changed_ns == change->old.changed_ns))
+        return true;
+    return (intact || change_is_git_index(change)) &&
+           change_matches_old(kept, change, parent, path_name(change->path));
 }
 
-enum standing change_standing(const struct kept *kept, int project, const struct change *change,
+enum standing change_standing(const struct project *project, const struct change *change,
                               bool resuming)
 {
     auto_arena arena = {0};
-    const char *above = path_parent(&arena, change->path);
+    const struct kept *kept = project->kept;
     const char *name = path_name(change->path);
-    auto_fd parent = fd_open_beneath(project, above, O_PATH | O_DIRECTORY);
+    auto_fd parent = project_open_parent(project, change->path);
     struct side now = side_of(&arena, parent, name);
+    /* A directory that only holds changes is pending if it has to be unlocked for them. */
+    if (!change_kind(change))
+        return S_ISDIR(now.mode) && (change->old.mode & S_IRWXU) != S_IRWXU &&
+                       (now.mode == change->old.mode ||
+                        (resuming && now.mode == (change->old.mode | S_IRWXU)))
+                   ? STANDING_PENDING
+                   : STANDING_DONE;
     if (S_ISDIR(now.mode))
         return directory_standing(kept, change, &now, parent, resuming);
-    if (is_as_wanted(kept, &change->new, &now, parent, name, resuming))
+    if (is_as_wanted(kept, change, &now, parent, name, resuming))
         return STANDING_DONE;
     /* Its directory is gone, or has become a link, and the run does not make it. */
-    const struct change *maker = parent < 0 ? changes_find(&kept->changes, above) : NULL;
+    const struct change *maker = parent < 0 ? changes_find_parent(&kept->changes, change) : NULL;
     if (parent < 0 && !(maker && S_ISDIR(maker->new.mode) && !S_ISDIR(maker->old.mode)))
         return STANDING_CONFLICT;
     /* A directory and a file cannot take each other's place in one step. */
     if (resuming && !now.mode && S_ISDIR(change->old.mode) != S_ISDIR(change->new.mode))
         return STANDING_PENDING;
-    return !change->stale &&
-                   (side_is_intact(&change->old, &now) || is_refreshed_index(kept, change, parent))
-               ? STANDING_PENDING
-               : STANDING_CONFLICT;
+    return !change->stale && is_unchanged(kept, change, &now, parent) ? STANDING_PENDING
+                                                                      : STANDING_CONFLICT;
 }

@@ -1,53 +1,56 @@
 /* Kept runs: what a command changed in its workspace, until that is applied or discarded.
  *
- * Each is a directory $XDG_STATE_HOME/bx/changes/v1/ID, which appears whole:
+ * Version 2 of the store is $XDG_STATE_HOME/bx/changes/v2:
  *
- *     run        where, when and what ran
- *     changes    one entry for each path, parents before what is in them
- *     1, 2, ...  the bytes of files, by the numbers in the entries
- *     applying   exists from the first write of an apply until its last
+ *     runs/ORDER-ID/     one run, which appears whole. ORDER is greater than that of any it needs.
+ *         run            where, when and what ran, and what it continues. It is renamed `forgotten`
+ *                        once the run is applied or discarded, and stays while another needs it.
+ *         changes, ...   its layer, with only what this step changed; see layer.h
+ *         1, 2, ...      bytes that the layer does not offer: old text, and files that are locked
+ *         stack          the layers that add up to the run; see chain.h
+ *         merged-HASH/   a layer that stands for several, up to this run's
+ *         applying       exists from the first write of an apply until its last
+ *     drafts/            what is being made or removed
+ *     shown/             what `bx diff` last showed on each terminal
  *
- * `run` and `changes` are fields that each end in a NUL, since a path may hold any other byte. */
+ * Whatever adds or forgets a run locks runs/. Whatever reads one holds a shared lock on that run's
+ * directory, which keeps it and all that it needs from being removed. */
 #pragma once
 
-#include "backends/stage.h"
-#include "cli/store/files/item.h"
+#include "cli/store/changes/change.h"
 
-#define KEPT_STORE "changes/v1"
+#define KEPT_STORE "changes/v2"
 #define LATEST "latest"
 
-/* A path as it was on the host, or as the command left it. */
-struct side {
-    mode_t mode; /* 0 where there is nothing */
-    uint64_t size, inode, links;
-    int64_t changed_ns, modified_ns;
-    uint64_t blob;    /* 0 where no bytes are kept */
-    const char *link; /* of a symbolic link */
-};
+/* The directories of the host that a run can change. */
+enum root { ROOT_WORKSPACE, ROOT_GIT, ROOTS };
 
-enum guard { GUARD_NONE, GUARD_RUNS_CODE, GUARD_HIDDEN };
-
-struct change {
-    const char *path;
-    struct side old, new;
-    enum guard guard;
-    bool stale; /* the host's changed while the command ran, so `old` is not what that saw */
-};
-
-struct changes {
-    VECTOR_OF(struct change);
+/* What is known of a layer without opening it. */
+struct layer_facts {
+    enum {
+        LAYER_NONE, /* the run changed nothing */
+        LAYER_MOUNTABLE,
+        LAYER_UNBUILT,    /* it has only its index so far */
+        LAYER_UNMOUNTABLE /* the store's file system cannot hold a whiteout */
+    } state;
+    uint64_t weight; /* roughly what it costs to copy */
+    bool has_git, has_reverted;
 };
 
 struct kept {
     struct arena *arena;
     int directory;
+    const char *name; /* of that */
     const char *id, *workspace, *cwd, *session, *command, *status;
+    const char *git_path; /* from the workspace to a git directory outside it, or NULL */
+    struct strings hide;  /* the policy's patterns */
     int64_t started_ns;
-    bool damaged;
-    struct strings ancestors; /* the runs that it continues, whose changes it includes */
-    struct tally {
-        uint64_t added, modified, deleted, guarded;
-    } tally;
+    /* The run that it continues, by its id and its name; and the nearest one before it whose layer
+     * lies under its own. Each may be NULL. */
+    const char *from_id, *from, *below;
+    struct layer_facts layer;
+    struct tally tally; /* of the sum of all its steps, as is `changes` */
+    bool damaged, forgotten;
     struct changes changes; /* once loaded */
 };
 
@@ -55,100 +58,62 @@ struct kept_runs {
     VECTOR_OF(struct kept);
 };
 
-/* change.c */
-struct side side_of(struct arena *arena, int parent, const char *name);
-/* Whether it is still the same file, untouched. */
-bool side_is_intact(const struct side *then, const struct side *now);
-/* Whether two regular files, or two links, hold the same. A descriptor may be -1. */
-bool same_bytes(int a, int b);
-/* "added", "modified" or "deleted"; NULL for a directory that is listed only so as to be unlocked.
- */
-const char *change_kind(const struct change *change);
-const char *guard_name(enum guard guard);
-struct tally changes_tally(const struct changes *changes);
-/* "3 changes (2 added, 1 deleted)". */
-const char *tally_text(struct arena *arena, const struct tally *tally);
-void changes_sort(struct changes *changes);
-struct change *changes_find(const struct changes *changes, const char *path);
-/* Whether a change is one of these paths, or below one. Without paths, all are. */
-bool change_is_among(const struct change *change, const struct strings *paths);
-
 /* record.c */
-int kept_store(struct arena *arena, struct error *error);
-/* Writes `run` and `changes` into the run's directory. */
-bool kept_write(struct kept *kept, struct error *error);
-bool kept_load_changes(struct kept *kept, struct error *error);
-int kept_open_blob(const struct kept *kept, uint64_t blob);
+const char *kept_name(struct arena *arena, int64_t order, const char *id);
+int64_t kept_order(const char *name);
+/* Writes `run` into a directory. Only a run with a layer waits for the disk. Leaves errno set. */
+bool kept_write(const struct kept *kept, int directory);
+/* The record of a run, forgotten or not. One that cannot be read is `damaged`. */
+struct kept kept_read(struct arena *arena, int runs, const char *name);
+bool kept_refuse_damaged(struct kept *kept, struct error *error);
+/* The last run up to this one that has a layer, or NULL. */
+const char *kept_top(const struct kept *kept);
+/* Opens the bytes of the old or the new side of a change. */
+int kept_open_bytes(const struct kept *kept, const struct change *change, const struct side *side);
+/* Which directory a change's path is in, and the rest of the path. */
+enum root kept_locate(const struct kept *kept, const char *path, const char **relative);
+const char *kept_host_path(const struct kept *kept, struct arena *arena, const char *path);
+
+/* catalog.c */
+/* Opens "runs", "drafts" or "shown". */
+int kept_store(struct arena *arena, const char *part, struct error *error);
+/* Opens runs/ and locks it. */
+int kept_lock_store(struct arena *arena, struct error *error);
+/* The names in runs/, the latest first. */
+struct strings kept_names(struct arena *arena, int runs);
 /* Every kept run, the latest first, without its changes or its directory. */
 bool kept_list(struct arena *arena, struct kept_runs *runs, struct error *error);
-/* By its id or the start of one; or with LATEST, the last of this directory and session. Opens its
- * directory and loads its changes. `*found` is false, with the error set, if there is just none. */
+/* Whether a subcommand without an ID could mean this run. `cwd` and `session` may be NULL. */
+bool kept_is_of_here(const struct kept *kept, const char *cwd, const char *session);
+/* Whether two runs are of the same workspace and session. */
+bool kept_is_beside(const struct kept *a, const struct kept *b);
+/* Opens and locks the directory of a run that has been read. False if it has gone since. */
+bool kept_hold(struct kept *kept, int runs);
+/* Finds and holds a run, by its id or the start of one; or with LATEST, the last of this directory
+ * and session. `*found` is false, with the error set, if there is just none. */
+bool kept_open(struct kept *kept, struct arena *arena, const char *id, const char *session,
+               bool *found, struct error *error);
+/* The same, and loads its changes. */
 bool kept_find(struct kept *kept, struct arena *arena, const char *id, const char *session,
                bool *found, struct error *error);
-bool kept_remove(struct arena *arena, const char *id, struct error *error);
-/* Removes what a run that was killed had begun to keep. */
+
+/* sum.c: adds up the steps of a run that is held, and judges each path as the project is now. */
+bool kept_load_changes(struct kept *kept, struct error *error);
+
+/* forget.c. The first three need runs/ to be locked. */
+/* Takes a run out of sight. `notes` gets a line for each file that an unfinished apply had moved
+ * aside, and that could not go back. */
+bool kept_forget(struct arena *arena, int runs, const char *name, struct strings *notes,
+                 struct error *error);
+/* The same for all the runs that it continues. */
+bool kept_forget_earlier(const struct kept *kept, int runs, struct strings *notes,
+                         struct error *error);
+/* Removes the forgotten runs that nothing needs. */
+void kept_remove_unused(struct arena *arena, int runs);
+/* Removes what a bx that was killed had begun to keep or to remove. */
 void kept_sweep(struct arena *arena);
+/* Takes a directory out of its place in one step, and then removes it. */
+bool kept_remove_directory(struct arena *arena, int parent, const char *name);
 
-/* collect.c */
-struct collector {
-    struct kept *kept;
-    const struct kept *parent; /* or NULL */
-    struct changes baseline;   /* the layer as bx left it, on the `new` side */
-    struct strings left_out;   /* each says what, and why */
-};
-/* Before anything is put in the workspace. */
-void collect_begin(struct collector *collector, const struct stage *stage);
-bool collect_finish(struct collector *collector, const struct stage *stage, struct error *error);
-
-/* guard.c: whether a change to this path in a project needs a second look. */
-enum guard guard_by_name(const char *path);
-/* The same with all that the view knows, for any path on the host. `top` is the workspace, or -1.
- */
-enum guard guard_of_path(const struct view *view, int top, const char *host_path, bool directory);
-enum guard guard_of(const struct stage *stage, const struct change *change);
-bool is_in_git_directory(const char *path);
-/* Whether two versions of git's index differ only in the times and inodes that it caches. */
-bool same_git_index(int a, int b);
-
-/* conflict.c */
-enum standing { STANDING_PENDING, STANDING_DONE, STANDING_CONFLICT };
-/* How the project stands to one change now. `resuming` allows for what a killed apply leaves. */
-enum standing change_standing(const struct kept *kept, int project, const struct change *change,
-                              bool resuming);
-int kept_open_project(const struct kept *kept, struct error *error);
-bool kept_is_being_applied(const struct kept *kept);
-
-/* enact.c: makes the listed changes below `root`. */
-struct enactment {
-    const struct kept *kept;
-    int root;
-    struct placing placing;
-    bool on_host; /* looks again before each step, and gives each file its predecessor's owner */
-};
-bool enact(const struct enactment *enactment, const struct changes *changes, struct error *error);
-
-/* apply.c */
-struct application {
-    struct strings paths; /* relative to the workspace; none for all */
-    bool include_guarded;
-    /* Filled in. */
-    struct changes applied, conflicts, held_back;
-    size_t remaining;
-};
-bool kept_apply(struct kept *kept, struct application *application, struct error *error);
-
-/* patch.c */
-enum patch_style {
-    PATCH_EXACT,    /* for `git apply`; a file with control characters is given as binary */
-    PATCH_READABLE, /* for eyes: every file that can be is text */
-    PATCH_STAT,
-};
-/* Calls `line` with each line, its newline included. It returns false to stop early. */
-struct patch_request {
-    enum patch_style style;
-    struct strings paths;
-    bool include_guarded; /* in an exact patch; otherwise they are comments there */
-    bool (*line)(void *context, const char *bytes, size_t length);
-    void *context;
-};
-bool kept_patch(const struct kept *kept, const struct patch_request *request, struct error *error);
+/* migrate.c: moves the runs of version 1 of the store, if there is one, to version 2. */
+bool kept_migrate(struct arena *arena, struct error *error);

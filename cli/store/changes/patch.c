@@ -1,10 +1,12 @@
 /* A kept run as a patch. git writes it, since git is to read it: both sides go into a throwaway
  * repository as two commits. That git has none of the user's or the project's settings. */
+#include "cli/store/changes/patch.h"
+
 #include "backends/base/fd.h"
 #include "backends/base/program.h"
 #include "backends/base/store.h"
 #include "backends/base/units.h"
-#include "cli/store/changes/kept.h"
+#include "cli/store/changes/apply.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -14,13 +16,18 @@
 /* Not the caller's PATH, which may lead into the project. */
 #define PLACES "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin"
 
+/* git holds a file in memory to count its lines, so in a table a larger one has only its size. */
+#define LARGEST_COUNTED (2 * MIB)
+
 struct patch {
     const struct kept *kept;
     const struct patch_request *request;
     struct arena *arena;
-    int project, repository;
+    const struct project *project;
+    int repository;
     const char *git;
     struct changes parts[2]; /* what `git apply` can take, and what is only to be read */
+    struct changes large;    /* what is kept from git */
 };
 
 /* A comment: `git apply` passes over all that comes before the first file. */
@@ -38,8 +45,9 @@ static bool has_content(const struct side *side)
 
 static int open_old(const struct patch *patch, const struct change *change)
 {
-    return change->old.blob ? kept_open_blob(patch->kept, change->old.blob)
-                            : fd_open_beneath(patch->project, change->path, O_RDONLY | O_NONBLOCK);
+    auto_fd parent = change->old.blob ? -1 : project_open_parent(patch->project, change->path);
+    return change->old.blob ? kept_open_bytes(patch->kept, change, &change->old)
+                            : project_open_file(parent, path_name(change->path));
 }
 
 /* What a patch cannot say. */
@@ -74,7 +82,7 @@ static bool is_odd_link(const struct change *change, const struct side *side)
 static bool is_withheld(const struct patch *patch, const struct change *change)
 {
     return patch->request->style == PATCH_EXACT &&
-           (change->stale || (change->guard && !patch->request->include_guarded));
+           (change->stale || change->held || (change->guard && !patch->request->include_guarded));
 }
 
 static void sort_out(struct patch *patch)
@@ -85,26 +93,32 @@ static void sort_out(struct patch *patch)
     for_each (change, changes) {
         if (!change_kind(change) || !change_is_among(change, &patch->request->paths))
             continue;
-        enum standing standing = change_standing(patch->kept, patch->project, change, resuming);
+        enum standing standing = change_standing(patch->project, change, resuming);
         auto_fd old =
             S_ISREG(change->old.mode) && (change->old.blob || standing == STANDING_PENDING)
                 ? open_old(patch, change)
                 : -1;
-        bool in_git = is_in_git_directory(change->path);
+        bool in_git = change_is_in_git(change);
         if (standing == STANDING_CONFLICT)
             remark(patch, "conflict, changed on the host since: ", change->path);
-        if (change->guard != GUARD_NONE)
-            remark(patch,
-                   change->guard == GUARD_HIDDEN ? "guarded, a hidden file: "
-                                                 : "guarded, could run code on the host: ",
+        if (change->held)
+            remark(patch, "held back, since its bytes may be under a name that was left out: ",
                    change->path);
-        if (in_git && change->guard == GUARD_NONE) {
+        if (change->guard != PATH_UNGUARDED)
+            remark(patch,
+                   change->guard == PATH_HIDDEN ? "guarded, a hidden file: "
+                                                : "guarded, could run code on the host: ",
+                   change->path);
+        if (in_git && change->guard == PATH_UNGUARDED) {
             git_data++;
             continue;
         }
         remark_on(patch, change, change + 1 < changes->items + changes->count ? change + 1 : NULL);
         if (S_ISREG(change->old.mode) && old < 0)
             remark(patch, "not shown, since its old bytes cannot be read: ", change->path);
+        else if (patch->request->style == PATCH_STAT &&
+                 (change->old.size > LARGEST_COUNTED || change->new.size > LARGEST_COUNTED))
+            vector_push(patch->arena, &patch->large, *change);
         else if (has_content(&change->old) || has_content(&change->new))
             vector_push(patch->arena,
                         &patch->parts[in_git || is_withheld(patch, change) ||
@@ -117,13 +131,15 @@ static void sort_out(struct patch *patch)
                units_count(patch->arena, git_data));
 }
 
-/* In C's quotes. git takes no path through ".git", and in an attribute a path is a pattern. */
+/* In C's quotes. git takes no path through ".git" or "..", and in an attribute a path is a pattern.
+ */
 static const char *quoted(struct arena *arena, const char *path, bool disguised, bool pattern)
 {
     struct builder text = {.arena = arena};
     builder_format(&text, "\"%s", pattern ? "/" : "");
     for (const char *at = path; *at; at++) {
-        if (disguised && (at == path || at[-1] == '/') && strncasecmp(at, ".git", 4) == 0)
+        if (disguised && (at == path || at[-1] == '/') &&
+            (strncasecmp(at, ".git", 4) == 0 || text_after(at, "../")))
             builder_format(&text, "_");
         builder_format(&text, "%s\\%03o", pattern && strchr("*?[\\", *at) ? "\\\\" : "",
                        (unsigned char)*at);
@@ -154,7 +170,7 @@ static bool write_side(const struct patch *patch, FILE *stream, const struct cha
     bool link = S_ISLNK(side->mode);
     bool harmless = true;
     auto_fd file = link     ? -1
-                   : is_new ? kept_open_blob(patch->kept, side->blob)
+                   : is_new ? kept_open_bytes(patch->kept, change, side)
                             : open_old(patch, change);
     struct stat info = {.st_size = link ? (off_t)strlen(side->link) : 0};
     if (!link && fstat(file, &info) < 0)
@@ -209,6 +225,8 @@ static bool run_git(const struct patch *patch, const char *arguments, int input,
                    text_format(arena,
                                "%s -c core.bare=true -c core.attributesFile=attributes -c "
                                "core.fsync=none -c core.compression=1 "
+                               "-c core.packedGitWindowSize=1m -c core.packedGitLimit=16m "
+                               "-c core.deltaBaseCacheLimit=16m "
                                "-c core.protectNTFS=false -c fastimport.unpackLimit=0 %s",
                                patch->git, arguments),
                    " ");
@@ -222,6 +240,36 @@ static bool run_git(const struct patch *patch, const char *arguments, int input,
     return (said && call.status == 0) ||
            fail(error, "git cannot make the diff: %s",
                 said ? text_trim(arena, said, strlen(said)) : "it does not run");
+}
+
+static void show_line(const struct patch *patch, const char *line)
+{
+    patch->request->line(patch->request->context, line, strlen(line));
+}
+
+/* In the form that git gives a binary file. */
+static void show_large(const struct patch *patch)
+{
+    for_each (change, &patch->large)
+        show_line(patch, text_format(patch->arena, " %s | Bin %ju -> %ju bytes\n",
+                                     text_printable(patch->arena, change->path),
+                                     (uintmax_t)change->old.size, (uintmax_t)change->new.size));
+    if (patch->large.count > 0 && patch->parts[0].count == 0)
+        show_line(patch, text_format(patch->arena, " %zu file%s changed\n", patch->large.count,
+                                     patch->large.count == 1 ? "" : "s"));
+}
+
+/* If it is git's line of totals, shows it with the large files counted in. */
+static bool show_totals(const struct patch *patch, const char *line)
+{
+    char *after;
+    size_t files = strtoul(line, &after, 10) + patch->large.count;
+    const char *rest = text_after(after, " file changed");
+    rest = rest ? rest : text_after(after, " files changed");
+    if (patch->large.count == 0 || !rest || strchr(line, '|'))
+        return false;
+    show_line(patch, text_format(patch->arena, " %zu files changed%s", files, rest));
+    return true;
 }
 
 static bool show_part(const struct patch *patch, int part, struct error *error)
@@ -250,7 +298,7 @@ static bool show_part(const struct patch *patch, int part, struct error *error)
         if (part)
             remark(patch, "  ",
                    text_copy(patch->arena, line, (size_t)length - (line[length - 1] == '\n')));
-        else
+        else if (!show_totals(patch, line))
             going = patch->request->line(patch->request->context, line, (size_t)length);
     }
     free(line);
@@ -271,17 +319,21 @@ bool kept_patch(const struct kept *kept, const struct patch_request *request, st
         return fail_advising(error, "install it; `bx changes %s` lists the paths without it",
                              kept->id);
     }
-    auto_fd store = kept_store(&arena, error);
+    auto_fd store = kept_store(&arena, "drafts", error);
     if (store < 0)
         return false;
     /* A project that is gone makes every change a conflict, but they can still be read. */
-    auto_fd project = patch.project = kept_open_project(kept, error);
+    auto_project project = project_open(kept, error);
+    patch.project = &project;
     auto_fd repository = patch.repository = store_draft_directory(&arena, store, &draft);
     sort_out(&patch);
     auto_fd commits = repository < 0 ? -1 : write_commits(&patch);
     bool shown = (commits >= 0 || fail_errno(error, "cannot gather the files for the diff")) &&
                  run_git(&patch, "fast-import --quiet", commits, 0, error) &&
-                 show_part(&patch, 1, error) && show_part(&patch, 0, error);
+                 show_part(&patch, 1, error);
+    if (shown)
+        show_large(&patch);
+    shown = shown && show_part(&patch, 0, error);
     if (repository >= 0)
         store_retire(store, draft);
     return shown;

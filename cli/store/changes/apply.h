@@ -1,0 +1,74 @@
+/* Applying a kept run, so that the only copy of anything is never destroyed.
+ *
+ *     stage      everything new is written beside its place, as .bx-TOKEN-N.new, and flushed
+ *     add        what has a free name is renamed there, and replaces nothing
+ *     replace    the rest is renamed .bx-TOKEN-N, and exchanged with the host's file
+ *     delete     what is to go is renamed .bx-TOKEN-N
+ *
+ * A file that has been displaced in one of the last two is removed only if it is the one that was
+ * expected. Otherwise it goes back. N is the change's place in the run, and TOKEN is in the run's
+ * file `applying`, so that a later bx can finish for one that was killed. */
+#pragma once
+
+#include "cli/store/changes/project.h"
+
+struct application {
+    struct strings paths; /* relative to the workspace; none for all */
+    bool include_guarded;
+
+    /* Filled in. */
+    struct changes applied, conflicts;
+    struct changes busy;    /* conflicts of another kind: a process has the file open for writing */
+    struct changes guarded; /* held back as such */
+    struct changes held;    /* held back since their old bytes are in nothing that is applied */
+    struct strings notes;   /* on files that had to be given another name */
+    bool unfinished;        /* a conflict came up when some changes had been made */
+    size_t remaining;
+};
+
+/* apply.c. On a conflict it returns true, with the conflicts filled in. */
+bool kept_apply(struct kept *kept, struct application *application, struct error *error);
+bool kept_is_being_applied(const struct kept *kept);
+/* Clears away the temporary names of an apply that did not finish. */
+bool apply_recover(const struct kept *kept, struct strings *notes, struct error *error);
+
+/* choose.c: a flag for each of the run's changes, which says whether it is to be made. */
+bool *apply_choose(const struct project *project, struct application *application);
+
+/* One attempt to make changes in the project. */
+struct attempt {
+    const struct project *project;
+    const char *token;
+    struct application *application;
+    struct changes pending; /* in the run's order */
+};
+
+/* staging.c */
+/* Returns the name under which a change is staged, or under which its old file is displaced. */
+const char *attempt_name(const struct attempt *attempt, struct arena *arena,
+                         const struct change *change, bool staged);
+/* Fills `staged` with the changes that have a name of their own: what is in a new directory has
+ * not.
+ */
+bool attempt_stage(const struct attempt *attempt, struct changes *staged, struct error *error);
+/* Opens the locked directories to their owner. */
+bool attempt_unlock(const struct attempt *attempt, struct error *error);
+/* Gives the directories their new modes, or if the attempt has failed, their old ones. */
+bool attempt_set_modes(const struct attempt *attempt, bool succeeded, struct error *error);
+bool attempt_flush(const struct attempt *attempt, struct error *error);
+
+/* exchange.c: puts what is staged in place, and deletes. It stops at a conflict, and returns true.
+ */
+bool attempt_exchange(const struct attempt *attempt, const struct changes *staged,
+                      struct error *error);
+
+/* displaced.c. These leave errno set. */
+/* Whether some process has the file open for writing, as far as the file system can tell. */
+bool file_is_being_written(int parent, const char *name);
+/* rename(2), which fails with EEXIST rather than replace anything. */
+bool rename_to_free_name(int parent, const char *from, const char *to);
+/* Whether the file that a change has displaced is the one that it was made to. */
+bool displaced_is_expected(const struct attempt *attempt, const struct change *change, int parent);
+/* Removes it if it is, and otherwise puts it back and sets `*restored`. */
+bool displaced_resolve(const struct attempt *attempt, const struct change *change, int parent,
+                       bool *restored);

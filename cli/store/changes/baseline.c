@@ -1,0 +1,77 @@
+/* Notes what bx itself has put in a run's layers, which is none of the command's doing. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "cli/store/changes/step.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { MOST_NAPS = 200, NAP_US = 250 };
+
+/* Returns the latest ctime among the files. */
+static int64_t note_directory(struct step *step, int layer, int host, const char *path)
+{
+    struct arena *arena = step->kept.arena;
+    int64_t latest = 0;
+    auto_dir dir = dir_open(layer, ".");
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+        const char *name = entry->d_name;
+        struct change seen = {.path = text_format(arena, "%s%s%s", path, *path ? "/" : "", name),
+                              .old = side_of(arena, host, name),
+                              .new = side_of(arena, layer, name)};
+        int64_t changed = seen.new.changed_ns;
+        vector_push(arena, &step->baseline, seen);
+        if (S_ISDIR(seen.new.mode)) {
+            auto_fd inside = fd_open_beneath(layer, name, O_PATH);
+            auto_fd outside = S_ISDIR(seen.old.mode) ? fd_open_beneath(host, name, O_PATH) : -1;
+            changed = note_directory(step, inside, outside, seen.path);
+        }
+        latest = changed > latest ? changed : latest;
+    }
+    return latest;
+}
+
+/* Files get their times from a clock that moves in ticks, so a change just after `moment` can seem
+ * to be from before it. Once any file has been given a later time, none gets an earlier one. From
+ * Linux 6.13 on that takes no wait, since a file whose times were just read gets an exact one. */
+static void wait_for_file_clock(int layer, int64_t moment)
+{
+    struct stat info;
+    for (int tries = 0;
+         tries < MOST_NAPS && fstat(layer, &info) == 0 && nanoseconds_of(info.st_ctim) <= moment;
+         tries++) {
+        if (tries > 1)
+            usleep(NAP_US);
+        chmod(fd_name(layer).path, info.st_mode & 07777);
+    }
+}
+
+void step_begin(struct step *step, const struct stage *stage)
+{
+    const struct kept *kept = &step->kept;
+    auto_project project = {kept, {-1, -1}};
+    int64_t latest = kept->started_ns;
+    for_each (mount, &stage->view->mounts) {
+        enum root root = mount->git_dir ? ROOT_GIT : ROOT_WORKSPACE;
+        if (!mount->workspace && !mount->git_dir)
+            continue;
+        struct step_tree *tree = &step->trees[root];
+        tree->mount = mount;
+        step->layers[root] = stage_open_layer(stage, mount, &tree->whole);
+        if (tree->whole && project.roots[ROOT_WORKSPACE] < 0)
+            project = project_open(kept, &(struct error){0});
+        int64_t changed =
+            note_directory(step, step->layers[root], tree->whole ? project.roots[root] : -1,
+                           root == ROOT_GIT ? kept->git_path : "");
+        latest = changed > latest ? changed : latest;
+    }
+    changes_sort(&step->baseline);
+    wait_for_file_clock(step->layers[ROOT_WORKSPACE], latest);
+}
+
+void step_close(struct step *step)
+{
+    for_each_in (layer, step->layers)
+        fd_close(layer);
+    fd_close(&step->kept.directory);
+}

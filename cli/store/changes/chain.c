@@ -1,0 +1,195 @@
+/* Opens a chain, looks paths up in it, and adds it up. An index is mapped on first use. */
+#include "cli/store/changes/chain.h"
+
+#include "backends/base/fd.h"
+#include "backends/base/store.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define FORMAT "bx stack 2"
+
+static const char *in_runs(const struct chain *chain, const char *path, const char *name)
+{
+    return text_format(chain->kept->arena, "../%s/%s", path, name);
+}
+
+/* False if a merged layer has gone. */
+static bool read_stack(struct chain *chain, const char *top)
+{
+    struct kept *kept = chain->kept;
+    struct fields fields = fields_read(kept->arena, kept->directory, in_runs(chain, top, "stack"));
+    bool known = text_equal(fields_take_text(&fields), FORMAT);
+    for (int64_t left = fields_take_number(&fields); left > 0 && !fields.damaged; left--) {
+        struct chain_layer layer = {.path = fields_take_text(&fields), .lock = -1};
+        layer.facts = layer_take_facts(&fields);
+        bool merged = strchr(layer.path, '/');
+        const char *place = merged ? in_runs(chain, layer.path, "") : NULL;
+        if (merged)
+            layer.lock = openat(kept->directory, place, O_RDONLY | O_CLOEXEC);
+        vector_push(kept->arena, chain, layer);
+        if (merged && (layer.lock < 0 || flock(layer.lock, LOCK_SH) < 0 ||
+                       faccessat(kept->directory, place, F_OK, 0) < 0))
+            return false;
+    }
+    return known && !fields.damaged;
+}
+
+static bool read_steps(struct chain *chain, const char *top)
+{
+    struct kept *kept = chain->kept;
+    auto_fd runs = openat(kept->directory, "..", O_PATH | O_CLOEXEC);
+    for (const char *name = top; name;) {
+        struct kept step = kept_read(kept->arena, runs, name);
+        if (step.damaged)
+            return false;
+        vector_push(kept->arena, chain, {name, step.layer, -1});
+        name = step.below;
+    }
+    for (size_t low = 0, high = chain->count - 1; low < high; low++, high--) {
+        struct chain_layer lower = chain->items[high];
+        chain->items[high] = chain->items[low];
+        chain->items[low] = lower;
+    }
+    return true;
+}
+
+bool chain_open(struct chain *chain, struct kept *kept, struct error *error)
+{
+    const char *top = kept_top(kept);
+    *chain = (struct chain){.kept = kept};
+    if (!top || read_stack(chain, top))
+        return true;
+    chain_close(chain);
+    return read_steps(chain, top) || kept_refuse_damaged(kept, error);
+}
+
+void chain_close(struct chain *chain)
+{
+    for_each (layer, chain) {
+        fd_close(&layer->lock);
+        index_close(&layer->index);
+    }
+    *chain = (struct chain){.kept = chain->kept};
+}
+
+bool chain_open_index(const struct chain *chain, const struct chain_layer *layer, const char *name,
+                      struct index *index)
+{
+    return index_open(index, chain->kept->directory, in_runs(chain, layer->path, name),
+                      layer->path);
+}
+
+/* One that is damaged reads as empty. */
+static const struct index *index_of(struct chain *chain, struct chain_layer *layer)
+{
+    if (!layer->index.bytes && !chain->damaged)
+        chain->damaged = !chain_open_index(chain, layer, "changes", &layer->index);
+    return &layer->index;
+}
+
+bool chain_find(struct chain *chain, const char *path, struct change *found)
+{
+    for (size_t i = chain->count; i-- > 0;) {
+        const struct index *index = index_of(chain, &chain->items[i]);
+        size_t at = index_seek(index, path);
+        if (at < index->count && text_equal(index_path(index, at), path)) {
+            *found = index_entry(index, at);
+            return true;
+        }
+    }
+    return false;
+}
+
+void chain_add_names(struct chain *chain, const char *directory, struct arena *arena,
+                     struct strings *names)
+{
+    const char *prefix = text_format(arena, "%s/", directory);
+    for_each (layer, chain) {
+        const struct index *index = index_of(chain, layer);
+        const char *name;
+        for (size_t at = index_seek(index, prefix);
+             at < index->count && (name = text_after(index_path(index, at), prefix)); at++)
+            if (!strchr(name, '/'))
+                vector_push(arena, names, name);
+    }
+}
+
+/* Most entries of a layer name the same run as the one before. */
+static const char *copy_text(struct arena *arena, const char *text, const char *like)
+{
+    return !*text ? "" : like && text_equal(text, like) ? like : text_format(arena, "%s", text);
+}
+
+static struct changes read_layer(const struct index *index, struct arena *arena)
+{
+    struct changes all = {arena_alloc(arena, (index->count + 1) * sizeof *all.items), index->count};
+    const char *run = NULL;
+    for (size_t at = 0; at < index->count; at++) {
+        struct change change = index_entry(index, at);
+        change.path = copy_text(arena, change.path, NULL);
+        change.old.link = copy_text(arena, change.old.link, NULL);
+        change.new.link = copy_text(arena, change.new.link, NULL);
+        change.new.run = run = copy_text(arena, change.new.run, run);
+        change.old.run = copy_text(arena, change.old.run, run);
+        all.items[at] = change;
+    }
+    return all;
+}
+
+static struct changes add_up(struct chain *chain, size_t first, size_t end, struct arena *arena)
+{
+    if (end - first == 1) {
+        struct changes all = read_layer(index_of(chain, &chain->items[first]), arena);
+        index_close(&chain->items[first].index);
+        return all;
+    }
+    struct changes lower = add_up(chain, first, first + (end - first) / 2, arena);
+    struct changes upper = add_up(chain, first + (end - first) / 2, end, arena);
+    struct changes sum = {arena_alloc(arena, (lower.count + upper.count + 1) * sizeof *sum.items)};
+    for (size_t l = 0, u = 0; l < lower.count || u < upper.count;) {
+        int order = l == lower.count ? 1
+                    : u == upper.count
+                        ? -1
+                        : change_path_order(lower.items[l].path, upper.items[u].path);
+        sum.items[sum.count++] = order < 0 ? lower.items[l] : upper.items[u++];
+        l += order <= 0;
+    }
+    return sum;
+}
+
+bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct changes *sum,
+               struct error *error)
+{
+    *sum = first < chain->count ? add_up(chain, first, chain->count, arena) : (struct changes){0};
+    if (first == 0)
+        changes_prune(sum);
+    return !chain->damaged || kept_refuse_damaged(chain->kept, error);
+}
+
+bool chain_write_stack(const struct chain *chain, const struct kept *added, int directory)
+{
+    auto_arena arena = {0};
+    struct builder out = {.arena = &arena};
+    fields_put_text(&out, FORMAT);
+    fields_put_number(&out, (int64_t)chain->count + (added != NULL));
+    for_each (layer, chain) {
+        fields_put_text(&out, layer->path);
+        layer_put_facts(&out, &layer->facts);
+    }
+    if (added) {
+        fields_put_text(&out, added->name);
+        layer_put_facts(&out, &added->layer);
+    }
+    return store_put(directory, "stack", out.data, out.length);
+}
+
+bool chain_start(struct kept *kept, int directory)
+{
+    kept->below = NULL;
+    kept->tally = changes_tally(&kept->changes);
+    kept->layer = (struct layer_facts){.state = LAYER_UNBUILT};
+    return layer_write_indexes(directory, &kept->changes, &kept->layer) &&
+           chain_write_stack(&(struct chain){0}, kept, directory) && kept_write(kept, directory);
+}

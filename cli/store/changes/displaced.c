@@ -1,0 +1,109 @@
+/* What becomes of a file of the host's that an apply has moved out of its place. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "cli/store/changes/apply.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* The kernel grants a read lease only on a file that nobody has open for writing. A network file
+ * system refuses one for reasons of its own. */
+bool file_is_being_written(int parent, const char *name)
+{
+    struct statfs system;
+    auto_fd file = project_open_file(parent, name);
+    /* Whoever breaks the lease before it is closed sends this signal, which is ignored. */
+    return file >= 0 && fcntl(file, F_SETSIG, SIGURG) == 0 &&
+           fcntl(file, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN && fstatfs(file, &system) == 0 &&
+           system.f_type != NFS_SUPER_MAGIC && system.f_type != SMB2_SUPER_MAGIC &&
+           system.f_type != CIFS_SUPER_MAGIC;
+}
+
+bool rename_to_free_name(int parent, const char *from, const char *to)
+{
+    if (renameat2(parent, from, parent, to, RENAME_NOREPLACE) == 0)
+        return true;
+    if (errno != EINVAL)
+        return false;
+    /* NFS and some FUSE file systems take no flags. Looking first leaves a short race. */
+    if (faccessat(parent, to, F_OK, AT_SYMLINK_NOFOLLOW) == 0) {
+        errno = EEXIST;
+        return false;
+    }
+    return renameat(parent, from, parent, to) == 0;
+}
+
+/* Nobody can open it by its old name any more, so if it is not being written it will stay as it is.
+ */
+bool displaced_is_expected(const struct attempt *attempt, const struct change *change, int parent)
+{
+    auto_arena arena = {0};
+    const char *displaced = attempt_name(attempt, &arena, change, false);
+    return !file_is_being_written(parent, displaced) &&
+           change_matches_old(attempt->project->kept, change, parent, displaced);
+}
+
+/* The host has saved two versions, and only one can have the name. */
+static bool set_aside(const struct attempt *attempt, const struct change *change, int parent,
+                      const char *displaced)
+{
+    struct arena *arena = attempt->project->kept->arena;
+    const char *name = text_format(arena, "%.200s.bx-conflict-%s", path_name(change->path),
+                                   displaced + strlen(".bx-"));
+    if (!rename_to_free_name(parent, displaced, name))
+        return false;
+    vector_push(arena, &attempt->application->notes,
+                text_format(arena, "a version of %s that the host saved meanwhile is now %s",
+                            change->path, name));
+    return true;
+}
+
+static bool is_ours(const struct attempt *attempt, const struct change *change, int parent,
+                    const char *name)
+{
+    return change->new.mode && !file_is_being_written(parent, name) &&
+           change_matches_new(attempt->project->kept, change, parent, name);
+}
+
+static bool put_back(const struct attempt *attempt, const struct change *change, int parent,
+                     const char *displaced)
+{
+    const char *name = path_name(change->path);
+    if (rename_to_free_name(parent, displaced, name))
+        return true;
+    if (errno != EEXIST)
+        return false;
+    /* What comes out may again be the host's, if that has just saved over the new file. */
+    if (is_ours(attempt, change, parent, name) &&
+        renameat2(parent, displaced, parent, name, RENAME_EXCHANGE) == 0 &&
+        is_ours(attempt, change, parent, displaced))
+        return unlinkat(parent, displaced, 0) == 0;
+    return set_aside(attempt, change, parent, displaced);
+}
+
+bool displaced_resolve(const struct attempt *attempt, const struct change *change, int parent,
+                       bool *restored)
+{
+    auto_arena arena = {0};
+    const char *name = path_name(change->path);
+    const char *displaced = attempt_name(attempt, &arena, change, false);
+    if (faccessat(parent, displaced, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT;
+    if (displaced_is_expected(attempt, change, parent)) {
+        /* An apply may have been killed between moving the old file away and the new one in. */
+        bool replaced =
+            !change->new.mode || faccessat(parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+            rename_to_free_name(parent, attempt_name(attempt, &arena, change, true), name);
+        if (replaced)
+            return unlinkat(parent, displaced, 0) == 0;
+    } else if (is_ours(attempt, change, parent, displaced)) {
+        return unlinkat(parent, displaced, 0) == 0;
+    }
+    *restored = true;
+    return put_back(attempt, change, parent, displaced);
+}

@@ -1,0 +1,25 @@
+/* A sorted list of changes in a file, which can be searched without being read.
+ *
+ * Its fields are the format, the count, a table of count + 1 offsets of a fixed width, and then the
+ * entries. The last offset is the size of the file. */
+#pragma once
+
+#include "cli/store/changes/change.h"
+
+struct index {
+    const char *bytes; /* mapped; NULL until it is open */
+    size_t size, count;
+    const char *offsets;
+    const char *run; /* what an entry means that names no run: the one that the file is in */
+};
+
+/* Leaves errno set. */
+bool index_write(int directory, const char *name, const struct changes *changes);
+/* False if it is missing or damaged. */
+bool index_open(struct index *index, int directory, const char *name, const char *run);
+void index_close(struct index *index);
+/* The position of the first entry that does not sort before `path`. */
+size_t index_seek(const struct index *index, const char *path);
+/* Their texts last until the index is closed. */
+const char *index_path(const struct index *index, size_t position);
+struct change index_entry(const struct index *index, size_t position);

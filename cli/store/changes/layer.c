@@ -1,0 +1,77 @@
+/* Writes a layer. */
+#include "cli/store/changes/layer.h"
+
+#include "backends/base/fd.h"
+#include "backends/base/units.h"
+#include "cli/store/changes/index.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Copying so many bytes takes about as long as making one file. */
+#define BYTES_PER_ENTRY (32 * KIB)
+
+void layer_put_facts(struct builder *out, const struct layer_facts *facts)
+{
+    const int64_t numbers[] = {facts->state, (int64_t)facts->weight, facts->has_git,
+                               facts->has_reverted};
+    for_each_in (number, numbers)
+        fields_put_number(out, *number);
+}
+
+struct layer_facts layer_take_facts(struct fields *fields)
+{
+    struct layer_facts facts = {.state = (unsigned)fields_take_number(fields)};
+    facts.weight = (uint64_t)fields_take_number(fields);
+    facts.has_git = fields_take_number(fields);
+    facts.has_reverted = fields_take_number(fields);
+    return facts;
+}
+
+static bool has_git(const struct changes *changes)
+{
+    for_each (change, changes)
+        if (text_after(change->path, "../"))
+            return true;
+    return false;
+}
+
+bool layer_write_trees(int directory, struct writer writer, const struct changes *changes,
+                       struct layer_facts *facts, struct error *error)
+{
+    const char *const prefixes[ROOTS] = {"", has_git(changes) ? writer.kept->git_path : NULL};
+    writer.deletions = DELETIONS_AS_WHITEOUTS;
+    writer.keep_times = true;
+    writer.flush = changes->count <= MOST_FLUSHED;
+    for (enum root root = 0; root < ROOTS && prefixes[root]; root++) {
+        const char *name = layer_tree_name(root);
+        auto_fd top =
+            mkdirat(directory, name, 0700) < 0 ? -1 : openat(directory, name, O_PATH | O_CLOEXEC);
+        if (top < 0)
+            return fail_errno(error, "cannot make a layer");
+        if (!writer_write_tree(&writer, top, prefixes[root], changes, error))
+            return false;
+    }
+    facts->state = writer.lacks_whiteouts ? LAYER_UNMOUNTABLE : LAYER_MOUNTABLE;
+    return writer.flush || syncfs(directory) == 0 || fail_errno(error, "cannot flush a layer");
+}
+
+bool layer_write_indexes(int directory, const struct changes *changes, struct layer_facts *facts)
+{
+    auto_arena arena = {0};
+    struct changes reverted = {0};
+    facts->weight = 0;
+    for_each (change, changes) {
+        facts->weight += 1 + change->new.size / BYTES_PER_ENTRY;
+        const struct change *parent =
+            change->reverted ? changes_find_parent(changes, change) : NULL;
+        /* Below a directory that is new or gone, there is nothing of the host's to cover. */
+        if (change->reverted &&
+            (!parent || (S_ISDIR(parent->old.mode) && S_ISDIR(parent->new.mode))))
+            vector_push(&arena, &reverted, *change);
+    }
+    facts->has_git = has_git(changes);
+    facts->has_reverted = reverted.count > 0;
+    return index_write(directory, "changes", changes) &&
+           (!facts->has_reverted || index_write(directory, "reverted", &reverted));
+}

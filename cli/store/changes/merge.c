@@ -1,0 +1,117 @@
+/* Chooses which layers of a chain to merge, and merges them. */
+#include "backends/base/fd.h"
+#include "backends/base/store.h"
+#include "backends/base/tree.h"
+#include "cli/store/changes/chain.h"
+#include "cli/store/changes/project.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+/* A reverted entry changes nothing, but its file or whiteout covers what the host saves there. */
+static bool covers_host_edit(struct chain *chain, const struct chain_layer *layer)
+{
+    struct index index = {0};
+    auto_project project = project_open(chain->kept, &(struct error){0});
+    bool covers = !chain_open_index(chain, layer, "reverted", &index);
+    for (size_t at = 0; !covers && at < index.count; at++) {
+        auto_arena arena = {0};
+        struct change entry = index_entry(&index, at);
+        auto_fd parent = project_open_parent(&project, entry.path);
+        struct side now = side_of(&arena, parent, path_name(entry.path));
+        covers = !side_is_intact(&entry.old, &now) && chain_find(chain, entry.path, &entry) &&
+                 entry.reverted;
+    }
+    index_close(&index);
+    return covers;
+}
+
+/* The lowest layer to merge with all above it, or the count if there is no need. */
+static size_t first_to_merge(struct chain *chain)
+{
+    for_each (layer, chain)
+        if (layer->facts.state == LAYER_UNBUILT ||
+            (layer->facts.has_reverted && covers_host_edit(chain, layer)))
+            return 0;
+    if (chain->count <= MOST_LAYERS)
+        return chain->count;
+    size_t first = chain->count;
+    uint64_t weight = 0;
+    while (first >= MOST_LAYERS ||
+           (first > 0 && chain->items[first - 1].facts.weight <= 2 * weight))
+        weight += chain->items[--first].facts.weight;
+    return first;
+}
+
+static bool write_merged(struct chain *chain, size_t first, int draft, struct layer_facts *facts,
+                         struct error *error)
+{
+    auto_arena arena = {0};
+    struct changes sum;
+    if (!chain_sum(chain, first, &arena, &sum, error))
+        return false;
+    bool mountable = true;
+    for (size_t i = first; i < chain->count; i++)
+        mountable &= chain->items[i].facts.state != LAYER_UNMOUNTABLE;
+    facts->state = LAYER_UNMOUNTABLE;
+    return (!mountable ||
+            layer_write_trees(draft, (struct writer){.kept = chain->kept}, &sum, facts, error)) &&
+           (layer_write_indexes(draft, &sum, facts) || fail_errno(error, "cannot write its index"));
+}
+
+/* Steps that start at once make the same layer under the same name, and the first to finish wins.
+ */
+static const char *merged_path(const struct chain *chain, size_t first)
+{
+    struct builder parts = {.arena = chain->kept->arena};
+    for (size_t i = first; i < chain->count; i++)
+        fields_put_text(&parts, chain->items[i].path);
+    return text_format(parts.arena, "%s/merged-%s", kept_top(chain->kept),
+                       store_digest(parts.arena, parts.data, parts.length));
+}
+
+static bool make_merged(struct chain *chain, size_t first, int runs, struct chain_layer *merged,
+                        struct error *error)
+{
+    struct arena *arena = chain->kept->arena;
+    const char *name;
+    auto_fd drafts = kept_store(arena, "drafts", error);
+    if (drafts < 0)
+        return false;
+    auto_fd draft = store_draft_directory(arena, drafts, &name);
+    if (draft < 0)
+        return fail_errno(error, "cannot make a layer");
+    bool made = write_merged(chain, first, draft, &merged->facts, error) &&
+                (renameat(drafts, name, runs, merged->path) == 0 || errno == ENOTEMPTY ||
+                 errno == EEXIST || fail_errno(error, "cannot store a layer"));
+    tree_remove(drafts, name);
+    fd_close(&draft);
+    return made && (((merged->lock = openat(runs, merged->path, O_RDONLY | O_CLOEXEC)) >= 0 &&
+                     flock(merged->lock, LOCK_SH) == 0) ||
+                    fail_errno(error, "cannot open a layer"));
+}
+
+bool chain_prepare(struct chain *chain, struct error *error)
+{
+    struct arena *arena = chain->kept->arena;
+    size_t first = first_to_merge(chain);
+    if (first == chain->count)
+        return true;
+    struct chain_layer merged = {merged_path(chain, first), .lock = -1};
+    auto_fd runs = openat(chain->kept->directory, "..", O_PATH | O_CLOEXEC);
+    if (!make_merged(chain, first, runs, &merged, error))
+        return false;
+    for (; chain->count > first; chain->count--) {
+        struct chain_layer *layer = &chain->items[chain->count - 1];
+        if (layer->lock >= 0 && flock(layer->lock, LOCK_EX | LOCK_NB) == 0)
+            kept_remove_directory(arena, runs, layer->path);
+        fd_close(&layer->lock);
+        index_close(&layer->index);
+    }
+    chain->items[chain->count++] = merged;
+    auto_fd top = openat(runs, kept_top(chain->kept), O_RDONLY | O_CLOEXEC);
+    return chain_write_stack(chain, NULL, top) || fail_errno(error, "cannot record its layers");
+}

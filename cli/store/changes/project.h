@@ -1,0 +1,32 @@
+/* The host's side of a kept run: its workspace, and its git directory if that lies outside. */
+#pragma once
+
+#include "cli/store/changes/kept.h"
+
+struct project {
+    const struct kept *kept;
+    int roots[ROOTS]; /* -1 for one that is not there */
+};
+
+/* Sets the error if the workspace cannot be opened. Every change is then a conflict. */
+struct project project_open(const struct kept *kept, struct error *error);
+void project_close(struct project *project);
+#define auto_project __attribute__((cleanup(project_close))) struct project
+
+/* Open the path of a change, and the directory that holds it, without following any link. */
+int project_open_path(const struct project *project, const char *path, int flags);
+int project_open_parent(const struct project *project, const char *path);
+/* Opens a regular file for reading, and nothing else: opening a FIFO would wake its writer. */
+int project_open_file(int parent, const char *name);
+
+/* conflict.c */
+enum standing { STANDING_PENDING, STANDING_DONE, STANDING_CONFLICT };
+/* How the project stands to one change now. `resuming` allows for what a killed apply leaves. */
+enum standing change_standing(const struct project *project, const struct change *change,
+                              bool resuming);
+/* Whether the file `name` is the one that the change was made to, whatever it is called now. */
+bool change_matches_old(const struct kept *kept, const struct change *change, int parent,
+                        const char *name);
+/* Whether it is what the change makes. */
+bool change_matches_new(const struct kept *kept, const struct change *change, int parent,
+                        const char *name);

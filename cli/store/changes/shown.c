@@ -1,0 +1,129 @@
+/* shown/ has a file for each terminal, session and workspace, named DEVICE-BIRTH-HASH. A terminal's
+ * number is used again by later ones, which the time of its making tells apart. */
+#include "cli/store/changes/shown.h"
+
+#include "backends/base/fd.h"
+#include "backends/base/store.h"
+#include "cli/store/changes/fields.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#define FORMAT "bx shown 2"
+
+enum { FIRST_PTS_MAJOR = 136 };
+
+/* One of the standard streams, or else the controlling terminal. */
+static bool find_terminal(struct arena *arena, struct stat *info)
+{
+    unsigned device;
+    for (int stream = STDERR_FILENO; stream >= 0; stream--)
+        if (isatty(stream) && fstat(stream, info) == 0 && info->st_rdev != makedev(5, 0))
+            return true;
+    auto_fd own = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return own >= 0 && ioctl(own, TIOCGDEV, &device) == 0 && major(device) == FIRST_PTS_MAJOR &&
+           stat(text_format(arena, "/dev/pts/%u", minor(device)), info) == 0;
+}
+
+struct terminal {
+    int store; /* -1 if there is no terminal */
+    const char *device, *prefix;
+};
+
+static struct terminal open_terminal(struct arena *arena)
+{
+    struct stat info;
+    struct error unused;
+    if (!find_terminal(arena, &info))
+        return (struct terminal){-1};
+    const char *device =
+        text_format(arena, "%ju.%ju-", (uintmax_t)info.st_dev, (uintmax_t)info.st_rdev);
+    return (struct terminal){
+        kept_store(arena, "shown", &unused), device,
+        text_format(arena, "%s%jd-", device, (intmax_t)nanoseconds_of(info.st_ctim))};
+}
+
+/* Steps that change nothing leave this as it is. */
+static const char *content_of(const struct kept *kept)
+{
+    return kept_top(kept) ? kept_top(kept) : "";
+}
+
+/* Returns the id of the next run that was shown here and that could be meant in the place of
+ * `kept`, or NULL. What earlier terminals of the same number have left is removed on the way. */
+static const char *next_shown(const struct terminal *terminal, DIR *dir, const struct kept *kept,
+                              const char **name, const char **content)
+{
+    struct arena *arena = kept->arena;
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+        if (!text_after(entry->d_name, terminal->prefix)) {
+            if (text_after(entry->d_name, terminal->device))
+                unlinkat(terminal->store, entry->d_name, 0);
+            continue;
+        }
+        struct fields fields = fields_read(arena, terminal->store, *name = entry->d_name);
+        struct kept shown = {0};
+        const char **const texts[] = {&shown.id, content, &shown.workspace, &shown.cwd,
+                                      &shown.session};
+        bool known = text_equal(fields_take_text(&fields), FORMAT);
+        for_each_in (text, texts)
+            **text = fields_take_text(&fields);
+        if (known && (kept_is_beside(&shown, kept) ||
+                      kept_is_of_here(&shown, path_real(arena, "."), kept->session)))
+            return shown.id;
+    }
+    return NULL;
+}
+
+bool shown_forget(const struct kept *kept)
+{
+    const char *name;
+    const char *content;
+    bool any = false;
+    struct terminal terminal = open_terminal(kept->arena);
+    auto_fd store = terminal.store;
+    auto_dir dir = store < 0 ? NULL : dir_open(store, ".");
+    while (next_shown(&terminal, dir, kept, &name, &content))
+        any |= unlinkat(store, name, 0) == 0;
+    return any;
+}
+
+void shown_remember(const struct kept *kept)
+{
+    struct builder out = {.arena = kept->arena};
+    struct terminal terminal = open_terminal(kept->arena);
+    auto_fd store = terminal.store;
+    const char *const texts[] = {FORMAT,          kept->id,  content_of(kept),
+                                 kept->workspace, kept->cwd, kept->session};
+    if (store < 0)
+        return;
+    for_each_in (text, texts)
+        fields_put_text(&out, *text);
+    shown_forget(kept);
+    store_put(store,
+              text_format(kept->arena, "%s%s", terminal.prefix,
+                          store_digest(kept->arena, out.data, out.length)),
+              out.data, out.length);
+}
+
+bool shown_check(const struct kept *kept, struct error *error)
+{
+    const char *name;
+    const char *content;
+    struct terminal terminal = open_terminal(kept->arena);
+    auto_fd store = terminal.store;
+    auto_dir dir = store < 0 ? NULL : dir_open(store, ".");
+    for (const char *id; (id = next_shown(&terminal, dir, kept, &name, &content));) {
+        if (text_equal(content, content_of(kept)))
+            continue;
+        error_set(error,
+                  "the kept run has changed since `bx diff` showed %s on this terminal, so nothing "
+                  "was applied",
+                  id);
+        return fail_advising(error, "look again with `bx diff`, or name the run: bx apply %s",
+                             kept->id);
+    }
+    return true;
+}

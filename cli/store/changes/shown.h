@@ -1,0 +1,11 @@
+/* Remembers which kept run `bx diff` last showed on a terminal, so that `bx apply` there does not
+ * take one that nobody has seen. Without a terminal these do nothing. */
+#pragma once
+
+#include "cli/store/changes/kept.h"
+
+void shown_remember(const struct kept *kept);
+/* Fails if another run of this directory and session was shown, with other changes. */
+bool shown_check(const struct kept *kept, struct error *error);
+/* After a run has been applied or discarded from here. Returns whether anything had been shown. */
+bool shown_forget(const struct kept *kept);

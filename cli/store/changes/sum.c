@@ -1,0 +1,62 @@
+/* The sum of a run's steps, as it is reviewed. Whether a path is guarded can depend on other paths
+ * and on the host, and both may have changed since its step. So each is judged again. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "cli/store/changes/chain.h"
+#include "cli/store/changes/project.h"
+
+struct applied_tree {
+    struct tree_reader reader;
+    const struct project *project;
+    const char *git_dir; /* or NULL */
+};
+
+static int open_as_applied(const struct tree_reader *reader, const char *host_path)
+{
+    auto_arena arena = {0};
+    const struct applied_tree *tree = (const struct applied_tree *)reader;
+    const struct kept *kept = tree->project->kept;
+    const char *path = path_below(host_path, kept->workspace);
+    const char *in_git = !path && tree->git_dir ? path_below(host_path, tree->git_dir) : NULL;
+    if (!path && !in_git)
+        return -1;
+    path = path ? path : path_join(&arena, kept->git_path, in_git);
+    const struct change *change = changes_find(&kept->changes, path);
+    if (change)
+        return kept_open_bytes(kept, change, &change->new);
+    auto_fd parent = project_open_parent(tree->project, path);
+    return project_open_file(parent, path_name(path));
+}
+
+/* A project that can no longer be planned leaves each path as its step judged it. */
+static void judge_again(struct kept *kept)
+{
+    struct view view;
+    struct error unused;
+    if (kept->changes.count == 0 ||
+        !view_of_project(&view, kept->arena, kept->workspace, &kept->hide, &unused))
+        return;
+    auto_project project = project_open(kept, &unused);
+    struct applied_tree tree = {{open_as_applied},
+                                &project,
+                                kept->git_path ? kept_host_path(kept, kept->arena, kept->git_path)
+                                               : NULL};
+    for_each (change, &kept->changes) {
+        auto_arena arena = {0};
+        if (change_kind(change) && change->guard == PATH_UNGUARDED)
+            change->guard = view_guard_of_change(&view, &tree.reader,
+                                                 kept_host_path(kept, &arena, change->path),
+                                                 change->old.mode, change->new.mode);
+    }
+}
+
+bool kept_load_changes(struct kept *kept, struct error *error)
+{
+    auto_chain chain = {0};
+    if (!chain_open(&chain, kept, error) ||
+        !chain_sum(&chain, 0, kept->arena, &kept->changes, error))
+        return false;
+    judge_again(kept);
+    kept->tally = changes_tally(&kept->changes);
+    return true;
+}
