@@ -4,6 +4,7 @@
 # make install    PREFIX, DESTDIR             make bench      speed and memory beside the peers
 # make deb, make dist: packages, in build/
 # make test-gvisor, test-microvm, test-kernel, test-packages, test-guards, test-release: the slow tests
+#     RUNSC=bookworm|backports|PATH picks gVisor's engine; test/run lists the other variables
 # make containment, compat, stress, fuzz: the evidence in bx-security(7)
 
 PREFIX ?= /usr/local
@@ -33,7 +34,7 @@ FUZZ_SOURCES := $(wildcard test/fuzz/*.c)
 TESTED := $(filter-out $(BUILD)/cli/main.o $(BUILD)/cli/commands/%,$(OBJECTS))
 PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.[1-8].md))
 
-.PHONY: all deps demo test test-gvisor test-microvm test-kernel test-guards test-release test-programs sanitize lint format bench man install uninstall deb dist test-packages containment stress compat fuzz clean
+.PHONY: all deps demo test test-gvisor test-microvm test-kernel test-guards test-release test-programs sanitize sanitize-programs lint format bench man install uninstall deb dist test-packages containment stress compat fuzz clean
 .DELETE_ON_ERROR:
 .PRECIOUS: $(BUILD)/%-preload.so
 
@@ -104,7 +105,7 @@ test: test-programs $(BUILD)/portable.wasm
 	@test/run $(BUILD) $(TESTS)
 
 test-gvisor: test-programs
-	@BACKENDS="gvisor warm" test/run $(BUILD) $(or $(TESTS),common behaviour programs)
+	@BACKENDS="$(or $(BACKENDS),gvisor warm)" test/run $(BUILD) $(or $(TESTS),programs behaviour pool gvisor common)
 
 test-microvm: test-programs
 	@BACKENDS=microvm test/run $(BUILD) $(or $(TESTS),microvm common behaviour programs)
@@ -136,10 +137,10 @@ fuzz: $(AFTER_DEPS)
 	    CFLAGS='-O1 -g -w -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 	@test/fuzz/run $(BUILD)/fuzz/fuzzer $(FUZZ)
 
-sanitize: $(AFTER_DEPS)
+sanitize sanitize-programs: $(AFTER_DEPS)
 	@mkdir -p $(BUILD)/sanitize
 	@for file in $(wildcard $(BUILD)/libwasmtime.so $(BUILD)/samples); do ln -sfn ../$${file##*/} $(BUILD)/sanitize; done
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize test \
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize $(@:sanitize%=test%) \
 	    CFLAGS='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer' LDFLAGS='-static-libasan -static-libubsan'
 
 lint: $(AFTER_DEPS)
