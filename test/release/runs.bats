@@ -130,3 +130,11 @@ assert_forgotten() { assert_equal "$(is_kept "$1")" false; }
         assert_tree "$name-1"
     done
 }
+
+@test "an apply that stopped half way is not discarded without --force" {
+    enter failed
+    run -1 bx discard
+    is_kept failed-1
+    bx discard --force
+    assert_forgotten failed-1
+}
