@@ -209,6 +209,7 @@ _Noreturn void init_main(const struct jail *jail, int channel)
         .listener = {.fd = -1,
                      .policy = jail->job->policy,
                      .for_engine = jail_has_guest(jail),
+                     .serves_openat2 = jail_nests(jail),
                      .writes_host = jail->view.writes_host || jail_parks(jail),
                      .cores = cores->pinned ? &cores->set : NULL},
     };

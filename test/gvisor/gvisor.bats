@@ -104,6 +104,35 @@ for flags in 8, 0:
     assert_has "EINVAL EFAULT"
 }
 
+@test "hard links are made and a symbolic link's times are set, also on the host" {
+    mkdir sub
+    for mode in cow rw; do
+        run -0 bx run --untrusted --set filesystem.mode=$mode -c 'echo one >sub/a && ln sub/a b && ln -s a sub/link && touch -h -d @86400 sub/link && stat -c "%h %Y" b sub/link'
+        [[ $output == "2 "*$'\n1 86400' ]]
+    done
+    [ b -ef sub/a ]
+}
+
+@test "the engine's openat2 finds a directory, and does nothing else" {
+    ask='import ctypes, errno, os, struct
+libc = ctypes.CDLL(None, use_errno=True)
+def openat2(path, flags, mode=0):
+    fd = libc.syscall(437, -100, path, struct.pack("QQQ", flags, mode, 4), ctypes.c_size_t(24))
+    return errno.errorcode[ctypes.get_errno()] if fd < 0 else os.readlink(f"/proc/self/fd/{fd}")
+print(*(openat2(path, os.O_PATH) for path in (b"/work/sub", b"/work/link", b"/proc/1/fd")),
+      openat2(b"/work/sub", os.O_RDONLY), openat2(b"/work/made", os.O_CREAT | os.O_WRONLY, 0o4755))'
+    mkdir sub
+    ln -s sub link
+    fake release-20221219.0 "/usr/bin/python3 -c '$ask' >&2"
+    run -125 bx run --untrusted --write true
+    assert_has "/work/sub ELOOP EACCES ENOSYS ENOSYS"
+    [ ! -e made ]
+    run -0 bx run --set security.seccomp_allow=openat2 /usr/bin/python3 -c "$ask"
+    assert_has "/work/sub /work/made"
+    run -0 bx run /usr/bin/python3 -c "$ask"
+    assert_output "ENOSYS ENOSYS ENOSYS ENOSYS ENOSYS"
+}
+
 @test "--net host reaches a server on the host's loopback" {
     serve_on_loopback
     run -0 bx run --set gate.approver=true --untrusted --net host bash -c ": </dev/tcp/127.0.0.1/$PORT"

@@ -2,6 +2,7 @@
 #include "backends/jail/seccomp/listener.h"
 
 #include "backends/base/fd.h"
+#include "backends/jail/seccomp/openat2.h"
 #include "backends/jail/seccomp/verdict.h"
 
 #include <errno.h>
@@ -78,6 +79,10 @@ void listener_answer(const struct listener *listener, struct result *result, str
     struct verdict verdict =
         listener->for_engine ? verdict_for_engine(&request.data, listener->writes_host)
                              : verdict_for(&request.data, listener->policy, listener->writes_host);
+    if (listener->serves_openat2 && request.data.arch == seccomp_arch_native() &&
+        request.data.nr == SYS_openat2 &&
+        (verdict.error = openat2_serve(listener->fd, &request)) == 0)
+        return;
     if (verdict.setgid_only && chmod_directory(&request))
         verdict = (struct verdict){.error = 0};
     struct seccomp_notif_resp response = {.id = request.id, .error = -verdict.error};

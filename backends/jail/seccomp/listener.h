@@ -7,7 +7,8 @@
 struct listener {
     int fd;
     const struct policy *policy;
-    bool for_engine; /* the calls are an engine's, and `policy` holds in its guest instead */
+    bool for_engine;     /* the calls are an engine's, and `policy` holds in its guest instead */
+    bool serves_openat2; /* see openat2.h */
     bool writes_host;
     const cpu_set_t *cores; /* those that the command is held to, or NULL */
 };
