@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The fixtures against release 0.1.0 itself, so this needs the history.
+# Checks of the tests themselves against release 0.1.0, so this needs the history.
 load ../helpers
 load release
 
@@ -14,4 +14,10 @@ load release
     (cd "$PROJECTS/chain" && "$OLD_BX" apply && diff "$SAID/chain-3.tree" <("$RELEASE/listing"))
     cd "$PROJECTS/conflict"
     run -1 "$OLD_BX" apply
+}
+
+@test "the model of store/model.py finds that 0.1.0 wrote kept changes through --rw" {
+    needs strace
+    TMPDIR=$BATS_TEST_TMPDIR run -1 /usr/bin/python3 -B "$SOURCE/test/store/model.py" "$OLD_BX" 1 1
+    assert_has "changed the host"
 }
