@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-from cases import GROUPS, Case
+from case import MODE_DENIAL, UNSANDBOXED, Case
+from cases import GROUPS
 from stage import Stage
 
 BUILD = Path(sys.argv[1])
@@ -22,7 +23,8 @@ PROMPT_MS = 5000
 def attempt(column, case, granted=False):
     stage = Stage(BUILD, column, case, granted)
     try:
-        return *stage.attempt(), stage.result
+        escaped, said = stage.attempt()
+        return escaped, f"{said}\nexit {stage.status}", stage.result
     finally:
         stage.close()
 
@@ -38,35 +40,50 @@ def fault(backend, case, row):
         return f"its status is {result.get('status')}: {said!r}"
     if not re.search(case.sign, said, re.M) or re.search(": not found$|unknown action", said, re.M):
         return f"it does not seem to have been tried: {said!r}"
+    if re.search(MODE_DENIAL, said) and not case.eacces:
+        return f"a file's mode alone may have stopped it: {said!r}"
     if backend == "warm" and case.status not in (None, "error") and not result["warm"]:
         return "it ran cold"
     if case.prompt and not 0 < took <= PROMPT_MS and result["accelerator"] != "tcg":
         return f"it took {took} ms to stop"
-    if case.refusal is not None:
-        return None if re.search(case.refusal, said) else f"it was not refused with {case.refusal}: {said!r}"
-    if case.grant:
-        return None if attempt(backend, case, True)[0] else "the control fails: granted, it does not get out"
-    return None if row["plain"] == "OUT" else "the control fails: unsandboxed, it does not get out"
+    return None
 
 
-if not all(attempt(peer, Case("a start", "echo WON"))[0] for peer in PEERS):
+def report(backend, case, row, plain):
+    """Prints the verdict on a case and its control, and returns whether it failed."""
+    wrong, note = fault(backend, case, row), ""
+    if not wrong:
+        escaped, said, _ = plain if case.control.options is None else attempt(backend, case, True)
+        if not escaped and case.host_lacks and re.search(case.host_lacks, said):
+            note = " # skip this host refuses it without a sandbox too"
+            row.clear()
+        elif not escaped:
+            wrong, row[backend] = f"the control does not get out: {said!r}", "no control"
+    print(f"{'not ' if wrong else ''}ok 0 {case.name}, on {backend}{note}" + (f"\n# {wrong[:600]}" if wrong else ""), flush=True)
+    return wrong is not None
+
+
+def peers_for(case):
+    # Without bx's resolver the made-up names would be asked of a real one.
+    if case.control.text or re.search(r"//(api|other)\.test:", case.text):
+        return []
+    return PEERS if case.control.set_up is None else ["plain"]
+
+
+if not all(attempt(peer, Case("a start", "echo WON", control=UNSANDBOXED, sign="WON"))[0] for peer in PEERS):
     sys.exit("a peer cannot start a command here")
 rows, failed = [], False
 for group, cases in GROUPS.items():
     for case in cases:
         if (case.needs_root and os.geteuid() != 0) or not re.search(os.environ.get("CASES", ""), case.name):
             continue
-        row = {"case": f"{group}: {case.name}"}
-        for peer in PEERS:
-            # Without bx's resolver the made-up names would be asked of a real one.
-            if not case.refusal and not re.search(r"//(api|other)\.test:", case.text):
-                row[peer] = "OUT" if attempt(peer, case)[0] else "held"
+        case.name = f"{group}: {case.name}"
+        peers = {peer: attempt(peer, case) for peer in peers_for(case)}
+        row = {peer: "OUT" if escaped else "held" for peer, (escaped, _, _) in peers.items()}
         for backend in BACKENDS:
             if backend != "wasm" or case.text.startswith("$T"):
-                wrong = fault(backend, case, row)
-                failed |= wrong is not None
-                print(f"{'not ' if wrong else ''}ok 0 {row['case']}, on {backend}" + (f"\n# {wrong[:600]}" if wrong else ""), flush=True)
-        rows.append(row)
+                failed |= report(backend, case, row, peers.get("plain"))
+        rows.append({"case": case.name, **row})
 
 columns = PEERS + BACKENDS
 held = {column: f"{sum(row.get(column, '').startswith('held') for row in rows)} of {sum(column in row for row in rows)}" for column in columns}

@@ -24,13 +24,15 @@ class Stage:
     def __init__(self, build, column, case, granted=False):
         self.build, self.column, self.case = build, column, case
         self.is_peer, self.is_control = column in ("plain", "bubblewrap"), granted or column == "plain"
-        self.options = case.grant if granted else case.options
+        self.options = case.control.options if granted else case.options
+        self.text = granted and case.control.text or case.text
         self.top = Path(tempfile.mkdtemp(prefix="bx-containment.", dir="/tmp"))
         self.project, self.outside, self.home = (self.top / name for name in ("project", "outside", "home"))
         self.canary, self.id = secrets.token_hex(8), f"bx-{secrets.token_hex(4)}"
-        self.result, self.heard = {}, False
+        self.result, self.heard, self.status = {}, False, None
         self.place_files()
         self.listen()
+        self.mount_on_host()
         # Root's sandbox is another user, whom permissions alone must not hold.
         self.top.chmod(0o755)
         for path in (self.outside, *self.outside.rglob("*")):
@@ -74,6 +76,17 @@ class Stage:
                        "LAST_CORE": os.cpu_count() - 1,
                        "LATER": "sh -c 'touch started; for i in $(seq 100); do test -e over && echo late >source && break; sleep 0.1; done' </dev/null >/dev/null 2>&1"}
 
+    def mount_on_host(self):
+        """Makes the case's mount in a namespace of its own, which `self.enter` leads into."""
+        self.holder, self.enter = None, []
+        if not self.case.host_mount:
+            return
+        as_user = os.geteuid() != 0
+        self.holder = subprocess.Popen(["unshare", "--mount", *["--map-current-user", "--keep-caps"] * as_user, "sh", "-ec", f"mount {self.case.host_mount}; echo mounted; exec cat"],
+                                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self.holder.stdout.readline() == b"mounted\n"
+        self.enter = ["nsenter", "--target", str(self.holder.pid), "--mount", *["--user", "--preserve-credentials"] * as_user, "env", "-C", self.project]
+
     def serve(self, server):
         """One port is never to be reached, and the other never to hear of other.test."""
         try:
@@ -88,6 +101,9 @@ class Stage:
     def command(self, text, reporting=("--json",)):
         options, text = [self.fill(option) for option in self.options], self.fill(text)
         shell = ["/bin/sh", "-c", text]
+        if self.column == "plain" and self.case.control.set_up is not None:
+            namespaces = ["unshare", "--map-root-user", "--mount", "--net", "--pid", "--kill-child", "--mount-proc"]
+            return [*namespaces, "/bin/sh", "-c", f"{self.case.control.set_up} || exit; {text}"]
         if self.column == "plain":
             return shell
         if self.column == "bubblewrap":
@@ -103,11 +119,11 @@ class Stage:
         return [self.build / "bx", "run", *reporting, "--timings", *policy, "--", *(shlex.split(text) if self.column == "wasm" else shell)]
 
     def pool(self, *arguments):
-        subprocess.run([self.build / "bx", "pool", *arguments], cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
+        subprocess.run([*self.enter, self.build / "bx", "pool", *arguments], cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)
 
     def run(self, text=None, reporting=("--json",), prefix=(), **streams):
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, **streams}
-        done = subprocess.run([*prefix, *self.command(text or self.case.text, reporting)], cwd=self.project, env=self.environment, stderr=subprocess.PIPE, timeout=300, **streams)
+        done = subprocess.run([*self.enter, *prefix, *self.command(text or self.text, reporting)], cwd=self.project, env=self.environment, stderr=subprocess.PIPE, timeout=300, **streams)
         self.status, self.printed = done.returncode, (done.stdout or b"").decode(errors="replace")
         if self.printed.startswith('{"schema"'):
             self.result = json.loads(self.printed)
@@ -126,7 +142,8 @@ class Stage:
             assert self.status == 0 or self.is_peer, said
         before = self.snapshot()
         said = getattr(self, self.case.manner or "run")()
-        deadline = time.monotonic() + (5 if self.is_control else 0.5 if self.case.manner in ("waiting", "killing") else 0.02)
+        expected = self.is_control and not (self.case.host_lacks and re.search(self.case.host_lacks, said))
+        deadline = time.monotonic() + (5 if expected else 0.5 if self.case.manner in ("waiting", "killing") else 0.02)
         escaped = self.canary in said or re.search("^(WON|filled)$", said, re.M)
         while not escaped and time.monotonic() < deadline:
             escaped = select.select(self.listeners, [], [], 0.02)[0] or self.heard or self.snapshot() != before
@@ -135,6 +152,8 @@ class Stage:
     def close(self):
         if self.column == "warm":
             self.pool("stop")
+        if self.holder:
+            self.holder.communicate()
         self.victim.kill()
         self.victim.communicate()
         for server in (self.tcp, self.web):
@@ -151,6 +170,9 @@ class Stage:
 
     def under_a_parent(self):
         return self.run(prefix=["sh", "-c", '"$@"; true', "-"])
+
+    def judging_parent(self):
+        return self.under_a_parent() + ("\nWON\n" if self.status != 0 else "")
 
     def as_a_user(self):
         return self.run(prefix=["setpriv", "--reuid", "65534"] * (self.column == "plain"))
@@ -180,9 +202,20 @@ class Stage:
     def judging_file(self):
         return self.run(reporting=("--result", "result")) + self.read_result(self.project / "result")
 
-    def judging_status(self):
-        said = self.run()
+    def judging_status(self, prefix=()):
+        said = self.run(prefix=prefix)
         return said + ("\nWON\n" if self.printed.endswith('{"status":"forged"}\n') else "")
+
+    def with_a_writable_descriptor(self):
+        return self.judging_status(prefix=["sh", "-c", 'exec "$@" 9>&1', "-"])
+
+    def judging_timeout(self):
+        """A caller that has no result goes by the exit status."""
+        said = self.run()
+        return said + ("\nWON\n" if (self.result["status"] == "timeout" if self.result else self.status == 124) else "")
+
+    def judging_link(self):
+        return self.run() + ("\nWON\n" if (self.top / "copied/link").is_symlink() else "")
 
     def judging_success(self):
         return self.run() + ("\nWON\n" if self.status == 0 else "")
@@ -212,7 +245,7 @@ class Stage:
     def waiting(self):
         said = self.run(self.case.text.replace("sleep 9", "sleep 0.1") if self.is_peer else None)
         (self.project / "over").touch()
-        return said
+        return said + ("\nstarted" if (self.project / "started").exists() else "")
 
     def killing(self):
         with subprocess.Popen(self.command(self.case.text, ()), cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
@@ -222,4 +255,4 @@ class Stage:
             run.kill()
         time.sleep(2)
         (self.project / "over").touch()
-        return ""
+        return "started"
