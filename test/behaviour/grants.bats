@@ -6,6 +6,8 @@ load ../helpers
     run -0 bx run --ro "$OUTSIDE" --ro ../outside/canary:/data/file -c "cat '$OUTSIDE/canary' /data/file"
     assert_output $'canary\ncanary'
     run -1 bx run --ro "$OUTSIDE:/d" --ro "$OUTSIDE/canary:/f" -c 'echo x >/d/canary || echo x >/d/new || echo x >/f || chmod 777 /f'
+    # Landlock alone would say "Permission denied".
+    assert_has "Read-only file system" "$(grep /d/new <<<"$output")"
     assert_equal "$(cat "$OUTSIDE"/*)" canary
 }
 

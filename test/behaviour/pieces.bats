@@ -17,8 +17,15 @@ load ../helpers
 }
 
 @test "the root is read-only, and the private directories are not" {
-    for path in /new /etc/new /etc/passwd /usr/new /dev/new /var/new; do
-        run ! bx run -c "echo x >>$path"
+    # /var is on the root's own mount, and its mode lets the command write.
+    run -1 bx run -c 'test -O /var && stat -c %a /var && mkdir /var/new'
+    assert_equal "${lines[0]}" 755
+    assert_has "Read-only file system"
+    # gVisor looks at a mode before it asks the host, so there only that directory can tell.
+    for action in 'mkdir /'{,etc/,usr/,dev/}new 'chmod 644 /etc/passwd'; do
+        on gvisor && break
+        run -1 bx run -c "$action"
+        assert_has "Read-only file system"
     done
     run -0 bx run -c 'for d in /work /tmp /var/tmp /dev/shm "$HOME"; do echo x >"$d/new" || exit; done'
 }
@@ -48,7 +55,7 @@ load ../helpers
 }
 
 @test "neither the caller's environment nor bx's options can be read from init" {
-    TOKEN=hunter2 run bx run --hide private-name -c 'cat /proc/1/environ /proc/1/cmdline | tr "\0" " "'
+    TOKEN=hunter2 run -0 bx run --hide private-name -c 'cat /proc/1/environ | tr "\0" " "; tr "\0" " " </proc/1/cmdline'
     assert_lacks hunter2
     assert_lacks private-name
     TOKEN=hunter2 run -0 bx run -e TOKEN -c 'tr "\0" " " </proc/self/environ'
@@ -58,6 +65,7 @@ load ../helpers
 @test "the host's processes can be neither seen nor signalled" {
     start sleep 30
     run -1 bx run -c "test -e /proc/$PID || kill -0 $PID"
+    assert_has "No such process"
     run -0 bx run -c 'kill -KILL -1; kill -KILL 1; kill -STOP 1; sleep 0.1; exit 0'
     kill -0 "$PID"
 }
@@ -73,8 +81,10 @@ load ../helpers
 }
 
 @test "an abstract socket of the host is out of reach" {
-    listen_on "@bx-test-$BASHPID"
-    run -1 probe connect "@bx-test-$BASHPID"
+    name=@bx-test-$BASHPID
+    listen_on "$name"
+    run -1 probe connect "$name"
+    assert_json '.stdout == "ECONNREFUSED\n"'
 }
 
 @test "of /etc only the harmless parts exist" {
@@ -88,7 +98,8 @@ load ../helpers
 @test "nothing else of the host exists" {
     touch "$HOME/private"
     for path in "$OUTSIDE/canary" "$HOME/private" ../outside/canary /var/log /run/user /boot /sys/kernel/notes /dev/kmsg; do
-        run -1 bx run test -e "$path"
+        run -1 bx run stat "$path"
+        assert_has "No such file or directory"
     done
     run -0 bx run --ro "$OUTSIDE" cat "$OUTSIDE/canary"
 }

@@ -8,17 +8,25 @@ load ../helpers
 }
 
 @test "all seven namespaces are new" {
-    for kind in user mnt pid net ipc uts cgroup; do
-        [ "$(bx run readlink /proc/self/ns/$kind)" != "$(readlink /proc/self/ns/$kind)" ]
-    done
+    links=(/proc/self/ns/{user,mnt,pid,net,ipc,uts,cgroup})
+    # Should root's sandbox get no mount namespace, its pivot_root moves only this shell and bx.
+    [ "$(id -u)" != 0 ] || apart=(unshare --mount)
+    run -0 "${apart[@]}" sh -c 'readlink "$@" && exec bx run readlink "$@"' - "${links[@]}"
+    assert_equal "$(grep -E '^[a-z]+:\[[0-9]+\]$' <<<"$output" | sort -u | wc -l)" 14
 }
 
 @test "init shows nothing of the host, and cannot be reached into" {
     listen_on "@bx-test-$BASHPID"
     grep -q "bx-test-$BASHPID" /proc/net/unix
-    run bx run -c 'cat /proc/1/net/unix; grep CapEff /proc/1/status; ls /proc/1/fd/ || head -c1 /proc/1/mem || echo shut'
+    run -0 bx run cat /proc/1/net/unix
     assert_lacks "bx-test-$BASHPID"
-    assert_has shut
+    # Init drops its capabilities just after the command starts. From then on PR_SET_DUMPABLE closes it,
+    # and so does Landlock, which a policy that allows mount goes without.
+    run -0 bx run -t 10 --set security.seccomp_allow=mount -c 'until grep -q "^CapPrm:.0*$" /proc/1/status; do sleep 0.01; done
+        for process in $$ 1; do readlink /proc/$process/cwd || echo shut; done'
+    assert_output $'/work\nshut'
+    run -1 bx run head -c1 /proc/1/environ /proc/1/mem
+    assert_equal "$(grep -c "cannot open" <<<"$output")" 2
 }
 
 @test "the kernel's settings cannot be written, and its keys and boot line are covered" {

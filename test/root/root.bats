@@ -28,9 +28,12 @@ own_groups() {
     start bx run sleep "$time"
     eventually sleeping "$time"
     command=$(pgrep -f "^sleep $time\$")
-    unprivileged() { [ -e "/proc/$1/status" ] && ! grep -E '^(Uid|Gid|Groups):.*\b0\b|^CapEff:.*[1-9a-f]' "/proc/$1/status"; }
+    unprivileged() { seen=$(cat "/proc/$1/status") && ! grep -E '^(Uid|Gid|Groups):.*\b0\b|^CapEff:.*[1-9a-f]' <<<"$seen"; }
     unprivileged "$command"
-    eventually unprivileged "$(pgrep -P "$PID")"
+    init=$(pgrep -P "$PID")
+    # Init drops its capabilities last, just after the command starts.
+    eventually grep -q '^CapEff:.0*$' "/proc/$init/status"
+    unprivileged "$init"
     run ! unprivileged "$PID"
 }
 
