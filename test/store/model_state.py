@@ -123,11 +123,12 @@ class Model:
     def require_nothing_lost(self, look_inside):
         """Each precious version is on the host, or in a kept run that shows it in its patch or to --from."""
         missing = self.precious - versions(self.host)
-        for name in self.runs:
-            if missing:
+        for name, run in self.runs.items():
+            # A patch is quicker than a run, unless it deletes the sparse file.
+            if missing & run.holds and not any(top.startswith(SPARSE) for top in run.tops):
                 patch = self.bx.call("diff", "--include-guarded", name)[1]
                 missing -= {line[1:] for line in patch.splitlines() if line.startswith("+")}
-        for name in self.runs:
+        for name in sorted(self.runs, key=lambda name: not missing & self.runs[name].holds):
             if missing:
                 missing -= versions(look_inside(name))
         require(not missing, f"lost: {sorted(missing)}")
