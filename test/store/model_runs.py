@@ -1,6 +1,7 @@
 """The steps of model.py that run a command."""
 import dataclasses
 import os
+import re
 
 from model_bx import Sandbox, injecting
 from model_edits import DIRECTORY, GUARDED, NAMES, SPARSE, read_tree
@@ -120,6 +121,9 @@ class Step:
         new = next((name for name in self.listed if name not in self.model.runs), None)
         self.game.say(f"  {self.label} exits {status}, kept as {new}")
         run, alone = self.on_top_of(self.parent)
+        if self.grant in ("--cache", "--tmpfs"):
+            # bx does not keep the deletion of what may have been moved there, and says so.
+            run.disturbed |= {top_of(path) for path in re.findall(r"not kept: (\S+): its deletion", said)}
         if new:
             self.model.runs[new] = run
         if new or (status == 0 and "filesystem.keep=no" not in self.options):
