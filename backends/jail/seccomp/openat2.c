@@ -39,15 +39,7 @@ static int pass_over(int listener, uint64_t id, int directory, uint32_t flags)
                                            .flags = SECCOMP_ADDFD_FLAG_SEND,
                                            .srcfd = (uint32_t)directory,
                                            .newfd_flags = flags};
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) >= 0)
-        return 0;
-    if (errno != EINVAL)
-        return errno;
-    /* Before Linux 5.14 it takes two steps. */
-    addition.flags = 0;
-    struct seccomp_notif_resp response = {
-        .id = id, .val = ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition)};
-    return response.val < 0 || ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response) < 0 ? errno : 0;
+    return ioctl(listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addition) < 0 ? errno : 0;
 }
 
 int openat2_serve(int listener, const struct seccomp_notif *request)
