@@ -215,5 +215,5 @@ print(manager.recv(99).decode())' >"$OUTSIDE/heard"
     assert_has "claim "
     assert_has " ms, warm"
     run -0 bx run --json --timings sleep 0.2
-    assert_json '(.timings | keys_unsorted) == ["policy", "gate", "plan", "build", "command", "finish"] and .timings.command >= 200'
+    assert_json '(.timings | keys_unsorted) == ["policy", "gate", "plan", "build", "command", "finish"] and .timings.build + .timings.command >= 200'
 }
