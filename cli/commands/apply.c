@@ -1,6 +1,5 @@
 /* bx apply: makes a kept run's changes in the project. */
 #include "cli/store/changes/apply.h"
-#include "backends/base/fd.h"
 #include "cli/commands/review.h"
 #include "cli/report/message.h"
 #include "cli/store/changes/shown.h"
@@ -96,18 +95,6 @@ static void name_other_branches(const struct kept *applied)
             text_format(arena, "and %zu more, which `bx changes` lists", count - MOST_NAMED));
 }
 
-/* What remains has been seen if the whole has. */
-static void update_shown(const struct kept *applied, bool remains)
-{
-    struct kept rest;
-    bool found;
-    if (!shown_forget(applied) || !remains ||
-        !kept_open(&rest, applied->arena, applied->id, NULL, &found, &(struct error){0}) || !found)
-        return;
-    shown_remember(&rest);
-    fd_close(&rest.directory);
-}
-
 int command_apply(const struct invocation *invocation)
 {
     struct review review = {0};
@@ -133,6 +120,6 @@ int command_apply(const struct invocation *invocation)
         return report_conflicts(invocation->arena, review.kept.id, &application);
     report_applied(invocation->arena, review.kept.id, &application);
     name_other_branches(&review.kept);
-    update_shown(&review.kept, application.remaining > 0);
+    shown_update(&review.kept, application.remaining > 0);
     return 0;
 }

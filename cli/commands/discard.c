@@ -63,7 +63,8 @@ static int discard(const struct kept *named, bool all, bool force)
             text_format(arena, "discarded %s: %s", kept->id, tally_text(arena, &kept->tally)));
     }
     kept_remove_unused(arena, runs);
-    shown_forget(named);
+    fd_close(&runs);
+    shown_update(named, false);
     return 0;
 }
 

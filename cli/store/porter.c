@@ -70,8 +70,7 @@ static bool finish_keeping(struct porter *porter, struct error *error)
     struct kept kept = porter->step.kept;
     auto_chain chain = {0};
     chain_close(&porter->base.chain);
-    if (kept.layer.state != LAYER_NONE && chain_open(&chain, &kept, error) &&
-        chain.count > MOST_LAYERS)
+    if (kept.layer.state != LAYER_NONE && chain_open(&chain, &kept, error))
         chain_prepare(&chain, error);
     if (porter->job->capture && !kept_load_changes(&kept, error))
         return false;
@@ -134,7 +133,8 @@ bool porter_open(struct porter *porter, struct job *job, const char *from, struc
                                        .chain = &porter->base.chain,
                                        .follows_latest = from && text_equal(from, LATEST),
                                        .result = result,
-                                       .layers = {-1, -1}}};
+                                       .layers = {-1, -1},
+                                       .git_index = -1}};
     bool writes_workspace = policy->keep || from || policy->copy_in.count > 0;
     if (!writes_workspace && policy->copy_out.count == 0)
         return true;

@@ -116,7 +116,33 @@ each_kind() {
     done
 }
 
-@test "so is the whole project, and a file with the old one's size and time" {
+@test "nor is one that holds only directories, or a refresh of git's index" {
+    mkdir -p src/main && echo old | tee src/main/edited other >/dev/null
+    commit_all
+    git worktree add -q ../linked
+    for tree in . ../linked; do
+        cd $tree
+        pause_step --keep -- 'sed -i s/old/new/ src/main/edited && git commit -qam inside'
+        mkdir src/later && touch later && touch -d '1 hour ago' other && git status
+        resume_step
+        bx apply
+        assert_equal "$(git log -1 --format=%s) $(<src/main/edited)" "inside new"
+    done
+    pause_step --keep -- 'touch added && git add added'
+    git add later
+    resume_step
+    run -1 bx apply
+    assert_has /index
+}
+
+@test "a directory that the host has made too keeps its mode" {
+    step 'mkdir dir; touch dir/file'
+    mkdir -m 700 dir
+    bx apply
+    assert_equal "$(stat -c %a dir) $(ls dir)" "700 file"
+}
+
+@test "the whole project that the host moves into place is a conflict, as is a file with the old one's size and time" {
     echo old >file
     cp -a . ../other && echo own >../other/file && touch -r file ../other/file
     pause_step --keep -- 'echo new >file'
@@ -177,6 +203,25 @@ each_kind() {
     assert_equal "$(<.envrc) $(ls)" "precious "
 }
 
+@test "so is one that was edited on its way to a guarded name, and not one that has nothing to do with that" {
+    for mode in cow copy; do
+        for work in 'echo more >>dir/notes|mv dir/notes .envrc' 'true|mv dir/notes .envrc; echo more >>.envrc' 'true|mv dir .vscode; echo other >.vscode/notes'; do
+            rm -rf "$STORE" ./* .vscode && mkdir dir && echo precious >dir/notes && echo unrelated >junk
+            step "${work%|*}"
+            bx run -q --from latest --set filesystem.mode=$mode -c "${work#*|}; rm junk"
+            bx apply
+            assert_equal "$(ls) $(<dir/notes)" "dir precious"
+        done
+    done
+}
+
+@test "an edit that is named is applied without its backup" {
+    echo old >file
+    step 'sed -i.bak s/old/new/ file'
+    bx apply -- file
+    assert_equal "$(cat ./*)" new
+}
+
 @test "a file of an earlier step's is not deleted for a name that is left out" {
     step 'mkdir dir; echo precious >dir/file'
     run -0 bx run --from latest --disk 8Mi -c 'truncate -s 17M dir/file; mv dir/file large; rmdir dir'
@@ -223,7 +268,7 @@ each_kind() {
 @test "a bare apply stops if the run has changed since diff showed it on this terminal" {
     needs script
     later='bx run -q --from latest touch unseen'
-    for shown in 'bx diff' 'bx diff --stat | cat'; do
+    for shown in 'bx diff' 'bx diff --stat | cat' 'bx diff; bx run --from latest touch dropped; bx discard'; do
         rm -rf "$STORE" ./* && step 'touch seen'
         output=$(on_terminal "$shown; $later; bx apply; echo status \$?; ls; bx diff; bx apply >/dev/null 2>&1")
         assert_has "has changed since \`bx diff\` showed"

@@ -149,6 +149,54 @@ inside_digest() { look "$@" -c '(find . -mindepth 1 -printf "%p %m %y %l\n" | so
     assert_equal "$(cat edited passing | xargs)" "mine more mine"
 }
 
+@test "so it does in a new directory, and after the layer that was merged for it has gone" {
+    step 'mkdir dir new; touch dir/passing new/passing'
+    step 'rm -r dir new/passing'
+    mkdir dir new && echo mine | tee dir/first dir/second new/passing >/dev/null
+    id=$(keep --from latest -c 'echo more >>dir/first; cat new/passing >copy')
+    for i in $(seq 20); do step "seq 50 | sed s/^/later-$i-/ | xargs touch"; done
+    assert_equal "$(find "$STORE"/runs -name 'merged-*' | wc -l)" 1
+    last=$(keep --from "$id" -c 'echo more >>dir/second')
+    bx apply "$last"
+    assert_equal "$(cat dir/* copy | xargs)" "mine more mine more mine"
+}
+
+@test "git's credentials are stripped in a place that an earlier step made and removed" {
+    git init -q
+    step 'mkdir -p .git/modules/sub'
+    step 'rmdir .git/modules/sub'
+    git init -q --bare .git/modules/sub
+    git -C .git/modules/sub remote add origin https://user:SECRET@example.com/repo.git
+    for mode in copy cow; do
+        run -0 look --set filesystem.mode=$mode cat .git/modules/sub/config
+        assert_has https://example.com
+    done
+}
+
+@test "many reverted paths are dropped, so that a start need not look at each" {
+    step 'seq 300 | xargs touch; touch stays'
+    step 'seq 300 | xargs rm'
+    assert_equal "$(layers) $(look ls)" "2 stays"
+}
+
+@test "after an earlier step is applied, the later ones go on top of it" {
+    for further in true 'echo last >>further; cat back >copy'; do
+        rm -rf ./* && echo old | tee back further gone same >/dev/null
+        first=$(keep -c 'echo first | tee back further same added; rm gone; mkdir dir; touch dir/file')
+        step 'echo old >back; echo second | tee -a further gone; mv added moved; rm -r dir'
+        bx apply "$first"
+        step "$further"
+        bx apply
+        assert_equal "$(cat back gone moved same | xargs) $(head -2 further | xargs)" "old second first first first second"
+        [[ ! -e added && ! -e dir && ($further == true || $(<copy) == old) ]]
+    done
+    first=$(keep -c 'echo first >file')
+    step 'echo second >file'
+    bx apply "$first"
+    echo mine >file
+    run -1 bx apply
+}
+
 @test "a file of the host's that a removed directory covered is a conflict, and is not overwritten" {
     mkdir dir
     step 'rmdir dir'

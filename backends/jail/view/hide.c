@@ -199,23 +199,3 @@ bool patterns_hide(const struct hide_patterns *patterns, const struct tree_reade
     }
     return false;
 }
-
-struct directory_reader {
-    struct tree_reader reader;
-    int top;
-};
-
-static int open_below(const struct tree_reader *reader, const char *path)
-{
-    struct stat info;
-    auto_fd found = fd_open_beneath(((const struct directory_reader *)reader)->top, path, O_PATH);
-    return found >= 0 && fstat(found, &info) == 0 && S_ISREG(info.st_mode)
-               ? open(fd_name(found).path, O_RDONLY | O_CLOEXEC)
-               : -1;
-}
-
-bool view_would_hide(const struct view *view, int top, const char *relative)
-{
-    struct directory_reader below = {{open_below}, top};
-    return patterns_hide(view->hide, &below.reader, "", relative);
-}

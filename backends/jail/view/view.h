@@ -172,6 +172,3 @@ bool is_project(const struct view *view, const char *directory);
 bool is_kernel_path(const char *path);
 /* Whether a host path lies where bx keeps its own files, or would if there were any. */
 bool view_is_own_path(const struct view *view, const char *host_path);
-/* Whether the policy's patterns hide `relative` in the directory `top`, whether or not it exists.
- */
-bool view_would_hide(const struct view *view, int top, const char *relative);

@@ -170,10 +170,10 @@ static bool keep_the_rest(struct kept *kept, int runs, const bool *wanted, bool 
     application->remaining = tally.added + tally.modified + tally.deleted;
     if (application->remaining > 0 && application->applied.count == 0)
         return true;
+    chain_mark_applied(kept);
     /* The runs that it continued could now only undo a part of it. */
     if (!kept_forget_earlier(kept, runs, &application->notes, error) ||
-        (application->remaining > 0 &&
-         !store_rest(kept, &rest, was_unfinished && application->paths.count > 0, runs, error)))
+        (application->remaining > 0 && !store_rest(kept, &rest, was_unfinished, runs, error)))
         return false;
     unlinkat(kept->directory, MARK, 0);
     if (!kept_forget(kept->arena, runs, kept->name, &application->notes, error))

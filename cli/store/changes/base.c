@@ -52,7 +52,7 @@ static bool chain_decides(struct chain *chain, const char *path, struct change *
         return change_kind(found) != NULL;
     while (*(path = path_parent(&arena, path)))
         if (chain_find(chain, path, found))
-            return !S_ISDIR(found->new.mode);
+            return change_kind(found) && !S_ISDIR(found->new.mode);
     return false;
 }
 

@@ -4,6 +4,7 @@
 #include "cli/store/changes/step.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 enum { MOST_NAPS = 200, NAP_US = 250 };
@@ -46,10 +47,28 @@ static void wait_for_file_clock(int layer, int64_t moment)
     }
 }
 
+/* git replaces its index by a rename, so an open descriptor keeps this version of it. */
+static void open_git_index(struct step *step, const struct stage *stage,
+                           const struct project *project)
+{
+    struct arena *arena = step->kept.arena;
+    const struct view_mount *mount = step->trees[ROOT_GIT].mount;
+    auto_fd work = mount ? fd_open_beneath(stage->root, &WORK_DIRECTORY[1], O_PATH) : -1;
+    auto_fd pointer = project_open_file(work, ".git");
+    const char *text = pointer < 0 ? NULL : fd_read_all(arena, pointer, PATH_MAX, NULL);
+    const char *named = text ? text_after(text, "gitdir:") : NULL;
+    const char *own =
+        named ? path_below(text_trim(arena, named, strlen(named)), mount->target) : NULL;
+    step->git_index_path =
+        path_join(arena, own ? path_join(arena, step->kept.git_path, own) : ".git", "index");
+    auto_fd parent = project_open_parent(project, step->git_index_path);
+    step->git_index = project_open_file(parent, "index");
+}
+
 void step_begin(struct step *step, const struct stage *stage)
 {
     const struct kept *kept = &step->kept;
-    auto_project project = {kept, {-1, -1}};
+    auto_project project = project_open(kept, &(struct error){0});
     int64_t latest = kept->started_ns;
     for_each (mount, &stage->view->mounts) {
         enum root root = mount->git_dir ? ROOT_GIT : ROOT_WORKSPACE;
@@ -58,14 +77,13 @@ void step_begin(struct step *step, const struct stage *stage)
         struct step_tree *tree = &step->trees[root];
         tree->mount = mount;
         step->layers[root] = stage_open_layer(stage, mount, &tree->whole);
-        if (tree->whole && project.roots[ROOT_WORKSPACE] < 0)
-            project = project_open(kept, &(struct error){0});
         int64_t changed =
             note_directory(step, step->layers[root], tree->whole ? project.roots[root] : -1,
                            root == ROOT_GIT ? kept->git_path : "");
         latest = changed > latest ? changed : latest;
     }
     changes_sort(&step->baseline);
+    open_git_index(step, stage, &project);
     wait_for_file_clock(step->layers[ROOT_WORKSPACE], latest);
 }
 
@@ -73,5 +91,6 @@ void step_close(struct step *step)
 {
     for_each_in (layer, step->layers)
         fd_close(layer);
+    fd_close(&step->git_index);
     fd_close(&step->kept.directory);
 }

@@ -15,6 +15,17 @@ static const char *in_runs(const struct chain *chain, const char *path, const ch
     return text_format(chain->kept->arena, "../%s/%s", path, name);
 }
 
+bool chain_hold_layer(const struct chain *chain, struct chain_layer *layer)
+{
+    const char *place = in_runs(chain, layer->path, "");
+    layer->lock = openat(chain->kept->directory, place, O_RDONLY | O_CLOEXEC);
+    if (layer->lock >= 0 && flock(layer->lock, LOCK_SH) == 0 &&
+        faccessat(chain->kept->directory, place, F_OK, 0) == 0)
+        return true;
+    fd_close(&layer->lock);
+    return false;
+}
+
 /* False if a merged layer has gone. */
 static bool read_stack(struct chain *chain, const char *top)
 {
@@ -24,14 +35,9 @@ static bool read_stack(struct chain *chain, const char *top)
     for (int64_t left = fields_take_number(&fields); left > 0 && !fields.damaged; left--) {
         struct chain_layer layer = {.path = fields_take_text(&fields), .lock = -1};
         layer.facts = layer_take_facts(&fields);
-        bool merged = strchr(layer.path, '/');
-        const char *place = merged ? in_runs(chain, layer.path, "") : NULL;
-        if (merged)
-            layer.lock = openat(kept->directory, place, O_RDONLY | O_CLOEXEC);
-        vector_push(kept->arena, chain, layer);
-        if (merged && (layer.lock < 0 || flock(layer.lock, LOCK_SH) < 0 ||
-                       faccessat(kept->directory, place, F_OK, 0) < 0))
+        if (strchr(layer.path, '/') && !chain_hold_layer(chain, &layer))
             return false;
+        vector_push(kept->arena, chain, layer);
     }
     return known && !fields.damaged;
 }
@@ -162,10 +168,32 @@ static struct changes add_up(struct chain *chain, size_t first, size_t end, stru
 bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct changes *sum,
                struct error *error)
 {
+    auto_chain steps = {.kept = chain->kept};
+    if (first == 0 && chain_is_partly_applied(chain)) {
+        if (!read_steps(&steps, kept_top(chain->kept)))
+            return kept_refuse_damaged(chain->kept, error);
+        chain = &steps;
+    }
     *sum = first < chain->count ? add_up(chain, first, chain->count, arena) : (struct changes){0};
+    if (chain == &steps)
+        chain_follow_applied(&steps, sum, arena);
     if (first == 0)
         changes_prune(sum);
     return !chain->damaged || kept_refuse_damaged(chain->kept, error);
+}
+
+struct tally chain_tally(struct chain *chain)
+{
+    auto_arena arena = {0};
+    /* A merge may then have changed what is counted. */
+    if (chain_is_partly_applied(chain)) {
+        auto_chain copy = {.kept = chain->kept};
+        for_each (layer, chain)
+            vector_push(&arena, &copy, {layer->path, layer->facts, -1});
+        struct changes sum = add_up(&copy, 0, copy.count, &arena);
+        return changes_tally(&sum);
+    }
+    return chain->kept ? chain->kept->tally : (struct tally){0};
 }
 
 bool chain_write_stack(const struct chain *chain, const struct kept *added, int directory)
@@ -187,7 +215,7 @@ bool chain_write_stack(const struct chain *chain, const struct kept *added, int 
 
 bool chain_start(struct kept *kept, int directory)
 {
-    kept->below = NULL;
+    kept->below = kept->bottom = NULL;
     kept->tally = changes_tally(&kept->changes);
     kept->layer = (struct layer_facts){.state = LAYER_UNBUILT};
     return layer_write_indexes(directory, &kept->changes, &kept->layer) &&

@@ -34,6 +34,8 @@ bool chain_open(struct chain *chain, struct kept *kept, struct error *error);
 void chain_close(struct chain *chain);
 #define auto_chain __attribute__((cleanup(chain_close))) struct chain
 
+/* Takes the lock on a merged layer. False if that has gone. */
+bool chain_hold_layer(const struct chain *chain, struct chain_layer *layer);
 /* Opens a file of a layer. */
 bool chain_open_index(const struct chain *chain, const struct chain_layer *layer, const char *name,
                       struct index *index);
@@ -46,12 +48,22 @@ void chain_add_names(struct chain *chain, const char *directory, struct arena *a
 bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct changes *sum,
                struct error *error);
 
+/* Of all the topmost entries, which is what the next step counts on from. */
+struct tally chain_tally(struct chain *chain);
+
 /* Writes `stack` into a directory: the chain, and on top of it the layer of `added`, if that is not
  * NULL. Leaves errno set. */
 bool chain_write_stack(const struct chain *chain, const struct kept *added, int directory);
 /* Writes a run into a directory as one that rests on no layer, with an index of all its `changes`
  * and no tree yet. Leaves errno set. */
 bool chain_start(struct kept *kept, int directory);
+
+/* applied.c */
+void chain_mark_applied(const struct kept *kept);
+/* Whether a run that shares a layer with the chain has been applied. */
+bool chain_is_partly_applied(const struct chain *chain);
+/* Brings the old sides of `sum` up to date. `steps` is its chain without any merged layer. */
+void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena *arena);
 
 /* merge.c: merges layers until the chain can be mounted on the project as that is now. */
 bool chain_prepare(struct chain *chain, struct error *error);

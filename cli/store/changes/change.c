@@ -49,6 +49,13 @@ bool side_is_intact(const struct side *then, const struct side *now)
             now->links < then->links);
 }
 
+int side_order(const struct side *a, const struct side *b)
+{
+    return a->size != b->size
+               ? (a->size > b->size) - (a->size < b->size)
+               : (a->modified_ns > b->modified_ns) - (a->modified_ns < b->modified_ns);
+}
+
 bool same_bytes(int a, int b)
 {
     char first[32768];

@@ -41,6 +41,8 @@ struct side side_of(struct arena *arena, int parent, const char *name);
 bool side_is_same_file(const struct side *then, const struct side *now);
 /* The same, and its ctime has not moved either. */
 bool side_is_intact(const struct side *then, const struct side *now);
+/* Orders files by size and then by mtime, which a rename and `mv` both keep. */
+int side_order(const struct side *a, const struct side *b);
 /* Whether two regular files hold the same. A descriptor may be -1. */
 bool same_bytes(int a, int b);
 

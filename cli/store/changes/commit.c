@@ -29,40 +29,41 @@ static bool keep_blob(const struct writer *writer, int draft, int bytes, struct 
            (!writer->flush || fsync(copy) == 0);
 }
 
-/* The host may be writing the file. What is kept of it is only of use if it is whole. */
-static bool keep_old_bytes(const struct writer *writer, const struct project *project, int draft,
-                           struct change *change, uint64_t *count)
+/* They are of use only if they are whole, and the step can do without them on a full disk. */
+static void keep_old_bytes(struct step *step, int draft, uint64_t *count)
 {
-    auto_arena arena = {0};
-    const char *name = path_name(change->path);
-    auto_fd parent = project_open_parent(project, change->path);
-    auto_fd old = project_open_file(parent, name);
-    if (old < 0)
-        return true;
-    if (!keep_blob(writer, draft, old, &change->old, count))
-        return false;
-    struct side now = side_of(&arena, parent, name);
-    if (!side_is_intact(&change->old, &now))
-        change->old.blob = 0;
-    return true;
+    struct writer writer = {.flush = step->kept.changes.count <= MOST_FLUSHED};
+    auto_project project = project_open(&step->kept, &(struct error){0});
+    for_each (change, &step->kept.changes) {
+        auto_arena arena = {0};
+        const char *name = path_name(change->path);
+        if (!S_ISREG(change->old.mode) || !S_ISREG(change->new.mode) || change->old.blob ||
+            change->old.size > LARGEST_OLD)
+            continue;
+        auto_fd parent = project_open_parent(&project, change->path);
+        auto_fd old = project_open_file(parent, name);
+        bool copied = keep_blob(&writer, draft, old, &change->old, count);
+        struct side now = side_of(&arena, parent, name);
+        if (!copied || !side_is_intact(&change->old, &now)) {
+            unlinkat(draft, units_count(&arena, change->old.blob), 0);
+            change->old.blob = 0;
+        }
+    }
 }
 
 /* In the layer a file has its own mode, which may keep even its owner from reading it. */
-static bool keep_blobs(struct step *step, const struct writer *writer, int draft)
+static bool keep_locked_bytes(struct step *step, const struct writer *writer, int draft,
+                              uint64_t *count)
 {
-    auto_project project = project_open(&step->kept, &(struct error){0});
     const char *locked = NULL;
-    uint64_t count = 0;
     for_each (change, &step->kept.changes) {
         mode_t needed = S_ISDIR(change->new.mode) ? S_IXUSR : S_IRUSR;
         if (!locked || !path_below(change->path, locked))
             locked = change->new.mode && !(change->new.mode &needed) ? change->path : NULL;
-        if (!S_ISREG(change->new.mode))
+        if (!locked || !S_ISREG(change->new.mode))
             continue;
-        auto_fd bytes = locked ? writer_open_bytes(writer, change) : -1;
-        if ((locked && !keep_blob(writer, draft, bytes, &change->new, &count)) ||
-            (S_ISREG(change->old.mode) && !change->old.blob && change->old.size <= LARGEST_OLD &&
-             !keep_old_bytes(writer, &project, draft, change, &count)))
+        auto_fd bytes = writer_open_bytes(writer, change);
+        if (!keep_blob(writer, draft, bytes, &change->new, count))
             return false;
     }
     return true;
@@ -72,9 +73,15 @@ static bool write_layer(struct step *step, int draft, struct error *error)
 {
     struct kept *kept = &step->kept;
     struct writer writer = {kept, step->layers, .flush = kept->changes.count <= MOST_FLUSHED};
-    return kept->changes.count == 0 ||
-           ((keep_blobs(step, &writer, draft) || fail_errno(error, "cannot write a file")) &&
-            layer_write_trees(draft, writer, &kept->changes, &kept->layer, error));
+    uint64_t blobs = 0;
+    if (kept->changes.count == 0)
+        return true;
+    if (!keep_locked_bytes(step, &writer, draft, &blobs))
+        return fail_errno(error, "cannot write a file");
+    if (!layer_write_trees(draft, writer, &kept->changes, &kept->layer, error))
+        return false;
+    keep_old_bytes(step, draft, &blobs);
+    return layer_flush(draft, &kept->changes, error);
 }
 
 static bool descends_from(const struct kept *kept, int runs, const char *ancestor)
@@ -128,7 +135,7 @@ static bool fits_on(const struct step *step, struct chain *newer)
 static void add_up_tally(struct step *step, struct chain *below)
 {
     struct kept *kept = &step->kept;
-    kept->tally = below->kept ? below->kept->tally : (struct tally){0};
+    kept->tally = chain_tally(below);
     for_each (change, &kept->changes) {
         struct change earlier;
         if (chain_find(below, change->path, &earlier))
@@ -142,6 +149,7 @@ static void set_parent(struct kept *kept, const struct kept *parent)
     kept->from = parent ? parent->name : NULL;
     kept->from_id = parent ? parent->id : NULL;
     kept->below = parent ? kept_top(parent) : NULL;
+    kept->bottom = parent && parent->bottom ? parent->bottom : kept->below;
 }
 
 static bool publish(struct step *step, int drafts, const char *draft_name, struct error *error)

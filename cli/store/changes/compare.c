@@ -5,6 +5,7 @@
 #include "backends/base/path.h"
 #include "cli/store/changes/step.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/xattr.h>
@@ -54,13 +55,24 @@ static bool is_recent(const struct comparison *comparison, const struct side *si
     return side->changed_ns > comparison->step->kept.started_ns;
 }
 
+/* A prompt or an editor may have refreshed git's index meanwhile, which changes nothing in it. */
+static bool is_refreshed_index(const struct step *step, const struct place *place,
+                               const struct versions *versions)
+{
+    auto_fd now = step->git_index >= 0 && text_equal(versions->change.path, step->git_index_path)
+                      ? project_open_file(place->host, versions->name)
+                      : -1;
+    return now >= 0 && same_git_index(step->git_index, now);
+}
+
 /* Whether the host's file is not the one that the command started from. */
 static bool is_stale(const struct comparison *comparison, const struct place *place,
                      const struct versions *versions)
 {
     const struct side *host = &versions->host;
     const struct change *seen = versions->seen;
-    if (!host->mode || S_ISDIR(host->mode))
+    if (!host->mode || S_ISDIR(host->mode) ||
+        (!place->covered && is_refreshed_index(comparison->step, place, versions)))
         return false;
     if (is_recent(comparison, host) || place->covered)
         return true;
@@ -130,7 +142,7 @@ static void lose(struct comparison *comparison, const struct change *change, con
 {
     struct step *step = comparison->step;
     step_leave_out(step, change->path, why);
-    vector_push(step->kept.arena, &step->lost, {change->new.size, change->new.modified_ns, true});
+    vector_push(step->kept.arena, &step->lost, {change->new, true});
 }
 
 static bool compare_file(struct comparison *comparison, const struct place *place,
@@ -189,7 +201,9 @@ static bool descend(struct comparison *comparison, const struct place *place,
     auto_fd layer = in_layer ? open_in_layer(place->layer, versions->name, &change->new) : -1;
     auto_fd host =
         on_host ? fd_open_beneath(place->host, versions->name, O_PATH | O_DIRECTORY) : -1;
-    if ((in_layer && layer < 0) || (on_host && host < 0))
+    /* The host may be removing its own just now. */
+    if ((in_layer && layer < 0) ||
+        (on_host && host < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP))
         return fail_errno(comparison->error, "cannot keep %s", change->path);
     if (in_layer && !comparison->tree->whole)
         fgetxattr(layer, comparison->stage->opaque_attribute, &opaque, 1);
@@ -200,7 +214,7 @@ static bool descend(struct comparison *comparison, const struct place *place,
         place->depth + 1,
         .emptied = S_ISDIR(versions->before.mode) && (place->emptied || !in_layer || opaque == 'y'),
         .covered = place->covered || change->remade,
-        .touched = on_host ? is_recent(comparison, &versions->host) : place->touched};
+        .touched = on_host ? host < 0 || is_recent(comparison, &versions->host) : place->touched};
     inner.moved = has_moved(comparison, place, &inner, &versions->host);
     return compare_directory(comparison, &inner);
 }

@@ -57,6 +57,9 @@ static enum standing directory_standing(const struct kept *kept, const struct ch
         return S_ISDIR(change->old.mode) && holds_only_known(kept, change, parent)
                    ? STANDING_PENDING
                    : STANDING_CONFLICT;
+    /* One that the host has made too keeps the host's mode. */
+    if (!S_ISDIR(change->old.mode) && !resuming)
+        return STANDING_DONE;
     /* Its mode is set last, and while it is filled it is open to its owner. */
     bool expected =
         !S_ISDIR(change->old.mode) || (now->mode == change->old.mode && !change->stale) ||

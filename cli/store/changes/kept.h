@@ -10,6 +10,7 @@
  *         stack          the layers that add up to the run; see chain.h
  *         merged-HASH/   a layer that stands for several, up to this run's
  *         applying       exists from the first write of an apply until its last
+ *         applied        a run that rests on this one's layer has been applied
  *     drafts/            what is being made or removed
  *     shown/             what `bx diff` last showed on each terminal
  *
@@ -33,8 +34,9 @@ struct layer_facts {
         LAYER_UNBUILT,    /* it has only its index so far */
         LAYER_UNMOUNTABLE /* the store's file system cannot hold a whiteout */
     } state;
-    uint64_t weight; /* roughly what it costs to copy */
-    bool has_git, has_reverted;
+    uint64_t weight;   /* roughly what it costs to copy */
+    uint64_t reverted; /* the entries in that index */
+    bool has_git;
 };
 
 struct kept {
@@ -45,9 +47,9 @@ struct kept {
     const char *git_path; /* from the workspace to a git directory outside it, or NULL */
     struct strings hide;  /* the policy's patterns */
     int64_t started_ns;
-    /* The run that it continues, by its id and its name; and the nearest one before it whose layer
-     * lies under its own. Each may be NULL. */
-    const char *from_id, *from, *below;
+    /* The run that it continues, by its id and its name; and the nearest and the first of those
+     * whose layers lie under its own. Each may be NULL. */
+    const char *from_id, *from, *below, *bottom;
     struct layer_facts layer;
     struct tally tally; /* of the sum of all its steps, as is `changes` */
     bool damaged, forgotten;

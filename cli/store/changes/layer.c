@@ -14,7 +14,7 @@
 void layer_put_facts(struct builder *out, const struct layer_facts *facts)
 {
     const int64_t numbers[] = {facts->state, (int64_t)facts->weight, facts->has_git,
-                               facts->has_reverted};
+                               (int64_t)facts->reverted};
     for_each_in (number, numbers)
         fields_put_number(out, *number);
 }
@@ -24,7 +24,7 @@ struct layer_facts layer_take_facts(struct fields *fields)
     struct layer_facts facts = {.state = (unsigned)fields_take_number(fields)};
     facts.weight = (uint64_t)fields_take_number(fields);
     facts.has_git = fields_take_number(fields);
-    facts.has_reverted = fields_take_number(fields);
+    facts.reverted = (uint64_t)fields_take_number(fields);
     return facts;
 }
 
@@ -53,7 +53,13 @@ bool layer_write_trees(int directory, struct writer writer, const struct changes
             return false;
     }
     facts->state = writer.lacks_whiteouts ? LAYER_UNMOUNTABLE : LAYER_MOUNTABLE;
-    return writer.flush || syncfs(directory) == 0 || fail_errno(error, "cannot flush a layer");
+    return true;
+}
+
+bool layer_flush(int directory, const struct changes *changes, struct error *error)
+{
+    return changes->count <= MOST_FLUSHED || syncfs(directory) == 0 ||
+           fail_errno(error, "cannot flush a layer");
 }
 
 bool layer_write_indexes(int directory, const struct changes *changes, struct layer_facts *facts)
@@ -65,13 +71,12 @@ bool layer_write_indexes(int directory, const struct changes *changes, struct la
         facts->weight += 1 + change->new.size / BYTES_PER_ENTRY;
         const struct change *parent =
             change->reverted ? changes_find_parent(changes, change) : NULL;
-        /* Below a directory that is new or gone, there is nothing of the host's to cover. */
-        if (change->reverted &&
-            (!parent || (S_ISDIR(parent->old.mode) && S_ISDIR(parent->new.mode))))
+        /* Below a directory that is gone, one whiteout covers all. */
+        if (change->reverted && (!parent || S_ISDIR(parent->new.mode)))
             vector_push(&arena, &reverted, *change);
     }
     facts->has_git = has_git(changes);
-    facts->has_reverted = reverted.count > 0;
+    facts->reverted = reverted.count;
     return index_write(directory, "changes", changes) &&
-           (!facts->has_reverted || index_write(directory, "reverted", &reverted));
+           (reverted.count == 0 || index_write(directory, "reverted", &reverted));
 }

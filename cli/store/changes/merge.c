@@ -11,7 +11,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* A reverted entry changes nothing, but its file or whiteout covers what the host saves there. */
+/* Each is checked at every start, until a merge from the lowest layer drops them all. */
+enum { MOST_REVERTED = 256 };
+
+/* A reverted entry changes nothing, but its file or whiteout covers what the host saves there, and
+ * under a later step's directory, all that the host has in its own. */
 static bool covers_host_edit(struct chain *chain, const struct chain_layer *layer)
 {
     struct index index = {0};
@@ -20,10 +24,11 @@ static bool covers_host_edit(struct chain *chain, const struct chain_layer *laye
     for (size_t at = 0; !covers && at < index.count; at++) {
         auto_arena arena = {0};
         struct change entry = index_entry(&index, at);
-        auto_fd parent = project_open_parent(&project, entry.path);
-        struct side now = side_of(&arena, parent, path_name(entry.path));
+        const char *relative;
+        int root = project.roots[kept_locate(chain->kept, entry.path, &relative)];
+        struct side now = side_of(&arena, root, relative);
         covers = !side_is_intact(&entry.old, &now) && chain_find(chain, entry.path, &entry) &&
-                 entry.reverted;
+                 (entry.reverted || S_ISDIR(entry.new.mode));
     }
     index_close(&index);
     return covers;
@@ -32,9 +37,11 @@ static bool covers_host_edit(struct chain *chain, const struct chain_layer *laye
 /* The lowest layer to merge with all above it, or the count if there is no need. */
 static size_t first_to_merge(struct chain *chain)
 {
+    uint64_t reverted = 0;
     for_each (layer, chain)
         if (layer->facts.state == LAYER_UNBUILT ||
-            (layer->facts.has_reverted && covers_host_edit(chain, layer)))
+            (reverted += layer->facts.reverted) > MOST_REVERTED ||
+            (layer->facts.reverted > 0 && covers_host_edit(chain, layer)))
             return 0;
     if (chain->count <= MOST_LAYERS)
         return chain->count;
@@ -58,7 +65,8 @@ static bool write_merged(struct chain *chain, size_t first, int draft, struct la
         mountable &= chain->items[i].facts.state != LAYER_UNMOUNTABLE;
     facts->state = LAYER_UNMOUNTABLE;
     return (!mountable ||
-            layer_write_trees(draft, (struct writer){.kept = chain->kept}, &sum, facts, error)) &&
+            (layer_write_trees(draft, (struct writer){.kept = chain->kept}, &sum, facts, error) &&
+             layer_flush(draft, &sum, error))) &&
            (layer_write_indexes(draft, &sum, facts) || fail_errno(error, "cannot write its index"));
 }
 
@@ -89,9 +97,7 @@ static bool make_merged(struct chain *chain, size_t first, int runs, struct chai
                  errno == EEXIST || fail_errno(error, "cannot store a layer"));
     tree_remove(drafts, name);
     fd_close(&draft);
-    return made && (((merged->lock = openat(runs, merged->path, O_RDONLY | O_CLOEXEC)) >= 0 &&
-                     flock(merged->lock, LOCK_SH) == 0) ||
-                    fail_errno(error, "cannot open a layer"));
+    return made && (chain_hold_layer(chain, merged) || fail_errno(error, "cannot open a layer"));
 }
 
 bool chain_prepare(struct chain *chain, struct error *error)

@@ -1,14 +1,71 @@
 /* A directory that the host moves into place brings files whose times are old, and which the
  * command has never seen. Once an entry is added to it, its own times do not show the move either.
  *
- * But overlayfs stays with the directory that it first looked up, wherever that goes, and shows its
- * files under their own inode numbers. So the two are the same if they hold the same files. */
+ * But overlayfs stays with the directory that it first looked up, wherever that goes, and lists its
+ * entries with their own inode numbers. So the two are the same if they hold the same entries. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/changes/step.h"
 
 #include <fcntl.h>
 #include <unistd.h>
+
+enum { DEEPEST = 16 };
+
+enum evidence { EVIDENCE_NONE, EVIDENCE_LIKELY, EVIDENCE_SAME, EVIDENCE_DIFFERENT };
+
+/* One directory: as the command saw it, on the host now, and in the run's layer or -1. */
+struct views {
+    const char *path;
+    int seen, host, layer;
+};
+
+/* An entry of the layers' own says nothing of what lies under them. */
+static bool is_covered(const struct step *step, const struct views *views, const char *name)
+{
+    auto_arena arena = {0};
+    return faccessat(views->layer, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+           chain_find(step->chain, path_join(&arena, views->path, name), &(struct change){0});
+}
+
+/* An entry that has changed since may have been moved over from the other directory. */
+static enum evidence compare_entry(const struct step *step, const struct views *views,
+                                   const struct dirent *entry)
+{
+    auto_arena arena = {0};
+    struct side now = side_of(&arena, views->host, entry->d_name);
+    if (!now.mode || stage_host_inode(entry->d_ino) != stage_host_inode(now.inode))
+        return now.changed_ns > step->kept.started_ns ? EVIDENCE_NONE : EVIDENCE_DIFFERENT;
+    return now.changed_ns > step->kept.started_ns || (!S_ISDIR(now.mode) && now.links > 1)
+               ? EVIDENCE_LIKELY
+               : EVIDENCE_SAME;
+}
+
+static enum evidence compare_views(const struct step *step, const struct views *views, int depth)
+{
+    auto_arena arena = {0};
+    enum evidence best = EVIDENCE_NONE;
+    struct strings covered = {0};
+    auto_dir dir = views->seen < 0 || views->host < 0 ? NULL : dir_open(views->seen, ".");
+    for (const struct dirent *entry; dir && best < EVIDENCE_SAME && (entry = dir_next(dir));) {
+        enum evidence found = EVIDENCE_NONE;
+        if (!is_covered(step, views, entry->d_name))
+            found = compare_entry(step, views, entry);
+        else if (depth < DEEPEST && dir_entry_is_directory(dir, entry))
+            vector_push(&arena, &covered, text_format(&arena, "%s", entry->d_name));
+        best = found > best ? found : best;
+    }
+    for (size_t i = 0; i < covered.count && best == EVIDENCE_NONE; i++) {
+        const char *name = covered.items[i];
+        auto_fd seen = fd_open_beneath(views->seen, name, O_PATH | O_DIRECTORY);
+        auto_fd host = fd_open_beneath(views->host, name, O_PATH | O_DIRECTORY);
+        auto_fd layer = fd_open_beneath(views->layer, name, O_PATH | O_DIRECTORY);
+        best = compare_views(
+            step, &(struct views){path_join(&arena, views->path, name), seen, host, layer},
+            depth + 1);
+    }
+    return best;
+}
 
 bool step_saw_directory(const struct step *step, const struct stage *stage, const char *path,
                         int host, int layer)
@@ -18,21 +75,6 @@ bool step_saw_directory(const struct step *step, const struct stage *stage, cons
     const struct view_mount *mount = step->trees[kept_locate(&step->kept, path, &relative)].mount;
     auto_fd seen =
         fd_open_beneath(stage->root, path_join(&arena, mount->target + 1, relative), O_PATH);
-    auto_dir dir = seen < 0 || layer < 0 ? NULL : dir_open(host, ".");
-    bool same = false;
-    for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
-        const char *name = entry->d_name;
-        struct side now = side_of(&arena, host, name);
-        if (!now.mode || S_ISDIR(now.mode) || now.links != 1 ||
-            faccessat(layer, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
-            chain_find(step->chain, path_join(&arena, path, name), &(struct change){0}))
-            continue;
-        bool matches =
-            stage_host_inode(side_of(&arena, seen, name).inode) == stage_host_inode(now.inode);
-        /* A file that has changed since may have been replaced, or moved over from the other. */
-        if (now.changed_ns <= step->kept.started_ns)
-            return matches;
-        same |= matches;
-    }
-    return same;
+    enum evidence evidence = compare_views(step, &(struct views){path, seen, host, layer}, 0);
+    return evidence == EVIDENCE_LIKELY || evidence == EVIDENCE_SAME;
 }

@@ -27,7 +27,7 @@ bool kept_write(const struct kept *kept, int directory)
     const struct tally *tally = &kept->tally;
     const char *const texts[] = {FORMAT,        kept->workspace, kept->cwd,      kept->session,
                                  kept->command, kept->status,    kept->git_path, kept->from_id,
-                                 kept->from,    kept->below};
+                                 kept->from,    kept->below,     kept->bottom};
     const uint64_t numbers[] = {(uint64_t)kept->started_ns,
                                 tally->added,
                                 tally->modified,
@@ -51,7 +51,8 @@ static bool parse(struct kept *kept, struct fields fields)
 {
     const char **const texts[] = {&kept->workspace, &kept->cwd, &kept->session, &kept->command,
                                   &kept->status};
-    const char **const optional[] = {&kept->git_path, &kept->from_id, &kept->from, &kept->below};
+    const char **const optional[] = {&kept->git_path, &kept->from_id, &kept->from, &kept->below,
+                                     &kept->bottom};
     uint64_t *const numbers[] = {&kept->tally.added, &kept->tally.modified, &kept->tally.deleted,
                                  &kept->tally.guarded};
     bool known = text_equal(fields_take_text(&fields), FORMAT);

@@ -77,17 +77,26 @@ static const char *next_shown(const struct terminal *terminal, DIR *dir, const s
     return NULL;
 }
 
-bool shown_forget(const struct kept *kept)
+/* What was shown is forgotten with its run, and what remains of it has been seen too. */
+void shown_update(const struct kept *kept, bool remains)
 {
     const char *name;
     const char *content;
-    bool any = false;
+    struct error unused;
+    bool seen = false;
     struct terminal terminal = open_terminal(kept->arena);
     auto_fd store = terminal.store;
-    auto_dir dir = store < 0 ? NULL : dir_open(store, ".");
-    while (next_shown(&terminal, dir, kept, &name, &content))
-        any |= unlinkat(store, name, 0) == 0;
-    return any;
+    auto_fd runs = store < 0 ? -1 : kept_store(kept->arena, "runs", &unused);
+    auto_dir dir = runs < 0 ? NULL : dir_open(store, ".");
+    while (next_shown(&terminal, dir, kept, &name, &content)) {
+        seen |= text_equal(content, content_of(kept));
+        if (!remains && (!*content || kept_read(kept->arena, runs, content).forgotten))
+            unlinkat(store, name, 0);
+    }
+    struct kept rest = {.directory = -1};
+    if (remains && seen && kept_open(&rest, kept->arena, kept->id, NULL, &seen, &unused) && seen)
+        shown_remember(&rest);
+    fd_close(&rest.directory);
 }
 
 void shown_remember(const struct kept *kept)
@@ -101,7 +110,11 @@ void shown_remember(const struct kept *kept)
         return;
     for_each_in (text, texts)
         fields_put_text(&out, *text);
-    shown_forget(kept);
+    const char *name;
+    const char *content;
+    auto_dir dir = dir_open(store, ".");
+    while (next_shown(&terminal, dir, kept, &name, &content))
+        unlinkat(store, name, 0);
     store_put(store,
               text_format(kept->arena, "%s%s", terminal.prefix,
                           store_digest(kept->arena, out.data, out.length)),

@@ -7,8 +7,7 @@
 
 /* A file of the command's that is not kept. */
 struct lost_file {
-    uint64_t size;
-    int64_t modified_ns;
+    struct side side;
     bool in_project;
     bool explained; /* it is a file that the step has removed or replaced, under a new name */
 };
@@ -27,6 +26,9 @@ struct step {
     } trees[ROOTS];
     /* The layers as bx left them on the `new` side; in a copy, the host on the `old` side. */
     struct changes baseline;
+    /* The host's git index as the command found it, or -1, and its path. */
+    int git_index;
+    const char *git_index_path;
 
     struct changes own;      /* what it changed, with the old side as the command found it */
     struct strings left_out; /* each says what, and why */

@@ -54,8 +54,9 @@ static bool gather(struct step *step, int parent, const char *name, int depth)
         (info.st_mode == (S_IFREG | 0444) && info.st_size == 0))
         return false;
     if (S_ISREG(info.st_mode))
-        vector_push(step->kept.arena, &step->lost,
-                    {(uint64_t)info.st_size, nanoseconds_of(info.st_mtim)});
+        vector_push(
+            step->kept.arena, &step->lost,
+            {{.size = (uint64_t)info.st_size, .modified_ns = nanoseconds_of(info.st_mtim)}});
     if (!S_ISDIR(info.st_mode))
         return S_ISREG(info.st_mode) || S_ISLNK(info.st_mode);
     auto_dir dir = depth < DEEPEST ? dir_open(handle, ".") : NULL;
@@ -91,19 +92,14 @@ void step_note_other_writes(struct step *step, const struct stage *stage)
 
 static int by_size_and_time(const void *a, const void *b)
 {
-    const struct lost_file *first = a;
-    const struct lost_file *second = b;
-    return first->size != second->size ? (first->size > second->size) - (first->size < second->size)
-                                       : (first->modified_ns > second->modified_ns) -
-                                             (first->modified_ns < second->modified_ns);
+    return side_order(&((const struct lost_file *)a)->side, &((const struct lost_file *)b)->side);
 }
 
-/* A rename keeps a file's size and time, as does `mv` between file systems. */
 static struct lost_file *find_lost(const struct step *step, const struct side *side)
 {
     return S_ISREG(side->mode) && side->size > 0
-               ? bsearch(&(struct lost_file){side->size, side->modified_ns}, step->lost.items,
-                         step->lost.count, sizeof *step->lost.items, by_size_and_time)
+               ? bsearch(&(struct lost_file){*side}, step->lost.items, step->lost.count,
+                         sizeof *step->lost.items, by_size_and_time)
                : NULL;
 }
 

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 ssize_t item_read_descriptor(void *source, void *into, size_t size)
@@ -74,35 +73,15 @@ bool item_set_mode(int parent, const char *name, mode_t mode)
     return file >= 0 && chmod(fd_name(file).path, mode) == 0;
 }
 
-/* An access list or a label is the owner's, as far as the caller may set it. A capability is not.
- */
-static void inherit_attributes(int parent, const char *name, int file)
-{
-    char names[4096];
-    char value[4096];
-    auto_fd old = fd_open_beneath(parent, name, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-    ssize_t length = old < 0 ? 0 : flistxattr(old, names, sizeof names);
-    for (const char *at = names; at < names + length; at += strlen(at) + 1) {
-        ssize_t size = text_in_list(at, "security.capability security.ima security.evm", ' ')
-                           ? -1
-                           : fgetxattr(old, at, value, sizeof value);
-        if (size >= 0)
-            fsetxattr(file, at, value, (size_t)size, 0);
-    }
-}
-
-static bool write_temporary(const struct item *item, int parent, const char *name,
-                            const struct placing *placing)
+static bool write_temporary(const struct item *item, int parent, const struct placing *placing)
 {
     if (S_ISLNK(item->mode))
         return symlinkat(item->link, parent, placing->temporary) == 0 &&
                item_give(parent, placing->temporary, placing);
     auto_fd file =
         openat(parent, placing->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (file >= 0 && placing->inherit)
-        inherit_attributes(parent, name, file);
     return file >= 0 && item_copy(item, file) && item_give(file, "", placing) &&
-           fchmod(file, item->mode & 0777) == 0 && (!placing->durable || fdatasync(file) == 0);
+           fchmod(file, item->mode & 0777) == 0;
 }
 
 const char *item_temporary_name(struct arena *arena)
@@ -117,7 +96,7 @@ bool item_place(const struct item *item, int parent, const char *name,
     const char *temporary = placing->temporary;
     /* One that was killed may have left it. */
     unlinkat(parent, temporary, 0);
-    if (write_temporary(item, parent, name, placing) &&
+    if (write_temporary(item, parent, placing) &&
         (!placing->keep_time || utimensat(parent, temporary, times, AT_SYMLINK_NOFOLLOW) == 0) &&
         renameat(parent, temporary, parent, name) == 0)
         return true;

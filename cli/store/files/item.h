@@ -35,9 +35,8 @@ bool item_copy(const struct item *item, int file);
 
 struct placing {
     const char *temporary; /* the name that it has until it is whole */
-    bool keep_time, durable;
-    bool inherit; /* the extended attributes of the file that it replaces */
-    bool give;    /* to this user and group; without the right to, the group alone or neither */
+    bool keep_time;
+    bool give; /* to this user and group; without the right to, the group alone or neither */
     uid_t uid;
     gid_t gid;
 };
