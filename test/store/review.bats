@@ -147,6 +147,27 @@ on_terminal() { script -qec "$1" /dev/null </dev/null | tr -d '\r'; }
     assert_equal "$(cat "$OUTSIDE/canary" out/canary link | xargs) $(stat -c %a tool) $(echo *)" "canary new new 755 link out tool"
 }
 
+@test "an applied file has the time of the apply, and the owner and extended attributes of the one before" {
+    echo old >file
+    /usr/bin/python3 -c 'import os; os.setxattr("file", "user.label", b"host")'
+    [ "$(id -u)" != 0 ] || chown 1234:1234 . file
+    owner=$(stat -c %u:%g file)
+    bx run --keep -c 'echo new >other; touch -d 2001-01-01 other; mv other file'
+    touch "$OUTSIDE/before"
+    bx apply
+    assert_equal "$(stat -c %u:%g file) $(/usr/bin/python3 -c 'import os; print(os.getxattr("file", "user.label").decode())')" "$owner host"
+    [ ! "$OUTSIDE/before" -nt file ]
+}
+
+@test "the old text of a file is kept up to 8Mi" {
+    truncate -s 8M fits && truncate -s 8193K large
+    bx run --keep -c 'echo new | tee fits large'
+    rm fits large
+    run -0 bx diff --stat
+    assert_has "not shown, since its old bytes cannot be read: large"
+    assert_has " fits | Bin 8388608 -> 4 bytes"
+}
+
 @test "what could run on the host, and hidden files, are pointed out and need the flag" {
     mkdir scripts
     echo old >scripts/hook
