@@ -116,6 +116,14 @@ int command_apply(const struct invocation *invocation)
         message_note(*note);
     if (!went_through)
         return message_error(&error);
+    if (application.awaited) {
+        error_set(&error, "an apply of %s, which has steps in common with this run, did not finish",
+                  application.awaited);
+        error_advise(&error, "first run `bx apply %1$s`, or `bx discard --force %1$s`",
+                     application.awaited);
+        message_error(&error);
+        return EXIT_CONFLICT;
+    }
     if (application.conflicts.count + application.busy.count > 0)
         return report_conflicts(invocation->arena, review.kept.id, &application);
     report_applied(invocation->arena, review.kept.id, &application);

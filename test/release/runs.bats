@@ -138,3 +138,15 @@ assert_forgotten() { assert_equal "$(is_kept "$1")" false; }
     bx discard --force
     assert_forgotten failed-1
 }
+
+@test "a run that cannot be read just now is not migrated, and is whole afterwards" {
+    needs strace
+    stored runs
+    for record in run changes; do
+        file=$(find "$HOME" "${XDG_STATE_HOME:-$HOME}" -path "*/changes/v1/$(id_of chain-3)/$record" -print -quit)
+        ASAN_OPTIONS=detect_leaks=0 run -125 strace -o /dev/null -P "$file" -e inject=read:error=EIO bx changes
+        assert_has "Input/output error"
+    done
+    run -0 bx diff --json --include-guarded "$(id_of chain-3)"
+    assert_keeps "$SAID/chain-3.json" 'del(.workspace, .started)'
+}

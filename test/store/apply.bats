@@ -93,6 +93,18 @@ each_kind() {
     done
 }
 
+@test "a later step waits for an apply that was killed, and then goes on top of it" {
+    echo old | tee first second >/dev/null
+    id=$(keep -c 'echo new | tee first second')
+    run -247 stop_at 3 kill bx apply
+    step 'echo old >first'
+    run -1 bx apply
+    assert_has "bx apply $id"
+    bx apply "$id"
+    bx apply
+    assert_equal "$(cat first second | xargs) $(temporaries)" "old new "
+}
+
 @test "without an exchange, as on NFS, the result is the same" {
     needs strace
     each_kind
@@ -116,7 +128,21 @@ each_kind() {
     done
 }
 
-@test "nor is one that holds only directories, or a refresh of git's index" {
+@test "also if it has a subdirectory or a hard link of the one that it replaces" {
+    for shared in 'true|mv aside/sub dir' 'ln dir/kept other|true'; do
+        rm -rf "$STORE" ./* && mkdir -p dir/sub other
+        echo old | tee dir/edited dir/kept dir/sub/file >/dev/null
+        echo own >other/edited
+        sh -c "${shared%|*}"
+        pause_step --keep -- 'echo new | tee dir/edited dir/sub/added'
+        mv dir aside && mv other dir && sh -c "${shared#*|}" && touch dir/later
+        resume_step
+        run -1 bx apply
+        assert_equal "$(<dir/edited)" own
+    done
+}
+
+@test "no conflict comes of one that holds only directories, or a refresh of git's index" {
     mkdir -p src/main && echo old | tee src/main/edited other >/dev/null
     commit_all
     git worktree add -q ../linked
@@ -128,16 +154,21 @@ each_kind() {
         bx apply
         assert_equal "$(git log -1 --format=%s) $(<src/main/edited)" "inside new"
     done
-    pause_step --keep -- 'touch added && git add added'
-    git add later
-    resume_step
-    run -1 bx apply
-    assert_has /index
+    index=$(git rev-parse --git-path index)
+    cp "$index" "$OUTSIDE/index"
+    for host in 'git add later' "cp $OUTSIDE/index $index"; do
+        pause_step --keep -- 'touch added && git add added'
+        sh -c "$host"
+        resume_step
+        run -1 bx apply
+        assert_has /index
+    done
 }
 
 @test "a directory that the host has made too keeps its mode" {
-    step 'mkdir dir; touch dir/file'
+    step 'mkdir dir; head -c 300k /dev/urandom >dir/file'
     mkdir -m 700 dir
+    run -125 bash -c 'trap "" XFSZ; ulimit -f 100; bx apply'
     bx apply
     assert_equal "$(stat -c %a dir) $(ls dir)" "700 file"
 }
@@ -205,7 +236,7 @@ each_kind() {
 
 @test "so is one that was edited on its way to a guarded name, and not one that has nothing to do with that" {
     for mode in cow copy; do
-        for work in 'echo more >>dir/notes|mv dir/notes .envrc' 'true|mv dir/notes .envrc; echo more >>.envrc' 'true|mv dir .vscode; echo other >.vscode/notes'; do
+        for work in 'echo more >>dir/notes|mv dir/notes .envrc' 'true|mv dir/notes .envrc; echo more >>.envrc; sed -i 1itop .envrc' 'true|mv dir .vscode; echo other >.vscode/notes'; do
             rm -rf "$STORE" ./* .vscode && mkdir dir && echo precious >dir/notes && echo unrelated >junk
             step "${work%|*}"
             bx run -q --from latest --set filesystem.mode=$mode -c "${work#*|}; rm junk"

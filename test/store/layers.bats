@@ -197,6 +197,30 @@ inside_digest() { look "$@" -c '(find . -mindepth 1 -printf "%p %m %y %l\n" | so
     run -1 bx apply
 }
 
+@test "what the host does after an earlier step is applied is neither undone nor a needless conflict" {
+    echo old | tee edited reverted >/dev/null
+    commit_all
+    first=$(keep -c 'echo first | tee edited reverted moved; git commit -qam first')
+    step 'echo old >reverted; touch later; git commit -qam second'
+    bx apply "$first"
+    mv moved renamed && echo mine >>edited && touch -d '1 hour ago' reverted && git status
+    assert_equal "$(look -c 'cat edited; echo m* r*' | xargs)" "first mine m* renamed reverted"
+    run -1 bx apply
+    assert_equal "$(grep conflict <<<"$output" | sed 's/.*: //')" reverted
+    bx apply -- .git later
+    assert_equal "$(git log -1 --format=%s) $(echo *)" "second edited later renamed reverted"
+}
+
+@test "a version that was never applied, or is another branch's, is not taken for the chain's own" {
+    first=$(keep -c 'echo base | tee flag other')
+    left=$(keep --from "$first" -c 'echo left >file')
+    right=$(keep --from "$first" -c 'echo right >file; rm flag')
+    bx apply "$left" -- file other
+    echo base >flag
+    run -1 bx apply "$right"
+    assert_equal "$(grep conflict <<<"$output" | sed 's/.*: //') $(cat file flag | xargs)" "file left base"
+}
+
 @test "a file of the host's that a removed directory covered is a conflict, and is not overwritten" {
     mkdir dir
     step 'rmdir dir'

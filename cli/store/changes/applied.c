@@ -1,61 +1,100 @@
 /* A run can be applied while later steps or other branches still rest on its layers. Their entries
- * then have an old side that the host no longer has. Where the host has a version that an earlier
- * step of the same chain made, that becomes the old side: it is nobody's edit, and the chain has
- * seen it. */
+ * then have an old side that the host no longer has. So each apply is recorded, in an index beside
+ * the lowest layer, which all those chains share. An entry there has the version that was applied
+ * as its new side, with the time of the apply as its mtime, and the host's file just after as its
+ * old. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/changes/chain.h"
-#include "cli/store/changes/project.h"
 
 #include <fcntl.h>
-#include <unistd.h>
+#include <time.h>
 
-/* Chains that share any layer share the lowest, so one mark there serves them all. */
-static const char *mark_of(const struct kept *kept)
+#define RECORD "applied"
+
+static const char *record_path(const struct kept *kept)
 {
-    return text_format(kept->arena, "../%s/applied", kept->bottom ? kept->bottom : kept->name);
+    return text_format(kept->arena, "../%s/" RECORD, kept_bottom(kept));
 }
 
-void chain_mark_applied(const struct kept *kept)
+int64_t chain_last_applied(const struct chain *chain)
 {
-    mknodat(kept->directory, mark_of(kept), S_IFREG | 0600, 0);
+    return chain->count == 0
+               ? 0
+               : side_of(chain->kept->arena, chain->kept->directory, record_path(chain->kept))
+                     .modified_ns;
 }
 
-bool chain_is_partly_applied(const struct chain *chain)
+/* If the host has been at the file already, whatever goes on top of it is a conflict. Its bytes are
+ * compared with the kept ones before it is ever replaced. */
+static struct change entry_for(const struct project *project, const struct change *change,
+                               struct arena *arena, int64_t now)
 {
-    return chain->count > 0 &&
-           faccessat(chain->kept->directory, mark_of(chain->kept), F_OK, 0) == 0;
-}
-
-static void follow_host(const struct project *project, const struct change *earlier,
-                        struct change *change, struct arena *arena)
-{
-    const char *name = path_name(change->path);
+    const struct side *new = &change->new;
     auto_fd parent = project_open_parent(project, change->path);
-    struct side now = side_of(arena, parent, name);
-    if (side_is_intact(&change->old, &now) ||
-        !(S_ISDIR(now.mode)
-              ? (now.mode & ~(mode_t)S_ISGID) == (earlier->new.mode & ~(mode_t)S_ISGID)
-              : change_matches_new(project->kept, earlier, parent, name)))
-        return;
-    change->old = now;
-    change->stale = false;
-    change->reverted =
-        !S_ISDIR(now.mode) && change_matches_new(project->kept, change, parent, name);
+    struct change entry = {change->path, side_of(arena, parent, path_name(change->path)), *new};
+    entry.stale = (entry.old.mode & S_IFMT) != (new->mode &S_IFMT) || entry.old.size != new->size ||
+                  (S_ISLNK(new->mode) && !text_equal(entry.old.link, new->link));
+    entry.old.run = new->run;
+    entry.old.blob = !S_ISREG(new->mode) ? 0 : new->blob ? new->blob : BLOB_IN_LAYER;
+    entry.new.modified_ns = now;
+    return entry;
+}
+
+bool chain_record_applied(const struct project *project, const struct changes *applied)
+{
+    auto_arena arena = {0};
+    const struct kept *kept = project->kept;
+    struct changes entries = {0};
+    struct index before = {0};
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    auto_fd bottom = openat(kept->directory, path_parent(&arena, record_path(kept)),
+                            O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    index_open(&before, bottom, RECORD, "");
+    for (size_t at = 0; at < before.count; at++)
+        if (!changes_find(applied, index_path(&before, at)))
+            vector_push(&arena, &entries, index_entry(&before, at));
+    for_each (change, applied)
+        vector_push(&arena, &entries, entry_for(project, change, &arena, nanoseconds_of(now)));
+    changes_sort(&entries);
+    bool written = index_write(bottom, RECORD, &entries);
+    index_close(&before);
+    return written;
+}
+
+static void rest_on(struct change *change, const struct change *applied, struct arena *arena)
+{
+    bool directories = S_ISDIR(change->new.mode) && S_ISDIR(applied->old.mode);
+    bool is_applied = side_is_same_version(&change->new, &applied->new);
+    change->old = applied->old;
+    change->old.link = text_format(arena, "%s", applied->old.link);
+    change->old.run = text_format(arena, "%s", applied->old.run);
+    change->stale = applied->stale && !is_applied;
+    change->held &= !is_applied;
+    if (directories && change->new.mode == applied->new.mode)
+        change->new.mode = change->old.mode;
+    change->reverted = !directories && (is_applied || (!change->old.mode && !change->new.mode));
 }
 
 void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena *arena)
 {
-    auto_project project = project_open(steps->kept, &(struct error){0});
+    struct index record = {0};
+    steps->damaged |= !index_open(&record, steps->kept->directory, record_path(steps->kept), "");
     for_each (layer, steps) {
         struct index index = {0};
         steps->damaged |= !chain_open_index(steps, layer, "changes", &index);
         for (size_t at = 0; at < index.count; at++) {
-            struct change earlier = index_entry(&index, at);
-            struct change *change = changes_find(sum, earlier.path);
-            if (change && change_kind(&earlier))
-                follow_host(&project, &earlier, change, arena);
+            struct change own = index_entry(&index, at);
+            struct change applied;
+            struct change *change = changes_find(sum, own.path);
+            /* Another branch's version is a conflict. A step that began later has seen the host. */
+            if (change && index_find(&record, own.path, &applied) &&
+                side_is_same_version(&own.new, &applied.new) &&
+                kept_order(change->new.run) < applied.new.modified_ns)
+                rest_on(change, &applied, arena);
         }
         index_close(&index);
     }
+    index_close(&record);
 }

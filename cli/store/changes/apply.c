@@ -153,6 +153,7 @@ static bool store_rest(const struct kept *kept, const struct changes *changes, b
     const char *name;
     rest.name = kept_name(kept->arena, kept_order(kept->name) + 1, kept->id);
     rest.from = kept->name;
+    rest.bottom = kept_bottom(kept);
     rest.changes = *changes;
     auto_fd drafts = kept_store(kept->arena, "drafts", error);
     auto_fd draft = drafts < 0 ? -1 : store_draft_directory(kept->arena, drafts, &name);
@@ -170,7 +171,6 @@ static bool keep_the_rest(struct kept *kept, int runs, const bool *wanted, bool 
     application->remaining = tally.added + tally.modified + tally.deleted;
     if (application->remaining > 0 && application->applied.count == 0)
         return true;
-    chain_mark_applied(kept);
     /* The runs that it continued could now only undo a part of it. */
     if (!kept_forget_earlier(kept, runs, &application->notes, error) ||
         (application->remaining > 0 && !store_rest(kept, &rest, was_unfinished, runs, error)))
@@ -181,6 +181,21 @@ static bool keep_the_rest(struct kept *kept, int runs, const bool *wanted, bool 
     fd_close(&kept->directory);
     kept_remove_unused(kept->arena, runs);
     return true;
+}
+
+/* What such an apply has made so far is not on record, so nothing can go on top of it. */
+static const char *find_unfinished_relative(const struct kept *kept, int runs)
+{
+    struct strings names = kept_names(kept->arena, runs);
+    for_each (name, &names) {
+        if (faccessat(runs, path_join(kept->arena, *name, MARK), F_OK, 0) < 0)
+            continue;
+        struct kept other = kept_read(kept->arena, runs, *name);
+        if (!other.forgotten && !text_equal(other.id, kept->id) &&
+            text_equal(kept_bottom(&other), kept_bottom(kept)))
+            return other.id;
+    }
+    return NULL;
 }
 
 bool kept_apply(struct kept *kept, struct application *application, struct error *error)
@@ -195,6 +210,8 @@ bool kept_apply(struct kept *kept, struct application *application, struct error
     if (kept_read(kept->arena, runs, kept->name).forgotten)
         return fail(error, "the kept run %s has just been applied or discarded", kept->id);
     bool resuming = kept_is_being_applied(kept);
+    if (!resuming && (application->awaited = find_unfinished_relative(kept, runs)))
+        return true;
     if (!check_paths(kept, &application->paths, error) ||
         !apply_recover(kept, &application->notes, error))
         return false;
@@ -210,6 +227,9 @@ bool kept_apply(struct kept *kept, struct application *application, struct error
     if (!has_conflicts(application) && application->applied.count > 0 &&
         !write_project(&project, &pending, application, error))
         return false;
-    return has_conflicts(application) ||
-           keep_the_rest(kept, runs, wanted, resuming, application, error);
+    if (has_conflicts(application))
+        return true;
+    if (application->applied.count > 0 && !chain_record_applied(&project, &application->applied))
+        return fail_errno(error, "the changes are applied, but that cannot be recorded");
+    return keep_the_rest(kept, runs, wanted, resuming, application, error);
 }

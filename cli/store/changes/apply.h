@@ -23,6 +23,7 @@ struct application {
     struct changes held;    /* held back since their old bytes are in nothing that is applied */
     struct strings notes;   /* on files that had to be given another name */
     bool unfinished;        /* a conflict came up when some changes had been made */
+    const char *awaited; /* the id of a related run whose apply has to be finished first, or NULL */
     size_t remaining;
 };
 

@@ -63,6 +63,9 @@ static void open_git_index(struct step *step, const struct stage *stage,
         path_join(arena, own ? path_join(arena, step->kept.git_path, own) : ".git", "index");
     auto_fd parent = project_open_parent(project, step->git_index_path);
     step->git_index = project_open_file(parent, "index");
+    step->git_index_was = side_of(arena, parent, "index");
+    if (step->git_index_was.changed_ns > step->kept.started_ns)
+        fd_close(&step->git_index);
 }
 
 void step_begin(struct step *step, const struct stage *stage)

@@ -32,6 +32,7 @@ static bool read_stack(struct chain *chain, const char *top)
     struct kept *kept = chain->kept;
     struct fields fields = fields_read(kept->arena, kept->directory, in_runs(chain, top, "stack"));
     bool known = text_equal(fields_take_text(&fields), FORMAT);
+    chain->tally = fields_take_tally(&fields);
     for (int64_t left = fields_take_number(&fields); left > 0 && !fields.damaged; left--) {
         struct chain_layer layer = {.path = fields_take_text(&fields), .lock = -1};
         layer.facts = layer_take_facts(&fields);
@@ -46,6 +47,7 @@ static bool read_steps(struct chain *chain, const char *top)
 {
     struct kept *kept = chain->kept;
     auto_fd runs = openat(kept->directory, "..", O_PATH | O_CLOEXEC);
+    chain->tally = kept->tally;
     for (const char *name = top; name;) {
         struct kept step = kept_read(kept->arena, runs, name);
         if (step.damaged)
@@ -97,14 +99,9 @@ static const struct index *index_of(struct chain *chain, struct chain_layer *lay
 
 bool chain_find(struct chain *chain, const char *path, struct change *found)
 {
-    for (size_t i = chain->count; i-- > 0;) {
-        const struct index *index = index_of(chain, &chain->items[i]);
-        size_t at = index_seek(index, path);
-        if (at < index->count && text_equal(index_path(index, at), path)) {
-            *found = index_entry(index, at);
+    for (size_t i = chain->count; i-- > 0;)
+        if (index_find(index_of(chain, &chain->items[i]), path, found))
             return true;
-        }
-    }
     return false;
 }
 
@@ -169,7 +166,7 @@ bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct ch
                struct error *error)
 {
     auto_chain steps = {.kept = chain->kept};
-    if (first == 0 && chain_is_partly_applied(chain)) {
+    if (first == 0 && chain_last_applied(chain)) {
         if (!read_steps(&steps, kept_top(chain->kept)))
             return kept_refuse_damaged(chain->kept, error);
         chain = &steps;
@@ -182,25 +179,12 @@ bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct ch
     return !chain->damaged || kept_refuse_damaged(chain->kept, error);
 }
 
-struct tally chain_tally(struct chain *chain)
-{
-    auto_arena arena = {0};
-    /* A merge may then have changed what is counted. */
-    if (chain_is_partly_applied(chain)) {
-        auto_chain copy = {.kept = chain->kept};
-        for_each (layer, chain)
-            vector_push(&arena, &copy, {layer->path, layer->facts, -1});
-        struct changes sum = add_up(&copy, 0, copy.count, &arena);
-        return changes_tally(&sum);
-    }
-    return chain->kept ? chain->kept->tally : (struct tally){0};
-}
-
 bool chain_write_stack(const struct chain *chain, const struct kept *added, int directory)
 {
     auto_arena arena = {0};
     struct builder out = {.arena = &arena};
     fields_put_text(&out, FORMAT);
+    fields_put_tally(&out, added ? &added->tally : &chain->tally);
     fields_put_number(&out, (int64_t)chain->count + (added != NULL));
     for_each (layer, chain) {
         fields_put_text(&out, layer->path);
@@ -215,7 +199,7 @@ bool chain_write_stack(const struct chain *chain, const struct kept *added, int 
 
 bool chain_start(struct kept *kept, int directory)
 {
-    kept->below = kept->bottom = NULL;
+    kept->below = NULL;
     kept->tally = changes_tally(&kept->changes);
     kept->layer = (struct layer_facts){.state = LAYER_UNBUILT};
     return layer_write_indexes(directory, &kept->changes, &kept->layer) &&

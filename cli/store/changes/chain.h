@@ -11,6 +11,7 @@
 
 #include "cli/store/changes/index.h"
 #include "cli/store/changes/layer.h"
+#include "cli/store/changes/project.h"
 
 /* overlayfs takes 500, but each slows every lookup. */
 enum { MOST_LAYERS = 16 };
@@ -26,7 +27,8 @@ struct chain_layer {
 struct chain {
     struct kept *kept; /* which is held */
     VECTOR_OF(struct chain_layer);
-    bool damaged; /* a lookup has met an index that cannot be read */
+    struct tally tally; /* of the topmost entries */
+    bool damaged;       /* a lookup has met an index that cannot be read */
 };
 
 /* chain_close must follow even if this fails. */
@@ -48,9 +50,6 @@ void chain_add_names(struct chain *chain, const char *directory, struct arena *a
 bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct changes *sum,
                struct error *error);
 
-/* Of all the topmost entries, which is what the next step counts on from. */
-struct tally chain_tally(struct chain *chain);
-
 /* Writes `stack` into a directory: the chain, and on top of it the layer of `added`, if that is not
  * NULL. Leaves errno set. */
 bool chain_write_stack(const struct chain *chain, const struct kept *added, int directory);
@@ -59,9 +58,10 @@ bool chain_write_stack(const struct chain *chain, const struct kept *added, int 
 bool chain_start(struct kept *kept, int directory);
 
 /* applied.c */
-void chain_mark_applied(const struct kept *kept);
-/* Whether a run that shares a layer with the chain has been applied. */
-bool chain_is_partly_applied(const struct chain *chain);
+/* Leaves errno set. */
+bool chain_record_applied(const struct project *project, const struct changes *applied);
+/* When a run that shares a layer with the chain was last applied, or 0. */
+int64_t chain_last_applied(const struct chain *chain);
 /* Brings the old sides of `sum` up to date. `steps` is its chain without any merged layer. */
 void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena *arena);
 

@@ -49,6 +49,11 @@ bool side_is_intact(const struct side *then, const struct side *now)
             now->links < then->links);
 }
 
+bool side_is_same_version(const struct side *a, const struct side *b)
+{
+    return a->mode == b->mode && a->changed_ns == b->changed_ns && text_equal(a->run, b->run);
+}
+
 int side_order(const struct side *a, const struct side *b)
 {
     return a->size != b->size

@@ -3,6 +3,9 @@
 
 #include "backends/jail/view/classify.h"
 
+/* The `blob` of an old side whose bytes are those that a run's layer has at its path. */
+#define BLOB_IN_LAYER UINT32_MAX
+
 /* A path as it was on the host, or as the command left it. */
 struct side {
     mode_t mode; /* 0 where there is nothing */
@@ -41,6 +44,8 @@ struct side side_of(struct arena *arena, int parent, const char *name);
 bool side_is_same_file(const struct side *then, const struct side *now);
 /* The same, and its ctime has not moved either. */
 bool side_is_intact(const struct side *then, const struct side *now);
+/* Whether two new sides are what one and the same step left. */
+bool side_is_same_version(const struct side *a, const struct side *b);
 /* Orders files by size and then by mtime, which a rename and `mv` both keep. */
 int side_order(const struct side *a, const struct side *b);
 /* Whether two regular files hold the same. A descriptor may be -1. */

@@ -111,11 +111,6 @@ static bool find_newer(const struct step *step, int runs, struct kept *newer)
     return false;
 }
 
-static bool same_version(const struct side *a, const struct side *b)
-{
-    return a->mode == b->mode && a->changed_ns == b->changed_ns && text_equal(a->run, b->run);
-}
-
 /* Two steps may work in one directory, and may both have made it. */
 static bool fits_on(const struct step *step, struct chain *newer)
 {
@@ -125,7 +120,7 @@ static bool fits_on(const struct step *step, struct chain *newer)
         bool in_base = chain_find(step->chain, change->path, &base);
         if (!chain_find(newer, change->path, &theirs)
                 ? in_base && change_kind(&base)
-                : !(in_base && same_version(&base.new, &theirs.new)) &&
+                : !(in_base && side_is_same_version(&base.new, &theirs.new)) &&
                       !(S_ISDIR(change->new.mode) && theirs.new.mode == change->new.mode))
             return false;
     }
@@ -135,7 +130,7 @@ static bool fits_on(const struct step *step, struct chain *newer)
 static void add_up_tally(struct step *step, struct chain *below)
 {
     struct kept *kept = &step->kept;
-    kept->tally = chain_tally(below);
+    kept->tally = below->tally;
     for_each (change, &kept->changes) {
         struct change earlier;
         if (chain_find(below, change->path, &earlier))

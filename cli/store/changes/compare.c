@@ -62,7 +62,10 @@ static bool is_refreshed_index(const struct step *step, const struct place *plac
     auto_fd now = step->git_index >= 0 && text_equal(versions->change.path, step->git_index_path)
                       ? project_open_file(place->host, versions->name)
                       : -1;
-    return now >= 0 && same_git_index(step->git_index, now);
+    struct stat then;
+    return now >= 0 && fstat(step->git_index, &then) == 0 &&
+           nanoseconds_of(then.st_mtim) == step->git_index_was.modified_ns &&
+           then.st_ino != versions->host.inode && same_git_index(step->git_index, now);
 }
 
 /* Whether the host's file is not the one that the command started from. */

@@ -57,13 +57,15 @@ static enum standing directory_standing(const struct kept *kept, const struct ch
         return S_ISDIR(change->old.mode) && holds_only_known(kept, change, parent)
                    ? STANDING_PENDING
                    : STANDING_CONFLICT;
-    /* One that the host has made too keeps the host's mode. */
-    if (!S_ISDIR(change->old.mode) && !resuming)
-        return STANDING_DONE;
+    /* One that the host has made too keeps the host's mode. Version 1 of the store, whose mark is
+     * empty, made a directory in its place and set the mode last. */
+    if (!S_ISDIR(change->old.mode))
+        return resuming && side_of(kept->arena, kept->directory, "applying").size == 0
+                   ? STANDING_PENDING
+                   : STANDING_DONE;
     /* Its mode is set last, and while it is filled it is open to its owner. */
     bool expected =
-        !S_ISDIR(change->old.mode) || (now->mode == change->old.mode && !change->stale) ||
-        now->mode == change->new.mode ||
+        (now->mode == change->old.mode && !change->stale) || now->mode == change->new.mode ||
         (resuming &&
          (now->mode == (change->old.mode | S_IRWXU) || now->mode == (change->new.mode | S_IRWXU)));
     return expected ? STANDING_PENDING : STANDING_CONFLICT;

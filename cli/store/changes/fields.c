@@ -51,3 +51,18 @@ int64_t fields_take_number(struct fields *fields)
 {
     return strtoll(fields_take_text(fields), NULL, 10);
 }
+
+void fields_put_tally(struct builder *out, const struct tally *tally)
+{
+    const uint64_t counts[] = {tally->added, tally->modified, tally->deleted, tally->guarded};
+    for_each_in (count, counts)
+        fields_put_number(out, (int64_t)*count);
+}
+
+struct tally fields_take_tally(struct fields *fields)
+{
+    uint64_t counts[4];
+    for_each_in (count, counts)
+        *count = (uint64_t)fields_take_number(fields);
+    return (struct tally){counts[0], counts[1], counts[2], counts[3]};
+}

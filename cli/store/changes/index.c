@@ -137,3 +137,12 @@ struct change index_entry(const struct index *index, size_t position)
     change.new = take_side(&fields, index->run);
     return change;
 }
+
+bool index_find(const struct index *index, const char *path, struct change *found)
+{
+    size_t at = index_seek(index, path);
+    if (at == index->count || !text_equal(index_path(index, at), path))
+        return false;
+    *found = index_entry(index, at);
+    return true;
+}

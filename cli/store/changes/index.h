@@ -23,3 +23,4 @@ size_t index_seek(const struct index *index, const char *path);
 /* Their texts last until the index is closed. */
 const char *index_path(const struct index *index, size_t position);
 struct change index_entry(const struct index *index, size_t position);
+bool index_find(const struct index *index, const char *path, struct change *found);

@@ -10,7 +10,7 @@
  *         stack          the layers that add up to the run; see chain.h
  *         merged-HASH/   a layer that stands for several, up to this run's
  *         applying       exists from the first write of an apply until its last
- *         applied        a run that rests on this one's layer has been applied
+ *         applied        what has been applied of the runs that rest on this one's layer
  *     drafts/            what is being made or removed
  *     shown/             what `bx diff` last showed on each terminal
  *
@@ -37,6 +37,7 @@ struct layer_facts {
     uint64_t weight;   /* roughly what it costs to copy */
     uint64_t reverted; /* the entries in that index */
     bool has_git;
+    int64_t applied_ns; /* of one merged from the lowest: chain_last_applied at that time */
 };
 
 struct kept {
@@ -70,6 +71,8 @@ struct kept kept_read(struct arena *arena, int runs, const char *name);
 bool kept_refuse_damaged(struct kept *kept, struct error *error);
 /* The last run up to this one that has a layer, or NULL. */
 const char *kept_top(const struct kept *kept);
+/* The first such run, or else this one. */
+const char *kept_bottom(const struct kept *kept);
 /* Opens the bytes of the old or the new side of a change. */
 int kept_open_bytes(const struct kept *kept, const struct change *change, const struct side *side);
 /* Which directory a change's path is in, and the rest of the path. */

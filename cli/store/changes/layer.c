@@ -14,7 +14,7 @@
 void layer_put_facts(struct builder *out, const struct layer_facts *facts)
 {
     const int64_t numbers[] = {facts->state, (int64_t)facts->weight, facts->has_git,
-                               (int64_t)facts->reverted};
+                               (int64_t)facts->reverted, facts->applied_ns};
     for_each_in (number, numbers)
         fields_put_number(out, *number);
 }
@@ -25,6 +25,7 @@ struct layer_facts layer_take_facts(struct fields *fields)
     facts.weight = (uint64_t)fields_take_number(fields);
     facts.has_git = fields_take_number(fields);
     facts.reverted = (uint64_t)fields_take_number(fields);
+    facts.applied_ns = fields_take_number(fields);
     return facts;
 }
 

@@ -38,6 +38,8 @@ static bool covers_host_edit(struct chain *chain, const struct chain_layer *laye
 static size_t first_to_merge(struct chain *chain)
 {
     uint64_t reverted = 0;
+    if (chain->count > 0 && chain->items[0].facts.applied_ns != chain_last_applied(chain))
+        return 0;
     for_each (layer, chain)
         if (layer->facts.state == LAYER_UNBUILT ||
             (reverted += layer->facts.reverted) > MOST_REVERTED ||
@@ -60,6 +62,8 @@ static bool write_merged(struct chain *chain, size_t first, int draft, struct la
     struct changes sum;
     if (!chain_sum(chain, first, &arena, &sum, error))
         return false;
+    if (first == 0)
+        chain->tally = changes_tally(&sum);
     bool mountable = true;
     for (size_t i = first; i < chain->count; i++)
         mountable &= chain->items[i].facts.state != LAYER_UNMOUNTABLE;
@@ -72,11 +76,12 @@ static bool write_merged(struct chain *chain, size_t first, int draft, struct la
 
 /* Steps that start at once make the same layer under the same name, and the first to finish wins.
  */
-static const char *merged_path(const struct chain *chain, size_t first)
+static const char *merged_path(const struct chain *chain, size_t first, int64_t applied_ns)
 {
     struct builder parts = {.arena = chain->kept->arena};
     for (size_t i = first; i < chain->count; i++)
         fields_put_text(&parts, chain->items[i].path);
+    fields_put_number(&parts, applied_ns);
     return text_format(parts.arena, "%s/merged-%s", kept_top(chain->kept),
                        store_digest(parts.arena, parts.data, parts.length));
 }
@@ -106,7 +111,9 @@ bool chain_prepare(struct chain *chain, struct error *error)
     size_t first = first_to_merge(chain);
     if (first == chain->count)
         return true;
-    struct chain_layer merged = {merged_path(chain, first), .lock = -1};
+    int64_t applied_ns = first == 0 ? chain_last_applied(chain) : 0;
+    struct chain_layer merged = {
+        merged_path(chain, first, applied_ns), {.applied_ns = applied_ns}, -1};
     auto_fd runs = openat(chain->kept->directory, "..", O_PATH | O_CLOEXEC);
     if (!make_merged(chain, first, runs, &merged, error))
         return false;

@@ -12,6 +12,7 @@
 #include "cli/store/changes/chain.h"
 #include "cli/store/changes/project.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +27,7 @@ enum { ID_LENGTH = 16 };
 struct old_run {
     struct kept kept;
     struct strings ancestors;
+    int failure; /* why its record cannot be read just now, or 0 */
 };
 
 static struct old_run read_run(struct arena *arena, int store, const char *id)
@@ -33,14 +35,14 @@ static struct old_run read_run(struct arena *arena, int store, const char *id)
     struct old_run old = {.kept = {.arena = arena, .directory = -1, .id = id}};
     struct kept *kept = &old.kept;
     struct fields fields = fields_read(arena, store, path_join(arena, id, "run"));
+    old.failure = fields.at || errno == ENOENT ? 0 : errno;
     const char **const texts[] = {&kept->workspace, &kept->cwd, &kept->session, &kept->command,
                                   &kept->status};
     bool known = text_equal(fields_take_text(&fields), OLD_FORMAT);
     for_each_in (text, texts)
         **text = fields_take_text(&fields);
     kept->started_ns = fields_take_number(&fields);
-    for (int count = 0; count < 4; count++)
-        fields_take_number(&fields);
+    fields_take_tally(&fields);
     while (fields_remain(&fields))
         vector_push(arena, &old.ancestors, fields_take_text(&fields));
     kept->damaged = !known || fields.damaged;
@@ -77,9 +79,8 @@ static void add_directories(struct kept *kept, const struct project *project, co
     vector_push(kept->arena, &kept->changes, directory);
 }
 
-static bool read_changes(struct kept *kept, int directory)
+static bool read_changes(struct kept *kept, struct fields fields)
 {
-    struct fields fields = fields_read(kept->arena, directory, "changes");
     auto_project project = project_open(kept, &(struct error){0});
     for (int64_t left = fields_take_number(&fields); left > 0 && !fields.damaged; left--) {
         struct change change = {.path = fields_take_text(&fields)};
@@ -94,15 +95,20 @@ static bool read_changes(struct kept *kept, int directory)
     return !fields.damaged;
 }
 
-static bool link_bytes(int old, int draft)
+/* Its records come along under other names, so that even a damaged run loses nothing. */
+static bool link_files(struct arena *arena, int old, int draft)
 {
     auto_dir dir = dir_open(old, ".");
-    for (const struct dirent *entry; dir && (entry = dir_next(dir));)
-        if (!text_in_list(entry->d_name, "run changes", ' ') &&
-            !text_after(entry->d_name, "new-") &&
-            linkat(old, entry->d_name, draft, entry->d_name, 0) < 0)
+    for (const struct dirent *entry; dir && (errno = 0, entry = dir_next(dir));) {
+        const char *name = entry->d_name;
+        if (!text_after(name, "new-") &&
+            linkat(old, name, draft,
+                   text_in_list(name, "run changes", ' ') ? text_format(arena, "%s.v1", name)
+                                                          : name,
+                   0) < 0)
             return false;
-    return dir != NULL;
+    }
+    return dir && errno == 0;
 }
 
 static const char *name_with_id(const struct strings *names, const char *id)
@@ -128,9 +134,12 @@ static bool migrate_run(struct old_run *old, int store, int runs, const struct s
     auto_fd directory = openat(store, kept->id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     auto_fd drafts = kept_store(kept->arena, "drafts", &(struct error){0});
     auto_fd draft = drafts < 0 ? -1 : store_draft_directory(kept->arena, drafts, &draft_name);
-    if (draft < 0 || directory < 0 || !link_bytes(directory, draft))
+    if (draft < 0 || directory < 0 || !link_files(kept->arena, directory, draft))
         return false;
-    if (!kept->damaged && read_changes(kept, directory) && !chain_start(kept, draft))
+    struct fields changes = fields_read(kept->arena, directory, "changes");
+    if ((!changes.at && errno != ENOENT) || (errno = old->failure))
+        return false;
+    if (!kept->damaged && read_changes(kept, changes) && !chain_start(kept, draft))
         return false;
     return renameat(drafts, draft_name, runs, kept->name) == 0 && fsync(runs) == 0;
 }
@@ -161,7 +170,8 @@ static bool migrate_store(struct arena *arena, int store, int runs, struct error
         if ((!name_with_id(&names, old->kept.id) && !migrate_run(old, store, runs, &names)) ||
             !store_retire(store, old->kept.id)) {
             error_set_errno(error, "cannot bring the kept run %s up to date", old->kept.id);
-            return fail_advising(error, "it is as it was; put that right and try again");
+            return fail_advising(error, "it is as it was, in %s; put that right and try again",
+                                 path_in_user_directory(arena, USER_STATE, "bx/" OLD_STORE));
         }
         if (old->kept.name)
             vector_push(arena, &names, text_format(arena, "%s", old->kept.name));

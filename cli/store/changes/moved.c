@@ -28,17 +28,30 @@ static bool is_covered(const struct step *step, const struct views *views, const
            chain_find(step->chain, path_join(&arena, views->path, name), &(struct change){0});
 }
 
-/* An entry that has changed since may have been moved over from the other directory. */
+static bool is_new(const struct step *step, int directory, const char *name)
+{
+    struct statx info;
+    return statx(directory, name, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &info) == 0 &&
+           (info.stx_mask & STATX_BTIME) &&
+           nanoseconds_of((struct timespec){info.stx_btime.tv_sec, info.stx_btime.tv_nsec}) >
+               step->kept.started_ns;
+}
+
+/* An entry that has changed since may have been moved over from the other directory, unless it was
+ * made since too. A file with several names may be in both. */
 static enum evidence compare_entry(const struct step *step, const struct views *views,
-                                   const struct dirent *entry)
+                                   const char *name, uint64_t inode)
 {
     auto_arena arena = {0};
-    struct side now = side_of(&arena, views->host, entry->d_name);
-    if (!now.mode || stage_host_inode(entry->d_ino) != stage_host_inode(now.inode))
-        return now.changed_ns > step->kept.started_ns ? EVIDENCE_NONE : EVIDENCE_DIFFERENT;
-    return now.changed_ns > step->kept.started_ns || (!S_ISDIR(now.mode) && now.links > 1)
-               ? EVIDENCE_LIKELY
-               : EVIDENCE_SAME;
+    struct side now = side_of(&arena, views->host, name);
+    bool recent = now.changed_ns > step->kept.started_ns;
+    if (!now.mode || stage_host_inode(inode) != stage_host_inode(now.inode))
+        return recent ? EVIDENCE_NONE : EVIDENCE_DIFFERENT;
+    if (!S_ISDIR(now.mode) && now.links > 1)
+        return EVIDENCE_NONE;
+    return !recent                           ? EVIDENCE_SAME
+           : is_new(step, views->host, name) ? EVIDENCE_LIKELY
+                                             : EVIDENCE_NONE;
 }
 
 static enum evidence compare_views(const struct step *step, const struct views *views, int depth)
@@ -48,11 +61,19 @@ static enum evidence compare_views(const struct step *step, const struct views *
     struct strings covered = {0};
     auto_dir dir = views->seen < 0 || views->host < 0 ? NULL : dir_open(views->seen, ".");
     for (const struct dirent *entry; dir && best < EVIDENCE_SAME && (entry = dir_next(dir));) {
+        const char *name = entry->d_name;
         enum evidence found = EVIDENCE_NONE;
-        if (!is_covered(step, views, entry->d_name))
-            found = compare_entry(step, views, entry);
-        else if (depth < DEEPEST && dir_entry_is_directory(dir, entry))
-            vector_push(&arena, &covered, text_format(&arena, "%s", entry->d_name));
+        if (!is_covered(step, views, name))
+            found = compare_entry(step, views, name, entry->d_ino);
+        /* A file that was changed in place keeps its number. */
+        else if (!dir_entry_is_directory(dir, entry))
+            found = compare_entry(step, views, name, side_of(&arena, views->seen, name).inode) ==
+                            EVIDENCE_SAME
+                        ? EVIDENCE_SAME
+                        : EVIDENCE_NONE;
+        else if (depth < DEEPEST &&
+                 side_of(&arena, views->host, name).changed_ns <= step->kept.started_ns)
+            vector_push(&arena, &covered, text_format(&arena, "%s", name));
         best = found > best ? found : best;
     }
     for (size_t i = 0; i < covered.count && best == EVIDENCE_NONE; i++) {

@@ -24,20 +24,14 @@ int64_t kept_order(const char *name)
 bool kept_write(const struct kept *kept, int directory)
 {
     struct builder out = {.arena = kept->arena};
-    const struct tally *tally = &kept->tally;
     const char *const texts[] = {FORMAT,        kept->workspace, kept->cwd,      kept->session,
                                  kept->command, kept->status,    kept->git_path, kept->from_id,
                                  kept->from,    kept->below,     kept->bottom};
-    const uint64_t numbers[] = {(uint64_t)kept->started_ns,
-                                tally->added,
-                                tally->modified,
-                                tally->deleted,
-                                tally->guarded,
-                                kept->hide.count};
     for_each_in (text, texts)
         fields_put_text(&out, *text);
-    for_each_in (number, numbers)
-        fields_put_number(&out, (int64_t)*number);
+    fields_put_number(&out, kept->started_ns);
+    fields_put_tally(&out, &kept->tally);
+    fields_put_number(&out, (int64_t)kept->hide.count);
     for_each (pattern, &kept->hide)
         fields_put_text(&out, *pattern);
     layer_put_facts(&out, &kept->layer);
@@ -53,16 +47,13 @@ static bool parse(struct kept *kept, struct fields fields)
                                   &kept->status};
     const char **const optional[] = {&kept->git_path, &kept->from_id, &kept->from, &kept->below,
                                      &kept->bottom};
-    uint64_t *const numbers[] = {&kept->tally.added, &kept->tally.modified, &kept->tally.deleted,
-                                 &kept->tally.guarded};
     bool known = text_equal(fields_take_text(&fields), FORMAT);
     for_each_in (text, texts)
         **text = fields_take_text(&fields);
     for_each_in (text, optional)
         **text = fields_take_optional(&fields);
     kept->started_ns = fields_take_number(&fields);
-    for_each_in (number, numbers)
-        **number = (uint64_t)fields_take_number(&fields);
+    kept->tally = fields_take_tally(&fields);
     for (int64_t left = fields_take_number(&fields); left > 0 && !fields.damaged; left--)
         vector_push(kept->arena, &kept->hide, fields_take_text(&fields));
     kept->layer = layer_take_facts(&fields);
@@ -108,6 +99,11 @@ const char *kept_top(const struct kept *kept)
     return kept->layer.state != LAYER_NONE ? kept->name : kept->below;
 }
 
+const char *kept_bottom(const struct kept *kept)
+{
+    return kept->bottom ? kept->bottom : kept->name;
+}
+
 enum root kept_locate(const struct kept *kept, const char *path, const char **relative)
 {
     const char *in_git = kept->git_path ? path_below(path, kept->git_path) : NULL;
@@ -125,7 +121,7 @@ static int open_stored(const struct kept *kept, const char *path, const struct s
     auto_arena arena = {0};
     const char *relative;
     const char *tree = layer_tree_name(kept_locate(kept, path, &relative));
-    if (side->blob)
+    if (side->blob && side->blob != BLOB_IN_LAYER)
         return openat(kept->directory, text_format(&arena, "../%s/%" PRIu64, side->run, side->blob),
                       O_RDONLY | O_CLOEXEC);
     auto_fd top = openat(kept->directory, text_format(&arena, "../%s/%s", side->run, tree),

@@ -1,4 +1,4 @@
-/* Finds a file's new name by its inode, its bytes, or the first and last of them. */
+/* Finds a file's new name by its inode, its bytes, or its lines. */
 #include "cli/store/changes/renames.h"
 
 #include "backends/base/fd.h"
@@ -9,34 +9,66 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { MOST_COMPARED = 8, MOST_GUARDED = 256, END_SIZE = 1024, FEWEST_SHARED = 8 };
+enum { MOST_COMPARED = 8, SAMPLE_SIZE = 4096, MOST_HASHES = 1 << 20 };
 
-struct file_ends {
-    const char *path;
-    size_t size; /* of each */
-    char head[END_SIZE], tail[END_SIZE];
-};
-
-static struct file_ends read_ends(const char *path, int file, uint64_t size)
+/* FNV-1a. */
+static uint64_t hash_of(const char *bytes, size_t length)
 {
-    struct file_ends ends = {path, MIN(size, END_SIZE)};
-    if (pread(file, ends.head, ends.size, 0) < 0 ||
-        pread(file, ends.tail, ends.size, (off_t)(size - ends.size)) < 0)
-        ends.size = 0;
-    return ends;
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char)bytes[i]) * UINT64_C(0x100000001b3);
+    return hash;
 }
 
-static bool are_alike(const struct file_ends *old, const struct file_ends *new)
+/* With its NUL, so that it is not taken for a line. */
+static uint64_t hash_of_name(const char *path)
 {
-    size_t most = MIN(old->size, new->size);
-    size_t head = 0;
-    size_t tail = 0;
-    while (head < most && old->head[head] == new->head[head])
-        head++;
-    while (tail < most && old->tail[old->size - 1 - tail] == new->tail[new->size - 1 - tail])
-        tail++;
-    return text_equal(path_name(old->path), path_name(new->path)) ||
-           (most > 0 && head + tail >= MAX(old->size / 2, MIN(old->size, FEWEST_SHARED)));
+    return hash_of(path_name(path), strlen(path_name(path)) + 1);
+}
+
+struct sample {
+    char bytes[SAMPLE_SIZE];
+    size_t size, at;
+};
+
+static void sample_read(struct sample *sample, int file)
+{
+    ssize_t got = file < 0 ? 0 : pread(file, sample->bytes, sizeof sample->bytes, 0);
+    sample->size = got < 0 ? 0 : (size_t)got;
+    sample->at = 0;
+}
+
+/* Returns the length of the next line with its newline, or 0 at the end. */
+static size_t sample_next_line(struct sample *sample, uint64_t *hash)
+{
+    const char *line = sample->bytes + sample->at;
+    const char *newline = memchr(line, '\n', sample->size - sample->at);
+    size_t length = newline ? (size_t)(newline - line) + 1 : sample->size - sample->at;
+    *hash = hash_of(line, length);
+    sample->at += length;
+    return length;
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static void add_hashes(struct renames *renames, const struct change *change, struct arena *arena)
+{
+    struct sample sample;
+    auto_fd file = kept_open_bytes(renames->project->kept, change, &change->new);
+    sample_read(&sample, file);
+    for (uint64_t hash; sample_next_line(&sample, &hash);)
+        vector_push(arena, &renames->hashes, hash);
+    if (change->guard)
+        vector_push(arena, &renames->hashes, hash_of_name(change->path));
+}
+
+static bool has_hash(const struct renames *renames, uint64_t hash)
+{
+    return bsearch(&hash, renames->hashes.items, renames->hashes.count, sizeof hash, by_value);
 }
 
 static int by_size(const void *a, const void *b)
@@ -61,16 +93,15 @@ struct renames renames_gather(const struct project *project, const bool *wanted,
             continue;
         vector_push(arena, &renames.by_size, *change);
         vector_push(arena, &renames.by_origin, *change);
-        auto_fd file = change->guard && renames.guarded.count < MOST_GUARDED
-                           ? kept_open_bytes(project->kept, change, &change->new)
-                           : -1;
-        if (file >= 0)
-            vector_push(arena, &renames.guarded, read_ends(change->path, file, change->new.size));
+        if (!change->old.mode && (change->guard || renames.hashes.count < MOST_HASHES))
+            add_hashes(&renames, change, arena);
     }
     if (renames.by_size.count > 0) {
         qsort(renames.by_size.items, renames.by_size.count, sizeof *all->items, by_size);
         qsort(renames.by_origin.items, renames.by_origin.count, sizeof *all->items, by_origin);
     }
+    if (renames.hashes.count > 0)
+        qsort(renames.hashes.items, renames.hashes.count, sizeof(uint64_t), by_value);
     return renames;
 }
 
@@ -108,16 +139,16 @@ static bool has_same_bytes(const struct renames *renames, const struct change *c
 
 bool renames_may_include(const struct renames *renames, const struct change *change)
 {
-    auto_fd old = renames->guarded.count > 0 && !change->new.mode && change->old.size > 0
-                      ? open_old(renames, change)
-                      : -1;
-    if (old < 0)
+    struct sample sample;
+    size_t shared = 0;
+    uint64_t hash;
+    if (renames->hashes.count == 0 || change->new.mode || change->old.size == 0)
         return false;
-    struct file_ends ends = read_ends(change->path, old, change->old.size);
-    for_each (guarded, &renames->guarded)
-        if (are_alike(&ends, guarded))
-            return true;
-    return false;
+    auto_fd old = open_old(renames, change);
+    sample_read(&sample, old);
+    for (size_t length; (length = sample_next_line(&sample, &hash));)
+        shared += has_hash(renames, hash) ? length : 0;
+    return 2 * shared > sample.size || has_hash(renames, hash_of_name(change->path));
 }
 
 bool renames_include(const struct renames *renames, const struct change *change)

@@ -7,9 +7,12 @@
 struct renames {
     const struct project *project;
     struct changes by_size, by_origin; /* the files that stay kept, in two orders */
+    /* Of those that are new: the sorted hashes of their first lines, and of the guarded ones'
+     * names.
+     */
     struct {
-        VECTOR_OF(struct file_ends);
-    } guarded; /* the first few of them that are guarded */
+        VECTOR_OF(uint64_t);
+    } hashes;
 };
 
 /* `wanted` has a flag for each of the run's changes. */
@@ -17,6 +20,6 @@ struct renames renames_gather(const struct project *project, const bool *wanted,
                               struct arena *arena);
 /* Whether one began as the change's old file, or has the same bytes. */
 bool renames_include(const struct renames *renames, const struct change *change);
-/* Whether a guarded one, which may well stay unapplied for good, has the name or much of the text
- * of the file that the change deletes. */
+/* Whether new ones have most of the lines of the file that the change deletes, or a guarded one has
+ * its name. */
 bool renames_may_include(const struct renames *renames, const struct change *change);

@@ -29,6 +29,7 @@ struct step {
     /* The host's git index as the command found it, or -1, and its path. */
     int git_index;
     const char *git_index_path;
+    struct side git_index_was;
 
     struct changes own;      /* what it changed, with the old side as the command found it */
     struct strings left_out; /* each says what, and why */
