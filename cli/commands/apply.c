@@ -87,7 +87,8 @@ static void name_other_branches(const struct kept *applied)
         if (kept->from)
             vector_push(arena, &continued, kept->from);
         if (last && tally->added + tally->modified + tally->deleted > 0 && count++ < MOST_NAMED)
-            message_note(text_format(arena, "not applied, on another branch: %s, %s, by %.80s",
+            message_note(text_format(arena,
+                                     "not applied, still kept as another run: %s, %s, by %.80s",
                                      kept->id, tally_text(arena, tally), kept->command));
     }
     if (count > MOST_NAMED)

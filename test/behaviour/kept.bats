@@ -59,6 +59,40 @@ load ../helpers
     assert_equal "$(git log -1 --format=%s)" mine
 }
 
+@test "git's housekeeping on either side loses no commit" {
+    echo old | tee file other
+    commit_all
+    bx run --keep -c 'git gc -q && echo new >file && git commit -qam packed && git pack-refs --all'
+    bx apply
+    assert_equal "$(git log -1 --format=%s)" packed
+    mkdir .git/objects/{{0..9},{a..f}}{{0..9},{a..f}} 2>/dev/null || true
+    commit=$(bx run --keep -c 'git commit -q --allow-empty -m inside && git rev-parse HEAD')
+    git commit -q --allow-empty -m mine
+    find .git/objects -empty -delete
+    run -1 bx apply
+    bx apply -- .git/objects
+    assert_equal "$(git log -1 --format=%s "$commit")" inside
+}
+
+@test "git status is no change and no conflict, in any version of the index and with its caches" {
+    echo old | tee file other
+    commit_all
+    git config core.untrackedCache true
+    for version in 2 3 4; do
+        git update-index --index-version $version
+        [ $version != 3 ] || { touch intended && git add -N intended; }
+        run -0 bx run --json --keep -c 'touch file; git status'
+        assert_json '.changes == []'
+        bx run --keep -c "echo $version >file && git commit -qm $version file"
+        touch -d "$version hours ago" other && touch "untracked-$version" && git status
+        bx apply
+        assert_equal "$(git log -1 --format=%s) $(git status --porcelain file)" "$version "
+    done
+    bx run --keep git rm -q --cached other
+    git update-index --chmod +x file
+    run -1 bx apply
+}
+
 @test "what is written outside the workspace is named, and what bx wrote there is not" {
     options=(--keep --tmpfs ./scratch --ro "$OUTSIDE/canary:/tmp/granted")
     run -0 bx run --json "${options[@]}" touch file

@@ -281,7 +281,7 @@ inside_digest() { look "$@" -c '(find . -mindepth 1 -printf "%p %m %y %l\n" | so
         [ "$quick" = 'rm -r dir' ] || bx discard "$slow"
     done
     run -0 bx apply
-    assert_has "not applied, on another branch: $slow"
+    assert_has "not applied, still kept as another run: $slow"
     assert_has +slow "$(bx diff "$slow")"
 }
 

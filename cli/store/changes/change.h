@@ -77,5 +77,5 @@ struct changes changes_below(const struct changes *changes, const struct change 
 /* Drops the entries that change nothing and hold nothing that does. */
 void changes_prune(struct changes *changes);
 
-/* gitindex.c: whether two versions of git's index differ only in the times and inodes in it. */
+/* gitindex.c: whether two versions of git's index differ only in what it caches. */
 bool same_git_index(int a, int b);

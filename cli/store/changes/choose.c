@@ -33,8 +33,10 @@ static bool hold_renamed(const struct choice *choice, struct application *applic
     for_each (change, choice->all) {
         bool *wanted = &choice->wanted[change - choice->all->items];
         bool named = strings_contain(&application->paths, change->path);
-        if (*wanted && (((!named || !change->new.mode) && renames_include(&renames, change)) ||
-                        (!named && renames_may_include(&renames, change)))) {
+        /* git's files repeat each other, and half of its work would leave a branch behind. */
+        if (*wanted && !change_is_in_git(change) &&
+            (((!named || !change->new.mode) && renames_include(&renames, change)) ||
+             (!named && renames_may_include(&renames, change)))) {
             *wanted = false;
             vector_push(choice->project->kept->arena, &application->held, *change);
         }

@@ -104,9 +104,9 @@ static void record(struct comparison *comparison, const struct place *place,
 
 static bool same_file_content(const struct change *change, const struct side *side, int a, int b)
 {
-    return a >= 0 && side->size == change->new.size &&
-           (side->mode & 0777) == (change->new.mode & 0777) &&
-           (same_bytes(a, b) || (change_is_git_index(change) && same_git_index(a, b)));
+    return a >= 0 && (side->mode & 0777) == (change->new.mode & 0777) &&
+           ((side->size == change->new.size &&same_bytes(a, b)) ||
+            (change_is_git_index(change) && same_git_index(a, b)));
 }
 
 static bool may_revert(const struct versions *versions)
@@ -157,9 +157,8 @@ static bool compare_file(struct comparison *comparison, const struct place *plac
     if (new < 0)
         return fail_errno(comparison->error, "cannot keep %s", change->path);
     auto_fd host = project_open_file(place->host, versions->name);
-    auto_fd kept = versions->has_earlier && versions->before.size == change->new.size
-                       ? kept_open_bytes(step->chain->kept, change, &versions->before)
-                       : -1;
+    auto_fd kept =
+        versions->has_earlier ? kept_open_bytes(step->chain->kept, change, &versions->before) : -1;
     if (!versions->before.mode || (change->new.mode &(S_ISUID | S_ISGID)) || change->new.links > 1)
         step_note_attributes(step, change->path, &change->new, new);
     change->new.mode &= S_IFMT | 0777;

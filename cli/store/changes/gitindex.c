@@ -1,5 +1,5 @@
-/* Even `git status` rewrites the index, to refresh what it caches of each file. See
- * gitformat-index(5). A version other than 2 and 3 counts as changed. */
+/* Even `git status` rewrites the index, to refresh what it caches of each file and of the tree. See
+ * gitformat-index(5). One that cannot be read to its end counts as changed. */
 #include "cli/store/changes/change.h"
 
 #include <arpa/inet.h>
@@ -8,17 +8,19 @@
 
 enum { HEADER = 12, MODE = 24, HASH = 40, FLAGS = 60, NAME = 62, EXTENDED = 0x40, CHECKSUM = 20 };
 
+/* The extensions that git makes again if they are missing. */
+#define CACHES "TREE UNTR FSMN EOIE IEOT"
+
 /* The two files are read in step, so that memory does not grow with them. */
 struct pair {
     FILE *streams[2];
+    off_t ends[2]; /* where the checksum starts */
     char bytes[2][NAME];
-    off_t left; /* before the checksum */
 };
 
 static bool read_both(struct pair *pair, size_t size)
 {
-    pair->left -= (off_t)size;
-    return pair->left >= 0 && fread(pair->bytes[0], size, 1, pair->streams[0]) == 1 &&
+    return fread(pair->bytes[0], size, 1, pair->streams[0]) == 1 &&
            fread(pair->bytes[1], size, 1, pair->streams[1]) == 1;
 }
 
@@ -39,40 +41,71 @@ static uint32_t word_at(const char *bytes)
     return ntohl(word);
 }
 
-/* An entry is padded with NULs to a multiple of eight bytes, and has at least one. */
-static bool same_entry(struct pair *pair)
+/* Reads pieces of one size, up to the first whose last byte has none of these bits. */
+static bool read_same_until(struct pair *pair, size_t size, int bits)
+{
+    do
+        if (!read_same(pair, size))
+            return false;
+    while (pair->bytes[0][size - 1] & bits);
+    return true;
+}
+
+/* In version 4 the name is a number and a text. Before that, NULs pad the entry to eight bytes. */
+static bool same_entry(struct pair *pair, uint32_t version)
 {
     if (!read_both(pair, NAME) || !agree(pair, MODE, MODE + 4) || !agree(pair, HASH, NAME))
         return false;
     bool extended = pair->bytes[0][FLAGS] & EXTENDED;
-    if (!read_same(pair, 2))
-        return false;
-    for (bool ended = !extended && !pair->bytes[0][1]; !ended; ended = !pair->bytes[0][7])
-        if (!read_same(pair, 8))
+    if (version == 4)
+        return (!extended || read_same(pair, 2)) && read_same_until(pair, 1, 0x80) &&
+               read_same_until(pair, 1, 0xff);
+    return read_same(pair, 2) &&
+           ((!extended && !pair->bytes[0][1]) || read_same_until(pair, 8, 0xff));
+}
+
+/* Reads the name and size of the next extension that is no cache; zeros at the end. */
+static bool next_extension(struct pair *pair, int which)
+{
+    FILE *stream = pair->streams[which];
+    char *header = pair->bytes[which];
+    while (ftello(stream) != pair->ends[which]) {
+        if (fread(header, 8, 1, stream) != 1)
             return false;
+        if (!text_in_list((char[]){header[0], header[1], header[2], header[3], 0}, CACHES, ' '))
+            return *header != 0;
+        if (fseeko(stream, word_at(header + 4), SEEK_CUR) < 0)
+            return false;
+    }
+    memset(header, 0, 8);
     return true;
 }
 
 static bool same_streams(struct pair *pair)
 {
-    if (!read_same(pair, HEADER) || word_at(pair->bytes[0] + 4) > 3)
+    if (!read_same(pair, HEADER) || word_at(pair->bytes[0] + 4) > 4)
         return false;
+    uint32_t version = word_at(pair->bytes[0] + 4);
     for (uint32_t entries = word_at(pair->bytes[0] + 8); entries > 0; entries--)
-        if (!same_entry(pair))
+        if (!same_entry(pair, version))
             return false;
-    while (pair->left > 0)
-        if (!read_same(pair, pair->left < NAME ? (size_t)pair->left : NAME))
-            return false;
-    return true;
+    while (next_extension(pair, 0) && next_extension(pair, 1) && agree(pair, 0, 8)) {
+        if (!pair->bytes[0][0])
+            return true;
+        for (uint32_t left = word_at(pair->bytes[0] + 4); left > 0; left--)
+            if (!read_same(pair, 1))
+                return false;
+    }
+    return false;
 }
 
 bool same_git_index(int a, int b)
 {
     struct stat info[2];
-    if (fstat(a, &info[0]) < 0 || fstat(b, &info[1]) < 0 || info[0].st_size != info[1].st_size)
+    if (fstat(a, &info[0]) < 0 || fstat(b, &info[1]) < 0)
         return false;
     struct pair pair = {{fdopen(dup(a), "r"), fdopen(dup(b), "r")},
-                        .left = info[0].st_size - CHECKSUM};
+                        {info[0].st_size - CHECKSUM, info[1].st_size - CHECKSUM}};
     bool same = pair.streams[0] && pair.streams[1] && same_streams(&pair);
     for_each_in (stream, pair.streams)
         if (*stream)

@@ -5,6 +5,9 @@
 #include "cli/store/changes/chain.h"
 #include "cli/store/changes/project.h"
 
+#include <errno.h>
+#include <fcntl.h>
+
 struct applied_tree {
     struct tree_reader reader;
     const struct project *project;
@@ -28,6 +31,18 @@ static int open_as_applied(const struct tree_reader *reader, const char *host_pa
     return project_open_file(parent, path_name(path));
 }
 
+/* git removes a directory of its own once that is empty, and makes it again when it has to. */
+static void make_missing_directory(const struct project *project, struct change *change)
+{
+    auto_arena arena = {0};
+    const char *above = path_parent(&arena, change->path);
+    if (change_kind(change) || !change_is_in_git(&(struct change){.path = above}))
+        return;
+    auto_fd directory = project_open_path(project, change->path, O_PATH);
+    if (directory < 0 && errno == ENOENT && S_ISDIR(change->new.mode))
+        change->old = (struct side){.link = "", .run = change->old.run};
+}
+
 /* A project that can no longer be planned leaves each path as its step judged it. */
 static void judge_again(struct kept *kept)
 {
@@ -43,6 +58,7 @@ static void judge_again(struct kept *kept)
                                                : NULL};
     for_each (change, &kept->changes) {
         auto_arena arena = {0};
+        make_missing_directory(&project, change);
         if (change_kind(change) && change->guard == PATH_UNGUARDED)
             change->guard = view_guard_of_change(&view, &tree.reader,
                                                  kept_host_path(kept, &arena, change->path),
