@@ -29,6 +29,11 @@ common_setup() {
         echo "sandbox.backend = $BACKEND" >"$BX_PROFILE"
     fi
     cd "$PROJECT" || return
+    # Each new home would probe runsc again, which test/run has done once.
+    if [[ $BACKEND == gvisor && -d ${BX_TEST_CACHE-}/bx/runsc ]]; then
+        mkdir -p "$HOME/.cache/bx"
+        cp -a "$BX_TEST_CACHE/bx/runsc" "$HOME/.cache/bx"
+    fi
     needs_engine "$BACKEND"
 }
 
