@@ -18,11 +18,17 @@ static bool is_tar(const char *destination)
     return archive_is_named(destination, ".tar .tar.gz .tgz");
 }
 
+static bool protect_destination(struct view *view, const char *destination, struct error *error)
+{
+    return view_protect_output(view, destination, true, error) &&
+           view_can_guard_hooks(view, destination, error);
+}
+
 /* A copy that could not be guarded is refused before there is work to lose. */
 static bool can_guard(const struct view *view, const char *destination, struct error *error)
 {
     struct view guarded = view_duplicate(view);
-    return is_tar(destination) || view_protect_output(&guarded, destination, false, error);
+    return is_tar(destination) || protect_destination(&guarded, destination, error);
 }
 
 const char *transfer_destination(const struct view *view, const char *named, struct error *error)
@@ -360,7 +366,7 @@ static bool out_to_directory(const struct stage *stage, struct outward *outward,
     struct stat owner;
     /* What root copies out belongs to whoever has the directory. */
     struct placing placing = {outward->temporary, .keep_time = true};
-    if (!view_protect_output(&outward->view, outward->destination, true, error))
+    if (!protect_destination(&outward->view, outward->destination, error))
         return false;
     bool made = mkdirat(parent, name, 0777) == 0;
     auto_fd root = fd_open_beneath(parent, name, O_PATH | O_DIRECTORY);

@@ -101,8 +101,10 @@ sleeps() { [[ $(<"/proc/$1/stat") == *"(sh) S "* ]]; }
     printf '[core]\nhooksPath = scripts\n' >"$OUTSIDE/config"
     plant .git/config "$OUTSIDE/config"
     bx run true
-    refused "--ro $OUTSIDE/config" --write
-    refused "--ro $OUTSIDE/config" --keep
+    for option in --write --keep; do
+        refused "remove the link" "$option"
+        assert_lacks "$OUTSIDE/config"
+    done
     run -1 bx run --write --ro "$OUTSIDE/config" touch made scripts/pre-commit
     assert_equal "$(find made scripts -type f)" made
 }
@@ -126,4 +128,23 @@ sleeps() { [[ $(<"/proc/$1/stat") == *"(sh) S "* ]]; }
     assert_output end
     git config --global core.excludesFile "$OUTSIDE/canary"
     assert_equal "$(bx run cat /etc/git/ignore)" canary
+}
+
+@test "nor does a grant or a copy reach the hooks that such a configuration may name" {
+    mkdir hk "$OUTSIDE/apart"
+    echo original >hk/pre-commit
+    git config --file "$HOME/template/config" core.hooksPath hk
+    printf '%s\n' 'filesystem.mode = rw' >"$OUTSIDE/ceiling.ini"
+    for link in .git/config .git; do
+        plant "$link" "$HOME/template${link#.git}"
+        for route in --rw=hk --rw=.. --copy-out=hk:hk --copy-out=.:. --copy-out=.:..; do
+            refused "cannot guard git's hooks" "$route"
+            refused "cannot guard git's hooks" -w none "$route"
+        done
+        refused "cannot guard git's hooks" --ceiling "$OUTSIDE/ceiling.ini" --copy-out hk:hk
+        bx run --rw "$OUTSIDE/apart" --copy-out "hk:$OUTSIDE/apart" --copy-out hk:hk.tar true
+        bx run --ro "$HOME/template" --copy-out .:. -c 'echo evil >hk/pre-commit; echo fine >made'
+        assert_equal "$(cat hk/pre-commit made "$OUTSIDE/apart/pre-commit" | xargs)" "original fine original"
+        rm made "$OUTSIDE/apart/pre-commit"
+    done
 }

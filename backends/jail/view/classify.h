@@ -29,6 +29,9 @@ bool view_of_project(struct view *view, struct arena *arena, const char *workspa
 
 bool path_is_in_git_directory(const char *relative);
 
+/* Fails if a change at or below the host path `written` could reach hooks that have no mask. */
+bool view_can_guard_hooks(const struct view *view, const char *written, struct error *error);
+
 /* Mounts and modules. */
 
 /* The mask that puts something else in the place of `host_path`, in a tree that is shown from `top`

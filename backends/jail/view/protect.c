@@ -158,10 +158,27 @@ bool view_protect_output(struct view *view, const char *destination, bool nested
            protect_surroundings(view, destination, error);
 }
 
+/* An unread configuration may name any directory of its repository for hooks. The link may have
+ * been planted by a command, so the advice does not spell out a grant of its target. */
+bool view_can_guard_hooks(const struct view *view, const char *written, struct error *error)
+{
+    for_each (unread, &view->unread_configs) {
+        if (!overlap(unread->root, written) && !overlap(unread->link, written))
+            continue;
+        error_set(error,
+                  "cannot guard git's hooks: %s is a symbolic link that leads out of the project",
+                  unread->link);
+        return fail_advising(error, "remove the link; if you made it yourself, granting its target "
+                                    "with --ro lets both bx and the command read it");
+    }
+    return true;
+}
+
 struct view view_duplicate(const struct view *view)
 {
     struct view copy = *view;
     /* Without room to spare, a vector moves before it grows. */
     copy.masks.capacity = copy.protected.capacity = copy.copied.capacity = 0;
+    copy.unread_configs.capacity = 0;
     return copy;
 }

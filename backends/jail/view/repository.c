@@ -27,7 +27,6 @@ struct guard {
     struct view *view;
     struct repository repository;
     const char *moved_git_dir; /* a submodule's, whose core.worktree would mislead git inside */
-    bool changeable;           /* the project can be changed on the host, now or by being applied */
     struct strings configs;    /* those that have been read, or tried */
     const char *excess;        /* why a part of the repository is left unguarded */
 };
@@ -86,8 +85,7 @@ static void leave_unread(struct guard *guard, const char *link, const char *conf
     if (!real || stat(real, &info) < 0 || !S_ISREG(info.st_mode))
         return;
     view_add_mask(view, MASK_HIDE, real, NULL);
-    if (guard->changeable)
-        view->unread_config = link;
+    vector_push(view->arena, &view->unread_configs, {link, guard->repository.root});
 }
 
 static void guard_config(struct guard *guard, const char *path, int depth)
@@ -272,10 +270,7 @@ bool plan_repository(struct view *view, const struct view_mount *mount, struct r
 {
     const char *root = mount->source;
     const char *dot_git = path_join(view->arena, root, ".git");
-    struct guard guard = {.view = view,
-                          .repository.root = root,
-                          .changeable =
-                              mount->kind == MOUNT_RW || (mount->workspace && view->policy->keep)};
+    struct guard guard = {.view = view, .repository.root = root};
     struct repository repository = {.root = root};
     struct stat info;
     freeze(view, root, ".envrc");

@@ -236,15 +236,15 @@ bool view_hold_to_assessment(struct view *view, struct error *error)
     return true;
 }
 
-/* That configuration may name a directory of hooks in the project. */
-static bool refuse_unread_config(const struct view *view, struct error *error)
+static bool can_guard_mounts(const struct view *view, struct error *error)
 {
-    const char *real = path_real(view->arena, view->unread_config);
-    error_set(error,
-              "cannot guard git's hooks: %s is a symbolic link that leads out of the project",
-              view->unread_config);
-    return fail_advising(error, "let bx read what it leads to with --ro %s",
-                         text_shell_word(view->arena, real ? real : "PATH"));
+    for_each (mount, &view->mounts) {
+        bool changes = mount->kind == MOUNT_RW || (mount->workspace && view->policy->keep);
+        if (changes && !view_is_own_path(view, mount->source) &&
+            !view_can_guard_hooks(view, mount->source, error))
+            return false;
+    }
+    return true;
 }
 
 bool view_plan(struct view *view, const struct job *job, const char *backend, struct error *error)
@@ -252,8 +252,8 @@ bool view_plan(struct view *view, const struct job *job, const char *backend, st
     if (!view_assess(view, job, true, error) ||
         (view->assessed && !view_hold_to_assessment(view, error)) || !plan_toolchains(view, error))
         return false;
-    if (view->unread_config)
-        return refuse_unread_config(view, error);
+    if (!can_guard_mounts(view, error))
+        return false;
     plan_system(view, backend);
     mask_own_files(view, job);
     plan_environment(view, backend);

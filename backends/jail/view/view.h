@@ -82,6 +82,11 @@ struct view_pin {
     struct stat info; /* all zero if nothing was there */
 };
 
+/* A link to git's configuration that bx does not follow, and the repository that has it. */
+struct unread_config {
+    const char *link, *root;
+};
+
 struct view {
     struct arena *arena;
     const struct policy *policy;
@@ -107,8 +112,9 @@ struct view {
     const char *module;       /* in an assessed view, the one file that may be run as a module */
     struct strings protected; /* the directories whose repositories have their masks */
     struct strings copied;    /* the sources of copies that have theirs */
-    /* A link to git's configuration that bx does not follow, in a project that can be changed. */
-    const char *unread_config;
+    struct {
+        VECTOR_OF(struct unread_config);
+    } unread_configs;
     struct timespec planned_at;
     const struct view *assessed; /* or NULL */
     bool restricts_programs;
