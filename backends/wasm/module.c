@@ -66,6 +66,15 @@ const char *module_locate(const struct job *job, bool *on_path, struct error *er
     return !found || is_system_program(found) ? found : view_resolve_named(job, found, error);
 }
 
+/* Opening `held` gives the file that the gate saw, whatever is moved to `path` after this check. */
+static const char *if_same_file(const char *held, const char *path)
+{
+    struct stat judged;
+    struct stat now;
+    return stat(held, &judged) == 0 && stat(path, &now) == 0 && same_file(&judged, &now) ? held
+                                                                                         : NULL;
+}
+
 const char *module_find(const struct job *job)
 {
     bool on_path;
@@ -74,7 +83,9 @@ const char *module_find(const struct job *job)
     const char *judged = job->assessed ? job->assessed->module : found;
     if (!found || !judged || !text_equal(found, judged))
         return NULL;
-    return !on_path && module_is_wasm(found) && job_hides(job, found) ? NULL : found;
+    if (!on_path && module_is_wasm(found) && job_hides(job, found))
+        return NULL;
+    return job->assessed ? if_same_file(job->assessed->held_module, found) : found;
 }
 
 bool module_is_wasm(const char *path)

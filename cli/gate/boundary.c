@@ -126,8 +126,13 @@ bool boundary_still_holds(const struct boundary *boundary, struct error *error)
     struct view view;
     if (!view_assess(&view, &job, true, error) || !view_hold_to_assessment(&view, error))
         return false;
-    for_each (pin, &boundary->view.pins)
+    for_each (pin, &boundary->view.pins) {
         if (!view_resolve_destination(&view, pin->named, error))
             return fail_within(error, "%s", pin->named);
+        if (!pin->info.st_mode && path_exists(pin->real)) {
+            error_set(error, "%s has appeared since the run was judged", pin->real);
+            return fail_advising(error, "see what it is, and run the command again");
+        }
+    }
     return true;
 }

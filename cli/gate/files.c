@@ -1,5 +1,6 @@
 /* Files that bx itself reads or writes for a request. No mount stands between them and the caller,
  * so the gate has to. */
+#include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/jail/view/classify.h"
 #include "backends/wasm/module.h"
@@ -7,6 +8,7 @@
 #include "cli/gate/tools.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 #define NOT_QUOTED "a run does not quote a file that it may not read; "
 
@@ -174,6 +176,18 @@ const char *gate_module_excess(const struct gate *gate, const struct boundary *c
                : NULL;
 }
 
+/* The descriptor stays open until bx exits. The module is loaded through it, and no other file can
+ * be given its inode number meanwhile. */
+static bool hold_module(struct view *view, const char *real, struct error *error)
+{
+    int held = open(real, O_PATH | O_CLOEXEC);
+    if (held < 0)
+        return fail_errno(error, "cannot read %s", real);
+    view->module = real;
+    view->held_module = text_format(view->arena, "%s", fd_name(held).path);
+    return true;
+}
+
 bool gate_find_module(struct gate *gate, const struct job *job, struct error *error)
 {
     struct boundary *request = &gate->request;
@@ -194,9 +208,13 @@ bool gate_find_module(struct gate *gate, const struct job *job, struct error *er
     bool allowed = true;
     for_each (ceiling, &gate->ceilings)
         allowed &= on_path || may_run(ceiling, gate->argv[0], real);
-    request->view.module = allowed || by_name ? real : NULL;
-    if (on_path || !(by_name || module_is_wasm(request->view.module)))
+    if (!by_name && !(allowed && module_is_wasm(real)))
         return true;
+    if (!hold_module(&request->view, real, error))
+        return false;
+    if (on_path)
+        return true;
+    view_pin(&request->view, real, real);
     gate->module = real;
     if (!is_reached(request, real))
         vector_push(gate->arena, &request->reaches, {real, ACCESS_READ, KEY_COUNT});

@@ -230,3 +230,29 @@ swappable() {
     BX_TOKEN=$narrow denied token malformed --token "$OUTSIDE/token" touch made
     BX_TOKEN=$narrow bx run --token "$(<"$OUTSIDE/token")" touch made
 }
+
+@test "a module that is replaced during its approval does not run" {
+    needs_engine wasm
+    options=(--set "gate.approver=$OUTSIDE/approver" --set gate.approve_from=L0)
+    for swap in "mv trap.wasm m.wasm" "rm m.wasm; cp trap.wasm m.wasm"; do
+        cp "$BUILD/portable.wasm" m.wasm && cp m.wasm trap.wasm
+        approver 0 "cd $PROJECT; $swap"
+        run -125 bx run "${options[@]}" ./m.wasm echo
+        assert_has "since the run was judged"
+    done
+    approver 0
+    bx run "${options[@]}" ./m.wasm echo
+}
+
+@test "a destination that was absent must still be absent after the approval" {
+    mkdir victim && echo original >victim/file
+    options=(--set "gate.approver=$OUTSIDE/approver" --set gate.approve_from=L0 --copy-out /tmp/file:out -c 'echo new >/tmp/file')
+    approver 0 "mv $PROJECT/victim $PROJECT/out"
+    run -125 bx run "${options[@]}"
+    assert_has "since the run was judged"
+    assert_equal "$(<out/file)" original
+    rm -r out
+    approver 0
+    bx run "${options[@]}"
+    assert_equal "$(<out/file)" new
+}

@@ -110,6 +110,7 @@ struct view {
         VECTOR_OF(struct view_pin);
     } pins;                   /* in an assessed view */
     const char *module;       /* in an assessed view, the one file that may be run as a module */
+    const char *held_module;  /* then, the path of a descriptor of that file */
     struct strings protected; /* the directories whose repositories have their masks */
     struct strings copied;    /* the sources of copies that have theirs */
     struct {
