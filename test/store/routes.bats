@@ -199,3 +199,22 @@ load ../routes
     done
     assert_equal "$(find out -type f)" out/public
 }
+
+@test "copy-out replaces no hidden file of another project" {
+    echo SECRET | tee "$OUTSIDE/.env" >"$OUTSIDE/plain"
+    options=(--copy-out "/tmp/x:$OUTSIDE" -c 'mkdir /tmp/x; echo new | tee /tmp/x/.env >/tmp/x/plain')
+    run -0 bx run "${options[@]}"
+    assert_has "$OUTSIDE/.env: it is hidden"
+    assert_equal "$(cat "$OUTSIDE"/{.env,plain} | xargs)" "SECRET new"
+    bx run --set filesystem.hide= "${options[@]}"
+    assert_equal "$(<"$OUTSIDE/.env")" new
+}
+
+@test "a writable grant above or below the current project hides what a plain run does" {
+    project_with_secrets
+    for place in .. conf; do
+        assert_equal "$place $(secrets_seen -w none --hide conf/token --rw $place:/in)" "$place seen:"
+    done
+    assert_equal "$(secrets_seen -w none --set filesystem.hide= --rw ..:/in)" "seen: SECRET4 SECRET5"
+    assert_equal "$(secrets_seen -w none --rw conf:/in)" "seen: SECRET5"
+}

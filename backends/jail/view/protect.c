@@ -81,6 +81,23 @@ static bool protect_surroundings(struct view *view, const char *path, struct err
             protect_repositories_around(view, view->host_cwd, error));
 }
 
+/* A writable grant above or below the current directory hides what a plain run would. */
+static bool protect_current_project(struct view *view, struct error *error)
+{
+    bool reached = false;
+    for_each (mount, &view->mounts) {
+        if (mount->kind != MOUNT_RW || !S_ISDIR(mount->info.st_mode) ||
+            view_is_own_path(view, mount->source) || !reaches_other_project(view, mount->source))
+            continue;
+        if (text_equal(mount->source, view->host_cwd))
+            return true;
+        reached = true;
+    }
+    return !reached ||
+           protect_directory(view, (struct view_mount){.kind = MOUNT_RW, .source = view->host_cwd},
+                             true, error);
+}
+
 bool protect_grants(struct view *view, struct error *error)
 {
     for_each (mount, &view->mounts)
@@ -98,6 +115,8 @@ bool protect_grants(struct view *view, struct error *error)
             !protect_directory(view, mount, mount.workspace || mount.kind == MOUNT_RW, error))
             return false;
     }
+    if (!protect_current_project(view, error))
+        return false;
     for (size_t i = 0; i < count; i++) {
         struct view_mount mount = view->mounts.items[i];
         /* A plain run does not pay for a search above its workspace. */
@@ -129,15 +148,21 @@ static bool protect_repositories_below(struct view *view, int parent, const char
     return true;
 }
 
+/* Either end of a copy has the masks that a writable grant of it would. */
+static bool protect_copied_place(struct view *view, const char *path, struct error *error)
+{
+    if (reaches_other_project(view, path) && !text_equal(path, view->host_cwd) &&
+        !view_protect_directory(view, view->host_cwd, error))
+        return false;
+    return !path_is_directory(path) || view_protect_directory(view, path, error);
+}
+
 bool view_protect_input(struct view *view, const char *source, bool nested, struct error *error)
 {
     vector_push(view->arena, &view->copied, source);
-    if (reaches_other_project(view, source) && !text_equal(source, view->host_cwd) &&
-        !view_protect_directory(view, view->host_cwd, error))
-        return false;
-    if (path_is_directory(source) &&
-        (!view_protect_directory(view, source, error) ||
-         (nested && !protect_repositories_below(view, AT_FDCWD, source, source, 0, error))))
+    if (!protect_copied_place(view, source, error) ||
+        (nested && path_is_directory(source) &&
+         !protect_repositories_below(view, AT_FDCWD, source, source, 0, error)))
         return false;
     return protect_surroundings(view, source, error);
 }
@@ -153,8 +178,7 @@ bool view_protect_output(struct view *view, const char *destination, bool nested
             !view_protect_input(view, input.source, nested, error))
             return false;
     }
-    return (!reaches_other_project(view, destination) ||
-            view_protect_directory(view, view->host_cwd, error)) &&
+    return protect_copied_place(view, destination, error) &&
            protect_surroundings(view, destination, error);
 }
 
