@@ -38,6 +38,11 @@ static const struct view_mount *grant_over(const struct view *view, struct arena
     return mount == workspace_mount(view) ? NULL : mount;
 }
 
+static bool is_tmpfs(const struct view_mount *mount)
+{
+    return mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_TMPFS;
+}
+
 static bool refuse_grant(const char *path, const struct view_mount *grant, struct error *error)
 {
     error_set(error, "%.300s would land in what is mounted at %s, outside the run's own workspace",
@@ -82,10 +87,11 @@ static bool pass_inward(struct sink *sink, const struct item *item, struct error
     const char *unused;
     const char *path = item_clean_path(&arena, item->path);
     const struct view_mount *grant = path ? grant_over(&inward->view, &arena, path, &unused) : NULL;
-    if (grant) {
+    /* A tmpfs is as private as the workspace, and is the only mount that a file may cross into. */
+    inward->unpacker.one_mount = !grant;
+    if (grant && !is_tmpfs(grant)) {
         /* The mount point of a directory is all that the entry asks for. */
-        return (S_ISDIR(item->mode) && !item->same_as &&
-                (!grant->source || S_ISDIR(grant->info.st_mode)) &&
+        return (S_ISDIR(item->mode) && !item->same_as && S_ISDIR(grant->info.st_mode) &&
                 text_equal(grant->target, path_join(&arena, WORK_DIRECTORY, path))) ||
                refuse_grant(path, grant, error);
     }
@@ -137,7 +143,7 @@ static bool check_workspace(const struct view *view, struct error *error)
 {
     const char *unused;
     const struct view_mount *grant = grant_over(view, view->arena, "", &unused);
-    if (grant)
+    if (grant && !is_tmpfs(grant))
         return refuse_grant("it", grant, error);
     return workspace_mount(view)->kind != MOUNT_RW || fail(error, "the workspace is the host's");
 }
@@ -150,13 +156,13 @@ bool transfer_in(const struct stage *stage, const char *source, int input, struc
     struct inward inward = {.sink.take = pass_inward,
                             .unpacker = unpacker_for(work, placing),
                             .view = view_duplicate(stage->view)};
-    inward.unpacker.one_mount = true;
     /* Nothing that is copied in can be changed on the host. */
     inward.view.guards_host = false;
     if (check_workspace(stage->view, error) && fill(&inward, source, input, error))
         return true;
     if (error->number == ENOSPC)
-        error_advise(error, "raise the limit with --disk");
+        error_advise(error,
+                     "raise the limit with --disk, or the size of the --tmpfs that it lands in");
     if (error->number == EBUSY || error->number == EROFS || error->number == EXDEV)
         error_advise(error, "a hidden file or a grant is in its place; see --hide, or add -w none");
     return fail_within(error, "cannot copy in %s", source);

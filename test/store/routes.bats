@@ -89,7 +89,7 @@ load ../routes
     tar -C "$OUTSIDE/tree" -cf "$HOME/b.tar" out/deep/file single
     for source in "$OUTSIDE/tree" "$HOME"/[ab].tar; do
         for grant in --rw=out --rw=single "--rw=$OUTSIDE/granted:/work" "--rw=$OUTSIDE/granted:$PROJECT/out" \
-            --cache=c:/work/out --cache=c:/work --tmpfs=/work/out --tmpfs=/work/out:1Mi --ro=out; do
+            --cache=c:/work/out --cache=c:/work --ro=out; do
             refused "outside the run's own workspace" "$grant" --copy-in "$source"
         done
         assert_equal "$(bx run --rw "$OUTSIDE/granted:/work/other" --copy-in "$source" cat out/deep/file single | xargs)" "new new"
@@ -217,4 +217,21 @@ load ../routes
     done
     assert_equal "$(secrets_seen -w none --set filesystem.hide= --rw ..:/in)" "seen: SECRET4 SECRET5"
     assert_equal "$(secrets_seen -w none --rw conf:/in)" "seen: SECRET5"
+}
+
+@test "a copy keeps the links that a plain run spares" {
+    mkdir .venv && touch .venv/pyvenv.cfg && ln -s .venv .env
+    echo 'BEGIN CERTIFICATE' >r.crt && ln -s r.crt c.pem
+    echo 'BEGIN PRIVATE KEY' >private && ln -s private k.pem
+    assert_equal "$(bx run -w none --copy-in . ls -A | LC_ALL=C sort | xargs)" ".env .venv c.pem r.crt"
+}
+
+@test "copy-in lands in a tmpfs, but not in a grant within it" {
+    mkdir -p modules/deep "$OUTSIDE/granted"
+    echo text | tee top >modules/deep/file
+    for tmpfs in /work /work:64M /work/modules /work/modules:1Mi; do
+        assert_equal "$(bx run -w none --tmpfs "$tmpfs" --copy-in . cat top modules/deep/file | xargs)" "text text"
+        refused "outside the run's own workspace" -w none --tmpfs "$tmpfs" --rw "$OUTSIDE/granted:/work/modules/deep" --copy-in .
+    done
+    assert_equal "$(ls -A "$OUTSIDE/granted")" ""
 }

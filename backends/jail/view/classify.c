@@ -185,8 +185,8 @@ bool job_hides(const struct job *job, const char *host_path)
     const char *relative = plan_workspace(&view, &(struct error){0}) && view.workspace
                                ? path_below(host_path, view.workspace)
                                : NULL;
-    if (!relative || !patterns_hide(patterns_compile(job->arena, &job->policy->hide), &host_tree,
-                                    view.workspace, relative))
+    if (!relative || !patterns_hide_on_host(patterns_compile(job->arena, &job->policy->hide),
+                                            view.workspace, relative))
         return false;
     /* A grant of that very file shows it. */
     for_each (grant, &job->policy->grants) {
@@ -213,5 +213,5 @@ bool view_lets_in(const struct view *view, const char *source, const char *host_
         *content = *content ? *content : mask->content;
     }
     return !view_is_own_path(view, host_path) && !is_kernel_path(host_path) &&
-           !patterns_hide(view->hide, &host_tree, source, relative);
+           !patterns_hide_on_host(view->hide, source, relative);
 }

@@ -199,3 +199,10 @@ bool patterns_hide(const struct hide_patterns *patterns, const struct tree_reade
     }
     return false;
 }
+
+bool patterns_hide_on_host(const struct hide_patterns *patterns, const char *root,
+                           const char *relative)
+{
+    const struct walk walk = {{open_in_tree}, .root = root};
+    return patterns_hide(patterns, &walk.tree, root, relative);
+}

@@ -44,6 +44,9 @@ bool find_hidden(struct view *view, const char *root, const struct hide_patterns
 /* Whether they match `relative` below `root`, or a directory above it, whether or not it exists. */
 bool patterns_hide(const struct hide_patterns *patterns, const struct tree_reader *tree,
                    const char *root, const char *relative);
+/* The same, reading the host's files as find_hidden does. */
+bool patterns_hide_on_host(const struct hide_patterns *patterns, const char *root,
+                           const char *relative);
 
 /* repository.c */
 struct repository {
