@@ -49,24 +49,18 @@ static bool gives_value(const struct profile_file *file, const struct setting *s
     return false;
 }
 
-/* Once the profiles have been read, it is their paths and ports that an error may quote. */
-static bool may_be_quoted_in(const struct profile_file *file, const struct settings *settings,
-                             const struct error *error)
+static bool gives_any_value(const struct profile_file *file, const struct settings *settings)
 {
-    const enum key_id quoted[] = {KEY_WORKSPACE, KEY_RO,      KEY_RW,       KEY_TMPFS,  KEY_CACHE,
-                                  KEY_SOCKET,    KEY_COPY_IN, KEY_COPY_OUT, KEY_PUBLISH};
-    /* An error about a flag starts with its name. */
-    bool of_flag = *error->message == '-' && *file->label != '-';
-    for_each_in (key, quoted)
-        if (!of_flag && gives_value(file, &settings->of[*key]))
+    for_each_in (setting, settings->of)
+        if (gives_value(file, setting))
             return true;
-    return settings->bad_profile;
+    return false;
 }
 
 bool gate_withhold(const struct gate *gate, const struct settings *settings, struct error *error)
 {
     for_each (file, &settings->read) {
-        if (!is_withheld(gate, file) || !may_be_quoted_in(file, settings, error))
+        if (!is_withheld(gate, file) || !(settings->bad_profile || gives_any_value(file, settings)))
             continue;
         error_set(error, "%.400s %s", file->label,
                   settings->bad_profile ? "is not a valid profile"
@@ -96,31 +90,20 @@ bool gate_may_quote(const struct gate *gate, enum key_id key)
     return may;
 }
 
-static bool quotes_value(const struct error *error, const struct value *value)
+bool gate_withhold_outcome(const struct gate *gate, struct result *result)
 {
-    auto_arena arena = {0};
-    struct strings pieces = text_split(&arena, value->text, "/:");
-    for_each (piece, &pieces)
-        if (strlen(*piece) > 2 && strstr(error->message, text_format(&arena, "%.32s", *piece)))
-            return true;
-    return false;
-}
-
-void gate_withhold_outcome(const struct gate *gate, struct result *result)
-{
-    const enum key_id named[] = {KEY_IMAGE, KEY_APPARMOR, KEY_CHDIR,   KEY_RO,      KEY_RW,
-                                 KEY_TMPFS, KEY_CACHE,    KEY_COPY_IN, KEY_COPY_OUT};
     if (result->status != STATUS_ERROR || (!gate->has_token && gate->ceilings.count == 0))
-        return;
-    for_each_in (key, named)
-        for_each (value, &gate->request.settings.of[*key])
-            if (quotes_value(&result->error, value) && !gate_may_quote(gate, *key) &&
-                !text_equal(value->origin, ORIGIN_DEFAULT) && *value->origin != '-') {
-                error_set(&result->error, "the run failed on the value of %s", keys[*key].name);
-                error_advise(&result->error,
+        return false;
+    for (enum key_id key = 0; key < KEY_COUNT; key++) {
+        if (gate_may_quote(gate, key))
+            continue;
+        error_set(
+            &result->error,
+            "the run failed, and the reason could quote a profile, a ceiling or a token's file");
+        return fail_advising(&result->error,
                              NOT_QUOTED "a run without the ceiling or the token says why");
-                return;
-            }
+    }
+    return false;
 }
 
 static bool hides(const struct boundary *bound, const char *real)

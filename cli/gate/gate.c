@@ -170,13 +170,12 @@ static bool find_level(struct gate *gate, struct job *job, struct error *error)
     return true;
 }
 
-bool gate_judge(struct gate *gate, struct job *job, struct result *result)
+static bool judge(struct gate *gate, struct job *job, struct result *result)
 {
     bool widened = false;
     gate->argv = job->argv;
     if (!find_level(gate, job, &result->error))
-        return (gate->has_token || gate->ceilings.count > 0) &&
-               gate_withhold(gate, &gate->request.settings, &result->error);
+        return false;
     if (!gate_find_module(gate, job, &result->error))
         return false;
     for_each (ceiling, &gate->ceilings)
@@ -209,6 +208,11 @@ bool gate_judge(struct gate *gate, struct job *job, struct result *result)
     return true;
 }
 
+bool gate_judge(struct gate *gate, struct job *job, struct result *result)
+{
+    return judge(gate, job, result) || gate_withhold_outcome(gate, result);
+}
+
 bool gate_admit(struct gate *gate, struct result *result)
 {
     if (gate->concerns.count > 0) {
@@ -218,7 +222,7 @@ bool gate_admit(struct gate *gate, struct result *result)
         if (!gate->approved)
             return gate_deny(gate, result, "approval", gate->concerns.items[0]);
         if (!boundary_still_holds(&gate->request, &result->error))
-            return false;
+            return gate_withhold_outcome(gate, result);
     }
     bool reused = false;
     if (gate->has_token && gate->token.once &&

@@ -61,8 +61,8 @@ bool gate_permits_reading(const struct gate *gate, const char *real);
 /* Takes out of an error about `settings` whatever could come from a file that the caller may not
  * read. Returns false. */
 bool gate_withhold(const struct gate *gate, const struct settings *settings, struct error *error);
-/* The same for a run that has failed on one of the request's values. */
-void gate_withhold_outcome(const struct gate *gate, struct result *result);
+/* The same for any later error: it is replaced if such a file gave the request any value. */
+bool gate_withhold_outcome(const struct gate *gate, struct result *result);
 /* A profile may set variables, so one that is hidden from the command is refused. */
 bool gate_check_profiles(struct gate *gate, struct result *result);
 /* Whether the ceilings let a run read the file that `given` names, if it names one. */

@@ -64,7 +64,7 @@ bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
         return (token || gate->ceilings.count > 0) &&
                gate_withhold(gate, &request->settings, error);
     if (!gate_check_profiles(gate, result) || !gate_narrow(gate, result))
-        return false;
+        return gate_withhold_outcome(gate, result);
     bool bounded = gate->ceilings.count > 0 || token || issuing;
     gate->has_policy = bounded ? boundary_resolve(request, error)
                                : settings_resolve(&request->settings, &request->policy, error);

@@ -256,3 +256,14 @@ swappable() {
     bx run "${options[@]}"
     assert_equal "$(<out/file)" new
 }
+
+@test "no key of such a profile is left out, however short its value" {
+    ini ceiling "filesystem.workspace = $PROJECT" 'network.mode = host'
+    for case in 'secret.PRIVATE_NAME.hosts = a.test|--net=host|PRIVATE_NAME' 'filesystem.chdir = /zq|-q|/zq'; do
+        IFS='|' read -r line flag word <<<"$case"
+        echo "$line" | tee open.ini >"$OUTSIDE/shut.ini"
+        BX_CEILING=$OUTSIDE/ceiling.ini refused "$word" -p open.ini "$flag"
+        BX_CEILING=$OUTSIDE/ceiling.ini refused "does not quote" -p "$OUTSIDE/shut.ini" "$flag"
+        assert_lacks "$word"
+    done
+}
