@@ -235,3 +235,13 @@ load ../routes
     done
     assert_equal "$(ls -A "$OUTSIDE/granted")" ""
 }
+
+@test "cargo's credentials, beside the part that is shown, stay hidden too" {
+    mkdir -p "$HOME/.cargo/bin"
+    echo SECRET1 >"$HOME/.cargo/credentials.toml"
+    echo SECRET2 >"$HOME/.cargo/notes"
+    for route in "--copy-in=$HOME/.cargo" "--ro=$HOME/.cargo:/in"; do
+        assert_equal "$(secrets_seen -w none "$route")" "seen: SECRET1 SECRET2"
+        assert_equal "$(PATH=$HOME/.cargo/bin:$PATH secrets_seen -w none "$route")" "seen: SECRET2"
+    done
+}

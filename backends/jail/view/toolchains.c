@@ -112,12 +112,8 @@ static const char *granted_source(const struct view *view, const char *path)
     return NULL;
 }
 
-static bool show(struct view *view, const char *path, struct error *error)
+static bool hide_credentials(struct view *view, const char *source, struct error *error)
 {
-    const char *source = add_tool_mount(view, path);
-    source = source ? source : granted_source(view, path);
-    if (!source || text_in_list(path_name(source), "bin store", ' '))
-        return true;
     struct strings patterns = {.items = (const char **)credential_patterns,
                                .count = COUNT_OF(credential_patterns)};
     struct strings found = {0};
@@ -132,6 +128,25 @@ static bool show(struct view *view, const char *path, struct error *error)
     return true;
 }
 
+static bool show(struct view *view, const char *path, struct error *error)
+{
+    const char *source = add_tool_mount(view, path);
+    source = source ? source : granted_source(view, path);
+    return !source || text_in_list(path_name(source), "bin store", ' ') ||
+           hide_credentials(view, source, error);
+}
+
+/* Where only a part of a manager's directory is shown, a grant or a copy may reach the rest. */
+static bool protect_unshown_part(struct view *view, const char *directory, struct error *error)
+{
+    const struct policy *policy = view->policy;
+    if (policy->grants.count + policy->copy_in.count + policy->copy_out.count == 0)
+        return true;
+    const char *real = path_real(view->arena, directory);
+    return !real || !path_is_directory(real) || !is_project(view, real) ||
+           hide_credentials(view, real, error);
+}
+
 static bool show_manager(struct view *view, const struct manager *manager, const char *directory,
                          struct error *error)
 {
@@ -139,7 +154,8 @@ static bool show_manager(struct view *view, const struct manager *manager, const
     for_each (companion, &companions)
         if (!show(view, expand(view, *companion), error))
             return false;
-    return show(view, path_join(view->arena, directory, manager->shown), error);
+    return (!*manager->shown || protect_unshown_part(view, directory, error)) &&
+           show(view, path_join(view->arena, directory, manager->shown), error);
 }
 
 static bool is_installation(struct view *view, const char *prefix)
