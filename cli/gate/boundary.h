@@ -21,6 +21,9 @@ struct boundary {
     struct {
         VECTOR_OF(struct reach);
     } reaches;
+    struct {
+        VECTOR_OF(struct view_pin);
+    } files; /* the certificates and the secrets, as the gate has resolved them */
 };
 
 /* Fills in the rest from `settings`. A path that passes through a link in the project reaches

@@ -219,6 +219,7 @@ static bool resolve_file(struct gate *gate, const struct job *job, const char *n
     *real = found;
     if (request->view.arena) {
         view_pin(&request->view, found, found);
+        vector_push(gate->arena, &request->files, {.named = named, .real = found});
         vector_push(gate->arena, &request->reaches, {found, ACCESS_READ, KEY_COUNT});
     }
     return true;

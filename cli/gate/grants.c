@@ -3,8 +3,23 @@
 #include "cli/config/inifile.h"
 #include "cli/gate/token.h"
 
+/* Where `named` led when the request was judged, or NULL if it led nowhere. */
+static const char *judged_path(const struct boundary *request, const char *named)
+{
+    for_each (mount, &request->view.mounts)
+        if (mount->named && text_equal(mount->named, named))
+            return mount->source;
+    for_each (pin, &request->view.pins)
+        if (text_equal(pin->named, named))
+            return pin->real;
+    return NULL;
+}
+
 static const char *real_path(const struct boundary *request, const char *named)
 {
+    const char *judged = judged_path(request, named);
+    if (judged)
+        return judged;
     const char *real = view_resolve_destination(&request->view, named, &(struct error){0});
     return real ? real : named;
 }
@@ -12,6 +27,9 @@ static const char *real_path(const struct boundary *request, const char *named)
 /* Of a file that bx itself reads, which a link in the project may lead to. */
 static const char *real_file(const struct boundary *request, const char *named)
 {
+    for_each (file, &request->files)
+        if (text_equal(file->named, named))
+            return file->real;
     struct job job = {.arena = request->settings.arena, .policy = &request->policy};
     const char *path = path_expand_home(job.arena, named);
     const char *real = path ? view_resolve_named(&job, path, &(struct error){0}) : NULL;

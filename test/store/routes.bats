@@ -245,3 +245,8 @@ load ../routes
         assert_equal "$(PATH=$HOME/.cargo/bin:$PATH secrets_seen -w none "$route")" "seen: SECRET2"
     done
 }
+
+@test "a bare repository's configuration is guarded in any case of letters" {
+    bx run --copy-out /tmp/o:out -c 'mkdir -p /tmp/o/bare /tmp/o/plain; cd /tmp/o; touch bare/hEad bare/Config plain/Config'
+    assert_equal "$(find out -type f | sort | xargs)" "out/bare/hEad out/plain/Config"
+}

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <strings.h>
 
 /* What a git directory holds that is only data. */
 #define GIT_DATA                                                                                   \
@@ -83,21 +84,36 @@ bool path_runs_code(const char *relative)
     return false;
 }
 
+/* Tries each way to spell the name, one bit for the case of each letter. */
+static bool has_head(const struct tree_reader *tree, struct arena *arena, const char *directory)
+{
+    for (unsigned lower = 0; lower < 1U << strlen("HEAD"); lower++) {
+        char name[] = "HEAD";
+        struct stat info;
+        for (unsigned i = 0; name[i]; i++)
+            if (lower & (1U << i))
+                name[i] = (char)tolower((unsigned char)name[i]);
+        const char *head = path_join(arena, directory, name);
+        errno = ENOENT;
+        auto_fd file = tree->open(tree, head);
+        if (file >= 0 || errno == EACCES ||
+            (lstat(head, &info) == 0 && !(lower && S_ISDIR(info.st_mode))))
+            return true;
+    }
+    return false;
+}
+
 /* Any directory with a HEAD is a repository to git, which then reads the configuration there. A
  * HEAD may be a link, which no reader shows: a new one is guarded itself. */
 static bool configures_bare_repository(const struct tree_reader *tree, const char *host_path,
                                        mode_t new_mode)
 {
     auto_arena arena = {0};
-    struct stat info;
-    if (S_ISLNK(new_mode) && text_equal(path_name(host_path), "HEAD"))
+    const char *name = path_name(host_path);
+    if (S_ISLNK(new_mode) && strcasecmp(name, "HEAD") == 0)
         return true;
-    if (!text_in_list(path_name(host_path), "config commondir", ' '))
-        return false;
-    const char *head = path_join(&arena, path_parent(&arena, host_path), "HEAD");
-    errno = ENOENT;
-    auto_fd file = tree->open(tree, head);
-    return file >= 0 || errno == EACCES || lstat(head, &info) == 0;
+    return (strcasecmp(name, "config") == 0 || strcasecmp(name, "commondir") == 0) &&
+           has_head(tree, &arena, path_parent(&arena, host_path));
 }
 
 /* Anything but a directory also takes the place of whatever is masked below it. A frozen place that
