@@ -131,6 +131,7 @@ sleeps() { [[ $(<"/proc/$1/stat") == *"(sh) S "* ]]; }
 }
 
 @test "nor does a grant or a copy reach the hooks that such a configuration may name" {
+    mkdir inner && cd inner
     mkdir hk "$OUTSIDE/apart"
     echo original >hk/pre-commit
     git config --file "$HOME/template/config" core.hooksPath hk

@@ -211,6 +211,7 @@ load ../routes
 }
 
 @test "a writable grant above or below the current project hides what a plain run does" {
+    mkdir inner && cd inner
     project_with_secrets
     for place in .. conf; do
         assert_equal "$place $(secrets_seen -w none --hide conf/token --rw $place:/in)" "$place seen:"
