@@ -1,4 +1,4 @@
-/* Finds a mount's writes on the run's disk. */
+/* Finds a mount's kept layers, and its writes on the run's disk. */
 #include "backends/stage.h"
 
 #include "backends/base/fd.h"
@@ -7,6 +7,20 @@
 #include "backends/jail/mount/rootfs.h"
 
 #include <fcntl.h>
+
+const struct strings *stage_layers_of(const struct view *view, const struct view_mount *mount)
+{
+    const struct strings *layers = !view->layers      ? NULL
+                                   : mount->workspace ? &view->layers->workspace
+                                   : mount->git_dir   ? &view->layers->git_dir
+                                                      : NULL;
+    return layers && layers->count > 0 ? layers : NULL;
+}
+
+bool stage_is_kept(const struct view *view, const struct view_mount *mount, const char *relative)
+{
+    return stage_layers_of(view, mount) && view->layers->decides(view->layers, mount, relative);
+}
 
 static int open_on_disk(const struct stage *stage, const struct view_mount *mount,
                         enum mount_kind kind)

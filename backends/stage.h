@@ -19,6 +19,11 @@ struct layers {
                     const char *relative);
 };
 
+/* The view's layers for one of its mounts, or NULL if it has none. */
+const struct strings *stage_layers_of(const struct view *view, const struct view_mount *mount);
+/* Whether they have put something else in the place of the host's file. */
+bool stage_is_kept(const struct view *view, const struct view_mount *mount, const char *relative);
+
 struct stage {
     const struct view *view;
     int root; /* all that the command sees; its links are the command's, and must not be followed */

@@ -231,7 +231,13 @@ static bool is_on_host_already(const struct outward *outward, const struct origi
     if (origin->mount->kind == MOUNT_RW)
         return true;
     if (S_ISDIR(item->mode) || lstat(origin->host_path, &info) < 0 || looks_same(item, &info) ||
-        !is_before(start, info.st_ctim) || !is_before(item->mtime, start))
+        !is_before(item->mtime, start))
+        return false;
+    /* An earlier step's copy can be older than an edit from before this run. */
+    const char *relative = path_below(origin->host_path, origin->mount->source);
+    if (!is_before(start, info.st_ctim) &&
+        !(is_before(item->mtime, info.st_mtim) && relative &&
+          stage_is_kept(&outward->view, origin->mount, relative)))
         return false;
     leave_out(outward, origin->host_path,
               "it has been changed on the host, and the sandbox's copy is from before the run");

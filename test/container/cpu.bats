@@ -3,14 +3,7 @@
 # tests look at the mechanism and not at the time used.
 load ../helpers
 
-# needs_mechanism PATTERN: of the result's enforced_by.
-needs_mechanism() {
-    run -0 bx run --json --cpus 0.05 true
-    [[ $(jq -r .limits.cpu.enforced_by <<<"$output") =~ $1 ]] || skip "another mechanism holds the CPU here"
-}
-
-@test "a cgroup that holds the CPU has the quota" {
-    needs_mechanism ^cgroup
+has_quota() {
     time=$(marker)
     start bx run --cpus 0.25 sleep "$time"
     eventually sleeping "$time"
@@ -21,8 +14,7 @@ needs_mechanism() {
     assert_equal "${output%% *}" 25000
 }
 
-@test "the supervisor stops and continues a command that is over its share" {
-    needs_mechanism ^supervisor
+is_stopped_and_continued() {
     busy='
 import signal, sys, time
 signal.signal(signal.SIGCONT, lambda *_: sys.exit(7))
@@ -30,4 +22,9 @@ while time.process_time() < 0.5:
     pass'
     run -7 bx run --cpus 0.1 /usr/bin/python3 -Sc "$busy"
     run -0 bx run --cpus none /usr/bin/python3 -Sc "$busy"
+}
+
+@test "a cgroup has the quota, or else the supervisor stops and continues a command that is over its share" {
+    run -0 bx run --json --cpus 0.05 true
+    if [[ $(jq -r .limits.cpu.enforced_by <<<"$output") == cgroup* ]]; then has_quota; else is_stopped_and_continued; fi
 }

@@ -192,3 +192,16 @@ own_groups() {
     echo env.FROM = user >"$HOME/.config/bx/profiles/site.ini"
     assert_equal "$(staged "$stage" bx run -p site printenv FROM)" user
 }
+
+@test "copy-out reads nothing that the command could not" {
+    mkdir -p "$OUTSIDE/usr/shut"
+    echo SECRET | tee "$OUTSIDE/usr/private" >"$OUTSIDE/usr/shut/file"
+    echo public >"$OUTSIDE/usr/public"
+    chmod 600 "$OUTSIDE/usr/private" && chmod 700 "$OUTSIDE/usr/shut"
+    in_usr() { unshare --mount sh -c 'mount --bind "$0" /usr/src && exec "$@"' "$OUTSIDE/usr" "$@"; }
+    for path in /usr/src /usr/src/private /usr/src/shut /usr/src/shut/file; do
+        run -125 in_usr bx run --copy-out "$path:out" true
+        assert_has "Permission denied"
+    done
+    assert_equal "$(find out -type f)" out/public
+}

@@ -246,6 +246,28 @@ each_kind() {
     done
 }
 
+@test "a repository that is moved to a guarded name keeps its history, and a line of JSON its bytes" {
+    mkdir sub && (cd sub && echo text >file && commit_all)
+    echo '{"host": "localhost", "command": "serve", "port": 8000}' >mcp.json
+    step 'mkdir .claude && mv sub .claude && mv mcp.json .mcp.json && sed -i s/8000/9000/ .mcp.json'
+    bx apply
+    bx discard
+    assert_equal "$(git -C sub show HEAD:file) $(jq .port mcp.json)" "text 8000"
+}
+
+@test "what is left after a failed apply was completed is half applied only if that had begun on it" {
+    for case in ':0' '--include-guarded:1'; do
+        rm -rf "$STORE" ./*
+        id=$(keep -c 'head -c 300k /dev/urandom >large; touch .envrc')
+        run -125 bash -c "trap '' XFSZ; ulimit -f 100; bx apply ${case%:*}"
+        bx apply
+        run "-${case#*:}" bx discard "$id"
+    done
+    step 'touch later'
+    bx apply
+    [ -e later ]
+}
+
 @test "an edit that is named is applied without its backup" {
     echo old >file
     step 'sed -i.bak s/old/new/ file'
@@ -325,7 +347,7 @@ each_kind() {
     head -c 48M /dev/zero | tee old .git/index >/dev/null
     step 'echo x | tee -a old .git/index small; yes line | head -c 48M >text'
     touch .git/index
-    peak() { /usr/bin/python3 -S -c 'import os, sys; print(os.wait4(os.spawnvp(os.P_NOWAIT, "bx", sys.argv[1:]), 0)[2].ru_maxrss >> 10, file=sys.stderr)' bx "$@" 2>&1 >"$OUTSIDE/printed"; }
+    peak() { { /usr/bin/python3 -S -c 'import os, sys; print(os.wait4(os.spawnvp(os.P_NOWAIT, "bx", sys.argv[1:]), 0)[2].ru_maxrss >> 10, file=sys.stderr)' bx "$@" >"$OUTSIDE/printed"; } 2>&1; }
     for command in changes 'changes latest' 'changes --json latest' 'diff --stat'; do
         # shellcheck disable=SC2086
         (($(peak $command) < 40))

@@ -135,7 +135,7 @@ inside_digest() { look "$@" -c '(find . -mindepth 1 -printf "%p %m %y %l\n" | so
     step 'touch bare/HEAD'
     git config core.hooksPath hooks
     bx apply
-    assert_equal "$(find bare hooks plain -type f | xargs)" "bare/HEAD plain"
+    assert_equal "$(find bare hooks plain -type f | paste -sd' ')" "bare/HEAD plain"
 }
 
 @test "a path that a later step has reverted shows the host's again" {

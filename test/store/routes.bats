@@ -186,18 +186,13 @@ load ../routes
     assert_equal "$(<"$OUTSIDE/b")" x
 }
 
-@test "started by root, copy-out reads nothing that the command could not" {
-    [ "$(id -u)" = 0 ] || skip "a user reads no more than the command does"
-    mkdir -p "$OUTSIDE/usr/shut"
-    echo SECRET | tee "$OUTSIDE/usr/private" >"$OUTSIDE/usr/shut/file"
-    echo public >"$OUTSIDE/usr/public"
-    chmod 600 "$OUTSIDE/usr/private" && chmod 700 "$OUTSIDE/usr/shut"
-    in_usr() { unshare --mount sh -c 'mount --bind "$0" /usr/src && exec "$@"' "$OUTSIDE/usr" "$@"; }
-    for path in /usr/src /usr/src/private /usr/src/shut /usr/src/shut/file; do
-        run -125 in_usr bx run --copy-out "$path:out" true
-        assert_has "Permission denied"
-    done
-    assert_equal "$(find out -type f)" out/public
+@test "copy-out puts no earlier step's copy over an edit that the host has made since" {
+    echo old | tee edited >kept
+    bx run --keep -c 'echo inside | tee edited kept'
+    sleep 0.02 && echo host >edited
+    run -0 bx run --from latest --copy-out .:. true
+    assert_has "$PROJECT/edited: it has been changed on the host"
+    assert_equal "$(cat edited kept | xargs)" "host inside"
 }
 
 @test "copy-out replaces no hidden file of another project" {

@@ -9,19 +9,10 @@
 #include <linux/openat2.h>
 #include <unistd.h>
 
-static const struct strings *layers_of(const struct view *view, const struct view_mount *mount)
-{
-    const struct strings *layers = !view->layers      ? NULL
-                                   : mount->workspace ? &view->layers->workspace
-                                   : mount->git_dir   ? &view->layers->git_dir
-                                                      : NULL;
-    return layers && layers->count > 0 ? layers : NULL;
-}
-
 int layers_create_overlay(struct site *site, const struct view_mount *mount, const char *lower,
                           const char *upper, const char *work)
 {
-    const struct strings *layers = layers_of(site->view, mount);
+    const struct strings *layers = stage_layers_of(site->view, mount);
     struct builder lowers = {.arena = site->arena};
     struct stat owner;
     auto_fd store = layers && site->view->layers->mountable
@@ -46,11 +37,6 @@ bool layers_replay(const struct site *site, const struct view_mount *mount, int 
                    struct error *error)
 {
     const struct layers *layers = site->view->layers;
-    return !layers_of(site->view, mount) ||
+    return !stage_layers_of(site->view, mount) ||
            layers->replay(layers, mount, tree, site->identity, error);
-}
-
-bool layers_decide(const struct view *view, const struct view_mount *mount, const char *relative)
-{
-    return layers_of(view, mount) && view->layers->decides(view->layers, mount, relative);
 }

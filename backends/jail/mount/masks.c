@@ -4,6 +4,7 @@
 #include "backends/base/path.h"
 #include "backends/jail/mount/calls.h"
 #include "backends/jail/mount/site.h"
+#include "backends/stage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -130,9 +131,9 @@ static bool apply_mask(struct site *site, const struct view_mount *mount, int to
     auto_fd original = fd_open_beneath(top, relative, O_PATH | O_NOFOLLOW);
     if (original < 0)
         return errno == ENOENT || errno == ENOTDIR ||
-               (errno == ELOOP && layers_decide(site->view, mount, relative));
+               (errno == ELOOP && stage_is_kept(site->view, mount, relative));
     /* An earlier step has made its version from the stand-in. */
-    if (mask->kind == MASK_REPLACE && layers_decide(site->view, mount, relative))
+    if (mask->kind == MASK_REPLACE && stage_is_kept(site->view, mount, relative))
         return true;
     if (mount->kind == MOUNT_RW) {
         fd_close(&original);

@@ -57,8 +57,6 @@ int layers_create_overlay(struct site *site, const struct view_mount *mount, con
                           const char *upper, const char *work);
 bool layers_replay(const struct site *site, const struct view_mount *mount, int tree,
                    struct error *error);
-/* Whether they have put something else in the place of the host's file. */
-bool layers_decide(const struct view *view, const struct view_mount *mount, const char *relative);
 
 /* inert.c: attaches the host directory or file `source` at `point`, read-only and inert. */
 int mount_inert(struct site *site, const struct view_mount *mount, int source, int point,

@@ -13,6 +13,13 @@
 #include <unistd.h>
 
 #define MARK "applying"
+/* Ends the token once an attempt has included the guarded changes. */
+#define WITH_GUARDED "g"
+
+static const char *read_mark(const struct kept *kept)
+{
+    return file_read(kept->arena, kept->directory, MARK, 64);
+}
 
 bool kept_is_being_applied(const struct kept *kept)
 {
@@ -45,8 +52,7 @@ bool apply_recover(const struct kept *kept, struct strings *notes, struct error 
 {
     struct application application = {.notes = *notes};
     auto_project project = project_open(kept, &(struct error){0});
-    struct attempt attempt = {&project, file_read(kept->arena, kept->directory, MARK, 64),
-                              &application};
+    struct attempt attempt = {&project, read_mark(kept), &application};
     bool cleared = !attempt.token || clear_names(&attempt, &kept->changes, error);
     *notes = application.notes;
     return cleared;
@@ -109,8 +115,14 @@ static bool write_project(const struct project *project, const struct changes *p
                           struct application *application, struct error *error)
 {
     const struct kept *kept = project->kept;
-    bool resuming = kept_is_being_applied(kept);
-    struct attempt attempt = {project, job_new_id(kept->arena), application, *pending};
+    const char *earlier = read_mark(kept);
+    bool resuming = earlier != NULL;
+    bool guarded =
+        application->include_guarded || (earlier && text_ends_with(earlier, WITH_GUARDED));
+    struct attempt attempt = {
+        project,
+        text_format(kept->arena, "%s%s", job_new_id(kept->arena), guarded ? WITH_GUARDED : ""),
+        application, *pending};
     if (!store_put(kept->directory, MARK, attempt.token, strlen(attempt.token)))
         return fail_errno(error, "cannot mark the kept run as being applied");
     bool written = stage_and_exchange(&attempt, error);
@@ -191,8 +203,10 @@ static const char *find_unfinished_relative(const struct kept *kept, int runs)
         if (faccessat(runs, path_join(kept->arena, *name, MARK), F_OK, 0) < 0)
             continue;
         struct kept other = kept_read(kept->arena, runs, *name);
-        if (!other.forgotten && !text_equal(other.id, kept->id) &&
-            text_equal(kept_bottom(&other), kept_bottom(kept)))
+        /* The rest of a run has its id for a token, and is on record. */
+        const char *token = file_read(kept->arena, runs, path_join(kept->arena, *name, MARK), 64);
+        if (!other.forgotten && token && !text_equal(token, other.id) &&
+            !text_equal(other.id, kept->id) && text_equal(kept_bottom(&other), kept_bottom(kept)))
             return other.id;
     }
     return NULL;
@@ -231,5 +245,8 @@ bool kept_apply(struct kept *kept, struct application *application, struct error
         return true;
     if (application->applied.count > 0 && !chain_record_applied(&project, &application->applied))
         return fail_errno(error, "the changes are applied, but that cannot be recorded");
-    return keep_the_rest(kept, runs, wanted, resuming, application, error);
+    /* The rest is half applied only if the attempt that failed may have begun on it. */
+    const char *token = resuming ? read_mark(kept) : NULL;
+    bool begun = token && (application->paths.count > 0 || text_ends_with(token, WITH_GUARDED));
+    return keep_the_rest(kept, runs, wanted, begun, application, error);
 }

@@ -1,4 +1,5 @@
 /* Which of a run's changes an apply makes. */
+#include "backends/base/path.h"
 #include "cli/store/changes/apply.h"
 #include "cli/store/changes/renames.h"
 
@@ -23,6 +24,16 @@ static void follow_directories(const struct choice *choice)
             choice->wanted[i] &= choice->wanted[choice->parents[i]];
 }
 
+/* git's files repeat each other, and half of its work would leave a branch behind. A git directory
+ * that goes as a whole has been moved or removed like any other. */
+static bool is_in_lasting_repository(const struct changes *all, const struct change *change)
+{
+    bool in_git = change_is_in_git(change);
+    while (in_git && change && !text_equal(path_name(change->path), ".git"))
+        change = changes_find_parent(all, change);
+    return in_git && (!change || S_ISDIR(change->new.mode));
+}
+
 /* Returns whether it has held any back, whose own new bytes then stay unapplied too. Whoever names
  * an edited file wants the edit, even without a backup that the run has made of it. */
 static bool hold_renamed(const struct choice *choice, struct application *application)
@@ -33,8 +44,7 @@ static bool hold_renamed(const struct choice *choice, struct application *applic
     for_each (change, choice->all) {
         bool *wanted = &choice->wanted[change - choice->all->items];
         bool named = strings_contain(&application->paths, change->path);
-        /* git's files repeat each other, and half of its work would leave a branch behind. */
-        if (*wanted && !change_is_in_git(change) &&
+        if (*wanted && !is_in_lasting_repository(choice->all, change) &&
             (((!named || !change->new.mode) && renames_include(&renames, change)) ||
              (!named && renames_may_include(&renames, change)))) {
             *wanted = false;

@@ -38,7 +38,7 @@ static bool is_new(const struct step *step, int directory, const char *name)
 }
 
 /* An entry that has changed since may have been moved over from the other directory, unless it was
- * made since too. A file with several names may be in both. */
+ * made since too, or was last changed by a write. A file with several names may be in both. */
 static enum evidence compare_entry(const struct step *step, const struct views *views,
                                    const char *name, uint64_t inode)
 {
@@ -49,9 +49,11 @@ static enum evidence compare_entry(const struct step *step, const struct views *
         return recent ? EVIDENCE_NONE : EVIDENCE_DIFFERENT;
     if (!S_ISDIR(now.mode) && now.links > 1)
         return EVIDENCE_NONE;
-    return !recent                           ? EVIDENCE_SAME
-           : is_new(step, views->host, name) ? EVIDENCE_LIKELY
-                                             : EVIDENCE_NONE;
+    return !recent ? EVIDENCE_SAME
+           : is_new(step, views->host, name) ||
+                   (S_ISREG(now.mode) && now.changed_ns == now.modified_ns)
+               ? EVIDENCE_LIKELY
+               : EVIDENCE_NONE;
 }
 
 static enum evidence compare_views(const struct step *step, const struct views *views, int depth)

@@ -38,12 +38,15 @@ static void sample_read(struct sample *sample, int file)
     sample->at = 0;
 }
 
-/* Returns the length of the next line with its newline, or 0 at the end. */
+/* Returns the length of the next line, or 0 at the end. A comma ends one too, for the likes of
+ * JSON.
+ */
 static size_t sample_next_line(struct sample *sample, uint64_t *hash)
 {
     const char *line = sample->bytes + sample->at;
-    const char *newline = memchr(line, '\n', sample->size - sample->at);
-    size_t length = newline ? (size_t)(newline - line) + 1 : sample->size - sample->at;
+    size_t length = 0;
+    for (bool ended = false; !ended && sample->at + length < sample->size; length++)
+        ended = line[length] == '\n' || line[length] == ',';
     *hash = hash_of(line, length);
     sample->at += length;
     return length;
@@ -62,7 +65,7 @@ static void add_hashes(struct renames *renames, const struct change *change, str
     sample_read(&sample, file);
     for (uint64_t hash; sample_next_line(&sample, &hash);)
         vector_push(arena, &renames->hashes, hash);
-    if (change->guard)
+    if (change->guard && !change->old.mode)
         vector_push(arena, &renames->hashes, hash_of_name(change->path));
 }
 
@@ -93,7 +96,7 @@ struct renames renames_gather(const struct project *project, const bool *wanted,
             continue;
         vector_push(arena, &renames.by_size, *change);
         vector_push(arena, &renames.by_origin, *change);
-        if (!change->old.mode && (change->guard || renames.hashes.count < MOST_HASHES))
+        if (change->guard || (!change->old.mode && renames.hashes.count < MOST_HASHES))
             add_hashes(&renames, change, arena);
     }
     if (renames.by_size.count > 0) {

@@ -7,9 +7,8 @@
 struct renames {
     const struct project *project;
     struct changes by_size, by_origin; /* the files that stay kept, in two orders */
-    /* Of those that are new: the sorted hashes of their first lines, and of the guarded ones'
-     * names.
-     */
+    /* The sorted hashes of the first lines of those that are new or guarded, and of the names of
+     * those that are both. */
     struct {
         VECTOR_OF(uint64_t);
     } hashes;
