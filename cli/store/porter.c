@@ -86,15 +86,17 @@ static void after(struct stagehand *hand, const struct stage *stage, struct resu
     porter->step.kept.status = result->status == STATUS_EXITED
                                    ? text_format(porter->job->arena, "exit %d", result->code)
                                    : status_name(result->status);
-    if (policy->keep && !(porter->has_kept = step_finish(&porter->step, stage, &error) &&
-                                             finish_keeping(porter, &error)))
+    bool stored = policy->keep && step_finish(&porter->step, stage, &error);
+    if (policy->keep && !stored)
         note_failure(porter, result, &error);
-    if (porter->has_kept)
-        result->discarded_changes = 0;
     for (size_t i = 0; i < policy->copy_out.count; i++)
         if (!transfer_out(stage, policy->copy_out.items[i].path, porter->destinations.items[i],
                           &porter->not_copied, &error))
             note_failure(porter, result, &error);
+    if (stored && !(porter->has_kept = finish_keeping(porter, &error)))
+        note_failure(porter, result, &error);
+    if (porter->has_kept)
+        result->discarded_changes = 0;
 }
 
 static bool begin_keeping(struct porter *porter, struct error *error)

@@ -197,11 +197,15 @@ load ../routes
 
 @test "copy-out replaces no hidden file of another project" {
     echo SECRET | tee "$OUTSIDE/.env" >"$OUTSIDE/plain"
+    git init -q "$OUTSIDE"
     options=(--copy-out "/tmp/x:$OUTSIDE" -c 'mkdir /tmp/x; echo new | tee /tmp/x/.env >/tmp/x/plain')
     run -0 bx run "${options[@]}"
     assert_has "$OUTSIDE/.env: it is hidden"
     assert_equal "$(cat "$OUTSIDE"/{.env,plain} | xargs)" "SECRET new"
     bx run --set filesystem.hide= "${options[@]}"
+    assert_equal "$(<"$OUTSIDE/.env")" new
+    rm -rf "$OUTSIDE/.git" && echo earlier >"$OUTSIDE/.env"
+    bx run "${options[@]}"
     assert_equal "$(<"$OUTSIDE/.env")" new
 }
 

@@ -178,7 +178,11 @@ bool view_protect_output(struct view *view, const char *destination, bool nested
             !view_protect_input(view, input.source, nested, error))
             return false;
     }
-    return protect_copied_place(view, destination, error) &&
+    /* A directory that is no repository may well hold keys that an earlier run has copied there. */
+    struct stat info;
+    bool project = lstat(path_join(view->arena, destination, ".git"), &info) == 0 ||
+                   reaches_other_project(view, destination);
+    return (!project || protect_copied_place(view, destination, error)) &&
            protect_surroundings(view, destination, error);
 }
 
