@@ -146,6 +146,7 @@ while time.time() < end:
 }
 
 @test "nor by replacing a link on the way to them, or where they would be without XDG variables" {
+    rm -rf "$HOME/.cache"
     ln -s "$OUTSIDE" "$HOME/.cache"
     plant='rm /h/.cache; for d in .cache .config other; do mkdir -p /h/$d/bx/planted; done'
     XDG_CONFIG_HOME=$OUTSIDE/config run bx run --set gate.approve_from=never --rw "$HOME:/h" -c "$plant"

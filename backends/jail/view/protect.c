@@ -86,7 +86,7 @@ static bool protect_current_project(struct view *view, struct error *error)
 {
     bool reached = false;
     for_each (mount, &view->mounts) {
-        if (mount->kind != MOUNT_RW || !S_ISDIR(mount->info.st_mode) ||
+        if (mount->kind != MOUNT_RW || !mount->source || !S_ISDIR(mount->info.st_mode) ||
             view_is_own_path(view, mount->source) || !reaches_other_project(view, mount->source))
             continue;
         if (text_equal(mount->source, view->host_cwd))
