@@ -52,7 +52,7 @@ load ../helpers
     commit_all
     git worktree add -q ../linked -b linked
     cd ../linked
-    bx run --keep git commit -q --allow-empty -m inside
+    bx run --keep -c 'git commit -q --allow-empty -m inside'
     git commit -q --allow-empty -m mine
     run -1 bx apply
     assert_has "../project/.git/refs/heads/linked"
