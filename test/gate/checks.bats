@@ -104,3 +104,15 @@ END
     assert_has OTHER=passed
     assert_lacks BX_TOKEN=
 }
+
+@test "a token for a higher level than its grants need is approved too, and none is issued for a lower one" {
+    bx token keygen
+    run -0 bx token issue --level L2 --write --tool true
+    run -126 bx token issue --level L1 --write --tool true
+    assert_has "its grants are L2"
+    approver 1
+    run -126 bx token issue --level L3 --set "gate.approver=$APPROVER" -- true
+    assert_has "a token of level L3" "$(<"$OUTSIDE/requests")"
+    approver 0
+    run -0 bx token issue --level L3 --set "gate.approver=$APPROVER" -- true
+}
