@@ -89,7 +89,8 @@ class Step:
     def check_grant(self):
         before, after = (below(tree, self.covered) for tree in (self.sandbox.before, self.sandbox.after))
         if self.covered not in self.edited_meanwhile:
-            expected = {"--rw": below(self.model.host, self.covered), "--cache": self.game.cache, "--tmpfs": {}}
+            expected = {"--rw": below(self.model.host, self.covered), "--cache": self.game.cache,
+                        "--tmpfs": below(self.copied_in, self.covered)}
             require_same(before, expected[self.grant], f"{self.grant} did not show what it grants")
         if self.grant == "--cache":
             self.game.cache = after
