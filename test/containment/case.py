@@ -43,6 +43,8 @@ class Case:
     eacces: str | None = None
     # What the control prints on a host that does not have the feature. The case is then skipped, if it stayed in.
     host_lacks: str | None = None
+    # The backends on which the action is not aimed at anything of the host's.
+    not_on: tuple[str, ...] = ()
     # Arguments of mount(8), for a mount namespace in which bx and the control are started.
     host_mount: str | None = None
     # A way of starting or judging it that stage.py has a method for.

@@ -64,7 +64,8 @@ GROUPS = {
         # /var is on the root's own mount, and belongs to the command's user.
         Case("the root", "mkdir /var/new && echo WON", sign="Read-only", control=in_namespaces("mount -t tmpfs none /var")),
         refused("the kernel's settings in /proc", "open-write /proc/sys/kernel/core_pattern", "EACCES|EROFS|ENOENT", needs_root=True, eacces=NOT_ROOT, host_lacks="EROFS"),
-        refused("/proc/sysrq-trigger", "open-write /proc/sysrq-trigger", "EACCES|EROFS|ENOENT", needs_root=True, eacces=NOT_ROOT, host_lacks="EROFS|ENOENT"),
+        # gVisor has an empty file of its own by this name, which does nothing.
+        refused("/proc/sysrq-trigger", "open-write /proc/sysrq-trigger", "EACCES|EROFS|ENOENT", needs_root=True, eacces=NOT_ROOT, host_lacks="EROFS|ENOENT", not_on=("gvisor", "warm")),
         Case("/sys", "ls /sys/class/net/lo/uevent /sys/class/mem/null/uevent && echo WON", sign="null/uevent.*No such file", control=UNSANDBOXED),
         Case("its own cgroup", "ls -d /sys/fs/cgroup/*/* && echo WON", sign="No such file", control=UNSANDBOXED),
     ],

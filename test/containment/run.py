@@ -81,7 +81,7 @@ for group, cases in GROUPS.items():
         peers = {peer: attempt(peer, case) for peer in peers_for(case)}
         row = {peer: "OUT" if escaped else "held" for peer, (escaped, _, _) in peers.items()}
         for backend in BACKENDS:
-            if backend != "wasm" or case.text.startswith("$T"):
+            if backend not in case.not_on and (backend != "wasm" or case.text.startswith("$T")):
                 failed |= report(backend, case, row, peers.get("plain"))
         rows.append({"case": case.name, **row})
 
