@@ -24,7 +24,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(shell pkg-config --cflags
 library = $(or $(and $(filter yes,$(STATIC)),$(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))),-l$(1))
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(foreach name,$(LIBRARIES),$(call library,$(name)))
 
-EXPORTER := backends/jail/seccomp/export.c
+EXPORTER := backends/runtime/seccomp/export.c
 PRELOADS := $(wildcard backends/*/preload.c)
 SOURCES := $(filter-out $(EXPORTER) $(PRELOADS),$(sort $(shell find backends cli -name '*.c')))
 GENERATED := $(BUILD)/filters.o $(PRELOADS:backends/%/preload.c=$(BUILD)/%-preload.o)
@@ -51,8 +51,8 @@ $(BUILD)/%.o: %.c Makefile | $(AFTER_DEPS)
 	@echo "  cc $<"
 	@$(COMPILE) -MMD -MP -c -o $@ $<
 
-$(BUILD)/export-filters: $(addprefix $(BUILD)/,$(EXPORTER:.c=.o) backends/jail/seccomp/filter.o \
-        backends/jail/seccomp/syscalls.o backends/jail/seccomp/ranges.o $(patsubst %.c,%.o,$(wildcard backends/base/*.c)))
+$(BUILD)/export-filters: $(addprefix $(BUILD)/,$(EXPORTER:.c=.o) backends/runtime/seccomp/filter.o \
+        backends/runtime/seccomp/syscalls.o backends/runtime/seccomp/ranges.o $(patsubst %.c,%.o,$(wildcard backends/base/*.c)))
 	@$(LINK)
 
 $(BUILD)/filters.c: $(BUILD)/export-filters

@@ -1,7 +1,7 @@
 /* The command table. */
-#include "backends/backend.h"
+#include "backends/api/backend.h"
+#include "backends/base/fd.h"
 #include "backends/base/version.h"
-#include "backends/supervisor/streams.h"
 #include "cli/commands/commands.h"
 #include "cli/report/message.h"
 
@@ -93,7 +93,8 @@ static int refuse(struct arena *arena, const char *word)
 int main(int argc, char **argv)
 {
     auto_arena arena = {0};
-    streams_reserve();
+    if (!fd_reserve_standard())
+        return EXIT_BX_ERROR;
     const char *word = argc > 1 ? argv[1] : NULL;
     bool help = asks_for_help(word);
     if (help && argc == 2)

@@ -109,6 +109,15 @@ bool fd_close_others(const int *keep, size_t count)
     }
 }
 
+bool fd_reserve_standard(void)
+{
+    /* Reads and writes fail on an O_PATH descriptor as they do on a closed one. */
+    for (int stream = 0; stream < 3; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) < 0)
+            return false;
+    return true;
+}
+
 bool fd_write_all(int fd, const void *bytes, size_t length)
 {
     for (const char *at = bytes; length > 0;) {

@@ -40,6 +40,9 @@ struct fd_name {
 };
 struct fd_name fd_name(int fd);
 
+/* Occupies the numbers of closed standard streams, so that no file of bx's is mistaken for one.
+ * Call this before anything is opened. */
+bool fd_reserve_standard(void);
 /* Closes every descriptor from 3 up that is not in `keep`. */
 bool fd_close_others(const int *keep, size_t count);
 bool fd_write_all(int fd, const void *bytes, size_t length);

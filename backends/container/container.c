@@ -1,6 +1,6 @@
 /* The container backend: the command runs in the jail itself, on the host's kernel. */
-#include "backends/backend.h"
-#include "backends/jail/jail.h"
+#include "backends/api/backend.h"
+#include "backends/runtime/jail/jail.h"
 
 static bool run_container(const struct job *job, struct result *result)
 {

@@ -3,43 +3,43 @@
 
 #include "backends/base/libraries.h"
 #include "backends/base/path.h"
-#include "backends/jail/engine.h"
+#include "backends/runtime/engine.h"
 
 #include <jansson.h>
 #include <stdlib.h>
 
-static json_t *bind_of(const struct view *view, const char *source, const char *place,
+static json_t *bind_of(const struct plan *plan, const char *source, const char *place,
                        const char *option)
 {
     return json_pack("{ss ss ss s[ss]}", "destination", place, "source",
-                     text_format(view->arena, GUEST_ROOT "%s", source), "type", "bind", "options",
+                     text_format(plan->arena, GUEST_ROOT "%s", source), "type", "bind", "options",
                      "rbind", option);
 }
 
 /* runsc caches its root as if nobody else changed it, and puts memory of its own on /tmp. So each
  * writable place gets a mount, which brings those below it along. What may be written is decided by
  * the jail's own mounts all the same. */
-static bool add_writable(json_t *mounts, const struct view *view, struct error *error)
+static bool add_writable(json_t *mounts, const struct plan *plan, struct error *error)
 {
-    struct strings places = view_writable_places(view);
+    struct strings places = plan_writable_places(plan);
     for_each (place, &places) {
-        json_t *entry = bind_of(view, *place, *place, view->restricts_programs ? "noexec" : "rw");
+        json_t *entry = bind_of(plan, *place, *place, plan->restricts_programs ? "noexec" : "rw");
         /* JSON cannot carry the name. The workspace's second name can be done without. */
         if (json_array_append_new(mounts, entry) < 0 &&
-            !(view->aliased && text_equal(*place, view->workspace))) {
+            !(plan->aliased && text_equal(*place, plan->workspace))) {
             error_set(error, "gVisor cannot mount at %s, which is not UTF-8", *place);
             return fail_advising(error, "give the grant another destination");
         }
     }
-    struct strings runnable = view_runnable_places(view);
+    struct strings runnable = plan_runnable_places(plan);
     for_each (place, &runnable)
-        json_array_append_new(mounts, bind_of(view, *place, *place, "rw"));
+        json_array_append_new(mounts, bind_of(plan, *place, *place, "rw"));
     return true;
 }
 
-static json_t *arguments_of(const struct view *view)
+static json_t *arguments_of(const struct plan *plan)
 {
-    if (!view->policy->image || !libraries_of_self(view->arena).loader)
+    if (!plan->policy->image || !libraries_of_self(plan->arena).loader)
         return json_pack("[ss]", ENGINE_SELF, GUEST_SUBCOMMAND);
     return json_pack("[ssssss]", GUEST_LOADER, "--inhibit-cache", "--library-path", GUEST_LIBRARIES,
                      ENGINE_SELF, GUEST_SUBCOMMAND);
@@ -56,21 +56,21 @@ static json_t *process_of(const struct jail *jail)
         json_array_append_new(held, json_string("CAP_SYS_CHROOT"));
     }
     return json_pack("{sb s{sisi} so s[] ss sb s{sO sO so}}", "terminal", jail_has_terminal(jail),
-                     "user", "uid", 0, "gid", 0, "args", arguments_of(&jail->view), "env", "cwd",
+                     "user", "uid", 0, "gid", 0, "args", arguments_of(&jail->plan), "env", "cwd",
                      "/", "noNewPrivileges", 1, "capabilities", "bounding", held, "permitted", held,
                      "effective", held);
 }
 
 bool bundle_config(const struct jail *jail, const char **config, struct error *error)
 {
-    const struct view *view = &jail->view;
+    const struct plan *plan = &jail->plan;
     json_t *mounts = json_array();
     json_t *namespaces = json_pack("[{ss}{ss}{ss}{ss}]", "type", "pid", "type", "mount", "type",
                                    "ipc", "type", "uts");
-    bool listed = jail_parks(jail) || add_writable(mounts, view, error);
+    bool listed = jail_parks(jail) || add_writable(mounts, plan, error);
     if (jail_parks(jail)) {
-        json_array_append_new(mounts, bind_of(view, LATE_DIRECTORY, LIVE_DIRECTORY, "rw"));
-        json_array_append_new(mounts, bind_of(view, LATE_DIRECTORY, INERT_DIRECTORY, "noexec"));
+        json_array_append_new(mounts, bind_of(plan, LATE_DIRECTORY, LIVE_DIRECTORY, "rw"));
+        json_array_append_new(mounts, bind_of(plan, LATE_DIRECTORY, NOEXEC_DIRECTORY, "noexec"));
     }
     /* The jail has made the root read-only. Asked to as well, runsc would try to drop its nosuid.
      */
@@ -80,7 +80,7 @@ bool bundle_config(const struct jail *jail, const char **config, struct error *e
                   process_of(jail), "mounts", mounts, "linux", "namespaces", namespaces);
     char *text = listed ? json_dumps(whole, JSON_COMPACT) : NULL;
     json_decref(whole);
-    *config = text ? text_format(view->arena, "%s", text) : NULL;
+    *config = text ? text_format(plan->arena, "%s", text) : NULL;
     free(text);
     return listed && (*config || fail(error, "cannot write gVisor's configuration"));
 }

@@ -1,8 +1,8 @@
 /* The OCI configuration that runsc is given. */
 #pragma once
 
-#include "backends/jail/engine.h"
-#include "backends/jail/jail.h"
+#include "backends/runtime/engine.h"
+#include "backends/runtime/jail/jail.h"
 
 /* Under an image, what the guest's init is started with. */
 #define GUEST_LIBRARIES ENGINE_DIRECTORY "/lib"

@@ -1,7 +1,7 @@
 /* The first process that runsc starts. */
-#include "backends/backend.h"
+#include "backends/api/backend.h"
 #include "backends/base/fd.h"
-#include "backends/guest/guest.h"
+#include "backends/runtime/guest/guest.h"
 
 #include <errno.h>
 #include <stdio.h>

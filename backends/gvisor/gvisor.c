@@ -9,12 +9,12 @@
 #include "backends/base/libraries.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
-#include "backends/egress/egress.h"
 #include "backends/gvisor/bundle.h"
 #include "backends/gvisor/probe.h"
 #include "backends/gvisor/workarounds.h"
-#include "backends/jail/jail.h"
-#include "backends/pool/parts.h"
+#include "backends/runtime/jail/jail.h"
+#include "backends/runtime/network/egress.h"
+#include "backends/runtime/pool/internal.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -40,46 +40,46 @@ struct gvisor {
 struct guest_job *gvisor_late_job(struct jail *jail)
 {
     struct guest_job *job = &((struct gvisor *)jail->engine)->job;
-    job->writable = view_writable_places(&jail->view);
-    job->runnable = view_runnable_places(&jail->view);
-    job->settings.restricts_programs = jail->view.restricts_programs;
+    job->writable = plan_writable_places(&jail->plan);
+    job->runnable = plan_runnable_places(&jail->plan);
+    job->settings.restricts_programs = jail->plan.restricts_programs;
     return job;
 }
 
-static void add_late_directory(struct view *view)
+static void add_late_directory(struct plan *plan)
 {
     const char *const points[] = {LATE_DIRECTORY "/.keep", LIVE_DIRECTORY "/.keep",
-                                  INERT_DIRECTORY "/.keep"};
+                                  NOEXEC_DIRECTORY "/.keep"};
     for_each_in (point, points)
-        view_add_file(view, *point, "");
-    vector_push(view->arena, &view->mounts,
+        plan_add_file(plan, *point, "");
+    vector_push(plan->arena, &plan->mounts,
                 {.kind = MOUNT_LATE, .target = GUEST_ROOT LATE_DIRECTORY});
 }
 
 /* The guest's init is bx, and an image may have another C library, or none. */
-static bool show_own_libraries(struct view *view, struct error *error)
+static bool show_own_libraries(struct plan *plan, struct error *error)
 {
-    struct own_libraries own = libraries_of_self(view->arena);
+    struct own_libraries own = libraries_of_self(plan->arena);
     for_each (path, &own.libraries)
-        if (!engine_show(view, *path, path_join(view->arena, GUEST_LIBRARIES, path_name(*path)),
+        if (!engine_show(plan, *path, path_join(plan->arena, GUEST_LIBRARIES, path_name(*path)),
                          error))
             return false;
-    return !own.loader || engine_show(view, own.loader, GUEST_LOADER, error);
+    return !own.loader || engine_show(plan, own.loader, GUEST_LOADER, error);
 }
 
 /* The guest's root is copied from the jail's before the engine's own files are mounted. */
-static bool add_engine_files(const struct runsc *runsc, struct view *view, struct error *error)
+static bool add_engine_files(const struct runsc *runsc, struct plan *plan, struct error *error)
 {
     const char *helpers =
-        path_join(view->arena, path_parent(view->arena, runsc->path), RUNSC_HELPERS);
-    if (!engine_show_self(view, error) || (view->policy->image && !show_own_libraries(view, error)))
+        path_join(plan->arena, path_parent(plan->arena, runsc->path), RUNSC_HELPERS);
+    if (!engine_show_self(plan, error) || (plan->policy->image && !show_own_libraries(plan, error)))
         return false;
-    vector_push(view->arena, &view->mounts, {.kind = MOUNT_GUEST_ROOT, .target = GUEST_ROOT});
-    vector_push(view->arena, &view->mounts,
+    vector_push(plan->arena, &plan->mounts, {.kind = MOUNT_GUEST_ROOT, .target = GUEST_ROOT});
+    vector_push(plan->arena, &plan->mounts,
                 {.kind = MOUNT_TMPFS, .target = STATE_DIRECTORY, .size = 4 * MIB});
-    return engine_show(view, runsc->path, RUNSC_DIRECTORY "/runsc", error) &&
+    return engine_show(plan, runsc->path, RUNSC_DIRECTORY "/runsc", error) &&
            (!path_is_directory(helpers) ||
-            engine_show(view, helpers, RUNSC_DIRECTORY "/" RUNSC_HELPERS, error));
+            engine_show(plan, helpers, RUNSC_DIRECTORY "/" RUNSC_HELPERS, error));
 }
 
 /* runsc keeps a host descriptor or more for each file in its caches, a thousand for each mount. */
@@ -99,7 +99,7 @@ static bool fit_descriptor_limit(const struct runsc *runsc, struct arena *arena,
     return true;
 }
 
-static bool plan(struct engine *engine, struct jail *jail, struct error *error)
+static bool configure(struct engine *engine, struct jail *jail, struct error *error)
 {
     static const char *const environment[] = {"PATH=/usr/bin:/bin", NULL};
     struct gvisor *gvisor = (struct gvisor *)engine;
@@ -117,11 +117,11 @@ static bool plan(struct engine *engine, struct jail *jail, struct error *error)
         !fit_descriptor_limit(&gvisor->runsc, arena, &argv, error) ||
         !bundle_config(jail, &config, error) ||
         (engine->guest_job = guest_job_write(&gvisor->job, arena, error)) < 0 ||
-        !add_engine_files(&gvisor->runsc, &jail->view, error))
+        !add_engine_files(&gvisor->runsc, &jail->plan, error))
         return false;
     if (engine->berth)
-        add_late_directory(&jail->view);
-    view_add_file(&jail->view, ENGINE_DIRECTORY "/config.json", config);
+        add_late_directory(&jail->plan);
+    plan_add_file(&jail->plan, ENGINE_DIRECTORY "/config.json", config);
     const char *const action[] = {"run", "--bundle", ENGINE_DIRECTORY,
                                   text_format(arena, "bx-%s", jail->job->id)};
     for_each_in (word, action)
@@ -141,7 +141,7 @@ static struct gvisor gvisor_for(const struct policy *policy)
 {
     return (struct gvisor){
         .engine = {.name = "runsc",
-                   .plan = plan,
+                   .configure = configure,
                    .has_guest = true,
                    .guest_job = -1,
                    .extra_memory = 48 * MIB,

@@ -1,9 +1,9 @@
 /* What the pool and the probe need of the gVisor backend. */
 #pragma once
 
-#include "backends/guest/job.h"
 #include "backends/gvisor/runsc.h"
-#include "backends/jail/jail.h"
+#include "backends/runtime/guest/job.h"
+#include "backends/runtime/jail/jail.h"
 
 /* Whether the guest uses the jail's network in place of one of its own. */
 bool gvisor_uses_jail_network(const struct policy *policy);

@@ -1,10 +1,10 @@
 /* Finds out which faults a runsc has, by trying them in a sandbox, once for each binary. */
 #pragma once
 
-#include "backends/guest/job.h"
 #include "backends/gvisor/faults.h"
 #include "backends/gvisor/runsc.h"
-#include "backends/jail/jail.h"
+#include "backends/runtime/guest/job.h"
+#include "backends/runtime/jail/jail.h"
 
 /* Reads the cache, or else runs a sandbox that is confined as that of `job` would be. If that
  * fails, every fault is assumed and nothing is cached: the job goes ahead, and says for itself what

@@ -1,7 +1,7 @@
 /* The probe's command, which runs in the guest and tries each fault. Its standard input is a
  * terminal, and its standard error a pipe of the host's that nobody reads. A trial that cannot be
  * set up counts as failed, since every workaround is safe where it is not needed. */
-#include "backends/backend.h"
+#include "backends/api/backend.h"
 #include "backends/base/fd.h"
 #include "backends/gvisor/faults.h"
 

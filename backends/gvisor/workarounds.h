@@ -1,9 +1,9 @@
 /* What a runsc with faults needs to be fully usable. */
 #pragma once
 
-#include "backends/guest/job.h"
 #include "backends/gvisor/faults.h"
-#include "backends/jail/jail.h"
+#include "backends/runtime/guest/job.h"
+#include "backends/runtime/jail/jail.h"
 
 void workarounds_apply(const struct faults *faults, struct jail *jail,
                        struct guest_settings *settings);

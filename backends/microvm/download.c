@@ -4,7 +4,7 @@
 #include "backends/base/path.h"
 #include "backends/base/program.h"
 #include "backends/base/tree.h"
-#include "backends/microvm/parts.h"
+#include "backends/microvm/internal.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -2,13 +2,13 @@
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
-#include "backends/egress/egress.h"
-#include "backends/guest/door.h"
-#include "backends/guest/job.h"
-#include "backends/jail/jail.h"
 #include "backends/microvm/descriptors.h"
-#include "backends/microvm/parts.h"
+#include "backends/microvm/internal.h"
 #include "backends/microvm/protocol.h"
+#include "backends/microvm/tunnel/endpoint.h"
+#include "backends/runtime/guest/job.h"
+#include "backends/runtime/jail/jail.h"
+#include "backends/runtime/network/egress.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -28,32 +28,32 @@ struct emulation {
 
 static bool write_job(struct engine *engine, struct jail *jail, struct error *error)
 {
-    struct view *view = &jail->view;
+    struct plan *plan = &jail->plan;
     struct guest_job job;
     if (!guest_job_plan(&job, jail, error))
         return false;
-    job.writable = view_writable_places(view);
-    job.runnable = view_runnable_places(view);
-    job.settings.restricts_programs = view->restricts_programs;
-    for_each (mount, &view->mounts) {
-        struct strings *list = mount->kind == MOUNT_SOCKET  ? &job.doors
+    job.writable = plan_writable_places(plan);
+    job.runnable = plan_runnable_places(plan);
+    job.settings.restricts_programs = plan->restricts_programs;
+    for_each (mount, &plan->mounts) {
+        struct strings *list = mount->kind == MOUNT_SOCKET  ? &job.endpoints
                                : mount->kind == MOUNT_RW    ? &job.shared
                                : mount->kind == MOUNT_ALIAS ? &job.aliases
                                                             : NULL;
         if (list)
-            vector_push(view->arena, list, mount->target);
+            vector_push(plan->arena, list, mount->target);
     }
-    job.settings.has_allowlist = view->policy->network == NETWORK_ALLOWLIST;
-    for (size_t i = 0; view->egress && i < view->egress->doors.count; i++)
-        vector_push(view->arena, &job.doors, view->egress->doors.items[i]);
-    for_each (ports, &view->policy->published) {
-        const char *door = text_format(view->arena, "127.0.0.1:%u", ports->inside);
-        if (!strings_contain(&job.published, door))
-            vector_push(view->arena, &job.published, door);
+    job.settings.has_allowlist = plan->policy->network == NETWORK_ALLOWLIST;
+    for (size_t i = 0; plan->egress && i < plan->egress->endpoints.count; i++)
+        vector_push(plan->arena, &job.endpoints, plan->egress->endpoints.items[i]);
+    for_each (ports, &plan->policy->published) {
+        const char *endpoint = text_format(plan->arena, "127.0.0.1:%u", ports->inside);
+        if (!strings_contain(&job.published, endpoint))
+            vector_push(plan->arena, &job.published, endpoint);
     }
-    if (job.doors.count > MOST_DOORS)
-        return fail(error, "a microVM can be granted at most %d sockets and ports", MOST_DOORS);
-    return (engine->guest_job = guest_job_write(&job, view->arena, error)) >= 0;
+    if (job.endpoints.count > MOST_LISTENERS)
+        return fail(error, "a microVM can be granted at most %d sockets and ports", MOST_LISTENERS);
+    return (engine->guest_job = guest_job_write(&job, plan->arena, error)) >= 0;
 }
 
 /* Where the name no longer leads to the file, the bridge feeds it instead. */
@@ -62,36 +62,36 @@ static bool show_input(struct jail *jail, struct error *error)
     const struct input *input = &jail->streams.input;
     struct stat info;
     return !input->path || stat(input->path, &info) < 0 || !same_file(&info, &input->info) ||
-           engine_show(&jail->view, input->path, VM_INPUT, error);
+           engine_show(&jail->plan, input->path, VM_INPUT, error);
 }
 
-static bool plan(struct engine *engine, struct jail *jail, struct error *error)
+static bool configure(struct engine *engine, struct jail *jail, struct error *error)
 {
     static const char *const environment[] = {"BX_SANDBOX=microvm", NULL};
     const struct vm *vm = ((struct emulation *)engine)->vm;
     const struct launch *launch = ((struct emulation *)engine)->launch;
-    struct view *view = &jail->view;
+    struct plan *plan = &jail->plan;
     struct vm inside = *vm;
     if (!write_job(engine, jail, error) || !show_input(jail, error))
         return false;
     /* The guest's root is copied from the jail's before the engine's own files are mounted. */
-    vector_push(view->arena, &view->mounts, {.kind = MOUNT_GUEST_ROOT, .target = GUEST_ROOT});
-    vector_push(view->arena, &view->files,
+    vector_push(plan->arena, &plan->mounts, {.kind = MOUNT_GUEST_ROOT, .target = GUEST_ROOT});
+    vector_push(plan->arena, &plan->files,
                 {.path = VM_PRELOAD,
                  .content = (const char *)microvm_preload,
                  .size = microvm_preload_size});
     /* QEMU finds its firmware from its own place. */
     inside.qemu = path_below(vm->qemu, "/usr") ? vm->qemu : VM_QEMU;
-    if (!engine_show_self(view, error) ||
-        (inside.qemu != vm->qemu && !engine_show(view, vm->qemu, VM_QEMU, error)) ||
-        (launch->snapshot && !engine_show(view, launch->snapshot, VM_SNAPSHOT, error)))
+    if (!engine_show_self(plan, error) ||
+        (inside.qemu != vm->qemu && !engine_show(plan, vm->qemu, VM_QEMU, error)) ||
+        (launch->snapshot && !engine_show(plan, launch->snapshot, VM_SNAPSHOT, error)))
         return false;
     int seconds = launch->snapshot                 ? RESTORE_TIME
                   : vm->testing && vm_uses_kvm(vm) ? KVM_TRIAL_TIME
                                                    : BOOT_TIME;
     struct strings argv =
-        text_split(view->arena,
-                   text_format(view->arena, ENGINE_SELF " " BRIDGE_SUBCOMMAND " %s %ju %d",
+        text_split(plan->arena,
+                   text_format(plan->arena, ENGINE_SELF " " BRIDGE_SUBCOMMAND " %s %ju %d",
                                launch->mode, (uintmax_t)launch->shape.memory_bytes, seconds),
                    " ");
     qemu_arguments(&inside, launch->shape, launch->mode, &argv);
@@ -151,7 +151,7 @@ bool engine_run(const struct vm *vm, const struct launch *launch, const struct j
     /* QEMU has a pool of 64 threads for 9p. */
     struct emulation emulation = {
         .engine = {.name = "QEMU",
-                   .plan = plan,
+                   .configure = configure,
                    .has_guest = true,
                    .is_machine = true,
                    .guest_job = -1,

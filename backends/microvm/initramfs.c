@@ -2,7 +2,7 @@
 #include "backends/base/fd.h"
 #include "backends/base/libraries.h"
 #include "backends/base/path.h"
-#include "backends/microvm/parts.h"
+#include "backends/microvm/internal.h"
 #include "backends/microvm/protocol.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Takes a kernel and the few modules that the guest needs, from files or from a Debian package. */
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
-#include "backends/microvm/parts.h"
+#include "backends/microvm/internal.h"
 #include "backends/microvm/protocol.h"
 
 #include <fcntl.h>

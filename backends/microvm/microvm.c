@@ -1,7 +1,7 @@
 /* The microVM backend: each run has a kernel of its own, in QEMU, in the jail. See protocol.h. */
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
-#include "backends/microvm/parts.h"
+#include "backends/microvm/internal.h"
 #include "backends/microvm/protocol.h"
 
 #include <unistd.h>

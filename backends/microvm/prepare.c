@@ -3,7 +3,7 @@
 #include "backends/base/store.h"
 #include "backends/base/tree.h"
 #include "backends/base/units.h"
-#include "backends/microvm/parts.h"
+#include "backends/microvm/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>

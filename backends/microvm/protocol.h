@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "backends/jail/engine.h"
-#include "backends/supervisor/streams.h"
+#include "backends/runtime/engine.h"
+#include "backends/runtime/stdio/streams.h"
 
 /* In the jail. The guest sees only the first, which is its standard input if that is a file. */
 #define VM_INPUT ENGINE_DIRECTORY "/input"

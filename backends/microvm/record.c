@@ -2,7 +2,7 @@
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "backends/base/tree.h"
-#include "backends/microvm/parts.h"
+#include "backends/microvm/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "backends/base/units.h"
-#include "backends/microvm/parts.h"
+#include "backends/microvm/internal.h"
 #include "backends/microvm/protocol.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* bx inside the jail, as the WebAssembly engine. It exits as soon as it is done, and frees nothing.
  */
-#include "backends/backend.h"
+#include "backends/api/backend.h"
+#include "backends/api/module.h"
 #include "backends/base/fd.h"
-#include "backends/supervisor/channel.h"
-#include "backends/wasm/module.h"
+#include "backends/runtime/protocol.h"
 #include "backends/wasm/protocol.h"
 #include "backends/wasm/wasmtime.h"
 

@@ -6,7 +6,7 @@
  * Either sends at most one message on WASM_REPORT: REPORT_FAILED, or REPORT_TRAPPED. */
 #pragma once
 
-#include "backends/jail/engine.h"
+#include "backends/runtime/engine.h"
 #include "backends/wasm/library.h"
 
 #define WASM_LIBRARY ENGINE_DIRECTORY "/" WASMTIME_FILE

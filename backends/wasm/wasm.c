@@ -1,13 +1,13 @@
 /* The WebAssembly backend. A module is compiled in one jail, once, and run in another. bx itself
  * only hashes its bytes. */
-#include "backends/backend.h"
+#include "backends/api/backend.h"
+#include "backends/api/module.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/store.h"
-#include "backends/jail/jail.h"
-#include "backends/supervisor/channel.h"
+#include "backends/runtime/jail/jail.h"
+#include "backends/runtime/protocol.h"
 #include "backends/wasm/cache.h"
-#include "backends/wasm/module.h"
 #include "backends/wasm/protocol.h"
 
 #include <errno.h>
@@ -32,13 +32,13 @@ struct wasm {
 };
 
 /* The directories that the module may open: those of the view that are the user's or empty. */
-static bool list_directories(const struct view *view, struct strings *argv, struct error *error)
+static bool list_directories(const struct plan *plan, struct strings *argv, struct error *error)
 {
     struct strings listed = {0};
-    for_each (mount, &view->mounts) {
+    for_each (mount, &plan->mounts) {
         bool file = mount->source && !S_ISDIR(mount->info.st_mode);
         /* WASI grants only directories. In the jail, a file's holds nothing else of the user's. */
-        const char *directory = file ? path_parent(view->arena, mount->target) : mount->target;
+        const char *directory = file ? path_parent(plan->arena, mount->target) : mount->target;
         if (mount->kind == MOUNT_SYSTEM || strings_contain(&listed, directory) ||
             text_in_list(directory, "/var/tmp /dev/shm", ' '))
             continue;
@@ -46,17 +46,17 @@ static bool list_directories(const struct view *view, struct strings *argv, stru
             error_set(error, "a module cannot be granted a file at the root, as %s", mount->target);
             return fail_advising(error, "put it in a directory, such as /data%s", mount->target);
         }
-        vector_push(view->arena, &listed, directory);
-        vector_push(view->arena, argv, directory);
+        vector_push(plan->arena, &listed, directory);
+        vector_push(plan->arena, argv, directory);
     }
     return true;
 }
 
-static bool plan(struct engine *engine, struct jail *jail, struct error *error)
+static bool configure(struct engine *engine, struct jail *jail, struct error *error)
 {
     struct wasm *wasm = (struct wasm *)engine;
-    struct view *view = &jail->view;
-    struct arena *arena = view->arena;
+    struct plan *plan = &jail->plan;
+    struct arena *arena = plan->arena;
     struct strings argv = text_split(arena, ENGINE_SELF " " WASM_SUBCOMMAND, " ");
     vector_push(arena, &argv,
                 wasm->compiling                    ? "compile"
@@ -65,22 +65,22 @@ static bool plan(struct engine *engine, struct jail *jail, struct error *error)
     if (!wasm->compiling) {
         vector_push(arena, &argv,
                     wasm->cached ? WASM_CODE : text_format(arena, "%s", fd_name(WASM_INPUT).path));
-        if (!list_directories(view, &argv, error) ||
-            (wasm->cached && !engine_show(view, wasm->cached, WASM_CODE, error)))
+        if (!list_directories(plan, &argv, error) ||
+            (wasm->cached && !engine_show(plan, wasm->cached, WASM_CODE, error)))
             return false;
-        view_add_file(view, WASM_TOP WORK_DIRECTORY "/.keep", "");
+        plan_add_file(plan, WASM_TOP WORK_DIRECTORY "/.keep", "");
         vector_push(arena, &argv, "--");
         for (const char *const *argument = wasm->job->argv; *argument; argument++)
             vector_push(arena, &argv, *argument);
         /* The module's variables are not the engine's: LD_PRELOAD, say, must not act on it. */
-        vector_push(arena, &view->environment, text_format(arena, "PWD=%s", view->cwd));
-        for_each (variable, &view->environment)
+        vector_push(arena, &plan->environment, text_format(arena, "PWD=%s", plan->cwd));
+        for_each (variable, &plan->environment)
             *variable = text_format(arena, WASM_VARIABLE "%s", *variable);
     }
     jail->argv = argv.items;
-    jail->environment = view->environment.items;
-    return engine_show_self(view, error) &&
-           engine_show(view, wasm->library.path, WASM_LIBRARY, error);
+    jail->environment = plan->environment.items;
+    return engine_show_self(plan, error) &&
+           engine_show(plan, wasm->library.path, WASM_LIBRARY, error);
 }
 
 static void take_report(struct wasm *wasm, const struct message *report, struct result *result)
@@ -112,7 +112,7 @@ static bool run_engine(struct wasm *wasm, const struct job *job, int input, int 
         return false;
     /* Wasmtime does file and stream I/O on threads of its own. */
     wasm->engine = (struct engine){.name = "Wasmtime",
-                                   .plan = plan,
+                                   .configure = configure,
                                    .extra_memory = 16 * MIB,
                                    .extra_tasks = 64,
                                    .descriptors = {theirs, input, output},

@@ -55,11 +55,11 @@ static int serve(const struct invocation *invocation)
         options_parse(&options, arena, (char **)words.items, &result.error) &&
         gate_settle(&gate, &options, false, &result) &&
         (!token || setenv("BX_TOKEN", token, 1) == 0) &&
-        view_assess(&(struct view){0},
+        plan_assess(&(struct plan){0},
                     &(struct job){.arena = arena, .policy = &gate.request.policy}, false,
                     &result.error) &&
-        boundary_resolve(&gate.request, &result.error)) {
-        if (!gate.request.view.workspace)
+        resolved_policy_resolve(&gate.request, &result.error)) {
+        if (!gate.request.plan.workspace)
             message_note("there is no workspace, so no file will last from one call to the next; "
                          "name one with -w DIR");
         if (server_run(&gate, &words, &result.error))

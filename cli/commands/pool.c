@@ -1,5 +1,5 @@
 /* bx pool start | status | stop. */
-#include "backends/pool/pool.h"
+#include "backends/api/pool.h"
 #include "backends/base/fd.h"
 #include "backends/base/units.h"
 #include "cli/commands/actions.h"
@@ -45,23 +45,24 @@ static void notify_parent(void *link)
     fd_close(link);
 }
 
-static _Noreturn void serve_detached(struct arena *arena, struct pool_plan plan, int link)
+static _Noreturn void serve_detached(struct arena *arena, struct pool_options wanted, int link)
 {
     struct error error;
     int null = open("/dev/null", O_RDWR);
-    plan.on_ready = notify_parent;
-    plan.argument = &link;
+    wanted.on_ready = notify_parent;
+    wanted.argument = &link;
     /* Holding none of the caller's descriptors, it keeps no reader waiting. */
     if (setsid() < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR || dup2(null, 0) < 0 ||
         dup2(null, 1) < 0 || dup2(null, 2) < 0 || !fd_close_others(&link, 1))
         error_set_errno(&error, "cannot detach the pool");
-    else if (pool_serve(arena, &plan, &error))
+    else if (pool_serve(arena, &wanted, &error))
         _exit(0);
     fd_write_all(link, &error, sizeof error);
     _exit(EXIT_BX_ERROR);
 }
 
-static bool start_detached(struct arena *arena, const struct pool_plan *plan, struct error *error)
+static bool start_detached(struct arena *arena, const struct pool_options *wanted,
+                           struct error *error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -69,15 +70,16 @@ static bool start_detached(struct arena *arena, const struct pool_plan *plan, st
     auto_fd reading = ends[0];
     pid_t child = fork();
     if (child == 0)
-        serve_detached(arena, *plan, ends[1]);
+        serve_detached(arena, *wanted, ends[1]);
     close(ends[1]);
     if (child < 0 || read(reading, error, sizeof *error) != sizeof *error)
         return fail(error, "the pool ended before it was ready");
     return !*error->message;
 }
 
-static bool read_plan(const struct invocation *invocation, struct gate *gate,
-                      struct pool_plan *plan, const char **foreground, struct result *result)
+static bool read_options(const struct invocation *invocation, struct gate *gate,
+                         struct pool_options *wanted, const char **foreground,
+                         struct result *result)
 {
     struct error *error = &result->error;
     const char *size = "4";
@@ -93,31 +95,31 @@ static bool read_plan(const struct invocation *invocation, struct gate *gate,
         return fail(error, "`bx pool start` takes the options that set a policy, and no command");
     if (!units_parse_count(size, &count) || count - 1 >= LARGEST_POOL)
         return fail(error, "--size: '%.200s' is not a number from 1 to %d", size, LARGEST_POOL);
-    if (!text_equal(idle, "none") && (!units_parse_duration(idle, &plan->idle_ms) ||
-                                      plan->idle_ms - 1 >= keys[KEY_TIMEOUT].most))
+    if (!text_equal(idle, "none") && (!units_parse_duration(idle, &wanted->idle_ms) ||
+                                      wanted->idle_ms - 1 >= keys[KEY_TIMEOUT].most))
         return fail(error, "--idle: '%.200s' is not a time such as 30m, or none", idle);
     /* Each run passes the gate itself. Here it only narrows the limits as it will narrow theirs. */
     if (!gate_settle(gate, &options, false, result) && !gate->has_policy)
         return false;
-    plan->size = (unsigned)count;
-    plan->rival = *foreground ? RIVAL_ENDS : RIVAL_ADAPTS;
-    plan->policy = &gate->request.policy;
-    if (plan->policy->seccomp_allow.count > 0)
+    wanted->size = (unsigned)count;
+    wanted->rival = *foreground ? RIVAL_ENDS : RIVAL_ADAPTS;
+    wanted->policy = &gate->request.policy;
+    if (wanted->policy->seccomp_allow.count > 0)
         return fail(error, "a run with security.seccomp_allow always starts cold");
-    return text_in_list(plan->policy->backend, "auto gvisor", ' ') ||
-           fail(error, "a pool is for gvisor, and the backend is %s", plan->policy->backend);
+    return text_in_list(wanted->policy->backend, "auto gvisor", ' ') ||
+           fail(error, "a pool is for gvisor, and the backend is %s", wanted->policy->backend);
 }
 
 static int start(const struct invocation *invocation)
 {
     struct gate gate = {.arena = invocation->arena};
     struct result result = {0};
-    struct pool_plan plan = {.on_ready = notify_manager};
+    struct pool_options wanted = {.on_ready = notify_manager};
     const char *foreground = NULL;
     if (backend_may_start(&result.error) &&
-        read_plan(invocation, &gate, &plan, &foreground, &result) &&
+        read_options(invocation, &gate, &wanted, &foreground, &result) &&
         (chdir("/") == 0 || fail_errno(&result.error, "cannot leave the current directory")) &&
-        (foreground ? pool_serve : start_detached)(invocation->arena, &plan, &result.error))
+        (foreground ? pool_serve : start_detached)(invocation->arena, &wanted, &result.error))
         return 0;
     return message_error(&result.error);
 }

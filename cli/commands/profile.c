@@ -81,18 +81,18 @@ static int check(struct arena *arena, char **files)
 static int diff(struct arena *arena, char **names)
 {
     struct error error;
-    struct boundary both[2] = {0};
+    struct resolved_policy both[2] = {0};
     struct builder out = {.arena = arena};
     int widens = 0;
     for (int i = 0; i < 2; i++)
         if (!load(&both[i].settings, arena, names[i], &error) ||
-            !boundary_resolve(&both[i], &error))
+            !resolved_policy_resolve(&both[i], &error))
             return message_error(&error);
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         for (int wider = 0; wider < 2; wider++) {
-            const char *excess = boundary_excess(&both[wider], &both[!wider], key);
+            const char *excess = policy_diff(&both[wider], &both[!wider], key);
             if (!excess && key == KEY_RO)
-                excess = boundary_thaw(&both[wider], &both[!wider]);
+                excess = policy_diff_writable(&both[wider], &both[!wider]);
             if (excess)
                 builder_format(&out, "%-8s  %s: only %s has %s\n", wider ? "wider" : "narrower",
                                keys[key].name, text_printable(arena, names[wider]),

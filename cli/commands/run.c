@@ -1,5 +1,5 @@
 /* bx run: options, policy, backend, report. */
-#include "backends/backend.h"
+#include "backends/api/backend.h"
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
 #include "cli/commands/commands.h"
@@ -35,13 +35,13 @@ static void pass_on_interrupt(const struct result *result)
 }
 
 static int report(const struct options *options, const struct job *job, const struct result *result,
-                  const struct porter *porter, int file)
+                  const struct workspace_io *io, int file)
 {
     int status = result_exit_code(result);
     const char *json = "";
     if (job->capture) {
         json_t *object = json_result(job->id, job->policy, result);
-        json_add_porter(object, porter);
+        json_add_workspace_io(object, io);
         if (options->timings)
             json_object_set_new(object, "timings", json_timings(result));
         json = json_line(job->arena, object);
@@ -53,7 +53,7 @@ static int report(const struct options *options, const struct job *job, const st
     }
     if (!options->json) {
         message_result(result, !options->quiet && isatty(STDERR_FILENO));
-        message_porter(porter, result, options->quiet);
+        message_workspace_io(io, result, options->quiet);
         if (options->timings)
             message_timings(result);
     } else if (message_output(json) != 0) {
@@ -63,7 +63,7 @@ static int report(const struct options *options, const struct job *job, const st
     return status;
 }
 
-static void carry_out(struct gate *gate, struct job *job, const char *from, struct porter *porter,
+static void carry_out(struct gate *gate, struct job *job, const char *from, struct workspace_io *io,
                       struct result *result)
 {
     struct policy *policy = &gate->request.policy;
@@ -75,9 +75,9 @@ static void carry_out(struct gate *gate, struct job *job, const char *from, stru
     result_lap(result, "gate");
     job->count_changes &= !policy->keep;
     if (image >= 0 || !policy->image) {
-        if (porter_open(porter, job, from, result))
+        if (workspace_io_open(io, job, from, result))
             backend_run(job, result);
-        porter_close(porter);
+        workspace_io_close(io);
     }
     result->level = MAX(result->level, gate->level);
     gate_withhold_outcome(gate, result);
@@ -118,12 +118,12 @@ int command_run(const struct invocation *invocation)
     if (options.result_file)
         ready &=
             result_file_open(&gate, options.result_file, &file, &job, ready ? &result : &later);
-    struct porter porter = {0};
+    struct workspace_io io = {0};
     result_lap(&result, "policy");
     if (ready && gate_judge(&gate, &job, &result) && gate_admit(&gate, &result))
-        carry_out(&gate, &job, options.from, &porter, &result);
+        carry_out(&gate, &job, options.from, &io, &result);
     else if ((result.status == STATUS_DENIED || !gate.knows_bounds) &&
              !record_refusal(&gate, &result, &later.error))
         message_error(&later.error);
-    return report(&options, &job, &result, &porter, file);
+    return report(&options, &job, &result, &io, file);
 }

@@ -1,7 +1,7 @@
 /* bx token keygen | issue | verify. */
+#include "backends/api/classify.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
-#include "backends/jail/view/classify.h"
 #include "cli/commands/actions.h"
 #include "cli/gate/tools.h"
 #include "cli/report/message.h"
@@ -85,10 +85,10 @@ static bool settle_level(struct gate *gate, struct token *token, struct result *
 
 /* A token cannot hold a file's rewritten text. One that its own grants would not rewrite is hidden.
  */
-static bool would_show_credentials(const struct gate *gate, const struct view_mask *mask)
+static bool would_show_credentials(const struct gate *gate, const struct plan_mask *mask)
 {
     return mask->content && !text_equal(path_name(mask->path), ".git") &&
-           !view_stand_in(&gate->request.view, "/", mask->path);
+           !plan_stand_in(&gate->request.plan, "/", mask->path);
 }
 
 /* The token may be used where these ceilings are unknown, so it takes their limits with it. */
@@ -102,17 +102,17 @@ static bool inherit_limits(struct gate *gate, struct token *token, struct result
             for_each (rule, &ceiling->settings.of[key])
                 if (!widens || !has_own)
                     vector_push(gate->arena, &settings->of[key], *rule);
-            const char *excess = widens ? boundary_excess(&gate->request, ceiling, key) : NULL;
+            const char *excess = widens ? policy_diff(&gate->request, ceiling, key) : NULL;
             if (excess &&
                 !fail(&result->error, "%s does not allow %s: %s", ceiling->name, keys[key].name,
                       gate_may_quote(gate, key) ? excess : "a profile's rule"))
                 return gate_deny(gate, result, "ceiling", keys[key].name);
         }
     }
-    for_each (mask, &gate->request.view.imposed) {
+    for_each (mask, &gate->request.plan.imposed) {
         bool reached = false;
-        for_each (reach, &gate->request.reaches)
-            reached |= path_below(mask->path, reach->path) != NULL;
+        for_each (host_access, &gate->request.accesses)
+            reached |= path_below(mask->path, host_access->path) != NULL;
         if (reached && (mask->kind != MASK_REPLACE || would_show_credentials(gate, mask)))
             vector_push(gate->arena, mask->kind == MASK_FREEZE ? &token->frozen : &token->hidden,
                         mask->path);

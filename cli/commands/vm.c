@@ -1,5 +1,5 @@
 /* bx vm prepare | status | remove. */
-#include "backends/microvm/vm.h"
+#include "backends/api/vm.h"
 
 #include "backends/base/units.h"
 #include "cli/commands/actions.h"

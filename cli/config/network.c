@@ -1,8 +1,8 @@
 /* Hosts, ports and secrets, from their text to the policy. */
 #include "cli/config/network.h"
 
+#include "backends/api/hosts.h"
 #include "backends/base/units.h"
-#include "backends/egress/rules.h"
 
 #include <ctype.h>
 

@@ -1,9 +1,9 @@
 /* Profile look-up. A name is never looked for in the current directory. */
 #include "cli/config/profiles.h"
 
+#include "backends/api/plan.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/jail/view/view.h"
 #include "cli/config/inifile.h"
 #include "cli/config/quoting.h"
 
@@ -74,7 +74,7 @@ static bool refuse_file(struct arena *arena, struct error *error)
 static bool read_profile(struct arena *arena, const char *path, struct profile *profile,
                          struct error *error)
 {
-    auto_fd fd = view_open_named(arena, path, error);
+    auto_fd fd = plan_open_named(arena, path, error);
     if (fd < 0)
         return refuse_file(arena, error);
     profile->label = path;

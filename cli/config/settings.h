@@ -1,7 +1,7 @@
 /* The value of every key so far, with where each came from. Later assignments win; lists add up. */
 #pragma once
 
-#include "backends/policy.h"
+#include "backends/api/policy.h"
 #include "cli/config/value.h"
 
 #define ORIGIN_DEFAULT "default"

@@ -1,9 +1,8 @@
 /* A parser for each type of value. Nothing here looks at the file system. */
 #include "cli/config/value.h"
 
+#include "backends/api/policy.h"
 #include "backends/base/units.h"
-#include "backends/jail/seccomp/filter.h"
-#include "backends/policy.h"
 #include "cli/config/network.h"
 #include "cli/config/quoting.h"
 
@@ -241,7 +240,8 @@ static bool parse_by_type(struct parse *parse)
         return parse_user(parse);
     case TYPE_SYSCALL:
         parse->value->text = parse->word;
-        return filter_check_name(parse->word, parse->key == &keys[KEY_SECCOMP_ALLOW], parse->error);
+        return policy_check_syscall(parse->word, parse->key == &keys[KEY_SECCOMP_ALLOW],
+                                    parse->error);
     case TYPE_MOUNT:
         return parse_mount(parse);
     case TYPE_TMPFS:

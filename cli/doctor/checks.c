@@ -1,11 +1,11 @@
 /* Every trial is small enough to be harmless if the guard that it tries does not hold. */
 #include "cli/doctor/checks.h"
 
-#include "backends/backend.h"
+#include "backends/api/backend.h"
+#include "backends/api/vm.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/jail/advice.h"
-#include "backends/microvm/vm.h"
+#include "backends/runtime/advice.h"
 #include "backends/wasm/library.h"
 #include "cli/config/options.h"
 #include "cli/doctor/gvisor.h"
@@ -135,40 +135,40 @@ static void check_pieces(struct doctor *doctor)
     attempt(doctor, "none", "", "exec 3<>/dev/ptmx && [ -e /dev/pts/0 ]");
     judge(doctor, "terminal", succeeded(doctor), "the sandbox has terminals of its own");
     note(doctor, "landlock", HEALTH_OK,
-         doctor->result.landlock ? "a second fence round the granted paths"
+         doctor->result.landlock ? "it restricts the command to the granted paths as well"
                                  : "this kernel has none, so the mounts alone hold the grants",
          NULL);
 }
 
-static void check_walls(struct doctor *doctor)
+static void check_limits(struct doctor *doctor)
 {
     static const struct {
-        enum wall_kind wall;
-        const char *limit, *script;
+        enum limit_kind limit;
+        const char *setting, *script;
     } trials[] = {
-        {WALL_MEMORY, "resource_limits.memory=16Mi",
+        {LIMIT_MEMORY, "resource_limits.memory=16Mi",
          "(head -c 48000000 /dev/zero; sleep 2) | tail -c 48000000 >/dev/null"},
-        {WALL_CPU, "resource_limits.cpu=1", "[ $(nproc) = 1 ]"},
-        {WALL_PIDS, "resource_limits.pids=4", "for i in 1 2 3 4 5 6; do sleep 1 & done"},
-        {WALL_DISK, "filesystem.size=1Mi", "head -c 2000000 /dev/zero >/tmp/full"},
-        {WALL_TIMEOUT, "resource_limits.timeout=30ms", "exec sleep 2"},
+        {LIMIT_CPU, "resource_limits.cpu=1", "[ $(nproc) = 1 ]"},
+        {LIMIT_PIDS, "resource_limits.pids=4", "for i in 1 2 3 4 5 6; do sleep 1 & done"},
+        {LIMIT_DISK, "filesystem.size=1Mi", "head -c 2000000 /dev/zero >/tmp/full"},
+        {LIMIT_TIMEOUT, "resource_limits.timeout=30ms", "exec sleep 2"},
     };
     struct host_mounts mounts = {0};
     struct error unused;
     host_mounts_read(&mounts, doctor->arena, &unused);
     for_each_in (trial, trials) {
-        attempt(doctor, "none", trial->limit, trial->script);
-        const char *name = wall_name(trial->wall);
-        const struct wall *wall = &doctor->result.walls[trial->wall];
-        bool held = trial->wall == WALL_CPU ? succeeded(doctor) : was_denied(doctor, name);
-        if (held && !wall->hard)
+        attempt(doctor, "none", trial->setting, trial->script);
+        const char *name = limit_name(trial->limit);
+        const struct limit *limit = &doctor->result.limits[trial->limit];
+        bool held = trial->limit == LIMIT_CPU ? succeeded(doctor) : was_denied(doctor, name);
+        if (held && !limit->hard)
             note(doctor, name, HEALTH_WARN,
                  "no cgroup, so the supervisor watches it and a burst can overshoot",
                  advice_cgroups(&mounts));
         else
             judge(doctor, name, held,
                   text_format(doctor->arena, "enforced by %s",
-                              wall->enforced_by ? wall->enforced_by : "nothing"));
+                              limit->enforced_by ? limit->enforced_by : "nothing"));
     }
 }
 
@@ -313,7 +313,7 @@ struct findings checks_run(struct arena *arena)
     struct doctor doctor = {.arena = arena};
     if (check_kernel(&doctor) && check_namespaces(&doctor)) {
         check_pieces(&doctor);
-        check_walls(&doctor);
+        check_limits(&doctor);
         check_scratch_project(&doctor);
         check_gvisor(&doctor);
         check_microvm(&doctor);

@@ -26,8 +26,8 @@ static void add_line(struct builder *text, const char *label, const char *value)
 static void add_grants(struct builder *text, const struct gate *gate)
 {
     static const char *const verbs[] = {"reads", "writes", "connects"};
-    for_each (reach, &gate->request.reaches)
-        add_line(text, verbs[reach->access], reach->path);
+    for_each (host_access, &gate->request.accesses)
+        add_line(text, verbs[host_access->access], host_access->path);
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         const struct setting *setting = &gate->request.settings.of[key];
         bool shown = key < KEY_TOOLS_ALLOW || key > KEY_AUDIT;

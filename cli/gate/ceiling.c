@@ -1,6 +1,6 @@
 /* Ceilings: the most that any request may have. Each is a profile, and all of them must be met. */
+#include "backends/api/classify.h"
 #include "backends/base/path.h"
-#include "backends/jail/view/classify.h"
 #include "cli/config/network.h"
 #include "cli/config/profiles.h"
 #include "cli/gate/gate.h"
@@ -14,30 +14,31 @@
 enum { USUAL_PATIENCE_MS = 300000 };
 
 /* A ceiling for a directory of projects hides in the current one what a plain run there does. */
-static bool protect_project(struct boundary *ceiling, const char *project, struct error *error)
+static bool protect_project(struct resolved_policy *ceiling, const char *project,
+                            struct error *error)
 {
-    for_each (reach, &ceiling->reaches)
-        if ((reach->key == KEY_WORKSPACE || reach->key == KEY_MODE) &&
-            path_below(project, reach->path))
-            return view_protect_directory(&ceiling->view, project, error);
+    for_each (host_access, &ceiling->accesses)
+        if ((host_access->key == KEY_WORKSPACE || host_access->key == KEY_MODE) &&
+            path_below(project, host_access->path))
+            return plan_protect_directory(&ceiling->plan, project, error);
     return true;
 }
 
-static bool resolve_ceiling(struct boundary *ceiling, struct error *error)
+static bool resolve_ceiling(struct resolved_policy *ceiling, struct error *error)
 {
-    const struct view *view = &ceiling->view;
-    if (!boundary_resolve(ceiling, error))
+    const struct plan *plan = &ceiling->plan;
+    if (!resolved_policy_resolve(ceiling, error))
         return false;
-    const char *project = view_repository_root(view);
-    if (!project && view->host_cwd && is_project(view, view->host_cwd))
-        project = view->host_cwd;
+    const char *project = plan_repository_root(plan);
+    if (!project && plan->host_cwd && is_project(plan, plan->host_cwd))
+        project = plan->host_cwd;
     return !project || protect_project(ceiling, project, error);
 }
 
 /* With `binding`, the caller is bound even if no ceiling has been found before this one. */
 static bool add_ceiling(struct gate *gate, const char *named, bool binding, struct error *error)
 {
-    struct boundary ceiling = {.name = text_format(gate->arena, "the ceiling %s", named)};
+    struct resolved_policy ceiling = {.name = text_format(gate->arena, "the ceiling %s", named)};
     const char *path = strchr(named, '/') ? named : text_format(gate->arena, "./%s", named);
     if (!settings_init(&ceiling.settings, gate->arena, error) ||
         !profile_apply(&ceiling.settings, path, error) || !resolve_ceiling(&ceiling, error)) {
@@ -105,7 +106,8 @@ static bool is_default(const struct value *value)
     return text_equal(value->origin, ORIGIN_DEFAULT);
 }
 
-static void narrow_list(struct settings *settings, const struct boundary *ceiling, enum key_id key)
+static void narrow_list(struct settings *settings, const struct resolved_policy *ceiling,
+                        enum key_id key)
 {
     struct setting *setting = &settings->of[key];
     size_t kept = 0;
@@ -131,25 +133,24 @@ static void narrow_list(struct settings *settings, const struct boundary *ceilin
             vector_push(settings->arena, setting, *value);
 }
 
-static void narrow_to(struct boundary *request, const struct boundary *ceiling)
+static void narrow_to(struct resolved_policy *request, const struct resolved_policy *ceiling)
 {
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         struct value *value = request->settings.of[key].items;
         bool no_workspace = key == KEY_WORKSPACE && ceiling->policy.workspace == WORKSPACE_NONE &&
-                            ceiling->reaches.count == 0;
+                            ceiling->accesses.count == 0;
         if (keys[key].list)
             narrow_list(&request->settings, ceiling, key);
         else if (value && is_default(value) && key != KEY_MODE &&
-                 (key == KEY_WORKSPACE
-                      ? no_workspace
-                      : key == KEY_CA_FILE || boundary_excess(request, ceiling, key)))
+                 (key == KEY_WORKSPACE ? no_workspace
+                                       : key == KEY_CA_FILE || policy_diff(request, ceiling, key)))
             *value = ceiling->settings.of[key].items[0];
     }
 }
 
 bool gate_narrow(struct gate *gate, struct result *result)
 {
-    struct boundary *request = &gate->request;
+    struct resolved_policy *request = &gate->request;
     if (gate->ceilings.count == 0 && !gate->has_token) {
         gate->rules = rules_of(&request->settings);
         return true;

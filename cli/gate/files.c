@@ -1,9 +1,9 @@
 /* Files that bx itself reads or writes for a request. No mount stands between them and the caller,
  * so the gate has to. */
+#include "backends/api/classify.h"
+#include "backends/api/module.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/jail/view/classify.h"
-#include "backends/wasm/module.h"
 #include "cli/gate/gate.h"
 #include "cli/gate/tools.h"
 
@@ -12,26 +12,27 @@
 
 #define NOT_QUOTED "a run does not quote a file that it may not read; "
 
-static bool all_give(const struct gate *gate, const struct reach *wanted)
+static bool all_give(const struct gate *gate, const struct host_access *wanted)
 {
-    bool given = !gate->has_token || boundary_gives(&gate->granted, wanted);
+    bool given = !gate->has_token || resolved_policy_gives(&gate->granted, wanted);
     for_each (ceiling, &gate->ceilings)
-        given &= boundary_gives(ceiling, wanted);
+        given &= resolved_policy_gives(ceiling, wanted);
     return given;
 }
 
 bool gate_permits_writing(const struct gate *gate, const char *real)
 {
-    return gate->knows_bounds && all_give(gate, &(struct reach){real, ACCESS_WRITE, KEY_COPY_OUT});
+    return gate->knows_bounds &&
+           all_give(gate, &(struct host_access){real, ACCESS_WRITE, KEY_COPY_OUT});
 }
 
 bool gate_permits_reading(const struct gate *gate, const char *real)
 {
-    const struct boundary *first = gate->has_token ? &gate->granted : gate->ceilings.items;
+    const struct resolved_policy *first = gate->has_token ? &gate->granted : gate->ceilings.items;
     /* Until the token has been read, the ceilings may all be the caller's own. */
     return first && gate->has_token == gate->expects_token &&
-           !view_is_own_path(&first->view, real) &&
-           all_give(gate, &(struct reach){real, ACCESS_READ, KEY_RO});
+           !plan_is_own_path(&first->plan, real) &&
+           all_give(gate, &(struct host_access){real, ACCESS_READ, KEY_RO});
 }
 
 static bool is_withheld(const struct gate *gate, const struct profile_file *file)
@@ -106,10 +107,10 @@ bool gate_withhold_outcome(const struct gate *gate, struct result *result)
     return false;
 }
 
-static bool hides(const struct boundary *bound, const char *real)
+static bool hides(const struct resolved_policy *bound, const char *real)
 {
-    return view_stand_in(&bound->view, "/", real) &&
-           !boundary_gives(bound, &(struct reach){real, ACCESS_READ, KEY_RO});
+    return plan_stand_in(&bound->plan, "/", real) &&
+           !resolved_policy_gives(bound, &(struct host_access){real, ACCESS_READ, KEY_RO});
 }
 
 bool gate_check_profiles(struct gate *gate, struct result *result)
@@ -133,26 +134,26 @@ bool gate_may_read_token(const struct gate *gate, const char *given)
 {
     const char *real =
         gate->ceilings.count == 0 || token_is_literal(given) ? NULL : path_real(gate->arena, given);
-    return !real || all_give(gate, &(struct reach){real, ACCESS_READ, KEY_RO});
+    return !real || all_give(gate, &(struct host_access){real, ACCESS_READ, KEY_RO});
 }
 
-static bool is_reached(const struct boundary *request, const char *path)
+static bool is_reached(const struct resolved_policy *request, const char *path)
 {
-    for_each (reach, &request->reaches)
-        if (path_below(path, reach->path))
+    for_each (host_access, &request->accesses)
+        if (path_below(path, host_access->path))
             return true;
     return false;
 }
 
 /* A ceiling that lists a program by its whole path has chosen it. */
-static bool may_run(const struct boundary *ceiling, const char *program, const char *real)
+static bool may_run(const struct resolved_policy *ceiling, const char *program, const char *real)
 {
     struct strings programs = tools_programs(&ceiling->settings);
     return (*program == '/' && strings_contain(&programs, program)) ||
-           boundary_gives(ceiling, &(struct reach){real, ACCESS_READ, KEY_RO});
+           resolved_policy_gives(ceiling, &(struct host_access){real, ACCESS_READ, KEY_RO});
 }
 
-const char *gate_module_excess(const struct gate *gate, const struct boundary *ceiling)
+const char *gate_module_excess(const struct gate *gate, const struct resolved_policy *ceiling)
 {
     return gate->module && !may_run(ceiling, gate->argv[0], gate->module)
                ? text_format(gate->arena, "reading %s", gate->module)
@@ -161,22 +162,22 @@ const char *gate_module_excess(const struct gate *gate, const struct boundary *c
 
 /* The descriptor stays open until bx exits. The module is loaded through it, and no other file can
  * be given its inode number meanwhile. */
-static bool hold_module(struct view *view, const char *real, struct error *error)
+static bool hold_module(struct plan *plan, const char *real, struct error *error)
 {
     int held = open(real, O_PATH | O_CLOEXEC);
     if (held < 0)
         return fail_errno(error, "cannot read %s", real);
-    view->module = real;
-    view->held_module = text_format(view->arena, "%s", fd_name(held).path);
+    plan->module = real;
+    plan->held_module = text_format(plan->arena, "%s", fd_name(held).path);
     return true;
 }
 
 bool gate_find_module(struct gate *gate, const struct job *job, struct error *error)
 {
-    struct boundary *request = &gate->request;
+    struct resolved_policy *request = &gate->request;
     bool by_name = gate->argv && (text_ends_with(gate->argv[0], ".wasm") ||
                                   text_equal(request->policy.backend, wasm_backend.name));
-    if (!gate->argv || (!by_name && !request->view.arena))
+    if (!gate->argv || (!by_name && !request->plan.arena))
         return true;
     bool on_path;
     struct error failure;
@@ -185,7 +186,7 @@ bool gate_find_module(struct gate *gate, const struct job *job, struct error *er
         *error = failure;
         return false;
     }
-    if (!real || !request->view.arena)
+    if (!real || !request->plan.arena)
         return true;
     /* A file that a ceiling keeps from the caller is not even opened to see what it is. */
     bool allowed = true;
@@ -193,14 +194,14 @@ bool gate_find_module(struct gate *gate, const struct job *job, struct error *er
         allowed &= on_path || may_run(ceiling, gate->argv[0], real);
     if (!by_name && !(allowed && module_is_wasm(real)))
         return true;
-    if (!hold_module(&request->view, real, error))
+    if (!hold_module(&request->plan, real, error))
         return false;
     if (on_path)
         return true;
-    view_pin(&request->view, real, real);
+    plan_pin(&request->plan, real, real);
     gate->module = real;
     if (!is_reached(request, real))
-        vector_push(gate->arena, &request->reaches, {real, ACCESS_READ, KEY_COUNT});
+        vector_push(gate->arena, &request->accesses, {real, ACCESS_READ, KEY_COUNT});
     return true;
 }
 
@@ -208,19 +209,19 @@ bool gate_find_module(struct gate *gate, const struct job *job, struct error *er
 static bool resolve_file(struct gate *gate, const struct job *job, const char *named,
                          const char **real, struct error *error)
 {
-    struct boundary *request = &gate->request;
+    struct resolved_policy *request = &gate->request;
     const char *path = path_expand_home(gate->arena, named);
     *real = named;
     if (!path || text_after(path, "/dev/fd/") || text_equal(path, "/dev/stdin"))
         return true;
-    const char *found = view_resolve_named(job, path, error);
+    const char *found = plan_resolve_named(job, path, error);
     if (!found)
         return error->number != EXDEV;
     *real = found;
-    if (request->view.arena) {
-        view_pin(&request->view, found, found);
+    if (request->plan.arena) {
+        plan_pin(&request->plan, found, found);
         vector_push(gate->arena, &request->files, {.named = named, .real = found});
-        vector_push(gate->arena, &request->reaches, {found, ACCESS_READ, KEY_COUNT});
+        vector_push(gate->arena, &request->accesses, {found, ACCESS_READ, KEY_COUNT});
     }
     return true;
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cli/config/options.h"
-#include "cli/gate/boundary.h"
+#include "cli/gate/resolved_policy.h"
 #include "cli/gate/token.h"
 
 /* The settings of [gate] and [audit] that are in force. */
@@ -23,9 +23,9 @@ struct gate {
     struct arena *arena;
     const char *id;
     const char *const *argv; /* NULL for a token that names only its tool */
-    struct boundary request;
+    struct resolved_policy request;
     struct {
-        VECTOR_OF(struct boundary);
+        VECTOR_OF(struct resolved_policy);
     } ceilings; /* the machine's first */
     struct gate_rules rules;
     bool flags_only_tighten; /* whoever set the environment has put a token there */
@@ -33,7 +33,7 @@ struct gate {
     bool token_is_withheld;  /* it came from a file that the ceilings keep from the caller */
     bool knows_bounds, has_policy, has_token;
     struct token token;
-    struct boundary granted; /* by the token */
+    struct resolved_policy granted; /* by the token */
 
     const char *module; /* the file of a WebAssembly command that is named by its path, or NULL */
     int level;
@@ -53,6 +53,17 @@ bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
 bool gate_judge(struct gate *gate, struct job *job, struct result *result);
 /* Asks if there is cause to, and spends a token that is good for one run. */
 bool gate_admit(struct gate *gate, struct result *result);
+/* Records a reason to ask a person before the run. */
+void gate_raise_concern(struct gate *gate, const char *concern);
+/* Makes the request hide what `bound` hides, unless a wider list of hidden files is to be approved.
+ */
+void gate_impose(struct gate *gate, const struct resolved_policy *bound, bool unhides);
+
+/* bounds.c */
+/* Sets `*widened` if the request exceeds a ceiling that lets a person approve that. */
+bool gate_judge_bounds(struct gate *gate, bool *widened, struct result *result);
+/* Whether the token covers this command at this level. */
+bool gate_judge_token(struct gate *gate, struct result *result);
 
 /* files.c: what bx itself reads and writes on the request's behalf. */
 bool gate_permits_writing(const struct gate *gate, const char *real);
@@ -72,7 +83,7 @@ bool gate_may_quote(const struct gate *gate, enum key_id key);
 /* Finds the command's module, if it has one, before it is judged. */
 bool gate_find_module(struct gate *gate, const struct job *job, struct error *error);
 /* What that module is beyond a ceiling, or NULL. A token names its command itself. */
-const char *gate_module_excess(const struct gate *gate, const struct boundary *ceiling);
+const char *gate_module_excess(const struct gate *gate, const struct resolved_policy *ceiling);
 /* Once the request has passed, gives the certificates and the secrets their real paths. */
 bool gate_resolve_files(struct gate *gate, const struct job *job, struct error *error);
 

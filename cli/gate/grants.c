@@ -4,49 +4,50 @@
 #include "cli/gate/token.h"
 
 /* Where `named` led when the request was judged, or NULL if it led nowhere. */
-static const char *judged_path(const struct boundary *request, const char *named)
+static const char *judged_path(const struct resolved_policy *request, const char *named)
 {
-    for_each (mount, &request->view.mounts)
+    for_each (mount, &request->plan.mounts)
         if (mount->named && text_equal(mount->named, named))
             return mount->source;
-    for_each (pin, &request->view.pins)
+    for_each (pin, &request->plan.pins)
         if (text_equal(pin->named, named))
             return pin->real;
     return NULL;
 }
 
-static const char *real_path(const struct boundary *request, const char *named)
+static const char *real_path(const struct resolved_policy *request, const char *named)
 {
     const char *judged = judged_path(request, named);
     if (judged)
         return judged;
-    const char *real = view_resolve_destination(&request->view, named, &(struct error){0});
+    const char *real = plan_resolve_destination(&request->plan, named, &(struct error){0});
     return real ? real : named;
 }
 
 /* Of a file that bx itself reads, which a link in the project may lead to. */
-static const char *real_file(const struct boundary *request, const char *named)
+static const char *real_file(const struct resolved_policy *request, const char *named)
 {
     for_each (file, &request->files)
         if (text_equal(file->named, named))
             return file->real;
     struct job job = {.arena = request->settings.arena, .policy = &request->policy};
     const char *path = path_expand_home(job.arena, named);
-    const char *real = path ? view_resolve_named(&job, path, &(struct error){0}) : NULL;
+    const char *real = path ? plan_resolve_named(&job, path, &(struct error){0}) : NULL;
     return real ? real : real_path(request, named);
 }
 
-static const char *pinned_text(const struct boundary *request, enum key_id key, struct value *value)
+static const char *pinned_text(const struct resolved_policy *request, enum key_id key,
+                               struct value *value)
 {
     struct arena *arena = request->settings.arena;
-    const struct view *view = &request->view;
+    const struct plan *plan = &request->plan;
     if (key == KEY_WORKSPACE || key == KEY_CHDIR)
-        return key == KEY_CHDIR ? view->cwd : view->workspace ? view->workspace : "none";
+        return key == KEY_CHDIR ? plan->cwd : plan->workspace ? plan->workspace : "none";
     if (key == KEY_RO || key == KEY_RW || key == KEY_SOCKET) {
         const char *real = real_path(request, value->first);
         const char *expanded = path_expand_home(arena, value->first);
-        const char *named = expanded && view->host_cwd
-                                ? path_clean(arena, path_join(arena, view->host_cwd, expanded))
+        const char *named = expanded && plan->host_cwd
+                                ? path_clean(arena, path_join(arena, plan->host_cwd, expanded))
                                 : real;
         /* Through a link, it appears under the name that it was given by. */
         const char *target = value->second ? value->second : text_equal(named, real) ? NULL : named;
@@ -63,7 +64,7 @@ static const char *pinned_text(const struct boundary *request, enum key_id key, 
                                                                : value->text;
 }
 
-const char *token_grants(const struct boundary *request)
+const char *token_grants(const struct resolved_policy *request)
 {
     struct arena *arena = request->settings.arena;
     struct settings pinned = {.arena = arena};

@@ -20,14 +20,14 @@ static bool take_token(struct gate *gate, const char *given, struct result *resu
             error_set(&result->error, "a path of the token's now leads elsewhere");
         return gate_deny(gate, result, "token", "moved");
     }
-    if (!boundary_resolve(&gate->granted, &result->error))
+    if (!resolved_policy_resolve(&gate->granted, &result->error))
         return false;
     /* As an outline, which git takes for unchanged. */
     for_each (path, &gate->token.hidden)
-        vector_push(gate->arena, &gate->granted.view.masks,
-                    {.kind = path_is_directory(*path) ? MASK_HIDE : MASK_OUTLINE, .path = *path});
+        vector_push(gate->arena, &gate->granted.plan.masks,
+                    {.kind = path_is_directory(*path) ? MASK_HIDE : MASK_STUB, .path = *path});
     for_each (path, &gate->token.frozen)
-        vector_push(gate->arena, &gate->granted.view.masks, {.kind = MASK_FREEZE, .path = *path});
+        vector_push(gate->arena, &gate->granted.plan.masks, {.kind = MASK_FREEZE, .path = *path});
     return true;
 }
 
@@ -44,7 +44,7 @@ static bool check_second_token(struct gate *gate, const char *given, struct resu
 bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
                  struct result *result)
 {
-    struct boundary *request = &gate->request;
+    struct resolved_policy *request = &gate->request;
     struct error *error = &result->error;
     const char *inherited = issuing ? NULL : getenv("BX_TOKEN");
     gate->flags_only_tighten = inherited && *inherited;
@@ -66,7 +66,7 @@ bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
     if (!gate_check_profiles(gate, result) || !gate_narrow(gate, result))
         return gate_withhold_outcome(gate, result);
     bool bounded = gate->ceilings.count > 0 || token || issuing;
-    gate->has_policy = bounded ? boundary_resolve(request, error)
+    gate->has_policy = bounded ? resolved_policy_resolve(request, error)
                                : settings_resolve(&request->settings, &request->policy, error);
     if (!gate->has_policy && (token || gate->ceilings.count > 0))
         return gate_withhold(gate, &request->settings, error);

@@ -157,7 +157,7 @@ bool token_read(struct token *token, struct arena *arena, const char *given,
 {
     bool literal = token_is_literal(given);
     struct error failure = {0};
-    auto_fd file = literal ? -1 : view_open_named(arena, given, &failure);
+    auto_fd file = literal ? -1 : plan_open_named(arena, given, &failure);
     const char *text = literal    ? given
                        : file < 0 ? NULL
                                   : fd_read_all(arena, file, LONGEST_TOKEN, NULL);

@@ -2,7 +2,7 @@
  * parts are in base64url without padding. */
 #pragma once
 
-#include "cli/gate/boundary.h"
+#include "cli/gate/resolved_policy.h"
 
 #include <jansson.h>
 
@@ -33,7 +33,7 @@ bool token_spend(const struct token *token, struct arena *arena, bool *reused, s
 json_t *token_json(const struct token *token);
 
 /* grants.c */
-const char *token_grants(const struct boundary *request);
+const char *token_grants(const struct resolved_policy *request);
 bool token_settings(const struct token *token, struct settings *settings, struct arena *arena,
                     struct error *error);
 /* Whether no link has been put on the way to any of them. */

@@ -32,7 +32,7 @@ json_t *session_next(struct session *session);
 void session_finish(struct session *session, json_t *result, const char *message);
 
 /* tool.c */
-json_t *tool_describe(const struct boundary *request, int level);
+json_t *tool_describe(const struct resolved_policy *request, int level);
 static inline bool tool_keeps(const struct policy *policy)
 {
     return policy->mode == MODE_COW || policy->mode == MODE_COPY;
@@ -51,11 +51,11 @@ struct narrowed {
     struct strings roots; /* real paths */
 };
 /* Adds the options that hold a run to the roots. */
-bool roots_narrow(const json_t *uris, const struct boundary *request, struct arena *arena,
+bool roots_narrow(const json_t *uris, const struct resolved_policy *request, struct arena *arena,
                   struct strings *argv, struct narrowed *outcome, struct error *error);
 /* bx itself loads a WebAssembly command from the host, so no mount limits which one a call names.
  */
-bool roots_check_module(const json_t *arguments, const struct boundary *request,
+bool roots_check_module(const json_t *arguments, const struct resolved_policy *request,
                         const struct narrowed *narrowed, struct arena *arena, struct error *error);
 
 /* server.c: until the client's input ends. `options` are the words that made the gate's request. */

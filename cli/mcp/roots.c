@@ -1,15 +1,15 @@
 /* The client's roots take away from what the server's options grant, and never add to it. */
+#include "backends/api/classify.h"
+#include "backends/api/module.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/jail/view/classify.h"
-#include "backends/wasm/module.h"
 #include "cli/mcp/mcp.h"
 
 #include <fcntl.h>
 
 struct narrowing {
     struct arena *arena;
-    const struct view *view;
+    const struct plan *plan;
     struct strings roots; /* real paths */
     struct strings *argv;
     struct narrowed *outcome;
@@ -41,10 +41,10 @@ static void add(const struct narrowing *narrowing, const char *option, const cha
 }
 
 /* Patterns count from the top of a grant, so a grant further down would show what they hide. */
-static bool touches_mask(const struct view *view, const char *root, bool or_holds_one)
+static bool touches_mask(const struct plan *plan, const char *root, bool or_holds_one)
 {
-    for_each (mask, &view->masks)
-        if (mask->kind >= MASK_OUTLINE &&
+    for_each (mask, &plan->masks)
+        if (mask->kind >= MASK_STUB &&
             (path_below(root, mask->path) || (or_holds_one && path_below(mask->path, root))))
             return true;
     return false;
@@ -81,9 +81,9 @@ static bool cover_others(struct narrowing *narrowing, const char *directory, str
     for_each (name, &names) {
         struct stat info;
         const char *path = path_join(arena, directory, *name);
-        const char *relative = path_below(path, narrowing->view->workspace);
+        const char *relative = path_below(path, narrowing->plan->workspace);
         if (lstat(path, &info) < 0 || S_ISLNK(info.st_mode) || is_within(&narrowing->roots, path) ||
-            touches_mask(narrowing->view, path, false))
+            touches_mask(narrowing->plan, path, false))
             continue;
         if (holds_root(narrowing, path) && !cover_others(narrowing, path, error))
             return false;
@@ -99,7 +99,7 @@ static bool cover_others(struct narrowing *narrowing, const char *directory, str
     return true;
 }
 
-static void narrow_grant(const struct narrowing *narrowing, const struct view_mount *mount)
+static void narrow_grant(const struct narrowing *narrowing, const struct plan_mount *mount)
 {
     struct arena *arena = narrowing->arena;
     const char *option = mount->kind == MOUNT_RW ? "--rw" : "--ro";
@@ -110,26 +110,26 @@ static void narrow_grant(const struct narrowing *narrowing, const struct view_mo
     for_each (root, &narrowing->roots) {
         const char *relative = path_below(*root, mount->source);
         bool frozen = false;
-        for_each (mask, &narrowing->view->masks)
+        for_each (mask, &narrowing->plan->masks)
             frozen |= path_below(*root, mask->path) != NULL;
         const char *target = relative ? path_join(arena, mount->target, relative) : NULL;
-        for_each (other, &narrowing->view->mounts)
+        for_each (other, &narrowing->plan->mounts)
             if (target && other != mount && path_below(target, other->target) &&
                 path_below(other->target, mount->target))
                 target = NULL;
         /* A grant of a rewritten file itself would show it as it is on the host. */
-        if (target && !touches_mask(narrowing->view, *root, true) &&
-            !view_stand_in(narrowing->view, mount->source, *root))
+        if (target && !touches_mask(narrowing->plan, *root, true) &&
+            !plan_stand_in(narrowing->plan, mount->source, *root))
             add(narrowing, frozen ? "--ro" : option, text_format(arena, "%s:%s", *root, target));
     }
 }
 
-bool roots_narrow(const json_t *uris, const struct boundary *request, struct arena *arena,
+bool roots_narrow(const json_t *uris, const struct resolved_policy *request, struct arena *arena,
                   struct strings *argv, struct narrowed *outcome, struct error *error)
 {
     struct narrowing narrowing = {
-        .arena = arena, .view = &request->view, .argv = argv, .outcome = outcome};
-    const char *workspace = request->view.workspace;
+        .arena = arena, .plan = &request->plan, .argv = argv, .outcome = outcome};
+    const char *workspace = request->plan.workspace;
     *outcome = (struct narrowed){.workspace = workspace};
     if (json_array_size(uris) == 0)
         return true;
@@ -141,8 +141,9 @@ bool roots_narrow(const json_t *uris, const struct boundary *request, struct are
     outcome->has_roots = true;
     outcome->roots = narrowing.roots;
     bool all_within = true;
-    for_each (reach, &request->reaches)
-        all_within &= reach->access == ACCESS_CONNECT || is_within(&narrowing.roots, reach->path);
+    for_each (host_access, &request->accesses)
+        all_within &=
+            host_access->access == ACCESS_CONNECT || is_within(&narrowing.roots, host_access->path);
     if (all_within)
         return true;
     const char *const lists[] = {
@@ -157,13 +158,13 @@ bool roots_narrow(const json_t *uris, const struct boundary *request, struct are
                !cover_others(&narrowing, workspace, error)) {
         return false;
     }
-    for_each (mount, &request->view.mounts)
+    for_each (mount, &request->plan.mounts)
         if ((mount->kind == MOUNT_RO || mount->kind == MOUNT_RW) && !mount->workspace)
             narrow_grant(&narrowing, mount);
     return true;
 }
 
-bool roots_check_module(const json_t *arguments, const struct boundary *request,
+bool roots_check_module(const json_t *arguments, const struct resolved_policy *request,
                         const struct narrowed *narrowed, struct arena *arena, struct error *error)
 {
     const char *argv[] = {json_string_value(json_array_get(json_object_get(arguments, "argv"), 0)),
@@ -180,7 +181,7 @@ bool roots_check_module(const json_t *arguments, const struct boundary *request,
             module_locate(&(struct job){.arena = arena, .policy = &policy, .argv = argv}, &on_path,
                           &(struct error){0});
         if (real && !on_path &&
-            (!boundary_gives(request, &(struct reach){real, ACCESS_READ, KEY_RO}) ||
+            (!resolved_policy_gives(request, &(struct host_access){real, ACCESS_READ, KEY_RO}) ||
              (narrowed->has_roots && !is_within(&narrowed->roots, real))) &&
             module_is_wasm(real))
             return fail(error, "%.300s is not among the files that a run may read", argv[0]);

@@ -1,8 +1,8 @@
 /* The server's loop, and its children: one run at a time, and a pool. */
+#include "backends/api/pool.h"
+#include "backends/api/vm.h"
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
-#include "backends/microvm/vm.h"
-#include "backends/pool/pool.h"
 #include "cli/mcp/mcp.h"
 #include "cli/store/changes/kept.h"
 
@@ -71,7 +71,7 @@ static void keep_warm(struct server *server)
     if ((server->pool = fork_child(null, null)) == 0)
         _exit(!pool_serve(
             &arena,
-            &(struct pool_plan){
+            &(struct pool_options){
                 .policy = policy, .size = POOL_SIZE, .idle_ms = POOL_IDLE_MS, .rival = RIVAL_STAYS},
             &(struct error){0}));
 }
@@ -107,7 +107,7 @@ static bool continue_work(const struct narrowed *narrowed, const char *session, 
 static bool start_run(struct server *server, const json_t *arguments, struct error *error)
 {
     auto_arena arena = {0};
-    const struct boundary *request = &server->gate->request;
+    const struct resolved_policy *request = &server->gate->request;
     const json_t *text = json_object_get(arguments, "stdin");
     struct strings argv = text_split(&arena, "bx run --json", " ");
     for_each (option, server->options)
@@ -120,7 +120,7 @@ static bool start_run(struct server *server, const json_t *arguments, struct err
         !roots_check_module(arguments, request, &narrowed, &arena, error))
         return false;
     server->note =
-        request->view.workspace && !narrowed.workspace
+        request->plan.workspace && !narrowed.workspace
             ? "The project is outside the client's roots, so /work was empty, and nothing was kept."
             : NULL;
     auto_fd input = memfd_create("input", MFD_CLOEXEC);
@@ -223,7 +223,7 @@ bool server_run(const struct gate *gate, const struct strings *options, struct e
                             .roots_by = NEVER};
     struct session *session = &server.session;
     bool going = signal(SIGCHLD, SIG_DFL) != SIG_ERR;
-    session_open(session, tool_describe(&gate->request, gate->request.view.level), send_message);
+    session_open(session, tool_describe(&gate->request, gate->request.plan.level), send_message);
     keep_warm(&server);
     while (going && (!server.ended || session->running || json_array_size(session->queue) > 0)) {
         struct pollfd waits[] = {{server.ended ? -1 : STDIN_FILENO, POLLIN, 0},

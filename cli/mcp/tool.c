@@ -1,6 +1,6 @@
 /* The tool `run`: what the model is told of it, and the little that the model may choose. */
+#include "backends/api/hosts.h"
 #include "backends/base/units.h"
-#include "backends/egress/rules.h"
 #include "cli/mcp/mcp.h"
 
 #include <sys/param.h>
@@ -8,7 +8,7 @@
 /* The kernel's. */
 enum { LONGEST_ARGUMENT = 128 << 10 };
 
-static const char *explain(const struct boundary *request)
+static const char *explain(const struct resolved_policy *request)
 {
     const struct policy *policy = &request->policy;
     struct builder text = {.arena = request->settings.arena};
@@ -16,7 +16,7 @@ static const char *explain(const struct boundary *request)
                           "Give either `command` or `argv`. ");
     builder_format(
         &text, "%s ",
-        !request->view.workspace
+        !request->plan.workspace
             ? "It starts in an empty /work, and nothing is kept from one call to the next."
         : tool_keeps(policy)
             ? "The project is at /work. Changes there last from call to call, and reach the real "
@@ -39,7 +39,7 @@ static json_t *typed(const char *type, const char *description)
     return json_pack("{ss ss}", "type", type, "description", description);
 }
 
-json_t *tool_describe(const struct boundary *request, int level)
+json_t *tool_describe(const struct resolved_policy *request, int level)
 {
     const struct policy *policy = &request->policy;
     json_t *argv = typed("array", "A program and its arguments, passed as they are.");
@@ -58,10 +58,10 @@ json_t *tool_describe(const struct boundary *request, int level)
         "exit_code", typed("integer", "0 for success."), "stdout",
         typed("string", "Its head and its tail, if it is long."), "stderr",
         typed("string", "Likewise."), "required", "status", "exit_code", "stdout", "stderr");
-    bool keeps = request->view.workspace && tool_keeps(policy);
+    bool keeps = request->plan.workspace && tool_keeps(policy);
     bool open = policy->network != NETWORK_NONE || policy->published.count > 0;
-    for_each (reach, &request->reaches)
-        open |= reach->access == ACCESS_CONNECT;
+    for_each (host_access, &request->accesses)
+        open |= host_access->access == ACCESS_CONNECT;
     return json_pack("{ss ss so so so s{sb sb sb sb}}", "name", "run", "title",
                      "Run a command in a sandbox", "description", json_from_text(explain(request)),
                      "inputSchema", input, "outputSchema", output, "annotations", "readOnlyHint",

@@ -12,7 +12,7 @@ struct entry {
     json_t *server;
     const char *self;
     struct strings options, command;
-    struct boundary boundary;
+    struct resolved_policy resolved;
 };
 
 static void note(const struct entry *entry, const char *text)
@@ -130,14 +130,14 @@ static bool settle(struct entry *entry, struct error *error)
 {
     struct options options;
     return options_parse(&options, entry->arena, (char **)entry->options.items, error) &&
-           options_settle(&options, &entry->boundary.settings, error) &&
-           settings_resolve(&entry->boundary.settings, &entry->boundary.policy, error);
+           options_settle(&options, &entry->resolved.settings, error) &&
+           settings_resolve(&entry->resolved.settings, &entry->resolved.policy, error);
 }
 
 /* A profile that names only directories and hosts still gets what `mcp` has. */
 static void fill_in_defaults(struct entry *entry)
 {
-    const struct setting *of = entry->boundary.settings.of;
+    const struct setting *of = entry->resolved.settings.of;
     if (text_equal(of[KEY_TRUST].items[0].origin, ORIGIN_DEFAULT))
         vector_push(entry->arena, &entry->options, "--untrusted");
     if (text_equal(of[KEY_WORKSPACE].items[0].origin, ORIGIN_DEFAULT))
@@ -155,10 +155,10 @@ static void pass_variables(struct entry *entry, bool wrapped)
         vector_push(entry->arena, &names,
                     text_format(entry->arena, "%s", json_object_iter_key(at)));
     for_each (name, &names) {
-        if (strings_contain(&entry->boundary.policy.secret_sources,
+        if (strings_contain(&entry->resolved.policy.secret_sources,
                             text_format(entry->arena, "env:%s", *name)))
             continue;
-        if (wrapped && !variable_is_covered(&entry->boundary.policy.env_pass, *name)) {
+        if (wrapped && !variable_is_covered(&entry->resolved.policy.env_pass, *name)) {
             note(entry, text_format(entry->arena,
                                     "%s is in its `env`, and is not passed in; add -e %s to its "
                                     "arguments, or make it a secret",
@@ -187,7 +187,7 @@ static void pass_variables(struct entry *entry, bool wrapped)
 
 static void advise(const struct entry *entry)
 {
-    const struct policy *policy = &entry->boundary.policy;
+    const struct policy *policy = &entry->resolved.policy;
     const char *program = path_name(entry->command.count ? entry->command.items[0] : "");
     bool npx = text_in_list(program, "npx bunx pnpx", ' ');
     if (npx || text_in_list(program, "uvx pipx", ' '))

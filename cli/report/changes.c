@@ -61,37 +61,35 @@ json_t *json_of_review(const struct kept *kept, const struct strings *paths)
     return object;
 }
 
-static struct strings left_out_by(const struct porter *porter)
+static struct strings left_out_by(const struct workspace_io *io)
 {
     struct strings lines = {0};
-    for_each (line, &porter->step.left_out)
-        vector_push(porter->job->arena, &lines,
-                    text_format(porter->job->arena, "not kept: %s", *line));
-    for_each (line, &porter->not_copied)
-        vector_push(porter->job->arena, &lines,
-                    text_format(porter->job->arena, "not copied: %s", *line));
+    for_each (line, &io->step.left_out)
+        vector_push(io->job->arena, &lines, text_format(io->job->arena, "not kept: %s", *line));
+    for_each (line, &io->not_copied)
+        vector_push(io->job->arena, &lines, text_format(io->job->arena, "not copied: %s", *line));
     return lines;
 }
 
-static json_t *json_of_changes(const struct porter *porter, const struct changes *changes)
+static json_t *json_of_changes(const struct workspace_io *io, const struct changes *changes)
 {
-    json_t *list = porter->has_kept ? json_array() : json_null();
+    json_t *list = io->has_kept ? json_array() : json_null();
     for_each (change, changes)
-        if (porter->has_kept && change_kind(change))
+        if (io->has_kept && change_kind(change))
             json_array_append_new(list, json_of_change(change));
     return list;
 }
 
-void json_add_porter(json_t *result, const struct porter *porter)
+void json_add_workspace_io(json_t *result, const struct workspace_io *io)
 {
     json_t *left_out = json_array();
-    struct strings lines = left_out_by(porter);
+    struct strings lines = left_out_by(io);
     for_each (line, &lines)
         json_array_append_new(left_out, json_from_text(*line));
-    if (*porter->failure.message)
-        json_array_append_new(left_out, json_from_text(porter->failure.message));
-    json_object_set_new(result, "changes", json_of_changes(porter, &porter->sum));
-    json_object_set_new(result, "step_changes", json_of_changes(porter, &porter->step.own));
+    if (*io->failure.message)
+        json_array_append_new(left_out, json_from_text(io->failure.message));
+    json_object_set_new(result, "changes", json_of_changes(io, &io->sum));
+    json_object_set_new(result, "step_changes", json_of_changes(io, &io->step.own));
     json_object_set_new(result, "left_out", left_out);
 }
 
@@ -116,17 +114,17 @@ static void mention_notices(const struct result *result, const char *kind, const
                                  hint ? "; " : "", hint ? hint : ""));
 }
 
-void message_porter(const struct porter *porter, const struct result *result, bool quiet)
+void message_workspace_io(const struct workspace_io *io, const struct result *result, bool quiet)
 {
-    const struct kept *kept = &porter->step.kept;
+    const struct kept *kept = &io->step.kept;
     const struct tally *tally = &kept->tally;
-    struct strings lines = left_out_by(porter);
+    struct strings lines = left_out_by(io);
     for (size_t i = 0; i < lines.count && i < MOST_MENTIONED; i++)
         message_note(lines.items[i]);
     if (lines.count > MOST_MENTIONED)
         message_note("more was left out; --result FILE lists it");
-    if (*porter->failure.message)
-        message_error(&porter->failure);
+    if (*io->failure.message)
+        message_error(&io->failure);
     mention_notices(
         result, NOTICE_BRANCH,
         "this step is kept as another branch, since %s changed the same paths meanwhile");
@@ -134,7 +132,7 @@ void message_porter(const struct porter *porter, const struct result *result, bo
         return;
     mention_notices(result, NOTICE_COVERED, "a grant covered the kept changes in %s");
     mention_notices(result, NOTICE_NOT_KEPT, "not kept: %s");
-    if (porter->has_kept)
+    if (io->has_kept)
         message_note(text_format(kept->arena, "kept %s as %s%s", tally_text(kept->arena, tally),
                                  kept->id,
                                  tally->added + tally->modified + tally->deleted > 0

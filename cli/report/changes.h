@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/report/json.h"
-#include "cli/store/porter.h"
+#include "cli/store/workspace_io.h"
 
 enum { CHANGES_SCHEMA = 1 };
 
@@ -11,5 +11,5 @@ json_t *json_of_kept(const struct kept *kept);
 /* The same with its changes to these paths, and whether each conflicts. */
 json_t *json_of_review(const struct kept *kept, const struct strings *paths);
 /* Adds `changes`, `step_changes` and `left_out` to a result. */
-void json_add_porter(json_t *result, const struct porter *porter);
-void message_porter(const struct porter *porter, const struct result *result, bool quiet);
+void json_add_workspace_io(json_t *result, const struct workspace_io *io);
+void message_workspace_io(const struct workspace_io *io, const struct result *result, bool quiet);

@@ -78,16 +78,16 @@ static void add_stream(json_t *object, const char *name, const struct captured *
 static json_t *limits_of(const struct result *result)
 {
     json_t *limits = json_object();
-    for (int kind = 0; kind < WALL_COUNT; kind++) {
-        const struct wall *wall = &result->walls[kind];
+    for (int kind = 0; kind < LIMIT_COUNT; kind++) {
+        const struct limit *limit = &result->limits[kind];
         /* Cores and seconds, which the policy keeps in thousandths. */
-        json_t *value = !wall->enforced_by ? json_null()
-                        : kind == WALL_CPU || kind == WALL_TIMEOUT
-                            ? json_real((double)wall->value / 1000)
-                            : count(wall->value);
-        json_object_set_new(limits, wall_name(kind),
+        json_t *value = !limit->enforced_by ? json_null()
+                        : kind == LIMIT_CPU || kind == LIMIT_TIMEOUT
+                            ? json_real((double)limit->value / 1000)
+                            : count(limit->value);
+        json_object_set_new(limits, limit_name(kind),
                             json_pack("{so ss? sb}", "value", value, "enforced_by",
-                                      wall->enforced_by, "hard", wall->hard));
+                                      limit->enforced_by, "hard", limit->hard));
     }
     return limits;
 }

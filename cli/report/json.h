@@ -1,7 +1,7 @@
 /* JSON output, written with jansson. */
 #pragma once
 
-#include "backends/backend.h"
+#include "backends/api/backend.h"
 
 #include <jansson.h>
 

@@ -69,9 +69,9 @@ static void mention_denials(const struct result *result)
     struct error line;
     bool explained = result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
     for_each (denial, &result->denials) {
-        for (int wall = WALL_PIDS; wall <= WALL_DISK; wall++) {
-            if (text_equal(denial->kind, "limit") && text_equal(denial->what, wall_name(wall))) {
-                result_explain_wall(result, wall, &line);
+        for (int limit = LIMIT_PIDS; limit <= LIMIT_DISK; limit++) {
+            if (text_equal(denial->kind, "limit") && text_equal(denial->what, limit_name(limit))) {
+                result_explain_limit(result, limit, &line);
                 say(&line, "; ");
                 explained = true;
             }

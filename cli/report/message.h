@@ -1,7 +1,7 @@
 /* What bx itself says. It all goes to standard error, with control characters escaped. */
 #pragma once
 
-#include "backends/result.h"
+#include "backends/api/result.h"
 
 /* "bx: what failed: why", then the remedy on a line of its own. Returns bx's exit status for it. */
 int message_error(const struct error *error);

@@ -64,9 +64,9 @@ json_t *json_of_request(const struct gate *gate)
     json_t *request = identity_of(gate);
     json_t *paths = json_array();
     json_t *ceilings = json_array();
-    for_each (reach, &gate->request.reaches)
-        json_array_append_new(paths, json_pack("{so ss}", "path", json_from_text(reach->path),
-                                               "access", accesses[reach->access]));
+    for_each (host_access, &gate->request.accesses)
+        json_array_append_new(paths, json_pack("{so ss}", "path", json_from_text(host_access->path),
+                                               "access", accesses[host_access->access]));
     for_each (ceiling, &gate->ceilings)
         json_array_append_new(ceilings, json_from_text(ceiling->name));
     json_object_update_new(

@@ -33,7 +33,7 @@ static bool open_path(struct gate *gate, const char *path, int *file, const stru
                       struct result *result)
 {
     struct error *error = &result->error;
-    const char *real = view_resolve_output(job, path, error);
+    const char *real = plan_resolve_output(job, path, error);
     if (!real)
         return fail_within(error, "cannot write the result");
     if (!gate_permits_writing(gate, real) && !text_equal(real, "/dev/null")) {

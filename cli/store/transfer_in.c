@@ -1,8 +1,8 @@
 /* Brings files into the private layer of a sandbox that has not started. */
+#include "backends/api/classify.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
-#include "backends/jail/view/classify.h"
 #include "cli/store/files/item.h"
 #include "cli/store/transfer.h"
 
@@ -15,35 +15,35 @@
 struct inward {
     struct sink sink;
     struct unpacker unpacker;
-    struct view view;
+    struct plan plan;
     const char *source; /* NULL for an archive */
     bool from_directory;
 };
 
 /* The view's first mount at /work. Any later one there is a grant. */
-static const struct view_mount *workspace_mount(const struct view *view)
+static const struct plan_mount *workspace_mount(const struct plan *plan)
 {
-    for_each (mount, &view->mounts)
+    for_each (mount, &plan->mounts)
         if (text_equal(mount->target, WORK_DIRECTORY))
             return mount;
     return NULL;
 }
 
 /* The grant that covers `path` in /work, or NULL. */
-static const struct view_mount *grant_over(const struct view *view, struct arena *arena,
+static const struct plan_mount *grant_over(const struct plan *plan, struct arena *arena,
                                            const char *path, const char **host_path)
 {
-    const struct view_mount *mount =
-        view_mount_at(view, arena, path_join(arena, WORK_DIRECTORY, path), host_path);
-    return mount == workspace_mount(view) ? NULL : mount;
+    const struct plan_mount *mount =
+        plan_mount_at(plan, arena, path_join(arena, WORK_DIRECTORY, path), host_path);
+    return mount == workspace_mount(plan) ? NULL : mount;
 }
 
-static bool is_tmpfs(const struct view_mount *mount)
+static bool is_tmpfs(const struct plan_mount *mount)
 {
     return mount->kind == MOUNT_SCRATCH || mount->kind == MOUNT_TMPFS;
 }
 
-static bool refuse_grant(const char *path, const struct view_mount *grant, struct error *error)
+static bool refuse_grant(const char *path, const struct plan_mount *grant, struct error *error)
 {
     error_set(error, "%.300s would land in what is mounted at %s, outside the run's own workspace",
               path, grant->target);
@@ -64,9 +64,9 @@ static bool is_wanted(void *context, int parent, const char *path)
     const char *content;
     (void)parent;
     /* A grant may show that very file in that very place. */
-    if (grant_over(&inward->view, &arena, path, &shown) && shown && text_equal(shown, host_path))
+    if (grant_over(&inward->plan, &arena, path, &shown) && shown && text_equal(shown, host_path))
         return false;
-    return view_lets_in(&inward->view, inward->source, host_path, &content);
+    return plan_lets_in(&inward->plan, inward->source, host_path, &content);
 }
 
 static ssize_t read_text(void *source, void *into, size_t size)
@@ -86,7 +86,7 @@ static bool pass_inward(struct sink *sink, const struct item *item, struct error
     const char *content = NULL;
     const char *unused;
     const char *path = item_clean_path(&arena, item->path);
-    const struct view_mount *grant = path ? grant_over(&inward->view, &arena, path, &unused) : NULL;
+    const struct plan_mount *grant = path ? grant_over(&inward->plan, &arena, path, &unused) : NULL;
     /* A tmpfs is as private as the workspace, and is the only mount that a file may cross into. */
     inward->unpacker.one_mount = !grant;
     if (grant && !is_tmpfs(grant)) {
@@ -96,7 +96,7 @@ static bool pass_inward(struct sink *sink, const struct item *item, struct error
                refuse_grant(path, grant, error);
     }
     if (inward->source && S_ISREG(item->mode) &&
-        view_lets_in(&inward->view, inward->source, host_path_of(inward, &arena, item->path),
+        plan_lets_in(&inward->plan, inward->source, host_path_of(inward, &arena, item->path),
                      &content) &&
         content) {
         passed.size = strlen(content);
@@ -108,17 +108,17 @@ static bool pass_inward(struct sink *sink, const struct item *item, struct error
 
 static bool fill(struct inward *inward, const char *named, int input, struct error *error)
 {
-    struct view *view = &inward->view;
-    uint64_t disk = view->policy->disk_bytes;
+    struct plan *plan = &inward->plan;
+    uint64_t disk = plan->policy->disk_bytes;
     struct archive_limits limits = {disk, disk / (4 * KIB), "raise it with --disk"};
     if (text_equal(named, "-"))
         return isatty(input) ? fail(error, "standard input is a terminal, not an archive")
                              : archive_pour_from(input, &limits, &inward->sink, error);
-    const char *source = view_resolve_input(view, named, error);
+    const char *source = plan_resolve_input(plan, named, error);
     if (!source)
         return false;
     auto_fd parent =
-        fd_open(AT_FDCWD, path_parent(view->arena, source), O_PATH, RESOLVE_NO_SYMLINKS);
+        fd_open(AT_FDCWD, path_parent(plan->arena, source), O_PATH, RESOLVE_NO_SYMLINKS);
     auto_fd found = parent < 0 ? -1 : fd_open_beneath(parent, path_name(source), O_PATH);
     struct stat info;
     if (found < 0 || fstat(found, &info) < 0)
@@ -134,31 +134,31 @@ static bool fill(struct inward *inward, const char *named, int input, struct err
     inward->from_directory = S_ISDIR(info.st_mode);
     /* These links are the user's own, and inside they lead only to what the sandbox has. */
     inward->unpacker.any_link = true;
-    return view_protect_input(view, source, true, error) &&
+    return plan_protect_input(plan, source, true, error) &&
            walk_tree(&(struct walk){&inward->sink, is_wanted, inward}, parent,
                      *path_name(source) ? path_name(source) : ".", error);
 }
 
-static bool check_workspace(const struct view *view, struct error *error)
+static bool check_workspace(const struct plan *plan, struct error *error)
 {
     const char *unused;
-    const struct view_mount *grant = grant_over(view, view->arena, "", &unused);
+    const struct plan_mount *grant = grant_over(plan, plan->arena, "", &unused);
     if (grant && !is_tmpfs(grant))
         return refuse_grant("it", grant, error);
-    return workspace_mount(view)->kind != MOUNT_RW || fail(error, "the workspace is the host's");
+    return workspace_mount(plan)->kind != MOUNT_RW || fail(error, "the workspace is the host's");
 }
 
-bool transfer_in(const struct stage *stage, const char *source, int input, struct error *error)
+bool transfer_in(const struct sandbox_fs *fs, const char *source, int input, struct error *error)
 {
-    auto_fd work = fd_open_beneath(stage->root, &WORK_DIRECTORY[1], O_PATH | O_DIRECTORY);
-    struct placing placing = {item_temporary_name(stage->view->arena), .keep_time = true,
-                              .give = stage->foreign, .uid = stage->uid, .gid = stage->gid};
+    auto_fd work = fd_open_beneath(fs->root, &WORK_DIRECTORY[1], O_PATH | O_DIRECTORY);
+    struct placing placing = {item_temporary_name(fs->plan->arena), .keep_time = true,
+                              .give = fs->user.foreign, .uid = fs->user.uid, .gid = fs->user.gid};
     struct inward inward = {.sink.take = pass_inward,
                             .unpacker = unpacker_for(work, placing),
-                            .view = view_duplicate(stage->view)};
+                            .plan = plan_duplicate(fs->plan)};
     /* Nothing that is copied in can be changed on the host. */
-    inward.view.guards_host = false;
-    if (check_workspace(stage->view, error) && fill(&inward, source, input, error))
+    inward.plan.guards_host = false;
+    if (check_workspace(fs->plan, error) && fill(&inward, source, input, error))
         return true;
     if (error->number == ENOSPC)
         error_advise(error,

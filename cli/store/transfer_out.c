@@ -1,7 +1,7 @@
 /* Brings files out of a sandbox that has ended. */
+#include "backends/api/classify.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/jail/view/classify.h"
 #include "cli/store/files/item.h"
 #include "cli/store/transfer.h"
 
@@ -18,24 +18,24 @@ static bool is_tar(const char *destination)
     return archive_is_named(destination, ".tar .tar.gz .tgz");
 }
 
-static bool protect_destination(struct view *view, const char *destination, struct error *error)
+static bool protect_destination(struct plan *plan, const char *destination, struct error *error)
 {
-    return view_protect_output(view, destination, true, error) &&
-           view_can_guard_hooks(view, destination, error);
+    return plan_protect_output(plan, destination, true, error) &&
+           plan_can_guard_hooks(plan, destination, error);
 }
 
 /* A copy that could not be guarded is refused before there is work to lose. */
-static bool can_guard(const struct view *view, const char *destination, struct error *error)
+static bool can_guard(const struct plan *plan, const char *destination, struct error *error)
 {
-    struct view guarded = view_duplicate(view);
+    struct plan guarded = plan_duplicate(plan);
     return is_tar(destination) || protect_destination(&guarded, destination, error);
 }
 
-const char *transfer_destination(const struct view *view, const char *named, struct error *error)
+const char *transfer_destination(const struct plan *plan, const char *named, struct error *error)
 {
-    const char *real = view_resolve_destination(view, named, error);
+    const char *real = plan_resolve_destination(plan, named, error);
     bool exists = real && path_exists(real);
-    if (real && view_is_own_path(view, real))
+    if (real && plan_is_own_path(plan, real))
         error_set(error, "it belongs to bx itself");
     else if (real && !exists && !is_tar(real) && archive_is_named(real, ARCHIVE_SUFFIXES))
         error_set(error, "the only archives that bx writes are .tar, .tar.gz and .tgz");
@@ -44,9 +44,9 @@ const char *transfer_destination(const struct view *view, const char *named, str
                              ? "it is a directory"
                              : "it is a file, and its name does not end in .tar, .tar.gz or .tgz");
     else if (real &&
-             access(exists && !is_tar(real) ? real : path_parent(view->arena, real), W_OK) < 0)
+             access(exists && !is_tar(real) ? real : path_parent(plan->arena, real), W_OK) < 0)
         error_set_errno(error, "it cannot be written");
-    else if (real && can_guard(view, real, error))
+    else if (real && can_guard(plan, real, error))
         return real;
     error_prefix(error, "cannot copy out to %s", named);
     return NULL;
@@ -55,8 +55,8 @@ const char *transfer_destination(const struct view *view, const char *named, str
 /* Stands between the sandbox's files and the sink. */
 struct outward {
     struct sink sink, *next;
-    const struct stage *stage;
-    struct view view;                 /* with the destination's masks */
+    const struct sandbox_fs *fs;
+    struct plan plan;                 /* with the destination's masks */
     const char *inside, *destination; /* the directories that paths start from */
     const char *temporary;
     bool to_directory;
@@ -71,20 +71,20 @@ struct outward {
 /* One file in the sandbox. */
 struct origin {
     const char *inside;
-    const struct view_mount *mount; /* or NULL */
+    const struct plan_mount *mount; /* or NULL */
     const char *host_path;          /* of what that mount shows there, or NULL */
 };
 
 static struct origin origin_of(const struct outward *outward, struct arena *arena, const char *path)
 {
     struct origin origin = {.inside = path_join(arena, outward->inside, path)};
-    origin.mount = view_mount_at(&outward->view, arena, origin.inside, &origin.host_path);
+    origin.mount = plan_mount_at(&outward->plan, arena, origin.inside, &origin.host_path);
     return origin;
 }
 
 static void leave_out(const struct outward *outward, const char *path, const char *why)
 {
-    struct arena *arena = outward->view.arena;
+    struct arena *arena = outward->plan.arena;
     if (outward->left_out->count < MOST_NAMED && !outward->looks_ahead)
         vector_push(arena, outward->left_out, text_format(arena, "%s: %s", path, why));
 }
@@ -111,12 +111,11 @@ static int open_regular(int root, const char *path)
 static bool is_stand_in(const struct outward *outward, const struct origin *origin)
 {
     auto_arena arena = {0};
-    const struct view_mask *mask =
+    const struct plan_mask *mask =
         origin->host_path
-            ? view_stand_in(outward->stage->view, origin->mount->source, origin->host_path)
+            ? plan_stand_in(outward->fs->plan, origin->mount->source, origin->host_path)
             : NULL;
-    auto_fd file =
-        mask && mask->content ? open_regular(outward->stage->root, origin->inside + 1) : -1;
+    auto_fd file = mask && mask->content ? open_regular(outward->fs->root, origin->inside + 1) : -1;
     const char *text = file < 0 ? NULL : fd_read_all(&arena, file, strlen(mask->content), NULL);
     if (file >= 0 && (!text || !text_equal(text, mask->content)))
         leave_out(outward, origin->inside, "the command changed bx's stand-in for the real file");
@@ -124,19 +123,19 @@ static bool is_stand_in(const struct outward *outward, const struct origin *orig
 }
 
 /* Root reads what the command could not. Only what the command could read, or unlock, comes out. */
-static bool command_may(const struct stage *stage, const struct stat *info, mode_t access)
+static bool command_may(const struct sandbox_fs *fs, const struct stat *info, mode_t access)
 {
-    mode_t bits = info->st_gid == stage->gid ? info->st_mode >> 3 : info->st_mode;
-    return !stage->foreign || info->st_uid == stage->uid || (bits & access) == access;
+    mode_t bits = info->st_gid == fs->user.gid ? info->st_mode >> 3 : info->st_mode;
+    return !fs->user.foreign || info->st_uid == fs->user.uid || (bits & access) == access;
 }
 
-static bool command_may_enter(const struct stage *stage, const char *directory)
+static bool command_may_enter(const struct sandbox_fs *fs, const char *directory)
 {
     auto_arena arena = {0};
     struct stat info;
-    for (; stage->foreign && directory[1]; directory = path_parent(&arena, directory))
-        if (fstatat(stage->root, directory + 1, &info, AT_SYMLINK_NOFOLLOW) < 0 ||
-            !command_may(stage, &info, S_IXOTH))
+    for (; fs->user.foreign && directory[1]; directory = path_parent(&arena, directory))
+        if (fstatat(fs->root, directory + 1, &info, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !command_may(fs, &info, S_IXOTH))
             return false;
     return true;
 }
@@ -145,7 +144,7 @@ static bool make_readable(const struct outward *outward, const struct origin *or
                           const char *name, const struct stat *info)
 {
     bool directory = S_ISDIR(info->st_mode);
-    if (!command_may(outward->stage, info, directory ? S_IROTH | S_IXOTH : S_IROTH))
+    if (!command_may(outward->fs, info, directory ? S_IROTH | S_IXOTH : S_IROTH))
         return false;
     /* The command may have locked its own files. Those of the host's stay as they are. */
     return faccessat(parent, name, directory ? R_OK | X_OK : R_OK, 0) == 0 ||
@@ -202,7 +201,7 @@ static bool shows_destination(const struct outward *outward, const struct origin
 static void note_if_written(struct outward *outward, const struct origin *origin,
                             const struct item *item)
 {
-    struct arena *arena = outward->view.arena;
+    struct arena *arena = outward->plan.arena;
     struct stat info;
     if (lstat(origin->host_path, &info) < 0 || !looks_same(item, &info))
         vector_push(arena, &outward->written, text_format(arena, "%s", item->path));
@@ -226,7 +225,7 @@ static bool was_written(struct outward *outward, const char *path)
 static bool is_on_host_already(const struct outward *outward, const struct origin *origin,
                                const struct item *item)
 {
-    struct timespec start = outward->view.planned_at;
+    struct timespec start = outward->plan.planned_at;
     struct stat info;
     if (origin->mount->kind == MOUNT_RW)
         return true;
@@ -237,7 +236,7 @@ static bool is_on_host_already(const struct outward *outward, const struct origi
     const char *relative = path_below(origin->host_path, origin->mount->source);
     if (!is_before(start, info.st_ctim) &&
         !(is_before(item->mtime, info.st_mtim) && relative &&
-          stage_is_kept(&outward->view, origin->mount, relative)))
+          layers_replace(&outward->plan, origin->mount, relative)))
         return false;
     leave_out(outward, origin->host_path,
               "it has been changed on the host, and the sandbox's copy is from before the run");
@@ -257,7 +256,7 @@ static int open_copied(const struct tree_reader *reader, const char *host_path)
     const char *relative = path_below(host_path, outward->destination);
     if (!relative)
         return host_tree.open(&host_tree, host_path);
-    return open_regular(outward->stage->root, path_join(&arena, outward->inside, relative) + 1);
+    return open_regular(outward->fs->root, path_join(&arena, outward->inside, relative) + 1);
 }
 
 static bool may_land(const struct outward *outward, const struct origin *origin,
@@ -267,7 +266,7 @@ static bool may_land(const struct outward *outward, const struct origin *origin,
     if (origin->host_path && text_equal(origin->host_path, landing) &&
         is_on_host_already(outward, origin, item))
         return false;
-    if (!view_guard_of_copy(&outward->view, &tree.reader, outward->destination, landing,
+    if (!plan_guard_of_copy(&outward->plan, &tree.reader, outward->destination, landing,
                             item->mode))
         return true;
     leave_out(outward, landing,
@@ -304,7 +303,7 @@ static bool pass_outward(struct sink *sink, const struct item *item, struct erro
 /* Whether the command had a private view of any part of the destination. */
 static bool overlays_destination(const struct outward *outward)
 {
-    for_each (mount, &outward->view.mounts)
+    for_each (mount, &outward->plan.mounts)
         if ((mount->kind == MOUNT_COW || mount->kind == MOUNT_COPY) &&
             (path_below(outward->destination, mount->source) ||
              path_below(mount->source, outward->destination)))
@@ -312,14 +311,13 @@ static bool overlays_destination(const struct outward *outward)
     return false;
 }
 
-static bool pour_out(const struct stage *stage, struct outward *outward, const char *path,
+static bool pour_out(const struct sandbox_fs *fs, struct outward *outward, const char *path,
                      struct error *error)
 {
-    struct arena *arena = stage->view->arena;
+    struct arena *arena = fs->plan->arena;
     struct stat info;
     const char *name = *path_name(path) ? path_name(path) : ".";
-    auto_fd parent =
-        fd_open_beneath(stage->root, path_parent(arena, path) + 1, O_PATH | O_DIRECTORY);
+    auto_fd parent = fd_open_beneath(fs->root, path_parent(arena, path) + 1, O_PATH | O_DIRECTORY);
     if (parent < 0 || fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ELOOP ? fail(error, "a symbolic link is on its way")
                               : fail_errno(error, "cannot read it");
@@ -327,11 +325,11 @@ static bool pour_out(const struct stage *stage, struct outward *outward, const c
     if (S_ISLNK(info.st_mode) || is_kernel_path(path))
         return fail(error, S_ISLNK(info.st_mode) ? "it is a symbolic link" : "it is the kernel's");
     struct origin top = origin_of(outward, arena, S_ISDIR(info.st_mode) ? "" : name);
-    if (top.host_path && view_stand_in(stage->view, top.mount->source, top.host_path)) {
+    if (top.host_path && plan_stand_in(fs->plan, top.mount->source, top.host_path)) {
         leave_out(outward, path, "the sandbox has only a stand-in for it");
         return true;
     }
-    if (!command_may_enter(stage, path_parent(arena, path)) ||
+    if (!command_may_enter(fs, path_parent(arena, path)) ||
         !make_readable(outward, &top, parent, name, &info))
         return fail(error, "cannot read it: %s", strerror(EACCES));
     const struct walk walk = {&outward->sink, is_wanted, outward};
@@ -343,7 +341,7 @@ static bool pour_out(const struct stage *stage, struct outward *outward, const c
     return walk_tree(&walk, parent, name, error);
 }
 
-static bool out_to_tar(const struct stage *stage, struct outward *outward, const char *path,
+static bool out_to_tar(const struct sandbox_fs *fs, struct outward *outward, const char *path,
                        int parent, struct error *error)
 {
     struct tar_sink tar;
@@ -355,7 +353,7 @@ static bool out_to_tar(const struct stage *stage, struct outward *outward, const
     outward->next = &tar.sink;
     bool written = tar_sink_open(&tar, file, !text_ends_with(outward->destination, ".tar"), error);
     if (written) {
-        written = pour_out(stage, outward, path, error);
+        written = pour_out(fs, outward, path, error);
         written &= tar_sink_close(&tar, written ? error : &later);
     }
     if (written && renameat(parent, temporary, parent, path_name(outward->destination)) < 0)
@@ -365,14 +363,14 @@ static bool out_to_tar(const struct stage *stage, struct outward *outward, const
     return written;
 }
 
-static bool out_to_directory(const struct stage *stage, struct outward *outward, const char *path,
+static bool out_to_directory(const struct sandbox_fs *fs, struct outward *outward, const char *path,
                              int parent, struct error *error)
 {
     const char *name = path_name(outward->destination);
     struct stat owner;
     /* What root copies out belongs to whoever has the directory. */
     struct placing placing = {outward->temporary, .keep_time = true};
-    if (!protect_destination(&outward->view, outward->destination, error))
+    if (!protect_destination(&outward->plan, outward->destination, error))
         return false;
     bool made = mkdirat(parent, name, 0777) == 0;
     auto_fd root = fd_open_beneath(parent, name, O_PATH | O_DIRECTORY);
@@ -383,32 +381,32 @@ static bool out_to_directory(const struct stage *stage, struct outward *outward,
     placing.gid = owner.st_gid;
     struct unpacker unpacker = unpacker_for(root, placing);
     outward->next = &unpacker.sink;
-    bool copied = item_give(root, "", &placing) && pour_out(stage, outward, path, error);
+    bool copied = item_give(root, "", &placing) && pour_out(fs, outward, path, error);
     outward->next = NULL;
     if (!copied && made)
         unlinkat(parent, name, AT_REMOVEDIR);
     return copied;
 }
 
-bool transfer_out(const struct stage *stage, const char *path, const char *destination,
+bool transfer_out(const struct sandbox_fs *fs, const char *path, const char *destination,
                   struct strings *left_out, struct error *error)
 {
-    struct arena *arena = stage->view->arena;
-    const char *inside = path_clean(arena, path_join(arena, stage->view->cwd, path));
+    struct arena *arena = fs->plan->arena;
+    const char *inside = path_clean(arena, path_join(arena, fs->plan->cwd, path));
     struct outward outward = {.sink.take = pass_outward,
-                              .stage = stage,
-                              .view = view_duplicate(stage->view),
+                              .fs = fs,
+                              .plan = plan_duplicate(fs->plan),
                               .temporary = item_temporary_name(arena),
                               .destination = destination,
                               .to_directory = !is_tar(destination),
-                              .room = 2 * stage->view->policy->disk_bytes,
+                              .room = 2 * fs->plan->policy->disk_bytes,
                               .left_out = left_out};
     /* With --write, the command has had its chance to put a link on the way. */
     auto_fd parent = fd_open(AT_FDCWD, path_parent(arena, destination), O_PATH | O_DIRECTORY,
                              RESOLVE_NO_SYMLINKS);
     bool copied = parent < 0             ? fail_errno(error, "cannot write to %s", destination)
-                  : outward.to_directory ? out_to_directory(stage, &outward, inside, parent, error)
-                                         : out_to_tar(stage, &outward, inside, parent, error);
+                  : outward.to_directory ? out_to_directory(fs, &outward, inside, parent, error)
+                                         : out_to_tar(fs, &outward, inside, parent, error);
     if (copied && *outward.refusal.message)
         *error = outward.refusal;
     return (copied && !*outward.refusal.message) || fail_within(error, "cannot copy out %s", path);

@@ -1,6 +1,6 @@
 /* What a sandbox sends to its network. */
 #include "backends/base/fd.h"
-#include "backends/egress/relay/relay.h"
+#include "backends/runtime/network/relay/relay.h"
 #include "test/fuzz/fuzz.h"
 
 #include <sys/socket.h>
@@ -43,7 +43,7 @@ void fuzz_http(struct arena *arena, const char *bytes, size_t size)
 /* A whole connection: heads, bodies, chunks and trailers, to a server that never answers. */
 void fuzz_requests(struct arena *arena, const char *bytes, size_t size)
 {
-    struct broker broker = {.ledger = arena_alloc(arena, sizeof(struct ledger))};
+    struct broker broker = {.stats = arena_alloc(arena, sizeof(struct stats))};
     struct relay relay = {.broker = &broker, .lock = PTHREAD_MUTEX_INITIALIZER};
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
@@ -59,7 +59,7 @@ void fuzz_requests(struct arena *arena, const char *bytes, size_t size)
                                     .host = "a.test",
                                     .inner = {.fd = inner},
                                     .outer = {.fd = outer},
-                                    .account = &(struct ledger_host){0},
+                                    .account = &(struct stats_host){0},
                                     .downloading = true,
                                     .buffer = arena_alloc(arena, LARGEST_HEAD)};
     requests_serve(&connection);

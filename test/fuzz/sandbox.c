@@ -1,10 +1,10 @@
 /* The rest of what comes out of a sandbox, a pool or a project. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/guest/job.h"
-#include "backends/jail/view/gitconfig.h"
 #include "backends/microvm/tunnel/tunnel.h"
-#include "backends/pool/parts.h"
+#include "backends/runtime/guest/job.h"
+#include "backends/runtime/plan/git/config.h"
+#include "backends/runtime/pool/internal.h"
 #include "cli/store/changes/kept.h"
 #include "cli/store/files/item.h"
 #include "test/fuzz/fuzz.h"

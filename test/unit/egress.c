@@ -1,5 +1,5 @@
 /* Hosts, addresses, and the parsers of what a sandbox sends. Nothing here opens a socket. */
-#include "backends/egress/relay/parse.h"
+#include "backends/runtime/network/relay/parse.h"
 #include "test/unit/check.h"
 
 static const char *rule_of(struct test *test, const char *text)

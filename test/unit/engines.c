@@ -1,8 +1,8 @@
 /* The pure parts of the engines' backends. */
 #include "backends/base/fd.h"
-#include "backends/guest/job.h"
 #include "backends/gvisor/faults.h"
 #include "backends/gvisor/runsc.h"
+#include "backends/runtime/guest/job.h"
 #include "backends/wasm/library.h"
 #include "backends/wasm/wasmtime.h"
 #include "test/unit/check.h"

@@ -1,7 +1,7 @@
 /* The jail's pure parts: git's configuration, the mount table, advice and denials. */
-#include "backends/jail/advice.h"
-#include "backends/jail/view/gitconfig.h"
-#include "backends/result.h"
+#include "backends/api/result.h"
+#include "backends/runtime/advice.h"
+#include "backends/runtime/plan/git/config.h"
 #include "test/unit/check.h"
 
 #include <errno.h>
@@ -60,7 +60,7 @@ static void denials_are_bounded(struct test *test)
         result_deny(&result, test->arena,
                     (struct denial){
                         .kind = "syscall", .what = text_format(test->arena, "%d", i), .count = 1});
-    result_hit_wall(&result, test->arena, WALL_DISK);
+    result_hit_limit(&result, test->arena, LIMIT_DISK);
     CHECK(result.denials.count == 65);
 }
 

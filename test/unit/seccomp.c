@@ -1,7 +1,7 @@
 /* Runs the compiled filters, in a BPF interpreter, on every system call number. */
-#include "backends/jail/seccomp/filter.h"
-#include "backends/jail/seccomp/ranges.h"
-#include "backends/jail/seccomp/syscalls.h"
+#include "backends/runtime/seccomp/filter.h"
+#include "backends/runtime/seccomp/ranges.h"
+#include "backends/runtime/seccomp/syscalls.h"
 #include "test/unit/check.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Units, paths, UTF-8 and captured output. */
 #include "backends/base/path.h"
 #include "backends/base/units.h"
-#include "backends/supervisor/capture.h"
+#include "backends/runtime/stdio/capture.h"
 #include "test/unit/check.h"
 
 #include <sys/param.h>

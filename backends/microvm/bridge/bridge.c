@@ -3,7 +3,7 @@
  *
  *     bx __bridge MODE MEMORY_BYTES SECONDS QEMU [ARG...] */
 #include "backends/microvm/bridge/bridge.h"
-#include "backends/backend.h"
+#include "backends/api/backend.h"
 #include "backends/base/fd.h"
 #include "backends/microvm/descriptors.h"
 #include "backends/microvm/protocol.h"
@@ -66,7 +66,7 @@ static void take_frame(struct bridge *bridge, const struct frame *frame)
     if (frame->type == FRAME_HELLO) {
         bridge->greeted = true;
     } else if (frame->type == FRAME_OPEN) {
-        bridge_open_door(bridge, frame);
+        bridge_connect(bridge, frame);
     } else if (frame->type == FRAME_QUERY) {
         bridge_ask(bridge, frame);
     } else if (frame->type != FRAME_MESSAGE ||

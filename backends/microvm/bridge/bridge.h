@@ -1,9 +1,9 @@
 /* The bridge's state. Private to this directory. */
 #pragma once
 
-#include "backends/guest/guest.h"
 #include "backends/microvm/bridge/emulator.h"
 #include "backends/microvm/tunnel/tunnel.h"
+#include "backends/runtime/guest/guest.h"
 
 enum { MOST_VISITED = 64 };
 
@@ -21,7 +21,7 @@ struct bridge {
 
 /* network.c */
 bool bridge_open_network(struct bridge *bridge, struct error *error);
-void bridge_open_door(struct bridge *bridge, const struct frame *frame);
+void bridge_connect(struct bridge *bridge, const struct frame *frame);
 void bridge_ask(struct bridge *bridge, const struct frame *frame);
 /* Takes a caller at the published port in this place of the job's list. */
 void bridge_admit(struct bridge *bridge, size_t place);

@@ -1,8 +1,8 @@
 /* Repeats in the jail's network what happens in the guest's. That network is empty but for the
  * relay, which decides; so the guest may name any address, though no path but those of its job. */
+#include "backends/api/hosts.h"
 #include "backends/base/address.h"
 #include "backends/base/fd.h"
-#include "backends/egress/rules.h"
 #include "backends/microvm/bridge/bridge.h"
 
 #include <unistd.h>
@@ -19,17 +19,18 @@ bool bridge_open_network(struct bridge *bridge, struct error *error)
          connect(bridge->resolver, &resolver.any, address_size(&resolver)) < 0))
         return fail_errno(error, "cannot reach the resolver");
     for (size_t i = 0; i < job->published.count && i < MOST_VISITED; i++)
-        if ((bridge->published[i] = door_listen(job->published.items[i])) < 0)
+        if ((bridge->published[i] = endpoint_listen(job->published.items[i])) < 0)
             return fail_errno(error, "cannot listen on %s", job->published.items[i]);
     return true;
 }
 
-void bridge_open_door(struct bridge *bridge, const struct frame *frame)
+void bridge_connect(struct bridge *bridge, const struct frame *frame)
 {
     auto_arena arena = {0};
     const struct guest_job *job = &bridge->guest.job;
-    const char *door = text_copy(&arena, frame->bytes, frame->length);
-    if ((door_is_path(door) ? !strings_contain(&job->doors, door) : !job->settings.has_allowlist) ||
+    const char *endpoint = text_copy(&arena, frame->bytes, frame->length);
+    if ((endpoint_is_path(endpoint) ? !strings_contain(&job->endpoints, endpoint)
+                                    : !job->settings.has_allowlist) ||
         frame->lane <= bridge->last_lane || frame->lane >= FIRST_VISITOR_LANE) {
         wire_fail(&bridge->tunnel.wire, "asked for a socket that it was not granted");
         return;
@@ -37,7 +38,7 @@ void bridge_open_door(struct bridge *bridge, const struct frame *frame)
     bridge->last_lane = frame->lane;
     /* A published port here leads back into the guest. */
     tunnel_add_socket(&bridge->tunnel, frame->lane,
-                      strings_contain(&job->published, door) ? -1 : door_connect(door));
+                      strings_contain(&job->published, endpoint) ? -1 : endpoint_connect(endpoint));
 }
 
 /* The relay answers at once, from its own table. */

@@ -1,8 +1,8 @@
 /* All that the machine can do before it has a job. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/jail/mount/calls.h"
 #include "backends/microvm/machine/machine.h"
+#include "backends/runtime/mount/calls.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,7 +56,7 @@ static bool stage_dev(struct arena *arena, struct error *error)
         !mount_at("tmpfs", STAGED_DEV, "mode=755", error) ||
         !mount_at("devpts", STAGED_DEV "/pts", "ptmxmode=0666,mode=0600,max=256", error))
         return false;
-    bool made = mkdir(STAGED_DEV "/shm", 0755) == 0 && mkdir(DOOR_DIRECTORY, 0755) == 0;
+    bool made = mkdir(STAGED_DEV "/shm", 0755) == 0 && mkdir(SOCKET_DIRECTORY, 0755) == 0;
     for_each_in (device, devices)
         made = made && mknod(path_join(arena, STAGED_DEV, device->name), S_IFCHR | 0666,
                              makedev(device->major, device->minor)) == 0;

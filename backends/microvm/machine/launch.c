@@ -54,16 +54,16 @@ static bool open_cgroup(struct guest *guest, struct error *error)
            fail_errno(error, "the guest cannot set the command's limits");
 }
 
-uint64_t machine_walls_hit(void)
+uint64_t machine_limits_hit(void)
 {
     char text[512];
     uint64_t hit = 0;
     if (file_read_start(AT_FDCWD, COMMAND_CGROUP "/memory.events", text, sizeof text) &&
         !strstr(text, "\noom_kill 0\n"))
-        hit |= 1U << WALL_MEMORY;
+        hit |= 1U << LIMIT_MEMORY;
     if (file_read_start(AT_FDCWD, COMMAND_CGROUP "/pids.events", text, sizeof text) &&
         !text_after(text, "max 0\n"))
-        hit |= 1U << WALL_PIDS;
+        hit |= 1U << LIMIT_PIDS;
     return hit;
 }
 

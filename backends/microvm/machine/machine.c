@@ -62,7 +62,7 @@ static void take_report(struct machine *machine)
             report_failure(machine, &(struct error){.message = "the guest's init has died"});
     } else if (report.type == REPORT_FINISHED) {
         machine->finished = report;
-        machine->finished.walls_hit = machine_walls_hit();
+        machine->finished.limits_hit = machine_limits_hit();
         tunnel_settle(&machine->tunnel);
     } else {
         if (report.type == REPORT_READY)
@@ -73,12 +73,12 @@ static void take_report(struct machine *machine)
 
 static void turn(struct machine *machine, int signals)
 {
-    enum { SIGNALS, INIT, DOORS };
+    enum { SIGNALS, INIT, LISTENERS };
     struct pollfd waits[MOST_OWN_WAITS] = {{signals, POLLIN, 0}, {machine->channel, POLLIN, 0}};
-    size_t doors = machine->tunnel.count < MOST_LANES ? machine->sockets.count : 0;
-    for (size_t i = 0; i < doors; i++)
-        waits[DOORS + i] = (struct pollfd){machine->sockets.items[i].fd, POLLIN, 0};
-    tunnel_wait(&machine->tunnel, waits, DOORS + doors,
+    size_t endpoints = machine->tunnel.count < MOST_LANES ? machine->sockets.count : 0;
+    for (size_t i = 0; i < endpoints; i++)
+        waits[LISTENERS + i] = (struct pollfd){machine->sockets.items[i].fd, POLLIN, 0};
+    tunnel_wait(&machine->tunnel, waits, LISTENERS + endpoints,
                 machine->slave < 0 ? NEVER : clock_now() + LOOK_INTERVAL);
     struct signalfd_siginfo caught[4];
     if (waits[SIGNALS].revents && read(signals, caught, sizeof caught) < 0)
@@ -86,8 +86,8 @@ static void turn(struct machine *machine, int signals)
     for (struct frame frame; tunnel_next(&machine->tunnel, &frame);)
         take_frame(machine, &frame);
     machine_show_terminal(machine, false);
-    for (uint32_t i = 0; i < doors; i++)
-        if (waits[DOORS + i].revents)
+    for (uint32_t i = 0; i < endpoints; i++)
+        if (waits[LISTENERS + i].revents)
             machine_attend(machine, &machine->sockets.items[i]);
     if (waits[INIT].revents)
         take_report(machine);

@@ -4,16 +4,16 @@
  * Given a job, it starts the guest's init in namespaces of its own, and carries its streams. */
 #pragma once
 
-#include "backends/guest/guest.h"
 #include "backends/microvm/protocol.h"
 #include "backends/microvm/tunnel/tunnel.h"
+#include "backends/runtime/guest/guest.h"
 
 /* In the initramfs: what becomes the command's /dev; its cgroup; the sockets behind its doors. */
 #define STAGED_DEV "/stage/dev"
 #define COMMAND_CGROUP "/cgroup/command"
-#define DOOR_DIRECTORY "/stage/doors"
+#define SOCKET_DIRECTORY "/stage/doors"
 
-enum guest_socket_role { GUEST_DOOR, GUEST_RESOLVER, GUEST_REFUSALS };
+enum guest_socket_role { GUEST_LISTENER, GUEST_RESOLVER, GUEST_REFUSALS };
 
 struct guest_socket {
     int fd;
@@ -31,7 +31,7 @@ struct machine {
     int master, slave;
     struct message shown; /* the terminal's state, as last reported */
     pid_t first_group;
-    struct demand demand;
+    struct tty_reader reader;
     struct {
         VECTOR_OF(struct guest_socket);
     } sockets;
@@ -48,7 +48,7 @@ bool machine_launch(struct machine *machine, const struct start *start, struct e
 /* Leaves the command this much less than its memory limit. */
 void machine_limit_memory(const struct machine *machine, uint64_t spoken_for);
 /* A bit for each wall that the command's cgroup has hit. */
-uint64_t machine_walls_hit(void);
+uint64_t machine_limits_hit(void);
 
 /* root.c: in the guest's init. Mounts what the host serves, and makes it the root. Sets
  * `input_file` to VM_INPUT, or -1. */

@@ -1,8 +1,8 @@
 /* The guest's network is its loopback, with the same doors as the jail's. What knocks at one, asks
  * for a name, or is refused, is repeated there by the bridge. */
 #include "backends/base/fd.h"
-#include "backends/egress/inside.h"
 #include "backends/microvm/machine/machine.h"
+#include "backends/runtime/network/inside.h"
 
 enum { LARGEST_DATAGRAM = 1500 };
 
@@ -26,15 +26,16 @@ bool machine_open_network(struct machine *machine, struct error *error)
             return fail_errno(error, "the guest cannot set up its network");
         add_socket(machine, inside_watch_refusals(AF_INET6), GUEST_REFUSALS, NULL);
     }
-    for (size_t i = 0; i < job->doors.count; i++) {
-        const char *door = job->doors.items[i];
-        bool path = door_is_path(door);
+    for (size_t i = 0; i < job->endpoints.count; i++) {
+        const char *endpoint = job->endpoints.items[i];
+        bool path = endpoint_is_path(endpoint);
         if (!add_socket(
                 machine,
-                door_listen(path ? text_format(machine->arena, DOOR_DIRECTORY "/%zu", i) : door),
-                GUEST_DOOR, path ? door : NULL) &&
-            !text_after(door, "[::1]"))
-            return fail_errno(error, "the guest cannot offer %s", door);
+                endpoint_listen(path ? text_format(machine->arena, SOCKET_DIRECTORY "/%zu", i)
+                                     : endpoint),
+                GUEST_LISTENER, path ? endpoint : NULL) &&
+            !text_after(endpoint, "[::1]"))
+            return fail_errno(error, "the guest cannot offer %s", endpoint);
     }
     return true;
 }
@@ -44,9 +45,9 @@ static void open_lane(struct machine *machine, const char *path, const union add
                       int caller)
 {
     auto_arena arena = {0};
-    const char *door =
+    const char *endpoint =
         path ? path : address_endpoint(&arena, address_text(address).text, address_port(address));
-    wire_send(&machine->tunnel.wire, FRAME_OPEN, ++machine->last_lane, door, strlen(door));
+    wire_send(&machine->tunnel.wire, FRAME_OPEN, ++machine->last_lane, endpoint, strlen(endpoint));
     tunnel_add_socket(&machine->tunnel, machine->last_lane, caller);
 }
 

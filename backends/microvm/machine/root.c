@@ -2,8 +2,8 @@
  * guest's only decide what its kernel may cache. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/jail/mount/calls.h"
 #include "backends/microvm/machine/machine.h"
+#include "backends/runtime/mount/calls.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -65,9 +65,9 @@ static bool lay_writable(const struct guest_job *job, int root, struct arena *ar
         return fail_errno(error, "the guest cannot mount its writable places");
     if (!lay_all(own, &job->writable, root, error) || !lay_all(live, &job->shared, root, error))
         return false;
-    for (size_t i = 0; i < job->doors.count; i++)
-        if (door_is_path(job->doors.items[i]) &&
-            !lay_path(text_format(arena, DOOR_DIRECTORY "/%zu", i), root, job->doors.items[i],
+    for (size_t i = 0; i < job->endpoints.count; i++)
+        if (endpoint_is_path(job->endpoints.items[i]) &&
+            !lay_path(text_format(arena, SOCKET_DIRECTORY "/%zu", i), root, job->endpoints.items[i],
                       error))
             return false;
     /* Under two names, one file would be cached twice. */

@@ -2,7 +2,7 @@
  * would look for. */
 #include "backends/base/fd.h"
 #include "backends/microvm/machine/machine.h"
-#include "backends/supervisor/demand.h"
+#include "backends/runtime/stdio/tty_reader.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -30,7 +30,7 @@ static bool wants_input(struct machine *machine)
     char path[40];
     snprintf(path, sizeof path, "/proc/%d/root/proc", machine->init);
     auto_fd proc = open(path, O_PATH | O_CLOEXEC);
-    return proc >= 0 && demand_for_input(&machine->demand, machine->slave, proc);
+    return proc >= 0 && tty_reader_is_waiting(&machine->reader, machine->slave, proc);
 }
 
 void machine_show_terminal(struct machine *machine, bool asked)

@@ -1,7 +1,7 @@
 /* Chooses the changes to apply, checks them all, makes them, and keeps the rest. */
 #include "cli/store/changes/apply.h"
 
-#include "backends/backend.h"
+#include "backends/api/backend.h"
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "backends/base/tree.h"

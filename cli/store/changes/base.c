@@ -19,13 +19,13 @@ static struct chain reopened(const struct layers *layers, struct kept *kept)
     return chain;
 }
 
-static const char *prefix_of(const struct kept *kept, const struct view_mount *mount)
+static const char *prefix_of(const struct kept *kept, const struct plan_mount *mount)
 {
     return mount->git_dir ? kept->git_path : "";
 }
 
-static bool replay(const struct layers *layers, const struct view_mount *mount, int tree,
-                   const struct identity *identity, struct error *error)
+static bool replay(const struct layers *layers, const struct plan_mount *mount, int tree,
+                   struct command_user user, struct error *error)
 {
     auto_arena arena = {0};
     struct kept kept;
@@ -33,9 +33,7 @@ static bool replay(const struct layers *layers, const struct view_mount *mount, 
     auto_fd directory = kept.directory;
     struct changes sum;
     struct writer writer = {&kept, .deletions = DELETIONS_MADE, .keep_times = true,
-                            .owner = {.give = identity_is_root(identity),
-                                      .uid = identity->host_uid,
-                                      .gid = identity->host_gid}};
+                            .owner = {.give = user.foreign, .uid = user.uid, .gid = user.gid}};
     if (chain_sum(&chain, 0, &arena, &sum, error) &&
         writer_write_tree(&writer, tree, prefix_of(&kept, mount), &sum, error))
         return true;
@@ -56,7 +54,7 @@ static bool chain_decides(struct chain *chain, const char *path, struct change *
     return false;
 }
 
-static bool decides(const struct layers *layers, const struct view_mount *mount,
+static bool decides(const struct layers *layers, const struct plan_mount *mount,
                     const char *relative)
 {
     struct kept kept;
@@ -97,22 +95,22 @@ bool base_open(struct base *base, struct arena *arena, const char *id, const cha
 }
 
 /* The path that a place inside has in a kept run, or NULL. */
-static const char *kept_path_of(const struct base *base, const struct view *view,
+static const char *kept_path_of(const struct base *base, const struct plan *plan,
                                 const char *inside)
 {
-    for_each (mount, &view->mounts) {
+    for_each (mount, &plan->mounts) {
         const char *relative = path_below(inside, mount->target);
         if (relative && (mount->workspace || (mount->git_dir && base->kept.git_path)))
-            return path_join(view->arena, prefix_of(&base->kept, mount), relative);
+            return path_join(plan->arena, prefix_of(&base->kept, mount), relative);
     }
     return NULL;
 }
 
-static bool check_grant(struct base *base, const struct view *view, const struct view_mount *mount,
+static bool check_grant(struct base *base, const struct plan *plan, const struct plan_mount *mount,
                         struct result *result, struct error *error)
 {
     struct change found;
-    const char *path = kept_path_of(base, view, mount->target);
+    const char *path = kept_path_of(base, plan, mount->target);
     if (!path || base->chain.count == 0)
         return true;
     bool decided = chain_decides(&base->chain, path, &found);
@@ -123,17 +121,17 @@ static bool check_grant(struct base *base, const struct view *view, const struct
         return fail_advising(error, "drop that grant, or apply or discard the run first");
     }
     if (decided || !*path || chain_find(&base->chain, path, &found))
-        result_notice(result, view->arena,
+        result_notice(result, plan->arena,
                       (struct notice){NOTICE_COVERED, mount->target,
                                       "they stay kept; without that grant the command sees them"});
     return true;
 }
 
-bool base_check(struct base *base, const struct view *view, const char *git_path,
+bool base_check(struct base *base, const struct plan *plan, const char *git_path,
                 struct result *result, struct error *error)
 {
     const struct kept *kept = &base->kept;
-    if (!text_equal(kept->workspace, view->workspace)) {
+    if (!text_equal(kept->workspace, plan->workspace)) {
         error_set(error, "the kept run %s is of another workspace", kept->id);
         return fail_advising(error, "pass -w %s", text_shell_word(kept->arena, kept->workspace));
     }
@@ -144,11 +142,11 @@ bool base_check(struct base *base, const struct view *view, const char *git_path
                   kept->id, kept_host_path(kept, kept->arena, kept->git_path));
         return fail_advising(error, "move it back, or apply or discard the run first");
     }
-    for_each (mount, &view->mounts)
+    for_each (mount, &plan->mounts)
         if (!mount->workspace && !mount->git_dir && mount->kind != MOUNT_ALIAS &&
-            !check_grant(base, view, mount, result, error))
+            !check_grant(base, plan, mount, result, error))
             return false;
-    for_each (program, &view->runnable) {
+    for_each (program, &plan->runnable) {
         const char *path = path_below(*program, WORK_DIRECTORY);
         if (path && chain_decides(&base->chain, path, &(struct change){0})) {
             error_set(error, "the kept run %s has changed %s, which the tool rules let run",

@@ -48,12 +48,12 @@ static void wait_for_file_clock(int layer, int64_t moment)
 }
 
 /* git replaces its index by a rename, so an open descriptor keeps this version of it. */
-static void open_git_index(struct step *step, const struct stage *stage,
+static void open_git_index(struct step *step, const struct sandbox_fs *fs,
                            const struct project *project)
 {
     struct arena *arena = step->kept.arena;
-    const struct view_mount *mount = step->trees[ROOT_GIT].mount;
-    auto_fd work = mount ? fd_open_beneath(stage->root, &WORK_DIRECTORY[1], O_PATH) : -1;
+    const struct plan_mount *mount = step->trees[ROOT_GIT].mount;
+    auto_fd work = mount ? fd_open_beneath(fs->root, &WORK_DIRECTORY[1], O_PATH) : -1;
     auto_fd pointer = project_open_file(work, ".git");
     const char *text = pointer < 0 ? NULL : fd_read_all(arena, pointer, PATH_MAX, NULL);
     const char *named = text ? text_after(text, "gitdir:") : NULL;
@@ -68,25 +68,25 @@ static void open_git_index(struct step *step, const struct stage *stage,
         fd_close(&step->git_index);
 }
 
-void step_begin(struct step *step, const struct stage *stage)
+void step_begin(struct step *step, const struct sandbox_fs *fs)
 {
     const struct kept *kept = &step->kept;
     auto_project project = project_open(kept, &(struct error){0});
     int64_t latest = kept->started_ns;
-    for_each (mount, &stage->view->mounts) {
+    for_each (mount, &fs->plan->mounts) {
         enum root root = mount->git_dir ? ROOT_GIT : ROOT_WORKSPACE;
         if (!mount->workspace && !mount->git_dir)
             continue;
         struct step_tree *tree = &step->trees[root];
         tree->mount = mount;
-        step->layers[root] = stage_open_layer(stage, mount, &tree->whole);
+        step->layers[root] = sandbox_fs_open_layer(fs, mount, &tree->whole);
         int64_t changed =
             note_directory(step, step->layers[root], tree->whole ? project.roots[root] : -1,
                            root == ROOT_GIT ? kept->git_path : "");
         latest = changed > latest ? changed : latest;
     }
     changes_sort(&step->baseline);
-    open_git_index(step, stage, &project);
+    open_git_index(step, fs, &project);
     wait_for_file_clock(step->layers[ROOT_WORKSPACE], latest);
 }
 

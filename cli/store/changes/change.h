@@ -1,7 +1,7 @@
 /* A change to one path of a project, and sorted lists of them. */
 #pragma once
 
-#include "backends/jail/view/classify.h"
+#include "backends/api/classify.h"
 
 /* The `blob` of an old side whose bytes are those that a run's layer has at its path. */
 #define BLOB_IN_LAYER UINT32_MAX

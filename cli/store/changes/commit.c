@@ -204,16 +204,16 @@ static int open_as_left(const struct tree_reader *reader, const char *host_path)
     return -1;
 }
 
-static void judge(struct step *step, const struct stage *stage)
+static void judge(struct step *step, const struct sandbox_fs *fs)
 {
-    struct final_tree tree = {{open_as_left}, step, stage->root};
+    struct final_tree tree = {{open_as_left}, step, fs->root};
     for_each (change, &step->kept.changes) {
         auto_arena arena = {0};
         struct change *own = changes_find(&step->own, change->path);
         change->guard =
             !change_kind(change)
                 ? PATH_UNGUARDED
-                : view_guard_of_change(stage->view, &tree.reader,
+                : plan_guard_of_change(fs->plan, &tree.reader,
                                        kept_host_path(&step->kept, &arena, change->path),
                                        change->old.mode, change->new.mode);
         if (own)
@@ -221,15 +221,15 @@ static void judge(struct step *step, const struct stage *stage)
     }
 }
 
-bool step_finish(struct step *step, const struct stage *stage, struct error *error)
+bool step_finish(struct step *step, const struct sandbox_fs *fs, struct error *error)
 {
     struct kept *kept = &step->kept;
     const char *name;
-    if (!step_compare(step, stage, error))
+    if (!step_compare(step, fs, error))
         return false;
-    step_note_other_writes(step, stage);
+    step_note_other_writes(step, fs);
     step_hold_deletions(step);
-    judge(step, stage);
+    judge(step, fs);
     auto_fd drafts = kept_store(kept->arena, "drafts", error);
     if (drafts < 0)
         return false;

@@ -15,7 +15,7 @@ enum { DEEPEST = 256, LONGEST_PATH = PATH_MAX - 1 };
 
 struct comparison {
     struct step *step;
-    const struct stage *stage;
+    const struct sandbox_fs *fs;
     const struct step_tree *tree;
     struct error *error;
     uint64_t room;
@@ -121,17 +121,17 @@ static void trace_origin(const struct comparison *comparison, const struct place
 {
     auto_arena arena = {0};
     struct change *change = &versions->change;
-    const struct stage *stage = comparison->stage;
+    const struct sandbox_fs *fs = comparison->fs;
     const char *relative;
     bool copied_up =
-        !comparison->tree->whole && fgetxattr(file, stage->origin_attribute, NULL, 0) >= 0;
+        !comparison->tree->whole && fgetxattr(file, fs->origin_attribute, NULL, 0) >= 0;
     /* It is also marked if the command changed it in place, and the host has since removed it. */
     if (!versions->has_earlier && !versions->host.mode)
         change->stale =
             comparison->tree->whole ? versions->seen != NULL : copied_up && place->touched;
     kept_locate(&comparison->step->kept, change->path, &relative);
     auto_fd parent = copied_up && !versions->before.mode
-                         ? fd_open_beneath(stage->root,
+                         ? fd_open_beneath(fs->root,
                                            path_join(&arena, comparison->tree->mount->target + 1,
                                                      path_parent(&arena, relative)),
                                            O_PATH)
@@ -189,7 +189,7 @@ static bool has_moved(const struct comparison *comparison, const struct place *a
         return above->moved;
     return host->changed_ns != host->modified_ns ||
            (above->touched && (comparison->tree->whole ||
-                               !step_saw_directory(comparison->step, comparison->stage, place->path,
+                               !step_saw_directory(comparison->step, comparison->fs, place->path,
                                                    place->host, place->layer)));
 }
 
@@ -208,7 +208,7 @@ static bool descend(struct comparison *comparison, const struct place *place,
         (on_host && host < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP))
         return fail_errno(comparison->error, "cannot keep %s", change->path);
     if (in_layer && !comparison->tree->whole)
-        fgetxattr(layer, comparison->stage->opaque_attribute, &opaque, 1);
+        fgetxattr(layer, comparison->fs->opaque_attribute, &opaque, 1);
     struct place inner = {
         change->path,
         layer,
@@ -359,10 +359,10 @@ static bool compare_directory(struct comparison *comparison, const struct place 
     return true;
 }
 
-bool step_compare(struct step *step, const struct stage *stage, struct error *error)
+bool step_compare(struct step *step, const struct sandbox_fs *fs, struct error *error)
 {
     struct kept *kept = &step->kept;
-    struct comparison comparison = {step, stage, NULL, error, 2 * stage->view->policy->disk_bytes};
+    struct comparison comparison = {step, fs, NULL, error, 2 * fs->plan->policy->disk_bytes};
     auto_project project = project_open(kept, error);
     for (enum root root = 0; root < ROOTS && step->layers[root] >= 0; root++) {
         struct side top = side_of(kept->arena, project.roots[root], ".");

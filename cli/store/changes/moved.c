@@ -45,7 +45,7 @@ static enum evidence compare_entry(const struct step *step, const struct views *
     auto_arena arena = {0};
     struct side now = side_of(&arena, views->host, name);
     bool recent = now.changed_ns > step->kept.started_ns;
-    if (!now.mode || stage_host_inode(inode) != stage_host_inode(now.inode))
+    if (!now.mode || sandbox_fs_host_inode(inode) != sandbox_fs_host_inode(now.inode))
         return recent ? EVIDENCE_NONE : EVIDENCE_DIFFERENT;
     if (!S_ISDIR(now.mode) && now.links > 1)
         return EVIDENCE_NONE;
@@ -90,14 +90,14 @@ static enum evidence compare_views(const struct step *step, const struct views *
     return best;
 }
 
-bool step_saw_directory(const struct step *step, const struct stage *stage, const char *path,
+bool step_saw_directory(const struct step *step, const struct sandbox_fs *fs, const char *path,
                         int host, int layer)
 {
     auto_arena arena = {0};
     const char *relative;
-    const struct view_mount *mount = step->trees[kept_locate(&step->kept, path, &relative)].mount;
+    const struct plan_mount *mount = step->trees[kept_locate(&step->kept, path, &relative)].mount;
     auto_fd seen =
-        fd_open_beneath(stage->root, path_join(&arena, mount->target + 1, relative), O_PATH);
+        fd_open_beneath(fs->root, path_join(&arena, mount->target + 1, relative), O_PATH);
     enum evidence evidence = compare_views(step, &(struct views){path, seen, host, layer}, 0);
     return evidence == EVIDENCE_LIKELY || evidence == EVIDENCE_SAME;
 }

@@ -1,9 +1,9 @@
 /* Finds a file's new name by its inode, its bytes, or its lines. */
 #include "cli/store/changes/renames.h"
 
+#include "backends/api/sandbox_fs.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/stage.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -81,8 +81,8 @@ static int by_size(const void *a, const void *b)
 
 static int by_origin(const void *a, const void *b)
 {
-    uint64_t first = stage_host_inode(((const struct change *)a)->new.inode);
-    uint64_t second = stage_host_inode(((const struct change *)b)->new.inode);
+    uint64_t first = sandbox_fs_host_inode(((const struct change *)a)->new.inode);
+    uint64_t second = sandbox_fs_host_inode(((const struct change *)b)->new.inode);
     return (first > second) - (first < second);
 }
 

@@ -48,8 +48,8 @@ static bool inherit_attributes(int parent, const char *name, const char *staged,
     return fchmod(file, mode & 0777) == 0;
 }
 
-static bool stage(const struct attempt *attempt, const struct change *change, int parent,
-                  struct error *error)
+static bool fs(const struct attempt *attempt, const struct change *change, int parent,
+               struct error *error)
 {
     auto_arena arena = {0};
     const char *name = path_name(change->path);
@@ -79,7 +79,7 @@ bool attempt_stage(const struct attempt *attempt, struct changes *staged, struct
         if (S_ISDIR(change->new.mode) &&
             S_ISDIR(side_of(&arena, parent, path_name(change->path)).mode))
             continue;
-        if (!stage(attempt, change, parent, error))
+        if (!fs(attempt, change, parent, error))
             return false;
         vector_push(attempt->project->kept->arena, staged, *change);
     }

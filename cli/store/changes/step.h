@@ -1,7 +1,7 @@
 /* A step: what one run changes on top of the project and of the kept run that it continues. */
 #pragma once
 
-#include "backends/stage.h"
+#include "backends/api/sandbox_fs.h"
 #include "cli/store/changes/chain.h"
 #include "cli/store/changes/project.h"
 
@@ -21,7 +21,7 @@ struct step {
     /* Where the command's writes land. A descriptor is -1 if there is no such directory. */
     int layers[ROOTS];
     struct step_tree {
-        const struct view_mount *mount;
+        const struct plan_mount *mount;
         bool whole; /* a copy, rather than an overlay's upper directory */
     } trees[ROOTS];
     /* The layers as bx left them on the `new` side; in a copy, the host on the `old` side. */
@@ -39,14 +39,14 @@ struct step {
 };
 
 /* baseline.c: before anything is copied in. step_close must follow. */
-void step_begin(struct step *step, const struct stage *stage);
+void step_begin(struct step *step, const struct sandbox_fs *fs);
 void step_close(struct step *step);
 
 /* compare.c: once every process is gone, fills in the entries. */
-bool step_compare(struct step *step, const struct stage *stage, struct error *error);
+bool step_compare(struct step *step, const struct sandbox_fs *fs, struct error *error);
 
 /* moved.c: whether the host's directory is the one that the command saw at that path. */
-bool step_saw_directory(const struct step *step, const struct stage *stage, const char *path,
+bool step_saw_directory(const struct step *step, const struct sandbox_fs *fs, const char *path,
                         int host, int layer);
 
 /* unkept.c */
@@ -55,9 +55,9 @@ void step_leave_out(struct step *step, const char *path, const char *why);
 /* Names what is not kept of a file that otherwise is. */
 void step_note_attributes(struct step *step, const char *path, const struct side *side, int file);
 /* Names what the command wrote outside the project. */
-void step_note_other_writes(struct step *step, const struct stage *stage);
+void step_note_other_writes(struct step *step, const struct sandbox_fs *fs);
 /* Holds back the deletions whose bytes may have gone into something that is not kept. */
 void step_hold_deletions(struct step *step);
 
 /* commit.c: compares, and stores the step as a kept run, whose directory is then open in `kept`. */
-bool step_finish(struct step *step, const struct stage *stage, struct error *error);
+bool step_finish(struct step *step, const struct sandbox_fs *fs, struct error *error);

@@ -46,10 +46,10 @@ static void make_missing_directory(const struct project *project, struct change 
 /* A project that can no longer be planned leaves each path as its step judged it. */
 static void judge_again(struct kept *kept)
 {
-    struct view view;
+    struct plan plan;
     struct error unused;
     if (kept->changes.count == 0 ||
-        !view_of_project(&view, kept->arena, kept->workspace, &kept->hide, &unused))
+        !plan_of_project(&plan, kept->arena, kept->workspace, &kept->hide, &unused))
         return;
     auto_project project = project_open(kept, &unused);
     struct applied_tree tree = {{open_as_applied},
@@ -60,7 +60,7 @@ static void judge_again(struct kept *kept)
         auto_arena arena = {0};
         make_missing_directory(&project, change);
         if (change_kind(change) && change->guard == PATH_UNGUARDED)
-            change->guard = view_guard_of_change(&view, &tree.reader,
+            change->guard = plan_guard_of_change(&plan, &tree.reader,
                                                  kept_host_path(kept, &arena, change->path),
                                                  change->old.mode, change->new.mode);
     }

@@ -66,24 +66,24 @@ static bool gather(struct step *step, int parent, const char *name, int depth)
     return any;
 }
 
-static bool is_own_git_config(const struct view *view, int directory, const char *name)
+static bool is_own_git_config(const struct plan *plan, int directory, const char *name)
 {
     auto_arena arena = {0};
-    auto_fd file = view->git_config && text_equal(name, ".gitconfig")
+    auto_fd file = plan->git_config && text_equal(name, ".gitconfig")
                        ? project_open_file(directory, name)
                        : -1;
-    const char *text = file < 0 ? NULL : fd_read_all(&arena, file, strlen(view->git_config), NULL);
-    return text && text_equal(text, view->git_config);
+    const char *text = file < 0 ? NULL : fd_read_all(&arena, file, strlen(plan->git_config), NULL);
+    return text && text_equal(text, plan->git_config);
 }
 
-void step_note_other_writes(struct step *step, const struct stage *stage)
+void step_note_other_writes(struct step *step, const struct sandbox_fs *fs)
 {
-    for_each (mount, &stage->view->mounts) {
+    for_each (mount, &fs->plan->mounts) {
         auto_arena arena = {0};
-        auto_fd top = mount->workspace || mount->git_dir ? -1 : stage_open_writes(stage, mount);
+        auto_fd top = mount->workspace || mount->git_dir ? -1 : sandbox_fs_open_writes(fs, mount);
         auto_dir dir = top < 0 ? NULL : dir_open(top, ".");
         for (const struct dirent *entry; dir && (entry = dir_next(dir));)
-            if (!is_own_git_config(stage->view, top, entry->d_name) &&
+            if (!is_own_git_config(fs->plan, top, entry->d_name) &&
                 gather(step, top, entry->d_name, 0))
                 note(step, path_join(&arena, mount->target, entry->d_name),
                      "only the workspace is kept; see --copy-out and --cache");

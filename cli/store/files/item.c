@@ -1,7 +1,7 @@
 /* Checks on an item's names, and putting one in place. */
 #include "cli/store/files/item.h"
 
-#include "backends/backend.h"
+#include "backends/api/backend.h"
 #include "backends/base/fd.h"
 
 #include <errno.h>

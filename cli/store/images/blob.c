@@ -1,6 +1,6 @@
 /* The files of an image, and their digests. */
 #include "backends/base/fd.h"
-#include "cli/store/images/parts.h"
+#include "cli/store/images/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>

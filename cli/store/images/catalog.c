@@ -2,7 +2,7 @@
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "cli/report/json.h"
-#include "cli/store/images/parts.h"
+#include "cli/store/images/internal.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -8,7 +8,7 @@
  * last, in one step. Whatever no name leads to is swept by the next import or removal. */
 #pragma once
 
-#include "backends/policy.h"
+#include "backends/api/policy.h"
 #include "cli/store/files/item.h"
 
 #define IMAGE_STORE "images/v1"

@@ -1,11 +1,11 @@
 /* bx image import. An archive is first unpacked as if it were a root file system; if it turns out
  * to hold an image's layers instead, those are then laid onto a second root. */
-#include "backends/backend.h"
+#include "backends/api/backend.h"
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "backends/base/tree.h"
 #include "backends/base/units.h"
-#include "cli/store/images/parts.h"
+#include "cli/store/images/internal.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -8,7 +8,7 @@
 #include "backends/base/path.h"
 #include "backends/base/tree.h"
 #include "backends/base/units.h"
-#include "cli/store/images/parts.h"
+#include "cli/store/images/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>

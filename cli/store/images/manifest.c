@@ -2,7 +2,7 @@
  * manifest.json of `docker save`. Current releases of Docker write both. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "cli/store/images/parts.h"
+#include "cli/store/images/internal.h"
 
 #include <fcntl.h>
 #include <jansson.h>

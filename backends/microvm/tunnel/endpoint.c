@@ -1,0 +1,67 @@
+/* Sockets for doors. */
+#include "backends/microvm/tunnel/endpoint.h"
+
+#include "backends/base/address.h"
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/runtime/engine.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/un.h>
+
+static int open_local(const char *path, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    snprintf(address->sun_path, sizeof address->sun_path, "%s", path);
+    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+int endpoint_listen(const char *endpoint)
+{
+    union address address;
+    struct sockaddr_un local;
+    if (!endpoint_is_path(endpoint))
+        return address_parse_endpoint(endpoint, &address) ? address_listen(&address, SOCK_STREAM)
+                                                          : -1;
+    auto_fd listener = open_local(endpoint, &local);
+    return listener >= 0 && bind(listener, (struct sockaddr *)&local, sizeof local) == 0 &&
+                   listen(listener, SOMAXCONN) == 0
+               ? fd_take(&listener)
+               : -1;
+}
+
+/* Follows links as the guest would. The engine's filter has no openat2 to do that. */
+static int open_in_guest_root(struct arena *arena, const char *path, int links)
+{
+    struct strings names = text_split(arena, path_clean(arena, path), "/");
+    auto_fd reached = links > MOST_LINKS ? -1 : open(GUEST_ROOT, O_PATH | O_CLOEXEC);
+    const char *walked = "/";
+    const char *target = NULL;
+    for_each (name, &names) {
+        if (!target && reached >= 0) {
+            auto_fd parent = reached;
+            reached = openat(parent, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+            target = reached < 0 ? NULL : path_link_target(arena, reached, "");
+            walked = path_join(arena, walked, target ? target : *name);
+        } else {
+            walked = path_join(arena, walked, *name);
+        }
+    }
+    return target ? open_in_guest_root(arena, walked, links + 1) : fd_take(&reached);
+}
+
+int endpoint_connect(const char *endpoint)
+{
+    auto_arena arena = {0};
+    union address address;
+    struct sockaddr_un local;
+    if (!endpoint_is_path(endpoint))
+        return address_parse_endpoint(endpoint, &address) ? address_connect(&address, 0) : -1;
+    /* By descriptor, since a path can be longer than an address. */
+    auto_fd file = open_in_guest_root(&arena, endpoint, 0);
+    auto_fd caller = file < 0 ? -1 : open_local(fd_name(file).path, &local);
+    return caller >= 0 && connect(caller, (struct sockaddr *)&local, sizeof local) == 0
+               ? fd_take(&caller)
+               : -1;
+}

@@ -1,0 +1,206 @@
+/* The loop of a pid namespace's first process. */
+#include "backends/runtime/jail/reaper.h"
+
+#include "backends/base/clock.h"
+#include "backends/base/fd.h"
+#include "backends/base/processes.h"
+#include "backends/base/units.h"
+#include "backends/runtime/protocol.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* For what the command left running to finish by itself, as a process substitution will. */
+#define LINGER (50 * MILLISECOND)
+/* And for as long as it is visibly at work, up to this. */
+#define LONGEST_LINGER SECOND
+
+struct progress {
+    bool ended;   /* the command has, with `status` */
+    bool stopped; /* and the supervisor has been told */
+    bool halted;
+    int status;
+    uint64_t last_tasks;
+    uint64_t ended_by_bx;
+    int64_t ended_at, term_at, kill_at, last_resort;
+};
+
+/* The supervisor keeps the deadline, but it can be stopped, and then this one holds. */
+static void start_clock(const struct reaper *reaper, struct progress *progress, int64_t extra)
+{
+    progress->last_resort =
+        reaper->timeout_ms == NO_LIMIT
+            ? NEVER
+            : clock_now() + (int64_t)reaper->timeout_ms * MILLISECOND + 2 * GRACE + extra;
+}
+
+/* All of them, or only those that are running or waiting for a disk. */
+static uint64_t count_processes(bool only_busy)
+{
+    uint64_t count = 0;
+    auto_dir proc = dir_open(AT_FDCWD, "/proc");
+    for (int process = -1; processes_next(proc, &process);) {
+        char stat[128];
+        const char *state = only_busy && file_read_start(process, "stat", stat, sizeof stat)
+                                ? strrchr(stat, ')')
+                                : NULL;
+        count += !only_busy || (state && state[1] && (state[2] == 'R' || state[2] == 'D'));
+    }
+    return count;
+}
+
+/* Returns whether any process is left. */
+static bool reap(struct reaper *reaper, struct progress *progress)
+{
+    int status;
+    pid_t child;
+    bool just_ended = false;
+    while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        if (WIFSTOPPED(status)) {
+            if (child == reaper->command && !progress->ended && reaper->terminal < 0)
+                channel_offer(reaper->channel, &(struct message){.type = REPORT_STOPPED,
+                                                                 .number = WSTOPSIG(status)});
+        } else if (child == reaper->command && !progress->ended) {
+            progress->ended = just_ended = true;
+            progress->status = status;
+            progress->last_tasks = 1;
+        } else {
+            progress->last_tasks += just_ended;
+        }
+    }
+    if (just_ended && child == 0) {
+        progress->last_tasks += count_processes(false);
+        progress->ended_at = clock_now();
+        if (progress->kill_at == NEVER)
+            progress->term_at = clock_now() + LINGER;
+    }
+    return child == 0;
+}
+
+/* Under gVisor a stop is at times never reported to the parent, so on a terminal init looks
+ * instead. */
+static void look_for_stop(struct reaper *reaper, struct progress *progress)
+{
+    char path[32];
+    char stat[128];
+    snprintf(path, sizeof path, "/proc/%d/stat", reaper->command);
+    const char *state =
+        file_read_start(AT_FDCWD, path, stat, sizeof stat) ? strrchr(stat, ')') : NULL;
+    bool stopped = !progress->ended && state && text_after(state, ") T");
+    if (stopped && !progress->stopped)
+        channel_offer(reaper->channel,
+                      &(struct message){.type = REPORT_STOPPED, .number = SIGSTOP});
+    progress->stopped = stopped;
+}
+
+static void terminate_all(struct progress *progress)
+{
+    kill(-1, SIGTERM);
+    kill(-1, SIGCONT);
+    progress->term_at = NEVER;
+    progress->kill_at = MIN(progress->kill_at, clock_now() + GRACE);
+}
+
+static bool obey(struct reaper *reaper, struct progress *progress)
+{
+    struct message order;
+    pid_t foreground;
+    if (channel_receive(reaper->channel, &order, NULL) <= 0)
+        return false;
+    if (order.type == ORDER_ADOPT) {
+        reaper->timeout_ms = order.count;
+        reaper->notifier.writes_host = order.number;
+    }
+    if (order.type == ORDER_TERMINATE)
+        terminate_all(progress);
+    else if (order.type == ORDER_PROCEED)
+        start_clock(reaper, progress, 0);
+    else if (order.type == ORDER_SIGNAL_FOREGROUND &&
+             (foreground = tcgetpgrp(reaper->terminal)) > 1)
+        kill(-foreground, order.number);
+    else if (order.type == ORDER_HALT)
+        progress->halted = kill(-1, SIGKILL) == 0;
+    else if (order.type == ORDER_SIGNAL_ALL)
+        kill(-1, order.number);
+    /* Once the command is reaped, its number may be another process's. */
+    if (progress->ended || (order.type != ORDER_SIGNAL && order.type != ORDER_SIGNAL_GROUP))
+        return true;
+    if (order.type == ORDER_SIGNAL || kill(-reaper->command, order.number) < 0)
+        kill(reaper->command, order.number);
+    return true;
+}
+
+static void report(struct reaper *reaper, const struct progress *progress, struct message *finished)
+{
+    for_each (denial, &reaper->outcome.denials)
+        channel_send_denial(reaper->channel, denial);
+    struct rusage used = {0};
+    getrusage(RUSAGE_CHILDREN, &used);
+    *finished = (struct message){
+        .type = REPORT_FINISHED,
+        .number = progress->status,
+        .count = progress->last_tasks,
+        .leftovers = progress->ended_by_bx,
+        .input_offset = reaper->input < 0 ? -1 : lseek(reaper->input, 0, SEEK_CUR),
+        .cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECOND + used.ru_utime.tv_usec +
+                  used.ru_stime.tv_usec,
+        .peak_bytes = (uint64_t)used.ru_maxrss * KIB,
+    };
+}
+
+bool reaper_run(struct reaper *reaper, struct message *finished)
+{
+    struct progress progress = {.term_at = NEVER, .kill_at = NEVER};
+    start_clock(reaper, &progress, reaper->awaits_guest ? LONGEST_START : 0);
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    const int heeded[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTSTP, SIGWINCH};
+    for (size_t i = 0; i < (reaper->awaits_guest ? COUNT_OF(heeded) : 1); i++)
+        sigaddset(&wanted, heeded[i]);
+    auto_fd signals = signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC);
+    struct pollfd waits[] = {
+        {signals, POLLIN, 0}, {reaper->channel, POLLIN, 0}, {reaper->notifier.fd, POLLIN, 0}};
+
+    while (!progress.halted && reap(reaper, &progress)) {
+        int64_t now = clock_now();
+        if (now >= progress.term_at && now < progress.ended_at + LONGEST_LINGER &&
+            count_processes(true) > 0) {
+            progress.term_at = now + LINGER;
+        } else if (now >= progress.term_at) {
+            progress.ended_by_bx = count_processes(false);
+            terminate_all(&progress);
+        }
+        if (now >= progress.kill_at) {
+            kill(-1, SIGKILL);
+            progress.kill_at = now + LINGER;
+        }
+        int64_t wake = MIN(progress.last_resort, MIN(progress.term_at, progress.kill_at));
+        if (reaper->terminal >= 0) {
+            look_for_stop(reaper, &progress);
+            wake = MIN(wake, now + 2 * LINGER);
+        }
+        if (signals < 0 || now >= progress.last_resort ||
+            (poll(waits, COUNT_OF(waits), clock_poll_timeout(wake)) < 0 && errno != EINTR))
+            return false;
+        struct signalfd_siginfo caught;
+        if (waits[0].revents && read(signals, &caught, sizeof caught) == sizeof caught &&
+            caught.ssi_signo != SIGCHLD && caught.ssi_code == SI_KERNEL)
+            channel_offer(reaper->channel, &(struct message){.type = REPORT_KEYBOARD,
+                                                             .number = (int)caught.ssi_signo});
+        if (waits[1].revents && !obey(reaper, &progress))
+            return false;
+        if (waits[2].revents & POLLIN)
+            notifier_answer(&reaper->notifier, &reaper->outcome, reaper->arena);
+        else if (waits[2].revents)
+            waits[2].fd = -1;
+    }
+    report(reaper, &progress, finished);
+    return true;
+}

@@ -1,0 +1,47 @@
+/* The run's cgroups, version 1 or 2, always beneath the caller's own. */
+#pragma once
+
+#include "backends/api/result.h"
+#include "backends/runtime/host_mounts.h"
+
+/* The walls that a cgroup can hold come first in enum limit_kind. */
+enum { CGROUP_LIMITS = LIMIT_PIDS + 1 };
+
+struct cgroup_node {
+    const char *parent_path;
+    int version;
+    int parent, directory;
+    int tasks; /* version 1: a process joins by writing to this */
+};
+
+struct cgroup {
+    const char *name;
+    size_t count;
+    struct cgroup_node nodes[CGROUP_LIMITS];
+    struct cgroup_node *holder[CGROUP_LIMITS]; /* NULL where no cgroup holds that wall */
+    /* Version 2: bx moved itself to a leaf to switch these controllers on, and must undo it. */
+    const char *own_leaf, *switched_on;
+};
+
+/* Takes on every wall with a value that it can, and says so in `limits`. The rest are left as is.
+ */
+void cgroup_create(struct cgroup *cgroup, struct arena *arena, const struct host_mounts *mounts,
+                   const char *id, struct limit *limits);
+/* Reads a wall from another's group, which stays theirs to close and to remove. */
+void cgroup_borrow(struct cgroup *cgroup, enum limit_kind limit, int directory, int version,
+                   struct limit *limits);
+/* The directory for CLONE_INTO_CGROUP, or -1. */
+int cgroup_clone_target(const struct cgroup *cgroup);
+/* Moves the calling, single-threaded process into the version 1 groups. */
+bool cgroup_join(const struct cgroup *cgroup, struct error *error);
+
+/* Whether a process was killed for memory, or a fork refused. */
+bool cgroup_limit_was_hit(const struct cgroup *cgroup, enum limit_kind limit);
+/* 0 if unknown. */
+uint64_t cgroup_peak_memory(const struct cgroup *cgroup);
+
+/* Removes what runs that were killed have left beside this run's groups. */
+void cgroup_sweep(const struct cgroup *cgroup);
+/* Leaves bx where it has stepped aside to; cgroup_destroy undoes that too. */
+void cgroup_remove_groups(struct cgroup *cgroup);
+void cgroup_destroy(struct cgroup *cgroup);

@@ -1,0 +1,38 @@
+/* Carries out a view in a new mount namespace, and makes it the root. */
+#pragma once
+
+#include "backends/api/plan.h"
+#include "backends/runtime/host_mounts.h"
+#include "backends/runtime/identity.h"
+
+/* What is left for the supervisor to hold on to. Unused descriptors are -1. */
+struct rootfs {
+    int proc, disk;
+    int sized[MOST_SIZED_TMPFS + 1];
+    size_t sized_count;
+    int guest_socket;               /* listening, if the view has a guest */
+    int workspace_layer;            /* where changes to the workspace land, unless on the host */
+    enum mount_kind workspace_kind; /* MOUNT_COW or MOUNT_COPY, if there is such a layer */
+};
+
+/* The sandbox's /dev/pts, not yet attached, since a terminal is needed before the root exists. */
+int rootfs_create_devpts(struct error *error);
+/* Leaves the new root as the current directory. The umask must be 0. */
+bool rootfs_build(struct rootfs *rootfs, const struct plan *plan, const struct identity *identity,
+                  const struct host_mounts *host, int devpts, struct error *error);
+/* Only a guest's root, as a tree that is not attached; or -1. For a process that is about to end.
+ */
+int rootfs_build_late(struct rootfs *rootfs, const struct plan *plan,
+                      const struct identity *identity, const struct host_mounts *host,
+                      struct error *error);
+/* Makes it the root of every process in the namespace, and drops the host's. */
+bool rootfs_enter(struct error *error);
+
+/* The directory on the run's disk that backs a mount, if that has come to be of this kind. */
+const char *rootfs_disk_name(const struct plan *plan, const struct plan_mount *mount,
+                             enum mount_kind kind);
+/* A tmpfs that holds `size` bytes, and one file for every 4 KiB of that. */
+int rootfs_create_tmpfs(struct arena *arena, uint64_t size);
+/* Opens a host file through a read-only mount of its own, so that not even /proc/self/fd can open
+ * it again for writing. Returns -1 if `path` is no longer that file, or cannot be mounted. */
+int rootfs_reopen(const struct identity *identity, const char *path, const struct stat *expected);

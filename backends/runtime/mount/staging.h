@@ -1,0 +1,86 @@
+/* The building site: a tmpfs, the current directory while the root is put together.
+ *
+ *     root/      becomes /
+ *     own/       under an image, the layer on top of it with bx's files and the mount points
+ *     disk/      the run's size-limited tmpfs; the command sees directories in it, never its top
+ *     empty/     the second layer that a read-only overlay needs
+ *     1, 2, ...  idmapped sources and the stand-ins for masked files
+ *
+ * Private to this directory. */
+#pragma once
+
+#include "backends/runtime/mount/rootfs.h"
+
+struct staging {
+    struct arena *arena;
+    const struct plan *plan;
+    const struct identity *identity;
+    const struct host_mounts *host;
+    struct rootfs *rootfs;
+    int root;
+    int guest_root;   /* a copy of it, between being taken and being attached */
+    int home_overlay; /* the caller's home directory, inert, or -1 */
+    unsigned names;
+    struct {
+        VECTOR_OF(dev_t);
+    } private_devices; /* where creating a mount point touches nothing of the host's */
+    struct staging_idmap {
+        uid_t owner;
+        gid_t group;
+        int fd;
+    } idmap; /* the last one made */
+};
+
+/* site.c */
+/* An unused name in `directory`, which is "" or ends in a slash. */
+const char *staging_name(struct staging *staging, const char *directory);
+/* A new directory that belongs to the command. */
+bool staging_make_directory(struct staging *staging, int parent, const char *name, mode_t mode);
+/* A new file that belongs to the command. Returns it open for writing. */
+int staging_make_file(struct staging *staging, int parent, const char *name, mode_t mode);
+bool staging_mark_private(struct staging *staging, int tree);
+bool staging_is_private(const struct staging *staging, int fd);
+/* Opens `target` in the new root, and creates it if that does not write to the host. */
+int staging_mount_point(struct staging *staging, const char *target, bool directory,
+                        struct error *error);
+/* A copy of the source's mounts in which the command has the owner's rights, or -1. */
+int staging_clone_as_owner(struct staging *staging, int source, const struct stat *owner);
+
+/* grant.c: mounts one entry of the view, and returns its tree. */
+int mount_grant(struct staging *staging, const struct plan_mount *mount, struct error *error);
+/* A writable overlay, not yet attached. */
+int overlay_create(const struct staging *staging, const char *lower, const char *upper,
+                   const char *work);
+
+/* layers.c: the view's kept changes, for the mounts that have any. */
+/* As overlay_create, with them on top of `lower`; -1 if there are none, or they cannot be mounted.
+ */
+int layers_create_overlay(struct staging *staging, const struct plan_mount *mount,
+                          const char *lower, const char *upper, const char *work);
+bool layers_replay(const struct staging *staging, const struct plan_mount *mount, int tree,
+                   struct error *error);
+
+/* inert.c: attaches the host directory or file `source` at `point`, read-only and inert. */
+int mount_ro_overlay(struct staging *staging, const struct plan_mount *mount, int source, int point,
+                     struct error *error);
+/* The path by which overlayfs can take `source` as a lower layer. With `as_owner`, NULL if the
+ * command cannot be given the owner's rights. */
+const char *overlay_lower(struct staging *staging, int source, const struct stat *as_owner);
+
+/* copy.c: copies the host directory `source` into the existing directory `destination`. */
+bool copy_tree(struct staging *staging, const struct plan_mount *mount, int source,
+               const char *destination, struct error *error);
+/* Whether that would take only a moment, and a small part of the disk. */
+bool copy_is_quick(const struct staging *staging, int source);
+
+/* masks.c: applies every mask that lies in the mount, whose tree is `top`. */
+bool apply_masks(struct staging *staging, const struct plan_mount *mount, int top,
+                 struct error *error);
+bool has_masks(const struct plan *plan, const struct plan_mount *mount);
+
+/* programs.c: `root` is the one that the command sees. */
+bool restrict_programs(struct staging *staging, int root, struct error *error);
+
+/* devices.c */
+bool mount_dev(int devpts, struct error *error);
+bool mount_proc(struct staging *staging, struct error *error);

@@ -1,0 +1,113 @@
+/* Resolves paths that may pass through symbolic links. A link in the project came with it, or was
+ * left there by an earlier run, and could point anywhere. Links elsewhere are the user's own. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/runtime/plan/internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+static bool in_project(const struct plan *plan, const struct repository *repository,
+                       const char *path)
+{
+    const char *const tops[] = {plan->workspace, repository ? repository->root : NULL,
+                                repository ? repository->common_dir : NULL};
+    for_each_in (top, tops)
+        if (*top && path_below(path, *top))
+            return true;
+    return plan->host_cwd && path_below(path, plan->host_cwd) && is_project(plan, plan->host_cwd);
+}
+
+static bool is_shown(const struct plan *plan, const char *path)
+{
+    for_each (mount, &plan->mounts)
+        if (mount->source && path_below(path, mount->source))
+            return true;
+    for_each (source, &plan->copied)
+        if (path_below(path, *source))
+            return true;
+    return false;
+}
+
+struct resolution {
+    const char *real;
+    const char *project_link; /* the first on the way, or NULL */
+};
+
+/* Checking and resolving are one walk, so that nothing can be swapped in between. With `stop`, a
+ * link in the project ends it, and `real` is what that link names. */
+static bool resolve(const struct plan *plan, const struct repository *repository,
+                    const char *absolute, bool stop, struct resolution *found)
+{
+    struct arena *arena = plan->arena;
+    int links = 0;
+    *found = (struct resolution){.real = "/"};
+    for (const char *rest = absolute; *(rest += strspn(rest, "/"));) {
+        size_t length = strcspn(rest, "/");
+        const char *next =
+            path_clean(arena, path_join(arena, found->real, text_copy(arena, rest, length)));
+        const char *link = path_link_target(arena, AT_FDCWD, next);
+        rest += length;
+        if (!link && errno == EINVAL) {
+            found->real = next;
+            continue;
+        }
+        if (!link || ++links > MOST_LINKS) {
+            errno = link ? ELOOP : errno;
+            return false;
+        }
+        if (!found->project_link && in_project(plan, repository, found->real))
+            found->project_link = next;
+        if (found->project_link && stop) {
+            found->real = path_clean(arena, path_join(arena, found->real, link));
+            return true;
+        }
+        rest = text_format(arena, "%s%s", link, rest);
+        found->real = *link == '/' ? "/" : found->real;
+    }
+    return true;
+}
+
+const char *resolve_links(const struct plan *plan, const char *absolute, struct error *error)
+{
+    struct resolution found;
+    if (!resolve(plan, NULL, absolute, true, &found)) {
+        error_set_errno(error, "%s", absolute);
+        return NULL;
+    }
+    if (!found.project_link)
+        return found.real;
+    error_set(error, "%s is a symbolic link inside the project", found.project_link);
+    error_advise(error, "if you mean %s, name it directly", found.real);
+    return NULL;
+}
+
+const char *resolve_within_plan(const struct plan *plan, const struct repository *repository,
+                                const char *absolute)
+{
+    struct resolution found;
+    if (!resolve(plan, repository, absolute, false, &found))
+        return NULL;
+    errno = EXDEV;
+    return !found.project_link || in_project(plan, repository, found.real) ||
+                   is_shown(plan, found.real)
+               ? found.real
+               : NULL;
+}
+
+int open_within_plan(const struct plan *plan, const struct repository *repository, const char *path)
+{
+    int file = host_tree.open(&host_tree, path);
+    if (file >= 0 || errno != ELOOP)
+        return file;
+    const char *real = resolve_within_plan(
+        plan, repository, path_join(plan->arena, plan->host_cwd ? plan->host_cwd : "/", path));
+    return real ? host_tree.open(&host_tree, real) : -1;
+}
+
+const char *read_within_plan(const struct plan *plan, const struct repository *repository,
+                             const char *path, size_t limit)
+{
+    auto_fd file = open_within_plan(plan, repository, path);
+    return file < 0 ? NULL : fd_read_all(plan->arena, file, limit, NULL);
+}

@@ -1,0 +1,172 @@
+/* Where pools are found, and whom they talk to. */
+#include "backends/base/fd.h"
+#include "backends/base/store.h"
+#include "backends/base/units.h"
+#include "backends/gvisor/cache.h"
+#include "backends/runtime/network/egress.h"
+#include "backends/runtime/pool/internal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define POOL_STORE "pool/v1"
+
+enum { MOST_GROUPS = 1024, AMPLE_DESCRIPTORS = 16384, ANSWER_MS = 10000 };
+
+const char *pool_shape(struct arena *arena, const struct policy *policy)
+{
+    return text_format(
+        arena, "memory %s, cpus %s, pids %s, user %u:%u, network %s%s%s",
+        policy->memory_bytes ? units_size(arena, policy->memory_bytes) : "none",
+        policy->millicores ? units_cores(arena, policy->millicores) : "none",
+        policy->pids ? units_count(arena, policy->pids) : "none", policy->uid, policy->gid,
+        policy->network == NETWORK_HOST ? "host"
+        : egress_is_needed(policy)      ? "relayed"
+                                        : "none",
+        policy->apparmor ? ", AppArmor " : "", policy->apparmor ? policy->apparmor : "");
+}
+
+const char *pool_build(struct arena *arena)
+{
+    struct stat info;
+    return stat("/proc/self/exe", &info) == 0 ? store_stamp(arena, &info) : "";
+}
+
+const char *pool_name(struct arena *arena, const struct policy *policy, const char *runsc)
+{
+    struct builder key = {.arena = arena};
+    struct stat network = {0};
+    gid_t groups[MOST_GROUPS];
+    cpu_set_t cores;
+    int count = getgroups(MOST_GROUPS, groups);
+    if (policy->network == NETWORK_HOST)
+        stat("/proc/self/ns/net", &network);
+    builder_format(&key, "%s|%s|%s|%ju|%u|%d|", pool_shape(arena, policy), pool_build(arena),
+                   runsc_stamp(arena, runsc), (uintmax_t)network.st_ino, getegid(), count);
+    /* The engine inherits these. Past a point, more descriptors make no difference to it. */
+    const int limited[] = {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE};
+    for_each_in (resource, limited) {
+        struct rlimit limit = {0};
+        getrlimit(*resource, &limit);
+        builder_format(&key, "%ju|",
+                       (uintmax_t)(*resource == RLIMIT_NOFILE
+                                       ? MIN(limit.rlim_max, AMPLE_DESCRIPTORS)
+                                       : limit.rlim_cur));
+    }
+    if (count > 0)
+        builder_append(&key, (const char *)groups, (size_t)count * sizeof *groups);
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
+        builder_append(&key, (const char *)&cores, sizeof cores);
+    return store_digest(arena, key.data, key.length);
+}
+
+int pool_directory(struct arena *arena, struct error *error)
+{
+    enum user_directory which =
+        path_in_user_directory(arena, USER_RUNTIME, "") ? USER_RUNTIME : USER_STATE;
+    const char *path = path_in_user_directory(arena, which, "bx/" POOL_STORE);
+    if (error)
+        return store_require(arena, which, POOL_STORE, "the pool's socket", error);
+    return path && path_exists(path) ? store_open(arena, which, POOL_STORE) : -1;
+}
+
+/* By the descriptor, since a socket's path may have only 107 bytes. */
+static int open_socket(int directory, const char *name, bool listening)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/%.64s", fd_name(directory).path, name);
+    auto_fd end = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool opened =
+        end >= 0 && (listening ? bind(end, (struct sockaddr *)&address, sizeof address) == 0 &&
+                                     listen(end, SOMAXCONN) == 0
+                               : connect(end, (struct sockaddr *)&address, sizeof address) == 0);
+    return opened ? fd_take(&end) : -1;
+}
+
+/* Under the directory's lock, or a socket that is bound and not yet listening could be taken for
+ * dead. */
+static int lock_and_sweep(int directory, const char *name, int how)
+{
+    auto_fd lock = openat(directory, ".", O_RDONLY | O_CLOEXEC);
+    if (lock < 0 || flock(lock, how) < 0)
+        return -1;
+    auto_fd alive = open_socket(directory, name, false);
+    if (alive < 0 && errno == ECONNREFUSED)
+        unlinkat(directory, name, 0);
+    return fd_take(&lock);
+}
+
+void pool_sweep(int directory, const char *name)
+{
+    int lock = lock_and_sweep(directory, name, LOCK_EX | LOCK_NB);
+    fd_close(&lock);
+}
+
+int pool_listen(int directory, const char *name)
+{
+    auto_fd lock = lock_and_sweep(directory, name, LOCK_EX);
+    return lock < 0 ? -1 : open_socket(directory, name, true);
+}
+
+bool pool_trusts(int connection)
+{
+    struct ucred peer;
+    const char *const kinds[] = {"pid", "user"};
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
+        peer.uid != geteuid())
+        return false;
+    for_each_in (kind, kinds) {
+        char theirs[64];
+        char ours[64];
+        struct stat both[2];
+        snprintf(theirs, sizeof theirs, "/proc/%d/ns/%s", peer.pid, *kind);
+        snprintf(ours, sizeof ours, "/proc/self/ns/%s", *kind);
+        if (stat(theirs, &both[0]) < 0 || stat(ours, &both[1]) < 0 ||
+            !same_file(&both[0], &both[1]))
+            return false;
+    }
+    return true;
+}
+
+int pool_ask(int directory, const char *name, const struct pool_request *request)
+{
+    auto_fd connection = open_socket(directory, name, false);
+    if (connection < 0 && errno == ECONNREFUSED)
+        pool_sweep(directory, name);
+    return connection >= 0 && pool_trusts(connection) &&
+                   fd_send(connection, request, sizeof *request, NULL, 0)
+               ? fd_take(&connection)
+               : -1;
+}
+
+bool pool_survey(struct arena *arena, bool stop, struct pool_states *states, struct error *error)
+{
+    auto_fd directory = pool_directory(arena, NULL);
+    auto_dir dir = directory < 0 ? NULL : dir_open(directory, ".");
+    bool answered = true;
+    *states = (struct pool_states){0};
+    for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
+        struct pool_state state;
+        char bytes[sizeof state];
+        auto_fd connection = pool_ask(directory, entry->d_name,
+                                      &(struct pool_request){.type = stop ? ASK_STOP : ASK_STATE});
+        struct pollfd wait = {connection, POLLIN, 0};
+        if (connection >= 0 && poll(&wait, 1, ANSWER_MS) <= 0)
+            answered = fail(error, "a pool does not answer; it may have been stopped by a signal");
+        if (connection < 0 ||
+            !pool_parse_state(&state, bytes, read(connection, bytes, sizeof bytes)))
+            continue;
+        vector_push(arena, states, state);
+        /* It hangs up when its sandboxes are gone. */
+        if (stop && poll(&wait, 1, ANSWER_MS) <= 0)
+            answered = fail(error, "the pool with pid %d has not ended", state.pid);
+    }
+    return answered;
+}

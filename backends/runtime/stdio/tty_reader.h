@@ -1,0 +1,14 @@
+/* Whether a process in the sandbox is waiting for its terminal's input. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What one look leaves for the next. It starts as zero. */
+struct tty_reader {
+    bool in_doubt;  /* somebody seemed to wait, but was still running */
+    uint64_t ticks; /* the processor time that they had used by then */
+};
+
+/* `slave` is the sandbox's terminal, opened without blocking; `proc` is the sandbox's /proc. */
+bool tty_reader_is_waiting(struct tty_reader *reader, int slave, int proc);

@@ -1,0 +1,126 @@
+/* Judges a request against its bounds: the ceilings, the token and the tool rules. */
+#include "cli/gate/gate.h"
+#include "cli/gate/tools.h"
+
+#include <sys/param.h>
+
+static bool judge_tools(struct gate *gate, const struct resolved_policy *resolved,
+                        struct result *result)
+{
+    struct tool_finding finding =
+        gate->argv ? tools_judge(&resolved->settings, gate->argv) : (struct tool_finding){0};
+    struct strings programs = tools_programs(&resolved->settings);
+    struct policy *policy = &gate->request.policy;
+    const struct value *rule = finding.rule;
+    if (programs.count > 0)
+        vector_push(gate->arena, &policy->program_lists, programs);
+    if (finding.verdict == TOOL_ASK) {
+        gate->level = 3;
+        const char *concern = text_format(gate->arena, "it matches `ask = %s`", rule->text);
+        if (!strings_contain(&gate->concerns, concern))
+            gate_raise_concern(gate, concern);
+    }
+    if (finding.verdict != TOOL_DENIED)
+        return true;
+    const struct value *first = resolved->settings.of[KEY_TOOLS_ALLOW].items;
+    if (rule)
+        error_set(&result->error, "%.200s is denied by `deny = %s` (%s)", gate->argv[0], rule->text,
+                  rule->origin);
+    else
+        error_set(&result->error, "%.200s, with these arguments, matches no `allow` rule (%s)",
+                  gate->argv[0], first->origin);
+    if (!rule && text_equal(gate->argv[0], "/bin/sh"))
+        error_advise(&result->error,
+                     "shell text is never taken for one command; run that command itself");
+    return gate_deny(gate, result, "tool",
+                     rule ? text_format(gate->arena, "deny = %s", rule->text) : "no allow rule");
+}
+
+/* Returns whether it is within the bound, or may be if somebody approves. */
+static bool judge_against(struct gate *gate, const struct resolved_policy *bound, bool *widened,
+                          struct result *result)
+{
+    bool is_token = bound == &gate->granted;
+    bool may_ask = !is_token && bound->settings.of[KEY_WIDENING].items[0].number;
+    bool names_programs = is_token || bound->settings.of[KEY_TOOLS_ALLOW].count > 0;
+    bool unhides = false;
+    for (enum key_id key = 0; key < KEY_COUNT; key++) {
+        /* The bound's own tool rules are applied as well, and only it sets the gate's keys. */
+        const char *excess = key >= KEY_TOOLS_ALLOW && key <= KEY_AUDIT
+                                 ? NULL
+                                 : policy_diff(&gate->request, bound, key);
+        if (!excess && names_programs)
+            excess = policy_diff_substitutes(&gate->request, bound, key);
+        /* A token's may cover a part of its workspace. */
+        if (!excess && is_token && key == KEY_TMPFS)
+            excess = policy_diff_omitted(&gate->request, bound, key);
+        if (excess && !gate_may_quote(gate, key))
+            excess = "a value from a file that the run may not read";
+        if (!excess && !is_token && key == KEY_RO)
+            excess = gate_module_excess(gate, bound);
+        if (!excess)
+            continue;
+        error_set(&result->error, "%s does not allow %s: %s", bound->name, keys[key].name, excess);
+        /* A program to run on the host is never the request's to name. */
+        if (!may_ask || key == KEY_SECRET_SOURCE)
+            return gate_deny(gate, result, is_token ? "token" : "ceiling", keys[key].name);
+        gate_raise_concern(gate, text_format(gate->arena, "%s", result->error.message));
+        *widened = true;
+        unhides |= key == KEY_HIDE;
+    }
+    gate_impose(gate, bound, unhides);
+    return judge_tools(gate, bound, result);
+}
+
+/* What was approved was the command with its surroundings. These could make it do something else
+ * while granting no more. */
+static bool keeps_to_approval(struct gate *gate, struct result *result)
+{
+    const enum key_id shaping[] = {
+        KEY_IMAGE,  KEY_WORKSPACE, KEY_RO,       KEY_RW,         KEY_TMPFS,         KEY_CACHE,
+        KEY_SOCKET, KEY_CHDIR,     KEY_COPY_IN,  KEY_COPY_OUT,   KEY_ENV_SET,       KEY_KEEP,
+        KEY_HIDE,   KEY_MODE,      KEY_ENV_PASS, KEY_TOOLCHAINS, KEY_PACKAGE_CACHES};
+    for_each_in (key, shaping) {
+        const struct setting *asked = &gate->request.settings.of[*key];
+        const char *cleared_by = gate->granted.settings.of[*key].cleared_by;
+        bool same = !asked->cleared_by || (cleared_by && text_equal(asked->cleared_by, cleared_by));
+        for_each (value, asked) {
+            bool of_ceiling = false;
+            for_each (ceiling, &gate->ceilings)
+                for_each (own, &ceiling->settings.of[*key])
+                    of_ceiling |= own->origin == value->origin;
+            same &= of_ceiling || text_equal(value->origin, gate->granted.name);
+        }
+        if (same)
+            continue;
+        error_set(&result->error, "the token was approved as it is, and this changes %s",
+                  keys[*key].name);
+        return gate_deny(gate, result, "token", keys[*key].name);
+    }
+    return true;
+}
+
+bool gate_judge_token(struct gate *gate, struct result *result)
+{
+    const struct token *token = &gate->token;
+    const char *fault = token_covers(token, gate->argv, &result->error);
+    if (fault && gate->token_is_withheld)
+        error_set(&result->error, "the token is for another command");
+    if (!fault && MAX(gate->level, token->level) > MIN(token->level, gate->rules.max_level)) {
+        error_set(&result->error, "the token is for level L%d, %s L%d", token->level,
+                  gate->level > token->level ? "and this run is" : "and the ceiling allows",
+                  gate->level > token->level ? gate->level : gate->rules.max_level);
+        fault = "level";
+    }
+    return fault ? gate_deny(gate, result, "token", fault)
+                 : !token->approved || keeps_to_approval(gate, result);
+}
+
+bool gate_judge_bounds(struct gate *gate, bool *widened, struct result *result)
+{
+    for_each (ceiling, &gate->ceilings)
+        if (!judge_against(gate, ceiling, widened, result))
+            return false;
+    return (!gate->has_token || judge_against(gate, &gate->granted, &(bool){false}, result)) &&
+           judge_tools(gate, &gate->request, result);
+}

@@ -1,0 +1,168 @@
+/* --from, --copy-in, --copy-out and --keep, in that order. */
+#include "cli/store/workspace_io.h"
+
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "cli/store/transfer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <time.h>
+#include <unistd.h>
+
+/* From one absolute path to another. */
+static const char *relative_path(struct arena *arena, const char *from, const char *to)
+{
+    const char *up = "";
+    for (; !path_below(to, from); from = path_parent(arena, from))
+        up = path_join(arena, up, "..");
+    return path_join(arena, up, path_below(to, from));
+}
+
+static bool before(struct run_hooks *hooks, const struct sandbox_fs *fs, struct error *error)
+{
+    struct workspace_io *io = (struct workspace_io *)hooks;
+    const struct policy *policy = io->job->policy;
+    const struct plan *plan = fs->plan;
+    struct kept *kept = &io->step.kept;
+    if ((policy->keep || io->base.kept.id) && !plan->workspace) {
+        error_set(error, "there is no workspace whose changes could be kept");
+        return fail_advising(error, "name one with -w DIR, or take files out with --copy-out");
+    }
+    io->destinations.count = 0;
+    for_each (copy, &policy->copy_out) {
+        const char *destination = transfer_destination(plan, copy->destination, error);
+        if (!destination)
+            return false;
+        vector_push(io->job->arena, &io->destinations, destination);
+    }
+    const char *git_path =
+        plan->git_dir ? relative_path(plan->arena, plan->workspace, plan->git_dir) : NULL;
+    if (io->base.kept.id && !base_check(&io->base, plan, git_path, io->step.result, error))
+        return false;
+    if (policy->keep) {
+        kept->workspace = plan->workspace;
+        kept->cwd = plan->host_cwd ? plan->host_cwd : "";
+        kept->git_path = git_path;
+        step_begin(&io->step, fs);
+    }
+    for_each (source, &policy->copy_in)
+        if (!transfer_in(fs, *source, io->input, error))
+            return false;
+    return true;
+}
+
+/* Success would say that the results are there. A failure of the command's own says more. */
+static void note_failure(struct workspace_io *io, struct result *result, const struct error *error)
+{
+    if (result_exit_code(result) == 0) {
+        result->status = STATUS_ERROR;
+        result->error = *error;
+    } else if (!*io->failure.message) {
+        io->failure = *error;
+    }
+}
+
+/* The merging of layers is done now, so that the next step need not wait for it. */
+static bool finish_keeping(struct workspace_io *io, struct error *error)
+{
+    struct kept kept = io->step.kept;
+    auto_chain chain = {0};
+    chain_close(&io->base.chain);
+    if (kept.layer.state != LAYER_NONE && chain_open(&chain, &kept, error))
+        chain_prepare(&chain, error);
+    if (io->job->capture && !kept_load_changes(&kept, error))
+        return false;
+    io->sum = kept.changes;
+    return true;
+}
+
+static void after(struct run_hooks *hooks, const struct sandbox_fs *fs, struct result *result)
+{
+    struct workspace_io *io = (struct workspace_io *)hooks;
+    const struct policy *policy = io->job->policy;
+    struct error error;
+    io->step.kept.status = result->status == STATUS_EXITED
+                               ? text_format(io->job->arena, "exit %d", result->code)
+                               : status_name(result->status);
+    bool stored = policy->keep && step_finish(&io->step, fs, &error);
+    if (policy->keep && !stored)
+        note_failure(io, result, &error);
+    for (size_t i = 0; i < policy->copy_out.count; i++)
+        if (!transfer_out(fs, policy->copy_out.items[i].path, io->destinations.items[i],
+                          &io->not_copied, &error))
+            note_failure(io, result, &error);
+    if (stored && !(io->has_kept = finish_keeping(io, &error)))
+        note_failure(io, result, &error);
+    if (io->has_kept)
+        result->discarded_changes = 0;
+}
+
+static bool begin_keeping(struct workspace_io *io, struct error *error)
+{
+    const struct job *job = io->job;
+    struct timespec now;
+    auto_fd store = kept_store(job->arena, "runs", error);
+    clock_gettime(CLOCK_REALTIME, &now);
+    io->step.kept = (struct kept){.arena = job->arena,
+                                  .directory = -1,
+                                  .id = job->id,
+                                  .session = job->policy->session ? job->policy->session : "",
+                                  .command = text_shell_command(job->arena, job->argv),
+                                  .hide = job->policy->hide,
+                                  .started_ns = nanoseconds_of(now)};
+    return store >= 0;
+}
+
+/* The archive is bx's to read, and the command gets no input. */
+static bool take_input(struct workspace_io *io, struct error *error)
+{
+    auto_fd null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return ((io->input = fcntl(0, F_DUPFD_CLOEXEC, 3)) >= 0 && dup2(null, 0) == 0) ||
+           fail_errno(error, "cannot take standard input");
+}
+
+bool workspace_io_open(struct workspace_io *io, struct job *job, const char *from,
+                       struct result *result)
+{
+    const struct policy *policy = job->policy;
+    struct error *error = &result->error;
+    *io = (struct workspace_io){.hooks = {before, after},
+                                .job = job,
+                                .input = -1,
+                                .base.kept.directory = -1,
+                                .step = {.kept.directory = -1,
+                                         .chain = &io->base.chain,
+                                         .follows_latest = from && text_equal(from, LATEST),
+                                         .result = result,
+                                         .layers = {-1, -1},
+                                         .git_index = -1}};
+    bool writes_workspace = policy->keep || from || policy->copy_in.count > 0;
+    if (!writes_workspace && policy->copy_out.count == 0)
+        return true;
+    job->hooks = &io->hooks;
+    if (writes_workspace && (policy->mode == MODE_RW || policy->mode == MODE_RO) &&
+        policy->workspace != WORKSPACE_NONE) {
+        error_set(error, "%s needs a workspace of the run's own, and this one is %s",
+                  from           ? "--from"
+                  : policy->keep ? "--keep"
+                                 : "--copy-in",
+                  policy->mode == MODE_RW ? "the host's, by --write" : "read-only");
+        return fail_advising(error, "drop one of the two, or pass --set filesystem.mode=cow");
+    }
+    /* Its start is taken first: what the host changes after the layers are checked is then later.
+     */
+    if (policy->keep && !begin_keeping(io, error))
+        return false;
+    if (from && !base_open(&io->base, job->arena, from, policy->session, error))
+        return fail_within(error, "--from");
+    job->layers = io->base.kept.id ? &io->base.layers : NULL;
+    return !strings_contain(&policy->copy_in, "-") || take_input(io, error);
+}
+
+void workspace_io_close(struct workspace_io *io)
+{
+    fd_close(&io->input);
+    step_close(&io->step);
+    base_close(&io->base);
+}
