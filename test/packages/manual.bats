@@ -8,6 +8,8 @@ commands_of() {
     sed -nE '/^ *bx: /d; s/^(    |    \$ |\$ )((bx|echo|skopeo|sudo|docker|systemd-run) .*|token=.*)/\2/p; /^make /p' "$1" | sed 's/ ARG\.\.\.$/ echo/' |
         grep -vE '^bx.* (\[[-A-Za-z]|(COMMAND|NAME|FILE)(\.\.\.)?( |$))|--help \||^bx  '
 }
+# The tutorial has commands that are meant to fail, so man/tutorial.bats runs it and checks each status.
+pages() { printf '%s\n' "$SOURCE"/README.md "$SOURCE"/man/*.md | grep -v /bx-tutorial.7.md; }
 ELSEWHERE='^(make deps|sudo (cp|apparmor_parser|debootstrap)|docker run|systemd-run)'
 
 script() { printf '#!/bin/sh\n%s\n' "$2" >"$1" && chmod +x "$1"; }
@@ -36,9 +38,10 @@ make_project() {
     needs_engine wasm
     small_image
     layer 'printf "#!/bin/sh\n" >tools/python3; chmod +x tools/python3'
-    local namespace=(unshare --net) plain=() count=0
+    local namespace=(unshare --net) plain=() count=0 all
+    mapfile -t all < <(pages)
     [ "$(id -u)" = 0 ] || { namespace+=(--map-current-user --keep-caps) && plain=(setpriv --ambient-caps -all --inh-caps -all); }
-    for page in "$SOURCE"/README.md "$SOURCE"/man/*.md; do
+    for page in "${all[@]}"; do
         mkdir "$PROJECT/${page##*/}" && cd "$PROJECT/${page##*/}" && make_project
         # What would be downloaded is on the disk.
         commands_of "$page" | grep -vE "$ELSEWHERE" | sed -e "s|docker://[^ ]*|--insecure-policy oci:$LAYOUT:latest|; s/^sudo //" \
