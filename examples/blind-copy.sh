@@ -1,4 +1,6 @@
 #!/bin/bash
+# Shows what an allowlist of hosts stops, and what it does not.
+#
 # A mail tool has been tampered with: it sends each letter to the mail service, as it should, and a
 # blind copy to a second host. With an allowlist the first request arrives, the second does not, and the
 # result says so. Both hosts are small servers on this machine's loopback.
@@ -12,7 +14,7 @@ trap 'kill $(jobs -p); rm -rf "$scratch"' EXIT
 cd "$scratch"
 unset https_proxy HTTPS_PROXY http_proxy HTTP_PROXY
 
-# Prints its port, and then a line for each request.
+# Runs a web server that prints its port, and then a line for each request.
 serve() {
     exec python3 -uc '
 import http.server

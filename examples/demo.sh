@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds and runs a small C project in a sandbox, then lets a careless script loose on it.
+# Builds and runs a small C project in a sandbox, then shows that a careless command cannot harm the project.
 # shellcheck disable=SC2016  # the quoted text is for the sandbox's shell
 set -eu
 bx=${BX:-bx}

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """An agent's tool. Reads {"argv": ["prog", "arg"], "stdin": "text"} and prints bx's result, both as JSON.
 
-Its own arguments are options for bx, so that you choose the policy and the model only the command.
+The script's own arguments are options for bx run, so you choose the policy and the model chooses only the command.
 """
 import json
 import subprocess
@@ -19,7 +19,7 @@ def run_tool(call: str, options: Sequence[str] = ()) -> dict[str, Any]:
         command = ["bx", "run", "--json", "--untrusted", "--max-output", "64Ki", *options, "--", *argv]
         done = subprocess.run(command, input=(fields.get("stdin") or "").encode(), stdout=subprocess.PIPE)
     except (AttributeError, KeyError, OSError, TypeError, ValueError):
-        # Without a command, bx gives a whole result that is an error.
+        # The call is malformed. bx run without a command prints a complete error result, so only its message is replaced.
         empty = json.loads(subprocess.run(["bx", "run", "--json"], stdout=subprocess.PIPE).stdout)
         return {**empty, "hint": None, "error": 'a call is {"argv": [STRING...], "stdin": STRING}, each argument under 128Ki'}
     result: dict[str, Any] = json.loads(done.stdout)

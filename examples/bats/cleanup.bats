@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Tests of a script that it would be rash to try out unsandboxed. Run them with: bats cleanup.bats
+# Tests a script that deletes files, without letting it delete any real ones. Run it with: bats cleanup.bats
 
 setup() {
     bats_load_library bx

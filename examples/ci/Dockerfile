@@ -1,4 +1,4 @@
-# With bx.deb beside it:
+# Runs a project's tests under bx, inside Docker. Put bx.deb beside this file, and then run:
 #   docker build -t with-bx .
 #   docker run --rm --security-opt seccomp=unconfined --security-opt apparmor=unconfined \
 #       --security-opt systempaths=unconfined --user "$(id -u):$(id -g)" -v "$PWD:/project" with-bx

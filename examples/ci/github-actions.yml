@@ -1,4 +1,4 @@
-# .github/workflows/test.yml, for a repository that keeps bx's package at tools/bx.deb.
+# Copy this to .github/workflows/test.yml. It expects bx's package at tools/bx.deb in the repository.
 name: test
 on: [push, pull_request]
 permissions:

@@ -1,5 +1,5 @@
-# .gitlab-ci.yml, for a repository that keeps bx's package at tools/bx.deb.
-# A runner of the Docker kind needs this in its config.toml, and need not be privileged:
+# Copy this to .gitlab-ci.yml. It expects bx's package at tools/bx.deb in the repository.
+# A runner with the Docker executor need not be privileged, but needs this in its config.toml:
 #   [runners.docker]
 #   security_opt = ["seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined"]
 test:
