@@ -1,0 +1,47 @@
+/* What the files of --copy-out share. A file passes through them in this order:
+ *
+ *     transfer_out_read.c -> transfer_out_filter.c -> a tar file or a directory (transfer_out.c)
+ */
+#pragma once
+
+#include "backends/api/sandbox_fs.h"
+#include "cli/store/files/item.h"
+
+/* The state of one --copy-out. It is a sink that filters items and passes them on to `next`. */
+struct out_copy {
+    struct sink sink, *next;
+    const struct sandbox_fs *fs;
+    struct plan plan;                 /* the run's plan, with the destination's masks added */
+    const char *inside, *destination; /* the directories to which an item's path is relative */
+    const char *temporary;            /* the name that a file has while it is being written */
+    bool to_directory;
+    bool scan_only;         /* this walk only fills `written`, and copies nothing */
+    struct strings written; /* what the command wrote in the destination; see shows_destination */
+    size_t next_written;
+    uint64_t bytes_left;
+    struct strings *left_out;
+    struct error refusal; /* why the first refused file was refused; the others are still copied */
+};
+
+/* Where a file in the sandbox comes from. */
+struct origin {
+    const char *inside;
+    const struct plan_mount *mount; /* the mount that holds it, or NULL */
+    const char *host_path;          /* its path in that mount's source, or NULL */
+};
+
+/* transfer_out_common.c */
+struct origin out_copy_origin(const struct out_copy *copy, struct arena *arena, const char *path);
+/* Records for the report that a file is not copied. This does not make the copy fail. */
+void out_copy_skip(const struct out_copy *copy, const char *path, const char *why);
+/* Records an error, which makes the copy fail once all other files have been copied. */
+bool out_copy_refuse(struct out_copy *copy, const struct error *error);
+/* Opens a regular file below `root` for reading, without following links. Returns -1 otherwise. */
+int open_regular_beneath(int root, const char *path);
+
+/* transfer_out_read.c: sends the file or the tree at `path` in the sandbox to the copy's sink. */
+bool out_copy_read(const struct sandbox_fs *fs, struct out_copy *copy, const char *path,
+                   struct error *error);
+
+/* transfer_out_filter.c: the `take` function of the copy's sink. */
+bool out_copy_filter(struct sink *sink, const struct item *item, struct error *error);

@@ -1,0 +1,40 @@
+/* Helpers that the files of --copy-out share. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "cli/store/transfer_internal.h"
+
+#include <fcntl.h>
+
+enum { MOST_NAMED = 100 };
+
+struct origin out_copy_origin(const struct out_copy *copy, struct arena *arena, const char *path)
+{
+    struct origin origin = {.inside = path_join(arena, copy->inside, path)};
+    origin.mount = plan_mount_at(&copy->plan, arena, origin.inside, &origin.host_path);
+    return origin;
+}
+
+void out_copy_skip(const struct out_copy *copy, const char *path, const char *why)
+{
+    struct arena *arena = copy->plan.arena;
+    if (copy->left_out->count < MOST_NAMED && !copy->scan_only)
+        vector_push(arena, copy->left_out, text_format(arena, "%s: %s", path, why));
+}
+
+bool out_copy_refuse(struct out_copy *copy, const struct error *error)
+{
+    if (!*copy->refusal.message && !copy->scan_only) {
+        error_set(&copy->refusal, "%s; all else is copied", error->message);
+        error_advise(&copy->refusal, "%s", error->remedy);
+    }
+    return true;
+}
+
+int open_regular_beneath(int root, const char *path)
+{
+    struct stat info;
+    auto_fd found = fd_open_beneath(root, path, O_PATH);
+    return found >= 0 && fstat(found, &info) == 0 && S_ISREG(info.st_mode)
+               ? open(fd_name(found).path, O_RDONLY | O_CLOEXEC)
+               : -1;
+}

@@ -1,0 +1,127 @@
+/* Decides which of the files that --copy-out has read may be written to the destination. */
+#include "backends/api/classify.h"
+#include "backends/base/path.h"
+#include "cli/store/transfer_internal.h"
+
+static bool is_before(struct timespec a, struct timespec b)
+{
+    return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
+}
+
+static bool looks_same(const struct item *item, const struct stat *info)
+{
+    return (item->mode & S_IFMT) == (info->st_mode & S_IFMT) &&
+           (S_ISDIR(item->mode) ||
+            ((S_ISLNK(item->mode) || item->size == (uint64_t)info->st_size) &&
+             item->mtime.tv_sec == info->st_mtim.tv_sec &&
+             item->mtime.tv_nsec == info->st_mtim.tv_nsec));
+}
+
+/* The destination may show among what is copied, and is not copied into itself. What the command
+ * wrote there is copied, and is told from the host's files before any of those is replaced. */
+static bool shows_destination(const struct out_copy *copy, const struct origin *origin,
+                              const char *target)
+{
+    return origin->host_path && path_below(origin->host_path, copy->destination) &&
+           (!copy->to_directory || !text_equal(origin->host_path, target));
+}
+
+static void note_if_written(struct out_copy *copy, const struct origin *origin,
+                            const struct item *item)
+{
+    struct arena *arena = copy->plan.arena;
+    struct stat info;
+    if (lstat(origin->host_path, &info) < 0 || !looks_same(item, &info))
+        vector_push(arena, &copy->written, text_format(arena, "%s", item->path));
+}
+
+/* Both walks go in the same order, so it is mostly the next one. */
+static bool was_written(struct out_copy *copy, const char *path)
+{
+    const struct strings *written = &copy->written;
+    for (size_t i = 0; i < written->count; i++) {
+        size_t at = (copy->next_written + i) % written->count;
+        if (text_equal(written->items[at], path)) {
+            copy->next_written = at + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether a file that would land on the one that it came from has nothing to add to it. */
+static bool is_on_host_already(const struct out_copy *copy, const struct origin *origin,
+                               const struct item *item)
+{
+    struct timespec start = copy->plan.planned_at;
+    struct stat info;
+    if (origin->mount->kind == MOUNT_RW)
+        return true;
+    if (S_ISDIR(item->mode) || lstat(origin->host_path, &info) < 0 || looks_same(item, &info) ||
+        !is_before(item->mtime, start))
+        return false;
+    /* An earlier step's copy can be older than an edit from before this run. */
+    const char *relative = path_below(origin->host_path, origin->mount->source);
+    if (!is_before(start, info.st_ctim) && !(is_before(item->mtime, info.st_mtim) && relative &&
+                                             layers_replace(&copy->plan, origin->mount, relative)))
+        return false;
+    out_copy_skip(copy, origin->host_path,
+                  "it has been changed on the host, and the sandbox's copy is from before the run");
+    return true;
+}
+
+/* The destination as it will be after the copy. */
+struct copied_tree {
+    struct tree_reader reader;
+    const struct out_copy *copy;
+};
+
+static int open_copied(const struct tree_reader *reader, const char *host_path)
+{
+    const struct out_copy *copy = ((const struct copied_tree *)reader)->copy;
+    auto_arena arena = {0};
+    const char *relative = path_below(host_path, copy->destination);
+    if (!relative)
+        return host_tree.open(&host_tree, host_path);
+    return open_regular_beneath(copy->fs->root, path_join(&arena, copy->inside, relative) + 1);
+}
+
+static bool may_write(const struct out_copy *copy, const struct origin *origin,
+                      const struct item *item, const char *target)
+{
+    struct copied_tree tree = {{open_copied}, copy};
+    if (origin->host_path && text_equal(origin->host_path, target) &&
+        is_on_host_already(copy, origin, item))
+        return false;
+    if (!plan_guard_of_copy(&copy->plan, &tree.reader, copy->destination, target, item->mode))
+        return true;
+    out_copy_skip(copy, target,
+                  "it is hidden, or could run code on the host; a tar file can have it");
+    return false;
+}
+
+bool out_copy_filter(struct sink *sink, const struct item *item, struct error *error)
+{
+    struct out_copy *copy = (struct out_copy *)sink;
+    auto_arena arena = {0};
+    struct origin origin = out_copy_origin(copy, &arena, item->path);
+    const char *target = path_join(&arena, copy->destination, item->path);
+    bool shown = shows_destination(copy, &origin, target);
+    if (copy->scan_only && shown)
+        note_if_written(copy, &origin, item);
+    if (copy->scan_only || (shown && !was_written(copy, item->path)) ||
+        (copy->to_directory && !may_write(copy, &origin, item, target)))
+        return true;
+    if (S_ISLNK(item->mode) && !item_link_stays_inside(item->path, item->link)) {
+        error_set(error, "%.300s points outside, to %.300s", item->path, item->link);
+        return out_copy_refuse(copy, error);
+    }
+    if (item->size > copy->bytes_left) {
+        error_set(error, "%.300s is past the limit on size, which is twice --disk", item->path);
+        return fail_advising(error, "raise it with --disk");
+    }
+    copy->bytes_left -= item->size;
+    /* One file that cannot be put in a directory is no reason to lose the others. */
+    return copy->next->take(copy->next, item, error) ||
+           (copy->to_directory && out_copy_refuse(copy, error));
+}
