@@ -29,7 +29,7 @@ PRELOADS := $(wildcard backends/*/preload.c)
 SOURCES := $(filter-out $(EXPORTER) $(PRELOADS),$(sort $(shell find backends cli -name '*.c')))
 GENERATED := $(BUILD)/filters.o $(PRELOADS:backends/%/preload.c=$(BUILD)/%-preload.o)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED)
-UNIT_SOURCES := $(wildcard test/unit/*.c)
+UNIT_SOURCES := $(sort $(shell find test/unit -name '*.c'))
 FUZZ_SOURCES := $(wildcard test/fuzz/*.c)
 TESTED := $(filter-out $(BUILD)/cli/main.o $(BUILD)/cli/commands/%,$(OBJECTS))
 PAGES := $(patsubst man/%.md,$(BUILD)/man/%,$(wildcard man/*.[1-8].md))
@@ -83,16 +83,16 @@ $(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/%.o) $(TESTED)
 	@$(LINK) -fsanitize=fuzzer
 
 # It runs inside the sandbox, so it is never built with the sanitizers.
-$(BUILD)/probe: test/probe.c Makefile | $(AFTER_DEPS)
+$(BUILD)/probe: test/support/probe.c Makefile | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) -Wno-unused-parameter $(filter -Werror,$(CFLAGS)) -O1 -pthread -o $@ $<
 
 # One program, built for both kinds of backend.
-$(BUILD)/portable: test/portable.c Makefile | $(AFTER_DEPS)
+$(BUILD)/portable: test/support/portable.c Makefile | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) -Wno-unused-parameter $(filter -Werror,$(CFLAGS)) -O1 -o $@ $<
 
-$(BUILD)/portable.wasm: test/portable.c | $(AFTER_DEPS)
+$(BUILD)/portable.wasm: test/support/portable.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@clang --target=wasm32-wasi --sysroot=/usr -O1 -o $@ $< || echo "without $@, the wasm tests are skipped" >&2
 
@@ -105,10 +105,10 @@ test: test-programs $(BUILD)/portable.wasm
 	@test/run $(BUILD) $(TESTS)
 
 test-gvisor: test-programs
-	@BACKENDS="$(or $(BACKENDS),gvisor warm)" test/run $(BUILD) $(or $(TESTS),programs behaviour pool gvisor common)
+	@BACKENDS="$(or $(BACKENDS),gvisor warm)" test/run $(BUILD) $(or $(TESTS),$(addprefix backends/,programs native runtime/pool gvisor common))
 
 test-microvm: test-programs
-	@BACKENDS=microvm test/run $(BUILD) $(or $(TESTS),microvm common behaviour programs)
+	@BACKENDS=microvm test/run $(BUILD) $(or $(TESTS),$(addprefix backends/,microvm common native programs))
 
 test-packages: test-programs $(BUILD)/portable.wasm
 	@test/run $(BUILD) packages

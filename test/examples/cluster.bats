@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The cluster recipe, against two sshd processes on loopback.
-load ../helpers
-load ../network
+load ../support/helpers
+load ../support/network
 
 # host NAME: starts one, as $PID, and adds it to the file of hosts. The accounts are the test's own.
 host() {

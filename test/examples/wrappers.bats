@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The agents' wrappers, the bats library, and the recipes for CI.
-load ../helpers
+load ../support/helpers
 
 @test "both wrappers run untrusted, and pass any argument and input unharmed" {
     needs runsc

@@ -28,7 +28,7 @@ SEEDS = {
     "units": ["1.5GiB", "1m30s", "500m", "18446744073709551615"],
     "tools": ['git ** -f *\ngit push "a b" *\n/usr/bin/git\npush\na b\n-f', "*\nsh -c x\n/bin/sh\n-c\n--\nx"],
     "token": [json.dumps({"id": "ab", "key": KEY, "expires": 2**40, "level": "L3", "approved": True, "command": ["true"], "hidden": ["/a"], "grants": "[filesystem]\nro = /a"})],
-    "audit": [(TOP / "test/gate/v1/audit.jsonl").read_bytes()[:4096], b"".join((TOP / "test/gate/v1/audit.jsonl").read_bytes().splitlines(True)[3:])],
+    "audit": [(TOP / "test/cli/gate/v1/audit.jsonl").read_bytes()[:4096], b"".join((TOP / "test/cli/gate/v1/audit.jsonl").read_bytes().splitlines(True)[3:])],
     "mcp": [messages({"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {"roots": {}}}},
                      {"id": 2, "method": "tools/call", "params": {"name": "run", "arguments": {"argv": ["a"], "cwd": "b", "timeout": 1.5, "stdin": ""}}},
                      {"id": 1, "result": {"roots": [{"uri": "file:///a"}]}}, {"method": "notifications/cancelled", "params": {"requestId": 2}}) + "\nfile:///a%20b"],

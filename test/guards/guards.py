@@ -3,7 +3,7 @@
     guard: no-new-privileges
     - prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0
     + false
-    test: behaviour/pieces.bats: there are no capabilities
+    test: backends/native/hardening.bats: there are no capabilities
     as: root
     on: gvisor
 

@@ -15,7 +15,7 @@ from guards import GuardError, Test
 UNPRIVILEGED = "54321"
 LONGEST_TEST_SECONDS = 300
 # The suites that take their backend from the caller.
-SHARED_SUITES = ("common/", "behaviour/", "programs/")
+SHARED_SUITES = ("backends/common/", "backends/native/", "backends/programs/")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What only the second test host has: cgroup v2, AppArmor and Linux 6.1. See ./boot.
-load ../helpers
+load ../support/helpers
 
 setup() {
     common_setup

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Every limit of size and nesting in the manual, just past its value, with 1Gi of memory and a minute.
-load ../helpers
-load ../network
+load ../support/helpers
+load ../support/network
 
 capped() { (ulimit -v 1048576 && exec timeout 60 bx "$@"); }
 # past TEXT BX_ARGUMENT...: bx refuses, and says TEXT.

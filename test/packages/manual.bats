@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Runs the commands of the README and the manual, a page at a time, in a small project and a network with no way out.
-load ../helpers
-load ../images
+load ../support/helpers
+load ../support/images
 
 # All but the synopses. Those that install things or need another machine are in the second test.
 commands_of() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # bx as its users get it: built from a clone and from the archive, installed, and with the sources gone.
-load ../helpers
+load ../support/helpers
 
 setup_file() {
     local top=$BATS_FILE_TMPDIR

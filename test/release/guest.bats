@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The microVM's guest that release 0.1.0 prepared. The fixtures hold only its record.
-load ../helpers
+load ../support/helpers
 load release
 
 @test "the guest is described as it was, and boots without being prepared again" {

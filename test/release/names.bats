@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # No name that release 0.1.0 offered has gone. fixtures/names.txt is what names.py finds in that release.
-load ../helpers
+load ../support/helpers
 load release
 
 setup() {

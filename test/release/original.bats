@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Checks of the tests themselves against release 0.1.0, so this needs the history.
-load ../helpers
+load ../support/helpers
 load release
 
 @test "the list of names is all that 0.1.0 offers" {
@@ -18,6 +18,6 @@ load release
 
 @test "the model of store/model.py finds that 0.1.0 wrote kept changes through --rw" {
     needs strace
-    TMPDIR=$BATS_TEST_TMPDIR run -1 /usr/bin/python3 -B "$SOURCE/test/store/model.py" "$OLD_BX" 1 1
+    TMPDIR=$BATS_TEST_TMPDIR run -1 /usr/bin/python3 -B "$SOURCE/test/cli/store/model.py" "$OLD_BX" 1 1
     assert_has "changed the host"
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Runs that release 0.1.0 kept. Each test starts on a store that today's bx has not yet touched.
-load ../helpers
+load ../support/helpers
 load release
 
 # enter PROJECT: with the runs that 0.1.0 kept there.

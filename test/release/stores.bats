@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # All else that release 0.1.0 stored: a profile, the log, keys, tokens, an image, caches and the guest.
-load ../helpers
+load ../support/helpers
 load release
 
 @test "a profile with every key is valid, and takes effect" {

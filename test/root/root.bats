@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Started by root; and hosts that only root can stage, each in a mount namespace of its own.
-load ../helpers
+load ../support/helpers
 
 OTHER=54322
 
