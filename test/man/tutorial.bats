@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Types the commands of bx-tutorial(7) on a terminal, and compares what appears there with the page.
-load ../helpers
+load ../support/helpers
 
 # type_commands FILE: runs each line in this shell, after printing it behind a prompt. A failure that
 # the page does not follow with `echo $?` adds a line, so that the comparison checks every exit status.
