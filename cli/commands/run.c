@@ -4,11 +4,11 @@
 #include "backends/base/fd.h"
 #include "cli/commands/commands.h"
 #include "cli/config/options.h"
+#include "cli/gate/records.h"
+#include "cli/gate/resultfile.h"
 #include "cli/report/changes.h"
 #include "cli/report/json.h"
 #include "cli/report/message.h"
-#include "cli/report/records.h"
-#include "cli/report/resultfile.h"
 #include "cli/store/images/images.h"
 
 #include <signal.h>

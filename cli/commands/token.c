@@ -3,9 +3,9 @@
 #include "backends/base/path.h"
 #include "backends/base/units.h"
 #include "cli/commands/actions.h"
+#include "cli/gate/records.h"
 #include "cli/gate/tools.h"
 #include "cli/report/message.h"
-#include "cli/report/records.h"
 
 #include <time.h>
 

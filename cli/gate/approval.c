@@ -5,7 +5,7 @@
 #include "backends/base/program.h"
 #include "backends/base/units.h"
 #include "cli/gate/gate.h"
-#include "cli/report/records.h"
+#include "cli/gate/records.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -2,8 +2,8 @@
 #include "cli/gate/gate.h"
 
 #include "backends/base/path.h"
+#include "cli/gate/records.h"
 #include "cli/gate/tools.h"
-#include "cli/report/records.h"
 
 #include <sys/param.h>
 

@@ -1,6 +1,6 @@
 /* It is a write to the host on the request's behalf, and is held to the same bounds as any other.
  */
-#include "cli/report/resultfile.h"
+#include "cli/gate/resultfile.h"
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"

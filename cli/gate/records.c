@@ -1,5 +1,5 @@
 /* The records of a run. */
-#include "cli/report/records.h"
+#include "cli/gate/records.h"
 
 #include "backends/base/fd.h"
 #include "cli/report/audit.h"
