@@ -3,7 +3,7 @@
 
 #include "backends/base/address.h"
 #include "backends/base/fd.h"
-#include "backends/base/path.h"
+#include "backends/base/links.h"
 #include "backends/runtime/engine.h"
 
 #include <fcntl.h>
@@ -32,34 +32,20 @@ int endpoint_listen(const char *endpoint)
 }
 
 /* Follows links as the guest would. The engine's filter has no openat2 to do that. */
-static int open_in_guest_root(struct arena *arena, const char *path, int links)
+static int open_in_guest_root(const char *path)
 {
-    struct strings names = text_split(arena, path_clean(arena, path), "/");
-    auto_fd reached = links > MOST_LINKS ? -1 : open(GUEST_ROOT, O_PATH | O_CLOEXEC);
-    const char *walked = "/";
-    const char *target = NULL;
-    for_each (name, &names) {
-        if (!target && reached >= 0) {
-            auto_fd parent = reached;
-            reached = openat(parent, *name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-            target = reached < 0 ? NULL : path_link_target(arena, reached, "");
-            walked = path_join(arena, walked, target ? target : *name);
-        } else {
-            walked = path_join(arena, walked, *name);
-        }
-    }
-    return target ? open_in_guest_root(arena, walked, links + 1) : fd_take(&reached);
+    auto_fd root = open(GUEST_ROOT, O_PATH | O_CLOEXEC);
+    return root < 0 ? -1 : links_open_in_root(root, path);
 }
 
 int endpoint_connect(const char *endpoint)
 {
-    auto_arena arena = {0};
     union address address;
     struct sockaddr_un local;
     if (!endpoint_is_path(endpoint))
         return address_parse_endpoint(endpoint, &address) ? address_connect(&address, 0) : -1;
     /* By descriptor, since a path can be longer than an address. */
-    auto_fd file = open_in_guest_root(&arena, endpoint, 0);
+    auto_fd file = open_in_guest_root(endpoint);
     auto_fd caller = file < 0 ? -1 : open_local(fd_name(file).path, &local);
     return caller >= 0 && connect(caller, (struct sockaddr *)&local, sizeof local) == 0
                ? fd_take(&caller)

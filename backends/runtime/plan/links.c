@@ -1,5 +1,6 @@
 /* Resolves paths that may pass through symbolic links. A link in the project came with it, or was
  * left there by an earlier run, and could point anywhere. Links elsewhere are the user's own. */
+#include "backends/base/links.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/runtime/plan/internal.h"
@@ -30,42 +31,30 @@ static bool is_shown(const struct plan *plan, const char *path)
 }
 
 struct resolution {
+    const struct plan *plan;
+    const struct repository *repository;
+    bool stop;
     const char *real;
     const char *project_link; /* the first on the way, or NULL */
 };
+
+static bool note_project_link(void *context, const char *link)
+{
+    struct resolution *found = context;
+    if (!found->project_link &&
+        in_project(found->plan, found->repository, path_parent(found->plan->arena, link)))
+        found->project_link = link;
+    return !found->project_link || !found->stop;
+}
 
 /* Checking and resolving are one walk, so that nothing can be swapped in between. With `stop`, a
  * link in the project ends it, and `real` is what that link names. */
 static bool resolve(const struct plan *plan, const struct repository *repository,
                     const char *absolute, bool stop, struct resolution *found)
 {
-    struct arena *arena = plan->arena;
-    int links = 0;
-    *found = (struct resolution){.real = "/"};
-    for (const char *rest = absolute; *(rest += strspn(rest, "/"));) {
-        size_t length = strcspn(rest, "/");
-        const char *next =
-            path_clean(arena, path_join(arena, found->real, text_copy(arena, rest, length)));
-        const char *link = path_link_target(arena, AT_FDCWD, next);
-        rest += length;
-        if (!link && errno == EINVAL) {
-            found->real = next;
-            continue;
-        }
-        if (!link || ++links > MOST_LINKS) {
-            errno = link ? ELOOP : errno;
-            return false;
-        }
-        if (!found->project_link && in_project(plan, repository, found->real))
-            found->project_link = next;
-        if (found->project_link && stop) {
-            found->real = path_clean(arena, path_join(arena, found->real, link));
-            return true;
-        }
-        rest = text_format(arena, "%s%s", link, rest);
-        found->real = *link == '/' ? "/" : found->real;
-    }
-    return true;
+    struct link_walk walk = {plan->arena, note_project_link, found};
+    *found = (struct resolution){plan, repository, stop};
+    return (found->real = links_resolve(&walk, "/", absolute));
 }
 
 const char *resolve_links(const struct plan *plan, const char *absolute, struct error *error)

@@ -1,5 +1,6 @@
 /* Keeps bx's own files from the command: its profiles and caches, the result, and the output. */
 #include "backends/base/fd.h"
+#include "backends/base/links.h"
 #include "backends/base/path.h"
 #include "backends/runtime/plan/internal.h"
 
@@ -41,23 +42,18 @@ void find_own_directories(struct plan *plan)
     }
 }
 
+static bool freeze_link(void *plan, const char *link)
+{
+    plan_add_mask(plan, MASK_FREEZE, link, NULL);
+    return true;
+}
+
 /* Returns where `path` leads, or would if it existed, and freezes each link on the way: replacing
  * one would put a directory of the command's in the place of bx's. */
-static const char *freeze_links(struct plan *plan, const char *path, int *links)
+static const char *freeze_links(struct plan *plan, const char *path)
 {
-    struct arena *arena = plan->arena;
-    struct strings names = text_split(arena, path, "/");
-    const char *reached = "/";
-    for_each (name, &names) {
-        const char *next = path_clean(arena, path_join(arena, reached, *name));
-        const char *link = path_link_target(arena, AT_FDCWD, next);
-        if (link && ++*links <= MOST_LINKS) {
-            plan_add_mask(plan, MASK_FREEZE, next, NULL);
-            next = freeze_links(plan, path_join(arena, reached, link), links);
-        }
-        reached = next;
-    }
-    return reached;
+    struct link_walk walk = {plan->arena, freeze_link, plan, .allow_missing = true};
+    return links_resolve(&walk, plan->host_cwd ? plan->host_cwd : "/", path);
 }
 
 /* Only what exists can be covered, and the command must not be the one to make it. */
@@ -65,7 +61,7 @@ static void guard_against_writes(struct plan *plan)
 {
     struct strings names = own_names(plan->arena);
     for_each (name, &names) {
-        const char *real = freeze_links(plan, *name, &(int){0});
+        const char *real = freeze_links(plan, *name);
         for_each (mount, &plan->mounts)
             if (mount->kind == MOUNT_RW && path_below(real, mount->source))
                 path_make_private(plan->arena, real);
@@ -92,11 +88,7 @@ static void mask_output_file(struct plan *plan, int stream)
 void freeze_policy_files(struct plan *plan)
 {
     for_each (file, &plan->policy->files)
-        plan_add_mask(
-            plan, MASK_FREEZE,
-            freeze_links(plan, path_join(plan->arena, plan->host_cwd ? plan->host_cwd : "/", *file),
-                         &(int){0}),
-            NULL);
+        plan_add_mask(plan, MASK_FREEZE, freeze_links(plan, *file), NULL);
 }
 
 void mask_own_files(struct plan *plan, const struct job *job)
