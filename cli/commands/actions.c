@@ -1,7 +1,7 @@
 /* Finds an action, and reads its few options. */
 #include "cli/commands/actions.h"
 
-#include "cli/config/keys.h"
+#include "cli/config/flags.h"
 #include "cli/report/message.h"
 
 bool actions_want_help(const struct invocation *invocation)

@@ -4,6 +4,7 @@
  * "directories", or "command N" if a command line of its own starts at the Nth word. Candidates
  * follow, one on a line, with a tab and a description. */
 #include "cli/commands/commands.h"
+#include "cli/config/flags.h"
 #include "cli/config/profiles.h"
 #include "cli/report/message.h"
 
@@ -44,10 +45,12 @@ static void offer_argument(struct answer *answer, const struct flag *flag)
         offer_profiles(answer);
     } else if (flag->action == FLAG_SET) {
         for_each_in (key, keys)
-            if (key->fallback && key->type < TYPE_ASSIGNMENT)
+            if (key != &keys[KEY_EXTENDS] && !key_is_template(key))
                 offer(answer, text_format(answer->arena, "%s=", key->name), "");
     } else if (flag->action == FLAG_KEY) {
-        offer_words(answer, keys[flag->key].words);
+        struct strings words = key_words(answer->arena, &keys[flag->key]);
+        for_each (word, &words)
+            offer(answer, *word, "");
     }
     if (text_after(flag->argument, "DIR"))
         answer->kind = "directories";
@@ -70,7 +73,8 @@ static int complete_options(struct answer *answer, char **words, int first, int 
     if (*answer->typed != '-')
         return last;
     for (const struct flag *flag = flags; flag < flags + flag_count; flag++)
-        offer(answer, text_format(answer->arena, "--%s", flag->name), flag->help);
+        offer(answer, text_format(answer->arena, "--%s", flag->name),
+              flag_help(answer->arena, flag));
     return -1;
 }
 

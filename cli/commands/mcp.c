@@ -32,9 +32,9 @@ static bool add_defaults(struct arena *arena, struct strings *words, struct erro
     /* The gate meets the same mistake, and knows how much may be said of it. */
     if (!options_settle(&options, &settings, error))
         return true;
-    if (text_equal(settings.of[KEY_TRUST].items[0].origin, ORIGIN_DEFAULT))
+    if (settings_is_default(&settings, KEY_TRUST))
         vector_push(arena, words, "--untrusted");
-    if (text_equal(settings.of[KEY_OUTPUT].items[0].origin, ORIGIN_DEFAULT))
+    if (settings_is_default(&settings, KEY_OUTPUT))
         vector_push(arena, words, "--max-output=64Ki");
     return true;
 }

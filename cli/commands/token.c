@@ -97,8 +97,12 @@ static bool inherit_limits(struct gate *gate, struct token *token, struct result
     struct settings *settings = &gate->request.settings;
     for_each (ceiling, &gate->ceilings) {
         bool has_own = settings->of[KEY_TOOLS_ALLOW].count > 0;
-        for (enum key_id key = KEY_TOOLS_ALLOW; key <= KEY_TOOLS_HELPERS; key++) {
-            bool widens = key == KEY_TOOLS_ALLOW || key == KEY_TOOLS_HELPERS;
+        for (enum key_id key = 0; key < KEY_COUNT; key++) {
+            if (keys[key].scope != SCOPE_TOOLS)
+                continue;
+            /* Rules that restrict are always added. Rules that allow are added only if the token
+             * has no `allow` rule of its own, and either way must not exceed the ceiling's. */
+            bool widens = keys[key].wider != WIDER_IF_ITEM_DROPPED;
             for_each (rule, &ceiling->settings.of[key])
                 if (!widens || !has_own)
                     vector_push(gate->arena, &settings->of[key], *rule);

@@ -185,8 +185,8 @@ const char *options_help(struct arena *arena)
         builder_format(
             &help, "  %s %-26s %s", flag->letter ? text_format(arena, "-%c,", flag->letter) : "   ",
             text_format(arena, "--%s %s", flag->name, flag->argument ? flag->argument : ""),
-            flag->help);
-        if (key && !key->list)
+            flag_help(arena, flag));
+        if (key && !key->list && key->fallback)
             builder_format(&help, " (%s)", key->fallback);
         builder_format(&help, "\n");
     }

@@ -1,6 +1,7 @@
 /* The options of `bx run`, which `bx profile show` takes too. */
 #pragma once
 
+#include "cli/config/flags.h"
 #include "cli/config/settings.h"
 
 struct given_flag {

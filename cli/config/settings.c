@@ -2,7 +2,6 @@
 #include "cli/config/settings.h"
 
 #include "cli/config/network.h"
-#include "cli/config/quoting.h"
 
 #include <strings.h>
 
@@ -45,15 +44,8 @@ bool settings_add(struct settings *settings, enum key_id id, const char *text, c
 static bool assign_key(struct settings *settings, enum key_id id, const char *raw, bool in_file,
                        const char *origin, struct error *error)
 {
-    /* A path may have a comma, and a wrong one fails loudly. A wrong pattern would hide nothing. */
-    struct value_syntax syntax = {.list = keys[id].list,
-                                  .quoted_list = (id < KEY_RO || id > KEY_SOCKET) &&
-                                                 id != KEY_COPY_IN && id != KEY_COPY_OUT &&
-                                                 keys[id].type != TYPE_RULE,
-                                  .comments = in_file,
-                                  .tight_comments = keys[id].type < TYPE_TEXT};
     struct strings items;
-    if (!quoting_split(settings->arena, raw, syntax, &items, error))
+    if (!quoting_split(settings->arena, raw, value_syntax_of(&keys[id], in_file), &items, error))
         return false;
     const char *comment = raw + strspn(raw, " \t");
     if (items.count == 0 && *comment && strchr("#;", *comment) && !strchr(" \t", comment[1]))
@@ -132,9 +124,41 @@ bool settings_assign(struct settings *settings, const char *name, const char *ra
 bool settings_init(struct settings *settings, struct arena *arena, struct error *error)
 {
     *settings = (struct settings){.arena = arena};
-    for (enum key_id id = 0; id < KEY_COUNT; id++)
-        if (keys[id].fallback &&
-            !assign_key(settings, id, keys[id].fallback, false, ORIGIN_DEFAULT, error))
+    for (enum key_id id = 0; id < KEY_COUNT; id++) {
+        const char *fallback = keys[id].fallback ? keys[id].fallback : "";
+        if ((*fallback || keys[id].list) &&
+            !assign_key(settings, id, fallback, false, ORIGIN_DEFAULT, error))
             return false;
+    }
     return true;
+}
+
+const struct value *settings_value(const struct settings *settings, enum key_id id)
+{
+    return settings->of[id].count > 0 ? settings->of[id].items : NULL;
+}
+
+bool settings_is_default(const struct settings *settings, enum key_id id)
+{
+    const struct setting *setting = &settings->of[id];
+    for_each (value, setting)
+        if (!value_is_default(value))
+            return false;
+    return !setting->cleared_by || text_equal(setting->cleared_by, ORIGIN_DEFAULT);
+}
+
+struct strings settings_texts(const struct settings *settings, enum key_id id)
+{
+    struct strings texts = {0};
+    for_each (value, &settings->of[id])
+        vector_push(settings->arena, &texts, value->text);
+    return texts;
+}
+
+bool setting_has_text(const struct setting *setting, const char *text)
+{
+    for_each (value, setting)
+        if (text_equal(value->text, text))
+            return true;
+    return false;
 }

@@ -1,5 +1,4 @@
 /* Prints settings as a profile. */
-#include "cli/config/quoting.h"
 #include "cli/config/settings.h"
 
 #include <strings.h>
@@ -8,7 +7,7 @@ enum { ORIGIN_COLUMN = 40, LIST_WIDTH = 72 };
 
 static const char *short_name(enum key_id id)
 {
-    return strchr(keys[id].name, '.') + 1;
+    return strrchr(keys[id].name, '.') + 1;
 }
 
 static void show_line(struct builder *out, const char *name, const char *spelled,
@@ -22,11 +21,11 @@ static void show_line(struct builder *out, const char *name, const char *spelled
         builder_format(out, "%s\n", line);
 }
 
-/* Items of one origin share a line. */
+/* Items with the same origin share a line. */
 static void show_list(struct builder *out, enum key_id id, const struct setting *setting)
 {
     /* Lists add up, so one that has a default must be emptied before it is spelled out. */
-    if (setting->count == 0 || *keys[id].fallback)
+    if (setting->count == 0 || keys[id].fallback)
         show_line(out, short_name(id), "",
                   setting->cleared_by ? setting->cleared_by : "replaces the default with:");
     struct builder line = {.arena = out->arena};
@@ -54,11 +53,11 @@ static void show_variables(struct builder *out, const struct setting *setting)
     }
 }
 
-/* In their own order, which decides between two for the same place. */
+/* Mounts are shown in the order given, because the later of two for one target wins. */
 static void show_grants(struct builder *out, const struct settings *settings)
 {
-    for (enum key_id id = KEY_RO; id <= KEY_SOCKET; id++)
-        if (settings->of[id].count == 0)
+    for (enum key_id id = 0; id < KEY_COUNT; id++)
+        if (keys[id].field.type == FIELD_GRANT && settings->of[id].count == 0)
             show_list(out, id, &settings->of[id]);
     struct ordered_grants grants = settings_grants(settings);
     for_each (grant, &grants)
@@ -69,53 +68,55 @@ static void show_grants(struct builder *out, const struct settings *settings)
 static void show_key(struct builder *out, const struct settings *settings, enum key_id id)
 {
     const struct setting *setting = &settings->of[id];
-    if (id == KEY_RO)
-        show_grants(out, settings);
-    else if (id == KEY_ENV_SET)
+    if (keys[id].field.type == FIELD_GRANT) {
+        /* The rows of the mounts are adjacent, and the first shows them all. */
+        if (keys[id - 1].field.type != FIELD_GRANT)
+            show_grants(out, settings);
+    } else if (keys[id].type == TYPE_ASSIGNMENT) {
         show_variables(out, setting);
-    else if (id == KEY_EXTENDS || (id > KEY_RO && id <= KEY_SOCKET))
-        return;
-    else if (keys[id].list)
+    } else if (keys[id].list) {
         show_list(out, id, setting);
-    else
-        show_line(out, short_name(id),
-                  quoting_quote(out->arena, id == KEY_CHDIR ? settings_start_directory(settings)
-                                                            : setting->items[0].text),
-                  setting->items[0].origin);
+    } else if (setting->count > 0 && id != KEY_EXTENDS) {
+        const char *text =
+            id == KEY_CHDIR ? settings_start_directory(settings) : setting->items[0].text;
+        show_line(out, short_name(id), quoting_quote(out->arena, text), setting->items[0].origin);
+    }
 }
 
-static void show_secrets(struct builder *out, const struct settings *settings)
+/* Starts a section, unless it is the current one. */
+static void show_section(struct builder *out, const char **current, const char *section)
 {
+    if (!text_equal(*current, section))
+        builder_format(out, "%s[%s]\n", out->length ? "\n" : "", section);
+    *current = section;
+}
+
+static const char *show_keys(const struct settings *settings, bool with_gate)
+{
+    struct arena *arena = settings->arena;
+    struct builder out = {.arena = arena};
     const char *section = "";
-    for (enum key_id id = KEY_SECRET; id <= KEY_SECRET_SOURCE; id++) {
-        for_each (value, &settings->of[id]) {
-            if (!text_equal(section, value->first))
-                builder_format(out, "\n[secret.%s]\n", section = value->first);
-            show_line(out, id == KEY_SECRET ? "hosts" : "from",
-                      quoting_quote(out->arena, value->second), value->origin);
+    for (enum key_id id = 0; id < KEY_COUNT; id++) {
+        const char *name = keys[id].name;
+        if (text_after(name, "secret.")) {
+            for_each (value, &settings->of[id]) {
+                show_section(&out, &section, text_format(arena, "secret.%s", value->first));
+                show_line(&out, short_name(id), quoting_quote(arena, value->second), value->origin);
+            }
+        } else if (with_gate || keys[id].scope != SCOPE_GATE) {
+            show_section(&out, &section, text_copy(arena, name, strcspn(name, ".")));
+            show_key(&out, settings, id);
         }
     }
-}
-
-static const char *show_keys(const struct settings *settings, enum key_id end)
-{
-    struct builder out = {.arena = settings->arena};
-    for (enum key_id id = 0; id < end; id++) {
-        size_t section = strcspn(keys[id].name, ".");
-        if (id == 0 || strncmp(keys[id].name, keys[id - 1].name, section + 1) != 0)
-            builder_format(&out, "%s[%.*s]\n", id ? "\n" : "", (int)section, keys[id].name);
-        show_key(&out, settings, id);
-    }
-    show_secrets(&out, settings);
     return builder_text(&out);
 }
 
 const char *settings_show(const struct settings *settings)
 {
-    return show_keys(settings, KEY_SECRET);
+    return show_keys(settings, true);
 }
 
 const char *settings_show_grants(const struct settings *settings)
 {
-    return show_keys(settings, KEY_APPROVE_FROM);
+    return show_keys(settings, false);
 }

@@ -1,10 +1,8 @@
 /* A parser for each type of value. Nothing here looks at the file system. */
 #include "cli/config/value.h"
 
-#include "backends/api/policy.h"
 #include "backends/base/units.h"
 #include "cli/config/network.h"
-#include "cli/config/quoting.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -22,9 +20,8 @@ struct parse {
     struct error *error;
 };
 
-static bool refuse_choice(struct parse *parse, const char *choices)
+static bool refuse_choice(struct parse *parse, struct strings words)
 {
-    struct strings words = text_split(parse->arena, choices, " ");
     struct builder all = {.arena = parse->arena};
     for_each (word, &words)
         builder_format(&all, "%s%s", all.length ? ", " : "", *word);
@@ -38,7 +35,7 @@ static bool parse_choice(struct parse *parse)
     const char *word = key == &keys[KEY_SECCOMP] && text_equal(parse->word, "runtime/default")
                            ? "default"
                            : parse->word;
-    struct strings choices = text_split(parse->arena, key->words, " ");
+    struct strings choices = key_words(parse->arena, key);
     for_each (choice, &choices) {
         if (strcasecmp(*choice, word) == 0) {
             parse->value->text = *choice;
@@ -46,7 +43,7 @@ static bool parse_choice(struct parse *parse)
             return true;
         }
     }
-    return refuse_choice(parse, key->words);
+    return refuse_choice(parse, choices);
 }
 
 static bool parse_boolean(struct parse *parse)
@@ -54,7 +51,7 @@ static bool parse_boolean(struct parse *parse)
     parse->value->number = text_in_list(parse->word, TRUE_WORDS, ' ');
     parse->value->text = parse->value->number ? "true" : "false";
     return parse->value->number || text_in_list(parse->word, FALSE_WORDS, ' ') ||
-           refuse_choice(parse, "true false yes no on off");
+           refuse_choice(parse, text_split(parse->arena, "true false yes no on off", " "));
 }
 
 static bool parse_fixed(struct parse *parse)
@@ -69,7 +66,7 @@ static bool parse_fixed(struct parse *parse)
                 parse->text, only);
 }
 
-static bool parse_quantity(struct parse *parse, enum value_type type, const char *text)
+static bool parse_quantity_as(struct parse *parse, enum value_type type, const char *text)
 {
     static const struct {
         bool (*read)(const char *, uint64_t *);
@@ -98,6 +95,17 @@ static bool parse_quantity(struct parse *parse, enum value_type type, const char
     }
     parse->value->text = kinds[type].spell(arena, *number);
     return true;
+}
+
+static bool parse_quantity(struct parse *parse)
+{
+    return parse_quantity_as(parse, parse->key->type, parse->text);
+}
+
+static bool parse_syscall(struct parse *parse)
+{
+    parse->value->text = parse->word;
+    return policy_check_syscall(parse->word, parse->key == &keys[KEY_SECCOMP_ALLOW], parse->error);
 }
 
 static bool parse_user(struct parse *parse)
@@ -147,7 +155,7 @@ static bool parse_tmpfs(struct parse *parse)
     value->second = text_copy(parse->arena, parse->text, (size_t)(colon - parse->text));
     if (!*value->second)
         return fail(parse->error, "'%.200s' has no path; write PATH[:SIZE]", parse->text);
-    if (!parse_quantity(parse, TYPE_SIZE, colon + 1))
+    if (!parse_quantity_as(parse, TYPE_SIZE, colon + 1))
         return false;
     value->text = text_format(parse->arena, "%s:%s", value->second, value->text);
     return true;
@@ -217,57 +225,50 @@ static bool parse_rule(struct parse *parse)
                     "'%.200s' is not PROGRAM [ARGUMENT...], or has a quote that is not closed; a "
                     "rule with a comma is written [\"...\"]",
                     parse->text);
-    return words.count == 1 || parse->key != &keys[KEY_TOOLS_HELPERS] ||
+    return words.count == 1 || parse->key->type != TYPE_PROGRAM ||
            fail(parse->error, "'%.200s' is not one program; put commas between them", parse->text);
 }
 
-static bool parse_by_type(struct parse *parse)
+static bool parse_network(struct parse *parse)
 {
-    enum value_type type = parse->key->type;
-    switch (type) {
-    case TYPE_CHOICE:
-        return parse_choice(parse);
-    case TYPE_BOOLEAN:
-        return parse_boolean(parse);
-    case TYPE_FIXED:
-        return parse_fixed(parse);
-    case TYPE_SIZE:
-    case TYPE_DURATION:
-    case TYPE_CORES:
-    case TYPE_COUNT:
-        return parse_quantity(parse, type, parse->text);
-    case TYPE_USER:
-        return parse_user(parse);
-    case TYPE_SYSCALL:
-        parse->value->text = parse->word;
-        return policy_check_syscall(parse->word, parse->key == &keys[KEY_SECCOMP_ALLOW],
-                                    parse->error);
-    case TYPE_MOUNT:
-        return parse_mount(parse);
-    case TYPE_TMPFS:
-        return parse_tmpfs(parse);
-    case TYPE_CACHE:
-        return parse_cache(parse);
-    case TYPE_COPY_OUT:
-        return parse_copy_out(parse);
-    case TYPE_PATTERN:
-        return parse_pattern(parse);
-    case TYPE_RULE:
-        return parse_rule(parse);
-    case TYPE_VARIABLE:
-    case TYPE_ASSIGNMENT:
-        return parse_variable(parse);
-    case TYPE_HOST:
-    case TYPE_ADDED_HOST:
-    case TYPE_PORTS:
-    case TYPE_SECRET:
-    case TYPE_SECRET_SOURCE:
-        return network_parse(parse->arena, type, parse->value, parse->error);
-    case TYPE_TEXT:
-        break;
-    }
-    return true;
+    return network_parse(parse->arena, parse->key->type, parse->value, parse->error);
 }
+
+static const struct {
+    bool (*parse)(struct parse *parse); /* NULL accepts any text */
+    /* The value is a word or a number, so a "#" or ";" in it can only start a comment. */
+    bool is_word;
+    /* A quoted "a, b" is one item. That suits paths: they may have commas, and a wrong path gives
+     * an error. For other types it is two, since a wrong pattern would silently hide nothing. */
+    bool may_hold_commas;
+} types[] = {
+    [TYPE_CHOICE] = {parse_choice, .is_word = true},
+    [TYPE_BOOLEAN] = {parse_boolean, .is_word = true},
+    [TYPE_FIXED] = {parse_fixed, .is_word = true},
+    [TYPE_SIZE] = {parse_quantity, .is_word = true},
+    [TYPE_DURATION] = {parse_quantity, .is_word = true},
+    [TYPE_CORES] = {parse_quantity, .is_word = true},
+    [TYPE_COUNT] = {parse_quantity, .is_word = true},
+    [TYPE_USER] = {parse_user, .is_word = true},
+    [TYPE_SYSCALL] = {parse_syscall, .is_word = true},
+    [TYPE_TEXT] = {NULL},
+    [TYPE_HOST_PATH] = {NULL},
+    [TYPE_MOUNT] = {parse_mount, .may_hold_commas = true},
+    [TYPE_TMPFS] = {parse_tmpfs, .may_hold_commas = true},
+    [TYPE_CACHE] = {parse_cache, .may_hold_commas = true},
+    [TYPE_COPY_IN] = {NULL, .may_hold_commas = true},
+    [TYPE_COPY_OUT] = {parse_copy_out, .may_hold_commas = true},
+    [TYPE_PATTERN] = {parse_pattern},
+    [TYPE_VARIABLE] = {parse_variable},
+    [TYPE_ASSIGNMENT] = {parse_variable},
+    [TYPE_RULE] = {parse_rule, .may_hold_commas = true},
+    [TYPE_PROGRAM] = {parse_rule, .may_hold_commas = true},
+    [TYPE_HOST] = {parse_network},
+    [TYPE_ADDED_HOST] = {parse_network},
+    [TYPE_PORTS] = {parse_network},
+    [TYPE_SECRET] = {parse_network},
+    [TYPE_SECRET_SOURCE] = {parse_network},
+};
 
 bool value_parse(struct arena *arena, enum key_id id, const char *text, struct value *value,
                  struct error *error)
@@ -287,5 +288,32 @@ bool value_parse(struct arena *arena, enum key_id id, const char *text, struct v
         value->number = NO_LIMIT;
         return true;
     }
-    return parse_by_type(&(struct parse){arena, key, value->text, word, value, error});
+    return !types[key->type].parse ||
+           types[key->type].parse(&(struct parse){arena, key, value->text, word, value, error});
+}
+
+struct value_syntax value_syntax_of(const struct key *key, bool in_file)
+{
+    return (struct value_syntax){.list = key->list,
+                                 .quoted_list = !types[key->type].may_hold_commas,
+                                 .comments = in_file,
+                                 .tight_comments = types[key->type].is_word};
+}
+
+const char *value_host_path(const struct key *key, const struct value *value)
+{
+    switch (key->type) {
+    case TYPE_HOST_PATH:
+        return key->words && text_in_list(value->text, key->words, ' ') ? NULL : value->text;
+    case TYPE_COPY_IN:
+        return text_equal(value->text, "-") ? NULL : value->text;
+    case TYPE_MOUNT:
+        return value->first;
+    case TYPE_COPY_OUT:
+        return value->second;
+    case TYPE_SECRET_SOURCE:
+        return text_after(value->second, "file:");
+    default:
+        return NULL;
+    }
 }

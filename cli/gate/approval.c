@@ -30,8 +30,8 @@ static void add_grants(struct builder *text, const struct gate *gate)
         add_line(text, verbs[host_access->access], host_access->path);
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         const struct setting *setting = &gate->request.settings.of[key];
-        bool shown = key < KEY_TOOLS_ALLOW || key > KEY_AUDIT;
-        if (shown && setting->cleared_by && *keys[key].fallback)
+        bool shown = keys[key].scope == SCOPE_SANDBOX;
+        if (shown && setting->cleared_by && keys[key].fallback)
             add_line(text, "with", text_format(gate->arena, "%s cleared", keys[key].name));
         for_each (value, setting)
             if (shown && (key == KEY_TRUST || !text_equal(value->origin, ORIGIN_DEFAULT)))

@@ -36,33 +36,37 @@ static bool judge_tools(struct gate *gate, const struct resolved_policy *resolve
                      rule ? text_format(gate->arena, "deny = %s", rule->text) : "no allow rule");
 }
 
-/* Returns whether it is within the bound, or may be if somebody approves. */
+/* Describes what the request has under this key that the bound does not allow, or returns NULL. */
+static const char *beyond_bound(const struct gate *gate, const struct resolved_policy *bound,
+                                enum key_id key)
+{
+    bool is_token = bound == &gate->granted;
+    bool names_programs = is_token || bound->settings.of[KEY_TOOLS_ALLOW].count > 0;
+    const char *diff = policy_diff(&gate->request, bound, key);
+    if (!diff && names_programs)
+        diff = policy_diff_substitutes(&gate->request, bound, key);
+    if (!diff && is_token && keys[key].wider == WIDER_IF_TOKEN_ITEM_DROPPED)
+        diff = policy_diff_omitted(&gate->request, bound, key);
+    if (diff && !gate_may_quote(gate, key))
+        return "a value from a file that the run may not read";
+    /* Reading a WebAssembly command's file is reported as a read-only grant would be. */
+    return !diff && !is_token && key == KEY_RO ? gate_module_excess(gate, bound) : diff;
+}
+
+/* Returns true if the request is within the bound. It also does so, and sets `*widened`, if the
+ * request is wider and the bound lets a person approve that. */
 static bool judge_against(struct gate *gate, const struct resolved_policy *bound, bool *widened,
                           struct result *result)
 {
     bool is_token = bound == &gate->granted;
-    bool may_ask = !is_token && bound->settings.of[KEY_WIDENING].items[0].number;
-    bool names_programs = is_token || bound->settings.of[KEY_TOOLS_ALLOW].count > 0;
+    bool may_ask = !is_token && settings_value(&bound->settings, KEY_WIDENING)->number;
     bool unhides = false;
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
-        /* The bound's own tool rules are applied as well, and only it sets the gate's keys. */
-        const char *excess = key >= KEY_TOOLS_ALLOW && key <= KEY_AUDIT
-                                 ? NULL
-                                 : policy_diff(&gate->request, bound, key);
-        if (!excess && names_programs)
-            excess = policy_diff_substitutes(&gate->request, bound, key);
-        /* A token's may cover a part of its workspace. */
-        if (!excess && is_token && key == KEY_TMPFS)
-            excess = policy_diff_omitted(&gate->request, bound, key);
-        if (excess && !gate_may_quote(gate, key))
-            excess = "a value from a file that the run may not read";
-        if (!excess && !is_token && key == KEY_RO)
-            excess = gate_module_excess(gate, bound);
-        if (!excess)
+        const char *diff = keys[key].scope == SCOPE_SANDBOX ? beyond_bound(gate, bound, key) : NULL;
+        if (!diff)
             continue;
-        error_set(&result->error, "%s does not allow %s: %s", bound->name, keys[key].name, excess);
-        /* A program to run on the host is never the request's to name. */
-        if (!may_ask || key == KEY_SECRET_SOURCE)
+        error_set(&result->error, "%s does not allow %s: %s", bound->name, keys[key].name, diff);
+        if (!may_ask || keys[key].set_by != SET_BY_REQUEST)
             return gate_deny(gate, result, is_token ? "token" : "ceiling", keys[key].name);
         gate_raise_concern(gate, text_format(gate->arena, "%s", result->error.message));
         *widened = true;
@@ -72,30 +76,35 @@ static bool judge_against(struct gate *gate, const struct resolved_policy *bound
     return judge_tools(gate, bound, result);
 }
 
-/* What was approved was the command with its surroundings. These could make it do something else
- * while granting no more. */
+/* Whether every value of the key comes from the token, a ceiling or the defaults. A default remains
+ * only if the token is older than the key. */
+static bool is_as_issued(const struct gate *gate, enum key_id key)
+{
+    const struct setting *asked = &gate->request.settings.of[key];
+    const char *cleared_by = gate->granted.settings.of[key].cleared_by;
+    bool same = !asked->cleared_by || (cleared_by && text_equal(asked->cleared_by, cleared_by));
+    for_each (value, asked) {
+        bool of_ceiling = false;
+        for_each (ceiling, &gate->ceilings)
+            for_each (own, &ceiling->settings.of[key])
+                of_ceiling |= own->origin == value->origin;
+        same &=
+            of_ceiling || value_is_default(value) || text_equal(value->origin, gate->granted.name);
+    }
+    return same;
+}
+
+/* A person approved the command together with its files, variables and so on. Changing those could
+ * make the command do something else, even if it grants no more. */
 static bool keeps_to_approval(struct gate *gate, struct result *result)
 {
-    const enum key_id shaping[] = {
-        KEY_IMAGE,  KEY_WORKSPACE, KEY_RO,       KEY_RW,         KEY_TMPFS,         KEY_CACHE,
-        KEY_SOCKET, KEY_CHDIR,     KEY_COPY_IN,  KEY_COPY_OUT,   KEY_ENV_SET,       KEY_KEEP,
-        KEY_HIDE,   KEY_MODE,      KEY_ENV_PASS, KEY_TOOLCHAINS, KEY_PACKAGE_CACHES};
-    for_each_in (key, shaping) {
-        const struct setting *asked = &gate->request.settings.of[*key];
-        const char *cleared_by = gate->granted.settings.of[*key].cleared_by;
-        bool same = !asked->cleared_by || (cleared_by && text_equal(asked->cleared_by, cleared_by));
-        for_each (value, asked) {
-            bool of_ceiling = false;
-            for_each (ceiling, &gate->ceilings)
-                for_each (own, &ceiling->settings.of[*key])
-                    of_ceiling |= own->origin == value->origin;
-            same &= of_ceiling || text_equal(value->origin, gate->granted.name);
-        }
-        if (same)
+    for (enum key_id key = 0; key < KEY_COUNT; key++) {
+        if (keys[key].scope != SCOPE_SANDBOX || keys[key].changes == CHANGES_PERMISSIONS ||
+            is_as_issued(gate, key))
             continue;
         error_set(&result->error, "the token was approved as it is, and this changes %s",
-                  keys[*key].name);
-        return gate_deny(gate, result, "token", keys[*key].name);
+                  keys[key].name);
+        return gate_deny(gate, result, "token", keys[key].name);
     }
     return true;
 }

@@ -1,7 +1,6 @@
 /* Ceilings: the most that any request may have. Each is a profile, and all of them must be met. */
 #include "backends/api/classify.h"
 #include "backends/base/path.h"
-#include "cli/config/network.h"
 #include "cli/config/profiles.h"
 #include "cli/gate/gate.h"
 
@@ -11,7 +10,7 @@
 
 #define MACHINE_CEILING "/etc/bx/ceiling.ini"
 
-enum { USUAL_PATIENCE_MS = 300000 };
+enum { DEFAULT_APPROVAL_MS = 300000 };
 
 /* A ceiling for a directory of projects hides in the current one what a plain run there does. */
 static bool protect_project(struct resolved_policy *ceiling, const char *project,
@@ -46,7 +45,7 @@ static bool add_ceiling(struct gate *gate, const char *named, bool binding, stru
             gate_withhold(gate, &ceiling.settings, error);
         return fail_within(error, "cannot use %s", ceiling.name);
     }
-    const struct value *approver = &ceiling.settings.of[KEY_APPROVER].items[0];
+    const struct value *approver = settings_value(&ceiling.settings, KEY_APPROVER);
     if (!text_equal(approver->text, keys[KEY_APPROVER].fallback) && !strchr("/~", *approver->text))
         return fail(error, "%s: in a ceiling, the approver needs an absolute path",
                     approver->origin);
@@ -54,20 +53,17 @@ static bool add_ceiling(struct gate *gate, const char *named, bool binding, stru
     return true;
 }
 
-static struct gate_rules rules_of(const struct settings *settings)
+struct gate_rules gate_rules_of(const struct settings *settings)
 {
-    const struct setting *of = settings->of;
-    const char *approver = of[KEY_APPROVER].items[0].text;
-    struct gate_rules rules = {
-        .approve_from = (int)of[KEY_APPROVE_FROM].items[0].number,
-        .max_level = (int)of[KEY_MAX_LEVEL].items[0].number,
+    const char *approver = settings_value(settings, KEY_APPROVER)->text;
+    return (struct gate_rules){
+        .approve_from = (int)settings_value(settings, KEY_APPROVE_FROM)->number,
+        .max_level = (int)settings_value(settings, KEY_MAX_LEVEL)->number,
         .approver = text_equal(approver, keys[KEY_APPROVER].fallback) ? NULL : approver,
-        .approval_ms = of[KEY_APPROVAL_TIMEOUT].items[0].number,
-        .require_token = of[KEY_REQUIRE_TOKEN].items[0].number,
-        .audit = (enum audit_mode)of[KEY_AUDIT].items[0].number};
-    for_each (key, &of[KEY_KEYS])
-        vector_push(settings->arena, &rules.keys, key->text);
-    return rules;
+        .approval_ms = settings_value(settings, KEY_APPROVAL_TIMEOUT)->number,
+        .require_token = settings_value(settings, KEY_REQUIRE_TOKEN)->number,
+        .keys = settings_texts(settings, KEY_KEYS),
+        .audit = (enum audit_mode)settings_value(settings, KEY_AUDIT)->number};
 }
 
 bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct error *error)
@@ -86,87 +82,17 @@ bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct e
     /* A later one may be the request's own. It can only tighten, and names no approver and no key.
      */
     struct gate_rules *rules = &gate->rules;
-    *rules = names_rules ? rules_of(&gate->ceilings.items[0].settings)
+    *rules = names_rules ? gate_rules_of(&gate->ceilings.items[0].settings)
                          : (struct gate_rules){.approve_from = 3,
                                                .max_level = 3,
-                                               .approval_ms = USUAL_PATIENCE_MS,
+                                               .approval_ms = DEFAULT_APPROVAL_MS,
                                                .audit = AUDIT_ON};
     for_each (ceiling, &gate->ceilings) {
-        struct gate_rules own = rules_of(&ceiling->settings);
+        struct gate_rules own = gate_rules_of(&ceiling->settings);
         rules->approve_from = MIN(rules->approve_from, own.approve_from);
         rules->max_level = MIN(rules->max_level, own.max_level);
         rules->require_token |= own.require_token;
         rules->audit = MAX(rules->audit, own.audit);
     }
-    return true;
-}
-
-static bool is_default(const struct value *value)
-{
-    return text_equal(value->origin, ORIGIN_DEFAULT);
-}
-
-static void narrow_list(struct settings *settings, const struct resolved_policy *ceiling,
-                        enum key_id key)
-{
-    struct setting *setting = &settings->of[key];
-    size_t kept = 0;
-    for_each (value, setting) {
-        bool given =
-            key == KEY_ENV_PASS && variable_is_covered(&ceiling->policy.env_pass, value->text);
-        if (!is_default(value) || given || (key == KEY_HIDE && *value->text != '!'))
-            setting->items[kept++] = *value;
-    }
-    setting->count = key == KEY_ENV_PASS || key == KEY_HIDE ? kept : setting->count;
-    /* The last pattern decides, so the ceiling's come after the defaults and before the request's
-     * own. */
-    struct setting merged = {0};
-    for (int part = 0; key == KEY_HIDE && part < 3; part++)
-        for_each (value, part == 1 ? &ceiling->settings.of[key] : setting)
-            if (part == 1 || is_default(value) == (part == 0))
-                vector_push(settings->arena, &merged, *value);
-    if (key == KEY_HIDE)
-        *setting = merged;
-    for_each (value, &ceiling->settings.of[key])
-        if (key == KEY_SECCOMP_DENY ||
-            (key == KEY_SECRET_SOURCE && !network_has_source(settings, value->first)))
-            vector_push(settings->arena, setting, *value);
-}
-
-static void narrow_to(struct resolved_policy *request, const struct resolved_policy *ceiling)
-{
-    for (enum key_id key = 0; key < KEY_COUNT; key++) {
-        struct value *value = request->settings.of[key].items;
-        bool no_workspace = key == KEY_WORKSPACE && ceiling->policy.workspace == WORKSPACE_NONE &&
-                            ceiling->accesses.count == 0;
-        if (keys[key].list)
-            narrow_list(&request->settings, ceiling, key);
-        else if (value && is_default(value) && key != KEY_MODE &&
-                 (key == KEY_WORKSPACE ? no_workspace
-                                       : key == KEY_CA_FILE || policy_diff(request, ceiling, key)))
-            *value = ceiling->settings.of[key].items[0];
-    }
-}
-
-bool gate_narrow(struct gate *gate, struct result *result)
-{
-    struct resolved_policy *request = &gate->request;
-    if (gate->ceilings.count == 0 && !gate->has_token) {
-        gate->rules = rules_of(&request->settings);
-        return true;
-    }
-    for (enum key_id key = KEY_APPROVE_FROM; key <= KEY_AUDIT; key++) {
-        for_each (value, &request->settings.of[key]) {
-            /* As `bx profile show` spells it out, which asks for nothing. */
-            if (text_equal(value->text, keys[key].fallback))
-                continue;
-            error_set(&result->error,
-                      "%s sets %s, which under a ceiling or a token only the ceiling may",
-                      value->origin, keys[key].name);
-            return gate_deny(gate, result, "ceiling", keys[key].name);
-        }
-    }
-    for_each (ceiling, &gate->ceilings)
-        narrow_to(request, ceiling);
     return true;
 }

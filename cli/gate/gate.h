@@ -4,7 +4,7 @@
 #pragma once
 
 #include "cli/config/options.h"
-#include "cli/gate/resolved_policy.h"
+#include "cli/gate/policy_diff.h"
 #include "cli/gate/token.h"
 
 /* The settings of [gate] and [audit] that are in force. */
@@ -87,7 +87,9 @@ const char *gate_module_excess(const struct gate *gate, const struct resolved_po
 /* Once the request has passed, gives the certificates and the secrets their real paths. */
 bool gate_resolve_files(struct gate *gate, const struct job *job, struct error *error);
 
-/* ceiling.c: narrows what the request has left at its defaults. */
+/* ceiling.c: the values of [gate] and [audit] in one set of settings. */
+struct gate_rules gate_rules_of(const struct settings *settings);
+/* narrow.c: narrows what the request has left at its defaults. */
 bool gate_narrow(struct gate *gate, struct result *result);
 /* Returns false. */
 bool gate_deny(struct gate *gate, struct result *result, const char *kind, const char *what);

@@ -43,7 +43,7 @@ static const char *pinned_text(const struct resolved_policy *request, enum key_i
     const struct plan *plan = &request->plan;
     if (key == KEY_WORKSPACE || key == KEY_CHDIR)
         return key == KEY_CHDIR ? plan->cwd : plan->workspace ? plan->workspace : "none";
-    if (key == KEY_RO || key == KEY_RW || key == KEY_SOCKET) {
+    if (keys[key].type == TYPE_MOUNT) {
         const char *real = real_path(request, value->first);
         const char *expanded = path_expand_home(arena, value->first);
         const char *named = expanded && plan->host_cwd
@@ -53,15 +53,14 @@ static const char *pinned_text(const struct resolved_policy *request, enum key_i
         const char *target = value->second ? value->second : text_equal(named, real) ? NULL : named;
         return text_format(arena, "%s%s%s", real, target ? ":" : "", target ? target : "");
     }
-    if (key == KEY_COPY_OUT)
+    if (keys[key].type == TYPE_COPY_OUT)
         return text_format(arena, "%s:%s", value->first, real_path(request, value->second));
-    if (key == KEY_SECRET_SOURCE && text_after(value->second, "file:"))
-        value->second =
-            text_format(arena, "file:%s", real_file(request, text_after(value->second, "file:")));
-    if (key == KEY_CA_FILE && request->policy.ca_file)
-        return real_file(request, value->text);
-    return key == KEY_COPY_IN && !text_equal(value->text, "-") ? real_path(request, value->text)
-                                                               : value->text;
+    const char *path = value_host_path(&keys[key], value);
+    if (path && keys[key].type == TYPE_SECRET_SOURCE)
+        value->second = text_format(arena, "file:%s", real_file(request, path));
+    if (path && keys[key].type == TYPE_HOST_PATH)
+        return real_file(request, path);
+    return path && keys[key].type == TYPE_COPY_IN ? real_path(request, path) : value->text;
 }
 
 const char *token_grants(const struct resolved_policy *request)
@@ -93,21 +92,14 @@ bool token_settings(const struct token *token, struct settings *settings, struct
     return true;
 }
 
-static const char *path_in(enum key_id key, const struct value *value)
-{
-    if (key == KEY_SECRET_SOURCE)
-        return text_after(value->second, "file:") ? text_after(value->second, "file:") : "";
-    return key == KEY_COPY_OUT ? value->second : value->first ? value->first : value->text;
-}
-
 bool token_paths_hold(const struct settings *settings, struct error *error)
 {
     struct arena *arena = settings->arena;
-    const enum key_id with_paths[] = {KEY_WORKSPACE, KEY_RO,       KEY_RW,      KEY_SOCKET,
-                                      KEY_COPY_IN,   KEY_COPY_OUT, KEY_CA_FILE, KEY_SECRET_SOURCE};
-    for_each_in (key, with_paths) {
-        for_each (value, &settings->of[*key]) {
-            const char *path = path_in(*key, value);
+    for (enum key_id key = 0; key < KEY_COUNT; key++) {
+        for_each (value, &settings->of[key]) {
+            const char *path = value_host_path(&keys[key], value);
+            if (!path)
+                continue;
             if (*path == '/' && !path_exists(path))
                 path = path_parent(arena, path);
             const char *real = *path == '/' ? path_real(arena, path) : NULL;

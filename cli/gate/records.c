@@ -12,9 +12,9 @@
 /* A variable by its name alone, and a minting command, which may hold anything, by its kind. */
 static const char *shown_text(struct arena *arena, enum key_id key, const struct value *value)
 {
-    if (key == KEY_SECRET_SOURCE && text_after(value->second, "command:"))
+    if (keys[key].type == TYPE_SECRET_SOURCE && text_after(value->second, "command:"))
         return text_format(arena, "%s=command:", value->first);
-    return key == KEY_ENV_SET ? value->first : value->text;
+    return keys[key].type == TYPE_ASSIGNMENT ? value->first : value->text;
 }
 
 static json_t *policy_of(const struct gate *gate)
@@ -22,8 +22,7 @@ static json_t *policy_of(const struct gate *gate)
     json_t *policy = json_object();
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         const struct setting *setting = &gate->request.settings.of[key];
-        if (setting->count == 0 || keys[key].type == TYPE_FIXED ||
-            (key >= KEY_APPROVE_FROM && key <= KEY_AUDIT))
+        if (setting->count == 0 || keys[key].type == TYPE_FIXED || keys[key].scope == SCOPE_GATE)
             continue;
         json_t *list = keys[key].list ? json_array() : NULL;
         for_each (value, setting)

@@ -33,18 +33,5 @@ bool resolved_policy_resolve(struct resolved_policy *resolved, struct error *err
 /* Fails if a path that `resolved` has resolved leads to another file now. */
 bool resolved_policy_still_holds(const struct resolved_policy *resolved, struct error *error);
 
-/* excess.c: what `request` has under this key that `bound` has not, or NULL. */
-const char *policy_diff(const struct resolved_policy *request, const struct resolved_policy *bound,
-                        enum key_id key);
-/* An item of `bound` that `request` does without. */
-const char *policy_diff_omitted(const struct resolved_policy *request,
-                                const struct resolved_policy *bound, enum key_id key);
-/* What grants no more, but could put another program in the place of one that `bound` names. */
-const char *policy_diff_substitutes(const struct resolved_policy *request,
-                                    const struct resolved_policy *bound, enum key_id key);
-/* What `bound` keeps read-only within a writable place, and `request` does not. */
-const char *policy_diff_writable(const struct resolved_policy *request,
-                                 const struct resolved_policy *bound);
+/* policy_diff.c: whether `bound` gives this access to the host. */
 bool resolved_policy_gives(const struct resolved_policy *bound, const struct host_access *wanted);
-/* Whether one of `patterns` passes all that `pattern` does. */
-bool variable_is_covered(const struct strings *patterns, const char *pattern);

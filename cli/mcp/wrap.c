@@ -137,12 +137,12 @@ static bool settle(struct entry *entry, struct error *error)
 /* A profile that names only directories and hosts still gets what `mcp` has. */
 static void fill_in_defaults(struct entry *entry)
 {
-    const struct setting *of = entry->resolved.settings.of;
-    if (text_equal(of[KEY_TRUST].items[0].origin, ORIGIN_DEFAULT))
+    const struct settings *settings = &entry->resolved.settings;
+    if (settings_is_default(settings, KEY_TRUST))
         vector_push(entry->arena, &entry->options, "--untrusted");
-    if (text_equal(of[KEY_WORKSPACE].items[0].origin, ORIGIN_DEFAULT))
+    if (settings_is_default(settings, KEY_WORKSPACE))
         add_option(entry, "-w", "none");
-    if (text_equal(of[KEY_TIMEOUT].items[0].origin, ORIGIN_DEFAULT))
+    if (settings_is_default(settings, KEY_TIMEOUT))
         add_option(entry, "-t", "none");
 }
 
