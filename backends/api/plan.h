@@ -13,6 +13,8 @@
 /* Exists in every sandbox, and tells a nested bx why it cannot build another. */
 #define SANDBOX_MARKER "/etc/bx-sandbox"
 
+#define SYSTEM_DIRECTORIES "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"
+
 /* Files and directories that a tool on the host runs without being asked to, once they are in a
  * project. bx-changes(1) lists them. */
 #define RUN_BY_TOOLS                                                                               \
@@ -150,6 +152,7 @@ static inline bool mount_is_system(const struct plan_mount *mount)
     return mount->kind == MOUNT_SYSTEM || mount->kind == MOUNT_ENGINE_SYSTEM;
 }
 
+void plan_add_mask(struct plan *plan, enum mask_kind kind, const char *path, const char *content);
 void plan_add_file(struct plan *plan, const char *path, const char *content);
 /* Where a host path appears inside, or NULL if no mount holds it. */
 const char *plan_locate(const struct plan *plan, const char *host_path);
@@ -176,6 +179,8 @@ int plan_open_named(struct arena *arena, const char *path, struct error *error);
 const char *plan_repository_root(const struct plan *plan);
 /* Whether a directory may be a workspace without being named as one. */
 bool is_project(const struct plan *plan, const char *directory);
+/* Whether a path is in one of SYSTEM_DIRECTORIES or in /etc. */
+bool is_system_path(const char *path);
 /* Whether a path is in /proc, /sys or /dev. */
 bool is_kernel_path(const char *path);
 /* Whether a host path lies where bx keeps its own files, or would if there were any. */

@@ -51,6 +51,18 @@ int fd_open_beneath(int directory, const char *path, int flags)
     return fd_open(directory, *path ? path : ".", flags, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
+/* Opening a FIFO or a device acts on it, so the type is first read from an O_PATH descriptor. */
+int fd_open_regular(const char *path)
+{
+    struct stat info;
+    auto_fd found = fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+    if (found < 0 || fstat(found, &info) < 0)
+        return -1;
+    errno = EINVAL;
+    return S_ISREG(info.st_mode) ? open(fd_name(found).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                                 : -1;
+}
+
 DIR *dir_open(int directory, const char *name)
 {
     int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

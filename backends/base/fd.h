@@ -27,6 +27,8 @@ static inline int fd_take(int *fd)
 int fd_open(int directory, const char *path, int flags, uint64_t resolve);
 /* The same for a path that may neither leave `directory` nor cross a symbolic link. */
 int fd_open_beneath(int directory, const char *path, int flags);
+/* Opens a regular file for reading, through no symbolic link. Any other type of file is EINVAL. */
+int fd_open_regular(const char *path);
 /* Lists the directory `name`, which is not followed if it is a link. */
 DIR *dir_open(int directory, const char *name);
 /* The next entry other than "." and "..". */

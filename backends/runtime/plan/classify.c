@@ -8,8 +8,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <strings.h>
 
 /* What a git directory holds that is only data. */
@@ -19,17 +17,10 @@
 /* What makes a submodule's or a worktree's part of it more than that. */
 #define GIT_CONTROL "hooks config config.worktree commondir gitdir info rebase-merge sequencer"
 
-/* Opening a FIFO or a device acts on it, so the type is learnt from a descriptor that does not. */
 static int open_on_host(const struct tree_reader *reader, const char *host_path)
 {
-    struct stat info;
-    auto_fd found = fd_open(AT_FDCWD, host_path, O_PATH, RESOLVE_NO_SYMLINKS);
     (void)reader;
-    if (found < 0 || fstat(found, &info) < 0)
-        return -1;
-    errno = EINVAL;
-    return S_ISREG(info.st_mode) ? open(fd_name(found).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
-                                 : -1;
+    return fd_open_regular(host_path);
 }
 
 const struct tree_reader host_tree = {open_on_host};

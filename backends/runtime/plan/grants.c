@@ -16,7 +16,8 @@ bool resolve_source(const struct plan *plan, const char *named, struct plan_moun
     if (*path != '/' && !plan->host_cwd)
         return fail(error, "%s: the current directory no longer exists", named);
     const char *absolute = *path == '/' ? path : path_join(plan->arena, plan->host_cwd, path);
-    const char *real = absolute == plan->host_cwd ? absolute : resolve_links(plan, absolute, error);
+    const char *real =
+        absolute == plan->host_cwd ? absolute : plan_resolve_links(plan, absolute, error);
     if (!real)
         return false;
     if (lstat(real, &mount->info) < 0)
@@ -74,12 +75,12 @@ const char *plan_resolve_destination(const struct plan *plan, const char *named,
                               expanded ? expanded : named));
     for (char *end = absolute + strlen(absolute) - 1; end > absolute && *end == '/'; end--)
         *end = '\0';
-    const char *parent = resolve_links(plan, path_parent(arena, absolute), error);
+    const char *parent = plan_resolve_links(plan, path_parent(arena, absolute), error);
     const char *path =
         parent ? path_clean(arena, path_join(arena, parent, path_name(absolute))) : NULL;
     struct stat info;
     return if_judged(plan, named,
-                     path && lstat(path, &info) == 0 ? resolve_links(plan, path, error) : path,
+                     path && lstat(path, &info) == 0 ? plan_resolve_links(plan, path, error) : path,
                      error);
 }
 

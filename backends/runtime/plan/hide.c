@@ -106,9 +106,9 @@ static int open_in_tree(const struct tree_reader *reader, const char *path)
 {
     const struct walk *walk = (const struct walk *)reader;
     auto_arena arena = {0};
-    int file = host_tree.open(&host_tree, path);
+    int file = fd_open_regular(path);
     const char *real = file < 0 && errno == ELOOP ? path_real(&arena, path) : NULL;
-    return real && path_below(real, walk->root) ? host_tree.open(&host_tree, real) : file;
+    return real && path_below(real, walk->root) ? fd_open_regular(real) : file;
 }
 
 /* A link is hidden by hiding what it leads to, if that is in the same tree. */

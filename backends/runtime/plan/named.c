@@ -18,10 +18,10 @@ const char *plan_resolve_named(const struct job *job, const char *path, struct e
         plan.workspace = plan_repository_root(&plan);
     const char *absolute =
         path_join(job->arena, plan.host_cwd ? plan.host_cwd : "/proc/self/cwd", path);
-    const char *real = resolve_within_plan(&plan, NULL, absolute);
+    const char *real = plan_follow_links(&plan, NULL, absolute);
     if (!real && errno == EXDEV && job->policy && job->policy->grants.count > 0) {
         plan_assess(&plan, job, false, &unused);
-        real = resolve_within_plan(&plan, NULL, absolute);
+        real = plan_follow_links(&plan, NULL, absolute);
     }
     if (real || errno != EXDEV) {
         if (!real)

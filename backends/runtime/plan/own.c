@@ -9,14 +9,6 @@
 
 enum { LARGEST_SNAPSHOT = 1 << 20 };
 
-bool plan_is_own_path(const struct plan *plan, const char *host_path)
-{
-    for_each (own, &plan->own_directories)
-        if (path_below(host_path, *own))
-            return true;
-    return false;
-}
-
 /* A later run may come without this one's XDG variables, so the usual places count too. */
 static struct strings own_names(struct arena *arena)
 {
@@ -79,7 +71,7 @@ static void mask_output_file(struct plan *plan, int stream)
         return;
     const char *path = path_link_target(plan->arena, AT_FDCWD, fd_name(stream).path);
     const char *content = path && plan_locate(plan, path) && !plan_stand_in(plan, "/", path)
-                              ? read_within_plan(plan, NULL, path, LARGEST_SNAPSHOT)
+                              ? plan_read_file(plan, NULL, path, LARGEST_SNAPSHOT)
                               : NULL;
     if (content && (off_t)strlen(content) >= info.st_size)
         plan_add_mask(plan, MASK_REPLACE, path, content);

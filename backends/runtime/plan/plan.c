@@ -9,61 +9,10 @@
 
 #define FALLBACK_HOME "/home/" SANDBOX_USER
 
-void plan_add_file(struct plan *plan, const char *path, const char *content)
-{
-    vector_push(plan->arena, &plan->files, {.path = path, .content = content});
-}
-
-void plan_add_mask(struct plan *plan, enum mask_kind kind, const char *path, const char *content)
-{
-    vector_push(plan->arena, &plan->masks, {.kind = kind, .path = path, .content = content});
-}
-
 const char *plan_default_target(const struct plan *plan, const char *host_path)
 {
     const char *inside = plan->workspace ? path_below(host_path, plan->workspace) : NULL;
     return inside ? path_join(plan->arena, WORK_DIRECTORY, inside) : host_path;
-}
-
-const char *plan_locate(const struct plan *plan, const char *host_path)
-{
-    const char *found = NULL;
-    for_each (mount, &plan->mounts) {
-        const char *inside = mount->source && mount->kind != MOUNT_ENGINE_SYSTEM
-                                 ? path_below(host_path, mount->source)
-                                 : NULL;
-        if (inside && !found)
-            found = path_join(plan->arena, mount->target, inside);
-    }
-    return found;
-}
-
-const struct plan_mount *plan_mount_at(const struct plan *plan, struct arena *arena,
-                                       const char *inside, const char **host_path)
-{
-    const struct plan_mount *top = NULL;
-    for_each (mount, &plan->mounts)
-        if (mount->kind != MOUNT_ENGINE_SYSTEM && path_below(inside, mount->target))
-            top = mount;
-    const char *below = top ? path_below(inside, top->target) : NULL;
-    if (top && top->kind == MOUNT_ALIAS)
-        return plan_mount_at(plan, arena, path_join(arena, WORK_DIRECTORY, below), host_path);
-    *host_path = top && top->source ? path_join(arena, top->source, below) : NULL;
-    return top;
-}
-
-struct strings plan_writable_places(const struct plan *plan)
-{
-    struct strings places = {0};
-    for_each (mount, &plan->mounts) {
-        bool covered =
-            mount_is_system(mount) || mount->kind == MOUNT_RO || mount->kind == MOUNT_SOCKET;
-        for_each (above, &places)
-            covered |= path_below(mount->target, *above) != NULL;
-        if (!covered)
-            vector_push(plan->arena, &places, mount->target);
-    }
-    return places;
 }
 
 bool is_granted(const struct plan *plan, const char *inside)

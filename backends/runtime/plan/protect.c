@@ -1,6 +1,7 @@
 /* Plans the masks of each host path that a run reaches, by a mount or by a copy. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/runtime/plan/git/git.h"
 #include "backends/runtime/plan/internal.h"
 
 #include <fcntl.h>
@@ -13,21 +14,21 @@ static bool protect_directory(struct plan *plan, struct plan_mount mount, bool h
 {
     struct repository repository;
     struct strings hidden = {0};
-    if (!plan_repository(plan, &mount, &repository, error) ||
+    if (!git_protect_repository(plan, &mount, &repository, error) ||
         (hides && !find_hidden(plan, mount.source, plan->hide, &hidden, error)))
         return false;
     vector_push(plan->arena, &plan->protected, mount.source);
     for_each (path, &hidden) {
         const char *relative = path_below(*path, mount.source);
         bool stub = repository.git_dir &&
-                    repository_may_track(plan, &repository, relative, path_is_directory(*path));
+                    git_may_track(plan, &repository, relative, path_is_directory(*path));
         plan_add_mask(plan, stub ? MASK_STUB : MASK_HIDE, *path, NULL);
         *path = relative;
     }
     if (mount.kind == MOUNT_RW && repository.common_dir && hidden.count > 0)
-        plan_git_disguise(plan, &repository, &hidden);
+        git_replace_info(plan, &repository, &hidden);
     if (mount.workspace)
-        plan_git_user(plan, &repository, &hidden);
+        git_configure_user(plan, &repository, &hidden);
     return true;
 }
 
@@ -53,7 +54,7 @@ static bool protect_repositories_around(struct plan *plan, const char *path, str
     for (const char *at = path; is_project(plan, at); at = path_parent(arena, at)) {
         if (at != path && plan->workspace && text_equal(at, plan->workspace))
             break;
-        bool is_git_dir = is_git_directory(arena, at);
+        bool is_git_dir = git_is_directory(arena, at);
         if ((is_git_dir || path_exists(path_join(arena, at, ".git"))) &&
             !protect_repository(plan, at, error) && is_git_dir)
             return false;
@@ -126,7 +127,7 @@ bool protect_grants(struct plan *plan, struct error *error)
             return false;
     }
     if (!plan->workspace && (plan->policy->toolchains || plan->writes_host))
-        plan_git_user(plan, &(struct repository){0}, &(struct strings){0});
+        git_configure_user(plan, &(struct repository){0}, &(struct strings){0});
     return true;
 }
 

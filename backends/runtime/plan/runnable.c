@@ -11,7 +11,7 @@ static void expand(const struct plan *plan, const char *path, const char *const 
                    struct strings *found)
 {
     struct stat info;
-    const char *real = resolve_within_plan(plan, NULL, path);
+    const char *real = plan_follow_links(plan, NULL, path);
     if (!real || !path_below(real, plan->workspace) || plan_stand_in(plan, "/", real))
         return;
     if (!*names) {
@@ -70,23 +70,4 @@ void plan_runnable(struct plan *plan)
         if (plan->aliased)
             vector_push(plan->arena, &plan->runnable, *file);
     }
-}
-
-struct strings plan_runnable_places(const struct plan *plan)
-{
-    struct strings writable = plan_writable_places(plan);
-    struct strings places = {0};
-    for_each (mount, &plan->mounts) {
-        bool within = false;
-        for_each (place, &writable)
-            within |= path_below(mount->target, *place) != NULL;
-        for_each (other, &plan->mounts)
-            within &= other <= mount || other->kind == MOUNT_RO ||
-                      !path_below(other->target, mount->target);
-        if (plan->restricts_programs && within && mount->kind == MOUNT_RO && !mount->workspace)
-            vector_push(plan->arena, &places, mount->target);
-    }
-    for_each (file, &plan->runnable)
-        vector_push(plan->arena, &places, *file);
-    return places;
 }

@@ -7,9 +7,6 @@
 
 #include <fcntl.h>
 
-static const char *const system_directories[] = {"/usr",   "/bin",   "/sbin",  "/lib",
-                                                 "/lib32", "/lib64", "/libx32"};
-
 /* An allowlist: package mirrors, proxies and shell profiles often hold credentials, and of the
  * directories that also hold keys or passwords only parts are shown. */
 static const char etc_entries[] =
@@ -18,20 +15,6 @@ static const char etc_entries[] =
     "manpath.config texmf ImageMagick-6 ImageMagick-7 java php R crypto-policies "
     "ca-certificates/extracted maven/m2.conf maven/logging ssl/certs ssl/cert.pem ssl/openssl.cnf "
     "pki/ca-trust pki/java pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf";
-
-bool is_system_path(const char *path)
-{
-    for_each_in (directory, system_directories)
-        if (path_below(path, *directory))
-            return true;
-    return path_below(path, "/etc") != NULL;
-}
-
-bool is_kernel_path(const char *path)
-{
-    return path_below(path, "/proc") || path_below(path, "/sys") ||
-           (path_below(path, "/dev") && !path_below(path, "/dev/shm"));
-}
 
 /* A link into /usr stays a link, since programs read the zone's name from /etc/localtime. */
 static void add_system_path(struct plan *plan, const char *path)
@@ -121,7 +104,8 @@ static void add_name_service(struct plan *plan)
 
 void plan_system(struct plan *plan, const char *backend)
 {
-    for_each_in (directory, system_directories)
+    static const char *const directories[] = {SYSTEM_DIRECTORIES};
+    for_each_in (directory, directories)
         add_system_path(plan, *directory);
     struct strings entries =
         text_split(plan->arena, plan->policy->image ? "ld.so.cache" : etc_entries, " ");

@@ -228,7 +228,7 @@ static const char *show_path_entry(struct search *search, const char *entry)
 static void pass_mise_versions(struct plan *plan)
 {
     const char *path = path_in_user_directory(plan->arena, USER_CONFIG, "mise/config.toml");
-    const char *config = path ? read_within_plan(plan, NULL, path, 1U << 20) : NULL;
+    const char *config = path ? plan_read_file(plan, NULL, path, 1U << 20) : NULL;
     const char *tools = config ? strstr(config, "[tools]") : NULL;
     if (!tools)
         return;

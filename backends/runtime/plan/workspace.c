@@ -2,52 +2,13 @@
 #include "backends/base/path.h"
 #include "backends/runtime/plan/internal.h"
 
-bool is_project(const struct plan *plan, const char *directory)
-{
-    static const char *const shared =
-        "/ /tmp /var /var/tmp /var/lib /var/cache /dev/shm /run /opt "
-        "/srv /mnt /media /home /root /nix /snap /usr/src /usr/local/src";
-    static const char *const system_trees[] = {"/boot", "/var/log", "/var/spool", "/run/user"};
-    static const char *const secret_trees[] = {".ssh", ".aws", ".gnupg", ".kube", ".docker"};
-
-    if (text_in_list(directory, shared, ' ') || is_kernel_path(directory))
-        return false;
-    if (is_system_path(directory) && !path_below(directory, "/usr/src") &&
-        !path_below(directory, "/usr/local/src"))
-        return false;
-    for_each_in (tree, system_trees)
-        if (path_below(directory, *tree))
-            return false;
-    const char *home = plan->real_home;
-    if (!home)
-        return true;
-    const char *in_home = path_below(directory, home);
-    if (!in_home)
-        return !path_below(home, directory);
-    for_each_in (tree, secret_trees)
-        if (path_below(in_home, *tree))
-            return false;
-    return *in_home &&
-           !text_in_list(in_home, ".config .cache .local .local/share .local/state", ' ');
-}
-
-enum mount_kind workspace_mount_kind(const struct policy *policy)
+static enum mount_kind workspace_mount_kind(const struct policy *policy)
 {
     static const enum mount_kind kinds[] = {[MODE_COW] = MOUNT_COW,
                                             [MODE_COPY] = MOUNT_COPY,
                                             [MODE_RO] = MOUNT_RO,
                                             [MODE_RW] = MOUNT_RW};
     return kinds[policy->mode];
-}
-
-/* Stops short of the home directory, where a repository of dotfiles would grant everything. */
-const char *plan_repository_root(const struct plan *plan)
-{
-    for (const char *at = plan->host_cwd; at && is_project(plan, at);
-         at = path_parent(plan->arena, at))
-        if (path_exists(path_join(plan->arena, at, ".git")))
-            return at;
-    return NULL;
 }
 
 static bool choose_directory(struct plan *plan, const char **chosen, struct error *error)

@@ -1,4 +1,4 @@
-/* git's configuration syntax, as git-config(1) defines it. Pure text handling. */
+/* git's configuration syntax, as git-config(1) defines it. Nothing here opens a file. */
 #include "backends/runtime/plan/git/config.h"
 
 #include "backends/base/path.h"
@@ -147,8 +147,8 @@ const char *git_strip_urls(struct arena *arena, const char *text)
 
 static bool is_credential(const struct git_entry *entry)
 {
-    static const char *const telling[] = {"token", "pass", "secret", "extraheader", "apikey"};
-    for_each_in (word, telling)
+    static const char *const secret_words[] = {"token", "pass", "secret", "extraheader", "apikey"};
+    for_each_in (word, secret_words)
         if (strstr(entry->name, *word))
             return true;
     if (text_equal(entry->name, "proxy"))

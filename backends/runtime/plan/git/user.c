@@ -1,8 +1,9 @@
-/* The sandbox's ~/.gitconfig: who the caller is, and what keeps `git status` truthful inside. */
+/* The sandbox's ~/.gitconfig: the caller's identity, and the settings that keep `git status`
+ * correct inside. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/runtime/plan/git/config.h"
-#include "backends/runtime/plan/internal.h"
+#include "backends/runtime/plan/git/git.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -10,8 +11,9 @@
 #define IGNORE_FILE "/etc/git/ignore"
 #define ATTRIBUTES_FILE "/etc/git/attributes"
 
-/* An allowlist: the rest of the caller's configuration may name tokens and helpers. */
-static const char *const carried[] = {
+/* This is an allowlist, because the rest of the caller's configuration may name tokens and helpers.
+ */
+static const char *const passed_keys[] = {
     "user.name",       "user.email",         "author.name",   "author.email", "committer.name",
     "committer.email", "init.defaultbranch", "core.autocrlf", "core.eol",     "pull.rebase",
     "pull.ff",
@@ -31,7 +33,8 @@ static void add_entry(struct user_config *user, const char *section, const char 
     vector_push(user->arena, &user->entries, {.section = section, .name = name, .value = value});
 }
 
-/* Of git's conditions only "gitdir" is followed: it is how people keep a second identity. */
+/* Of git's conditions only "gitdir" is evaluated, because people use it to keep a second identity.
+ */
 static bool condition_holds(const struct user_config *user, const char *condition)
 {
     const char *exact = text_after(condition, "gitdir:");
@@ -47,7 +50,7 @@ static bool condition_holds(const struct user_config *user, const char *conditio
 static void read_config(struct user_config *user, const char *path, int depth)
 {
     const char *text = path && depth <= GIT_INCLUDE_DEPTH
-                           ? read_within_plan(user->plan, NULL, path, GIT_CONFIG_LIMIT)
+                           ? plan_read_file(user->plan, NULL, path, GIT_CONFIG_LIMIT)
                            : NULL;
     struct git_entries entries = git_config_parse(user->arena, text ? text : "");
     for_each (entry, &entries) {
@@ -56,11 +59,11 @@ static void read_config(struct user_config *user, const char *path, int depth)
             read_config(user, included, depth + 1);
         if (git_entry_is(entry, "core.excludesfile") && entry->value)
             user->ignore_file = path_expand_home(user->arena, entry->value);
-        bool carry = text_equal(entry->section, "filter") && entry->subsection &&
-                     text_equal(entry->subsection, "lfs");
-        for_each_in (key, carried)
-            carry |= !entry->subsection && git_entry_is(entry, *key);
-        if (carry)
+        bool pass = text_equal(entry->section, "filter") && entry->subsection &&
+                    text_equal(entry->subsection, "lfs");
+        for_each_in (key, passed_keys)
+            pass |= !entry->subsection && git_entry_is(entry, *key);
+        if (pass)
             vector_push(user->arena, &user->entries, *entry);
     }
 }
@@ -85,7 +88,8 @@ static void read_identity(struct user_config *user)
     }
 }
 
-/* A pattern for exactly this path. "?" stands for what would end or escape a pattern. */
+/* Returns a pattern for this path. "?" replaces each character that would end or escape a pattern.
+ */
 static const char *pattern_for(struct arena *arena, const char *relative)
 {
     char *pattern = text_format(arena, "/%s", relative);
@@ -94,9 +98,9 @@ static const char *pattern_for(struct arena *arena, const char *relative)
     return pattern;
 }
 
-/* A hidden file reads as blank lines of the same size. So that git neither reports nor commits
- * those, an untracked one is ignored, and a filter answers for a tracked one from the index. For
- * any other the filter fails, and git stages nothing. */
+/* A hidden file reads as blank lines of the same size. git must neither report nor commit those
+ * lines. So an untracked hidden file is ignored, and for a tracked one a filter gives the content
+ * in the index. For any other the filter fails, and git stages nothing. */
 static const char *rules_for(struct arena *arena, const struct strings *hidden, bool attributes)
 {
     struct builder rules = {.arena = arena};
@@ -109,8 +113,8 @@ static const char *rules_for(struct arena *arena, const struct strings *hidden, 
     return builder_text(&rules);
 }
 
-void plan_git_disguise(struct plan *plan, const struct repository *repository,
-                       const struct strings *hidden)
+void git_replace_info(struct plan *plan, const struct repository *repository,
+                      const struct strings *hidden)
 {
     static const char *const names[] = {"attributes", "exclude", "sparse-checkout", "grafts"};
     struct arena *arena = plan->arena;
@@ -118,7 +122,7 @@ void plan_git_disguise(struct plan *plan, const struct repository *repository,
     struct plan_file *files = arena_alloc(arena, (COUNT_OF(names) + 1) * sizeof *files);
     struct plan_file *next = files;
     for_each_in (name, names) {
-        auto_fd file = host_tree.open(&host_tree, path_join(arena, info, *name));
+        auto_fd file = fd_open_regular(path_join(arena, info, *name));
         const char *own = file < 0 ? NULL : fd_read_all(arena, file, GIT_CONFIG_LIMIT, NULL);
         if (name - names < 2)
             own = text_format(arena, "%s\n%s", own ? own : "",
@@ -129,8 +133,8 @@ void plan_git_disguise(struct plan *plan, const struct repository *repository,
     vector_push(arena, &plan->masks, {.kind = MASK_REPLACE, .path = info, .files = files});
 }
 
-void plan_git_user(struct plan *plan, const struct repository *repository,
-                   const struct strings *hidden)
+void git_configure_user(struct plan *plan, const struct repository *repository,
+                        const struct strings *hidden)
 {
     struct user_config user = {.arena = plan->arena, .plan = plan, .git_dir = repository->git_dir};
     user.ignore_file = path_in_user_directory(plan->arena, USER_CONFIG, "git/ignore");
@@ -141,7 +145,7 @@ void plan_git_user(struct plan *plan, const struct repository *repository,
 
     struct builder ignored = {.arena = plan->arena};
     const char *own = user.ignore_file && *user.ignore_file == '/'
-                          ? read_within_plan(plan, NULL, user.ignore_file, GIT_CONFIG_LIMIT)
+                          ? plan_read_file(plan, NULL, user.ignore_file, GIT_CONFIG_LIMIT)
                           : NULL;
     if (own)
         builder_format(&ignored, "%s\n", own);
@@ -159,7 +163,8 @@ void plan_git_user(struct plan *plan, const struct repository *repository,
         plan_add_file(plan, IGNORE_FILE, builder_text(&ignored));
         add_entry(&user, "core", "excludesfile", IGNORE_FILE);
     }
-    /* That check protects the user from a stranger's hooks, which here run in the sandbox. */
+    /* git's check of the owner protects the user from a stranger's hooks. Here those run in the
+     * sandbox, so the check is turned off. */
     add_entry(&user, "safe", "directory", "*");
     plan->git_config = git_config_format(plan->arena, &user.entries);
 }

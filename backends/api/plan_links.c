@@ -1,12 +1,11 @@
-/* Resolves paths that may pass through symbolic links. A link in the project came with it, or was
- * left there by an earlier run, and could point anywhere. Links elsewhere are the user's own. */
-#include "backends/base/links.h"
+/* Resolves paths without trusting the links in the project. */
+#include "backends/api/plan_links.h"
+
 #include "backends/base/fd.h"
+#include "backends/base/links.h"
 #include "backends/base/path.h"
-#include "backends/runtime/plan/internal.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 static bool in_project(const struct plan *plan, const struct repository *repository,
                        const char *path)
@@ -19,7 +18,7 @@ static bool in_project(const struct plan *plan, const struct repository *reposit
     return plan->host_cwd && path_below(path, plan->host_cwd) && is_project(plan, plan->host_cwd);
 }
 
-static bool is_shown(const struct plan *plan, const char *path)
+static bool is_mounted_or_copied(const struct plan *plan, const char *path)
 {
     for_each (mount, &plan->mounts)
         if (mount->source && path_below(path, mount->source))
@@ -57,7 +56,7 @@ static bool resolve(const struct plan *plan, const struct repository *repository
     return (found->real = links_resolve(&walk, "/", absolute));
 }
 
-const char *resolve_links(const struct plan *plan, const char *absolute, struct error *error)
+const char *plan_resolve_links(const struct plan *plan, const char *absolute, struct error *error)
 {
     struct resolution found;
     if (!resolve(plan, NULL, absolute, true, &found)) {
@@ -71,32 +70,32 @@ const char *resolve_links(const struct plan *plan, const char *absolute, struct 
     return NULL;
 }
 
-const char *resolve_within_plan(const struct plan *plan, const struct repository *repository,
-                                const char *absolute)
+const char *plan_follow_links(const struct plan *plan, const struct repository *repository,
+                              const char *absolute)
 {
     struct resolution found;
     if (!resolve(plan, repository, absolute, false, &found))
         return NULL;
     errno = EXDEV;
     return !found.project_link || in_project(plan, repository, found.real) ||
-                   is_shown(plan, found.real)
+                   is_mounted_or_copied(plan, found.real)
                ? found.real
                : NULL;
 }
 
-int open_within_plan(const struct plan *plan, const struct repository *repository, const char *path)
+int plan_open_file(const struct plan *plan, const struct repository *repository, const char *path)
 {
-    int file = host_tree.open(&host_tree, path);
+    int file = fd_open_regular(path);
     if (file >= 0 || errno != ELOOP)
         return file;
-    const char *real = resolve_within_plan(
+    const char *real = plan_follow_links(
         plan, repository, path_join(plan->arena, plan->host_cwd ? plan->host_cwd : "/", path));
-    return real ? host_tree.open(&host_tree, real) : -1;
+    return real ? fd_open_regular(real) : -1;
 }
 
-const char *read_within_plan(const struct plan *plan, const struct repository *repository,
-                             const char *path, size_t limit)
+const char *plan_read_file(const struct plan *plan, const struct repository *repository,
+                           const char *path, size_t limit)
 {
-    auto_fd file = open_within_plan(plan, repository, path);
+    auto_fd file = plan_open_file(plan, repository, path);
     return file < 0 ? NULL : fd_read_all(plan->arena, file, limit, NULL);
 }
