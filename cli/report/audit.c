@@ -1,4 +1,5 @@
-/* Appends to the log. Only its last bytes are read, so the cost does not grow with it. */
+/* Appends to the audit log. Only its last bytes are read, so the cost does not grow with its size.
+ */
 #include "cli/report/audit.h"
 
 #include "backends/base/clock.h"
@@ -22,10 +23,10 @@
 #define PREV ",\"prev\":\""
 #define HASH "\",\"hash\":\""
 #define END "\"}"
-/* A writer that has been stopped must not hold up every run. */
-#define PATIENCE (10 * SECOND)
+/* A stopped process that holds the lock must not block every run. */
+#define LOCK_TIMEOUT (10 * SECOND)
 
-enum { HASHED_SHORT_BY = sizeof HASH - 2 + HASH_DIGITS + sizeof END - 1, LONGEST_LINK = 256 };
+enum { UNHASHED_TAIL = sizeof HASH - 2 + HASH_DIGITS + sizeof END - 1, LONGEST_LINK = 256 };
 
 static void hash_of(const char *bytes, size_t length, char *digits)
 {
@@ -34,7 +35,7 @@ static void hash_of(const char *bytes, size_t length, char *digits)
     sodium_bin2hex(digits, HASH_DIGITS + 1, sum, sizeof sum);
 }
 
-bool audit_read_link(const char *line, size_t length, struct link *link)
+bool audit_read_link(const char *line, size_t length, struct audit_link *link)
 {
     char tail[LONGEST_LINK + 1] = "";
     size_t kept = MIN(length, LONGEST_LINK);
@@ -56,10 +57,10 @@ bool audit_read_link(const char *line, size_t length, struct link *link)
     return true;
 }
 
-bool audit_hash_holds(const char *line, size_t length, const struct link *link)
+bool audit_hash_matches(const char *line, size_t length, const struct audit_link *link)
 {
     char digits[HASH_DIGITS + 1];
-    hash_of(line, length - HASHED_SHORT_BY, digits);
+    hash_of(line, length - UNHASHED_TAIL, digits);
     return text_equal(digits, link->hash);
 }
 
@@ -67,13 +68,13 @@ int audit_lock(struct arena *arena, int *store, struct error *error)
 {
     if ((*store = store_require(arena, USER_STATE, "", "the audit log", error)) < 0)
         return -1;
-    for (int64_t deadline = clock_now() + PATIENCE; clock_now() < deadline; usleep(1000)) {
+    for (int64_t deadline = clock_now() + LOCK_TIMEOUT; clock_now() < deadline; usleep(1000)) {
         struct stat info;
         auto_fd log = openat(
             *store, LOG, O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
         if (log < 0)
             break;
-        /* A prune puts another file in its place. */
+        /* `bx log prune` replaces the file, so the one that was locked may have been unlinked. */
         if (flock(log, LOCK_EX | LOCK_NB) == 0 && fstat(log, &info) == 0 && info.st_nlink > 0)
             return !(info.st_mode & 077) || fchmod(log, 0600) == 0 ? fd_take(&log) : -1;
         errno = EBUSY;
@@ -97,10 +98,11 @@ static off_t start_of_line(int log, off_t end)
     return 0;
 }
 
-/* A line that has been damaged is passed over, and stays for `bx log verify` to name. */
-static struct link last_link(int log, off_t end)
+/* Finds the last intact link. A damaged line is skipped, and stays for `bx log verify` to report.
+ */
+static struct audit_link last_link(int log, off_t end)
 {
-    struct link link = {0};
+    struct audit_link link = {0};
     char tail[LONGEST_LINK];
     for (; end > 0; end = start_of_line(log, end - 1)) {
         off_t size = MIN(end - 1, LONGEST_LINK);
@@ -126,16 +128,17 @@ bool audit_write(int log, const char *event, json_t *record, bool durable, struc
                   text_format(&arena, "%.19s.%06ldZ", units_moment(&arena, now.tv_sec, true),
                               now.tv_nsec / 1000));
     json_object_update_new(stamped, record);
-    /* A writer that was killed has left part of a line. It goes, and that is put on record. */
+    /* A writer that was killed may have left part of a line. That is removed, and the record says
+     * so. */
     if (whole < size)
         json_object_set_new(stamped, "torn_bytes", json_integer(size - whole));
     const char *body = json_line(&arena, stamped);
-    struct link last = last_link(log, whole);
+    struct audit_link last = last_link(log, whole);
     const char *start = text_format(&arena, "%.*s" SEQ "%" PRIu64 PREV "%s\"",
                                     (int)strlen(body) - 2, body, last.seq + 1, last.hash);
     hash_of(start, strlen(start), digits);
     const char *line = text_format(&arena, "%s%s%s" END "\n", start, &HASH[1], digits);
-    /* Past that limit the write would not fail, but kill bx. */
+    /* A write past RLIMIT_FSIZE would kill bx with SIGXFSZ instead of failing. */
     struct rlimit largest;
     if (getrlimit(RLIMIT_FSIZE, &largest) == 0 && (rlim_t)size + strlen(line) > largest.rlim_cur)
         return fail(error, "the audit log is larger than `ulimit -f` allows");

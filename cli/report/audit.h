@@ -2,7 +2,8 @@
  *
  *     ,"seq":N,"prev":"HASH","hash":"HASH"}
  *
- * where `hash` is the SHA-256 of all of the line before ,"hash", and `prev` is the line before's.
+ * where `hash` is the SHA-256 of all of the line before ,"hash", and `prev` is the
+ * `hash` of the previous line.
  */
 #pragma once
 
@@ -14,19 +15,20 @@
 
 enum { AUDIT_VERSION = 1, HASH_DIGITS = 64 };
 
-struct link {
+/* The three fields that chain a record to the one before. */
+struct audit_link {
     uint64_t seq;
     char prev[HASH_DIGITS + 1], hash[HASH_DIGITS + 1];
 };
 
 /* audit.c */
-/* The log, open and locked against other writers; or -1. */
+/* Opens the log and locks it against other writers. Returns its descriptor, or -1. */
 int audit_lock(struct arena *arena, int *store, struct error *error);
-/* Adds the version, the time and the chain to `record`, and takes over the reference. */
+/* Appends `record` with the version, the time and the link. Takes over the reference. */
 bool audit_write(int log, const char *event, json_t *record, bool durable, struct error *error);
-/* Reads the end of a line, which is without its newline. */
-bool audit_read_link(const char *line, size_t length, struct link *link);
-bool audit_hash_holds(const char *line, size_t length, const struct link *link);
+/* Parses the link at the end of a line. `length` does not count the newline. */
+bool audit_read_link(const char *line, size_t length, struct audit_link *link);
+bool audit_hash_matches(const char *line, size_t length, const struct audit_link *link);
 
 /* history.c */
 struct audit_reader {
@@ -34,7 +36,7 @@ struct audit_reader {
     char *line;
     size_t capacity, length;
     uint64_t number;
-    bool torn; /* it has ended on a line without its newline */
+    bool torn; /* the last line has no newline */
 };
 bool audit_open(struct audit_reader *reader, struct arena *arena, struct error *error);
 bool audit_next(struct audit_reader *reader);
@@ -47,8 +49,8 @@ struct audit_summary {
     char head[HASH_DIGITS + 1];
     bool torn;
 };
-/* `known` is a hash that must be in it, or NULL. */
+/* Checks the chain. `known` is a hash that must be in it, or NULL. */
 bool audit_verify(struct audit_reader *reader, const char *known, struct audit_summary *summary,
                   struct error *error);
-/* Removes the records at its start that are older than this. */
+/* Removes the records at the start of the log that are older than `before_us`. */
 bool audit_prune(struct arena *arena, int64_t before_us, uint64_t *removed, struct error *error);

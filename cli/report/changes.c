@@ -82,10 +82,7 @@ static json_t *json_of_changes(const struct workspace_io *io, const struct chang
 
 void json_add_workspace_io(json_t *result, const struct workspace_io *io)
 {
-    json_t *left_out = json_array();
-    struct strings lines = left_out_by(io);
-    for_each (line, &lines)
-        json_array_append_new(left_out, json_from_text(*line));
+    json_t *left_out = json_from_texts(left_out_by(io).items);
     if (*io->failure.message)
         json_array_append_new(left_out, json_from_text(io->failure.message));
     json_object_set_new(result, "changes", json_of_changes(io, &io->sum));
@@ -93,7 +90,7 @@ void json_add_workspace_io(json_t *result, const struct workspace_io *io)
     json_object_set_new(result, "left_out", left_out);
 }
 
-/* All the notices of one kind, in one line. */
+/* Prints all the notices of one kind on one line. */
 static void mention_notices(const struct result *result, const char *kind, const char *format)
 {
     auto_arena arena = {0};

@@ -1,4 +1,4 @@
-/* What is said of kept runs, and of what a run's porter has carried. */
+/* Reports kept runs, and what a run has kept or copied, as JSON and as messages. */
 #pragma once
 
 #include "cli/report/json.h"
@@ -6,9 +6,9 @@
 
 enum { CHANGES_SCHEMA = 1 };
 
-/* Where, when and what ran, and how many changes it made. */
+/* A kept run: where and when it ran, its command, and how many changes it made. */
 json_t *json_of_kept(const struct kept *kept);
-/* The same with its changes to these paths, and whether each conflicts. */
+/* The same, with its changes to these paths and whether each conflicts. */
 json_t *json_of_review(const struct kept *kept, const struct strings *paths);
 /* Adds `changes`, `step_changes` and `left_out` to a result. */
 void json_add_workspace_io(json_t *result, const struct workspace_io *io);

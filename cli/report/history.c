@@ -1,4 +1,4 @@
-/* Reads, verifies and prunes the log. */
+/* Reads, verifies and prunes the audit log. */
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
@@ -46,7 +46,7 @@ int64_t audit_time_of(const json_t *record)
 }
 
 /* Whether this line says that the records up to the one with `hash` were pruned. */
-static bool accounts_for(const struct audit_reader *reader, const char *hash)
+static bool records_prune_of(const struct audit_reader *reader, const char *hash)
 {
     auto_json record = strstr(reader->line, "\"event\":\"prune\"")
                            ? json_loadb(reader->line, reader->length, 0, NULL)
@@ -57,15 +57,15 @@ static bool accounts_for(const struct audit_reader *reader, const char *hash)
 
 static bool comes_later(struct audit_reader *reader, uint64_t seq)
 {
-    struct link link;
+    struct audit_link link;
     while (audit_next(reader))
         if (audit_read_link(reader->line, reader->length, &link) && link.seq == seq)
             return true;
     return false;
 }
 
-static bool refuse_order(struct audit_reader *reader, const struct link *link, uint64_t expected,
-                         struct error *error)
+static bool refuse_order(struct audit_reader *reader, const struct audit_link *link,
+                         uint64_t expected, struct error *error)
 {
     uint64_t line = reader->number;
     if (link->seq == expected)
@@ -84,13 +84,13 @@ static bool refuse_order(struct audit_reader *reader, const struct link *link, u
 bool audit_verify(struct audit_reader *reader, const char *known, struct audit_summary *summary,
                   struct error *error)
 {
-    struct link first = {.seq = 1};
-    struct link last = {0};
+    struct audit_link first = {.seq = 1};
+    struct audit_link last = {0};
     bool accounted = true;
     bool has_known = !known;
-    for (struct link link; audit_next(reader); last = link) {
+    for (struct audit_link link; audit_next(reader); last = link) {
         if (!audit_read_link(reader->line, reader->length, &link) ||
-            !audit_hash_holds(reader->line, reader->length, &link))
+            !audit_hash_matches(reader->line, reader->length, &link))
             return fail(error, "record %" PRIu64 ", at line %" PRIu64 ", has been edited",
                         reader->number > 1 ? last.seq + 1 : 1, reader->number);
         if (reader->number == 1)
@@ -99,7 +99,7 @@ bool audit_verify(struct audit_reader *reader, const char *known, struct audit_s
             return refuse_order(reader, &link,
                                 !accounted && link.seq < first.seq ? first.seq : last.seq + 1,
                                 error);
-        accounted = accounted || accounts_for(reader, first.prev);
+        accounted = accounted || records_prune_of(reader, first.prev);
         has_known = has_known || text_equal(link.hash, known) || text_equal(link.prev, known);
     }
     *summary = (struct audit_summary){reader->number, "", reader->torn};
@@ -115,8 +115,8 @@ bool audit_verify(struct audit_reader *reader, const char *known, struct audit_s
                 known);
 }
 
-static bool copy_rest(struct audit_reader *reader, int64_t before_us, int draft, struct link *last,
-                      uint64_t *removed)
+static bool copy_rest(struct audit_reader *reader, int64_t before_us, int draft,
+                      struct audit_link *last, uint64_t *removed)
 {
     for (bool keeping = false; audit_next(reader);) {
         auto_json record =
@@ -130,17 +130,18 @@ static bool copy_rest(struct audit_reader *reader, int64_t before_us, int draft,
     return !ferror(reader->stream);
 }
 
-/* Its own record goes in first, and stays, so that the chain goes on from the old end. */
+/* The prune's own record is appended first and is never pruned, so the chain continues from the old
+ * end. */
 static bool prune_locked(struct arena *arena, int store, int log, int64_t before_us,
                          uint64_t *removed, struct error *error)
 {
     struct audit_reader reader;
-    struct link last = {0};
-    auto_fd nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    struct audit_link last = {0};
+    auto_fd null = open("/dev/null", O_WRONLY | O_CLOEXEC);
     auto_fd draft = store_draft(store);
     if (!audit_open(&reader, arena, error))
         return false;
-    bool counted = reader.stream && copy_rest(&reader, before_us, nowhere, &last, removed);
+    bool counted = reader.stream && copy_rest(&reader, before_us, null, &last, removed);
     audit_close(&reader);
     if (counted && *removed == 0)
         return true;
@@ -168,10 +169,10 @@ bool audit_prune(struct arena *arena, int64_t before_us, uint64_t *removed, stru
     *removed = 0;
     if (log < 0 || !audit_open(&reader, arena, error))
         return false;
-    /* Pruning must not launder a log that has been tampered with. */
-    bool sound = audit_verify(&reader, NULL, &summary, error);
+    /* Pruning must not erase the evidence that a log has been tampered with. */
+    bool intact = audit_verify(&reader, NULL, &summary, error);
     audit_close(&reader);
-    if (!sound)
+    if (!intact)
         return fail_advising(
             error, "nothing was pruned; keep that log elsewhere, and let a new one begin");
     return prune_locked(arena, store, log, before_us, removed, error);

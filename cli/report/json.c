@@ -1,6 +1,8 @@
-/* The result as JSON. */
+/* JSON helpers, and a run's result as JSON. */
 #include "cli/report/json.h"
+
 #include "backends/base/base64.h"
+#include "cli/report/message.h"
 
 #include <sys/param.h>
 
@@ -39,6 +41,15 @@ json_t *json_from_texts(const char *const *texts)
     for (; texts && *texts; texts++)
         json_array_append_new(array, json_from_text(*texts));
     return array;
+}
+
+struct strings json_leading_texts(struct arena *arena, const json_t *array)
+{
+    struct strings texts = {0};
+    for (size_t i = 0; json_is_string(json_array_get(array, i)); i++)
+        vector_push(arena, &texts,
+                    text_format(arena, "%s", json_string_value(json_array_get(array, i))));
+    return texts;
 }
 
 const char *json_text_at(const json_t *object, const char *name)
@@ -80,7 +91,7 @@ static json_t *limits_of(const struct result *result)
     json_t *limits = json_object();
     for (int kind = 0; kind < LIMIT_COUNT; kind++) {
         const struct limit *limit = &result->limits[kind];
-        /* Cores and seconds, which the policy keeps in thousandths. */
+        /* The result has cores and seconds, while the policy has thousandths of them. */
         json_t *value = !limit->enforced_by ? json_null()
                         : kind == LIMIT_CPU || kind == LIMIT_TIMEOUT
                             ? json_real((double)limit->value / 1000)
@@ -152,7 +163,7 @@ json_t *json_timings(const struct result *result)
 
 json_t *json_outcome(const struct result *result)
 {
-    bool explained = result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
+    bool explained = result_has_message(result);
     return json_pack(
         "{ss si so sb sf so so so}", "status", status_name(result->status), "exit_code",
         result_exit_code(result), "backend", json_from_text(result->backend), "warm", result->warm,
@@ -162,7 +173,7 @@ json_t *json_outcome(const struct result *result)
 
 json_t *json_result(const char *id, const struct policy *policy, const struct result *result)
 {
-    bool explained = result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
+    bool explained = result_has_message(result);
     const struct error *error = &result->error;
     json_t *object =
         json_pack("{si ss ss si so}", "schema", RESULT_SCHEMA, "id", id, "status",

@@ -9,17 +9,20 @@
 
 /* A string from any bytes, with U+FFFD for those that are not UTF-8; null for NULL. */
 json_t *json_from_text(const char *text);
-/* An array of those, from a list that ends with a NULL, or is NULL. */
+/* An array of such strings. `texts` ends with a NULL, or is NULL. */
 json_t *json_from_texts(const char *const *texts);
-/* Sets `name` to the same, and if they are not UTF-8, NAME_base64 to the exact bytes. */
+/* Sets `name` to such a string. If the bytes are not UTF-8, also sets NAME_base64 to the exact
+ * bytes. */
 void json_set_bytes(json_t *object, const char *name, const char *bytes, size_t length);
+/* Copies of the strings in an array, up to the first item that is not a string. */
+struct strings json_leading_texts(struct arena *arena, const json_t *array);
 /* The string under `name`, or "". */
 const char *json_text_at(const json_t *object, const char *name);
 /* `value` on one line, with its newline. Takes over the reference. */
 const char *json_line(struct arena *arena, json_t *value);
 /* The result object of bx-run(1). `policy` is NULL if the run never got that far. */
 json_t *json_result(const char *id, const struct policy *policy, const struct result *result);
-/* The part of it that says what became of the run, without any output. */
+/* The part of the result that says how the run ended, without its output. */
 json_t *json_outcome(const struct result *result);
-/* Milliseconds for each step. */
+/* The milliseconds that each phase of the run took. */
 json_t *json_timings(const struct result *result);

@@ -8,7 +8,7 @@
 
 enum { MOST_MENTIONED = 3 };
 
-static void say(const struct error *error, const char *before_remedy)
+static void print_error(const struct error *error, const char *before_remedy)
 {
     auto_arena arena = {0};
     const char *line =
@@ -20,7 +20,7 @@ static void say(const struct error *error, const char *before_remedy)
 
 int message_error(const struct error *error)
 {
-    say(error, "\n    ");
+    print_error(error, "\n    ");
     return EXIT_BX_ERROR;
 }
 
@@ -28,7 +28,7 @@ void message_note(const char *text)
 {
     struct error line;
     error_set(&line, "%s", text);
-    say(&line, "");
+    print_error(&line, "");
 }
 
 int message_output(const char *text)
@@ -40,7 +40,7 @@ int message_output(const char *text)
     return message_error(&error);
 }
 
-/* To the command, a refusal looks like any other failure of the network. */
+/* The command cannot tell a refused connection from any other network failure, so bx names it. */
 static bool mention_network(const struct result *result)
 {
     struct error line;
@@ -51,28 +51,28 @@ static bool mention_network(const struct result *result)
         error_set(&line, "refused %s: %s", denial->what, denial->reason ? denial->reason : "");
         if (denial->hint)
             error_advise(&line, "allow it with %s", denial->hint);
-        say(&line, "; ");
+        print_error(&line, "; ");
     }
     for_each (traffic, &result->traffic) {
         if (!traffic->failure || mentioned++ >= MOST_MENTIONED)
             continue;
         error_set(&line, "cannot reach %s: %s", traffic->host, traffic->failure);
-        say(&line, "");
+        print_error(&line, "");
     }
     return mentioned > 0;
 }
 
-/* A wall that the command ran into is always worth a line; a refused call only if it then failed.
- */
+/* A limit that the command reached is always reported. A refused connection or system call is
+ * reported only if the command then failed. */
 static void mention_denials(const struct result *result)
 {
     struct error line;
-    bool explained = result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
+    bool explained = result_has_message(result);
     for_each (denial, &result->denials) {
         for (int limit = LIMIT_PIDS; limit <= LIMIT_DISK; limit++) {
             if (text_equal(denial->kind, "limit") && text_equal(denial->what, limit_name(limit))) {
                 result_explain_limit(result, limit, &line);
-                say(&line, "; ");
+                print_error(&line, "; ");
                 explained = true;
             }
         }
@@ -84,7 +84,7 @@ static void mention_denials(const struct result *result)
         error_set(&line, "refused the system call %s", denial->what);
         if (denial->hint)
             error_advise(&line, "allow it with %s", denial->hint);
-        say(&line, "; ");
+        print_error(&line, "; ");
         explained = true;
     }
 }
@@ -93,12 +93,12 @@ void message_result(const struct result *result, bool mention_changes)
 {
     if (result->status == STATUS_ERROR)
         message_error(&result->error);
-    else if (result->status != STATUS_EXITED && result->status != STATUS_SIGNALED)
-        say(&result->error, "; ");
+    else if (result_has_message(result))
+        print_error(&result->error, "; ");
     if (result->trap) {
         struct error line;
         error_set(&line, "the module trapped: %s", result->trap);
-        say(&line, "");
+        print_error(&line, "");
     }
     mention_denials(result);
     if (mention_changes && result->discarded_changes > 0) {
@@ -107,7 +107,7 @@ void message_result(const struct result *result, bool mention_changes)
         error_set(&line, "discarded %" PRIu64 " %s to the project", result->discarded_changes,
                   one ? "change" : "changes");
         error_advise(&line, "--keep or --write keeps %s", one ? "it" : "them");
-        say(&line, "; ");
+        print_error(&line, "; ");
     }
 }
 

@@ -1,4 +1,4 @@
-/* What bx itself says. It all goes to standard error, with control characters escaped. */
+/* bx's own messages. They go to standard error, with control characters escaped. */
 #pragma once
 
 #include "backends/api/result.h"
@@ -7,7 +7,12 @@
 int message_error(const struct error *error);
 /* "bx: text", for progress and summaries. */
 void message_note(const char *text);
-/* The few lines, usually none, that a finished run calls for. */
+/* Whether `result->error` says why the run ended. It does unless the command ended by itself. */
+static inline bool result_has_message(const struct result *result)
+{
+    return result->status != STATUS_EXITED && result->status != STATUS_SIGNALED;
+}
+/* Prints what a finished run calls for, which is usually nothing. */
 void message_result(const struct result *result, bool mention_changes);
 void message_timings(const struct result *result);
 /* Writes to standard output. Returns 0, or says why it could not and returns bx's exit status. */

@@ -2,6 +2,7 @@
 #include "cli/report/otlp.h"
 
 #include "cli/report/audit.h"
+#include "cli/report/json.h"
 
 enum { KIND_INTERNAL = 1, STATUS_UNSET = 0, STATUS_FAILED = 2 };
 
@@ -47,15 +48,15 @@ static json_t *events_of(const json_t *end)
     return events;
 }
 
-static const char *text_at(const json_t *value, const char *otherwise)
+static const char *text_or(const json_t *value, const char *otherwise)
 {
     return json_is_string(value) ? json_string_value(value) : otherwise;
 }
 
 json_t *otlp_request(const json_t *start, const json_t *end)
 {
-    const char *id = text_at(json_object_get(start, "id"), "");
-    const char *parent = text_at(json_object_get(start, "traceparent"), "");
+    const char *id = json_text_at(start, "id");
+    const char *parent = json_text_at(start, "traceparent");
     bool joined = strlen(parent) == 55;
     bool succeeded = end && json_integer_value(json_object_get(end, "exit_code")) == 0;
     json_t *attributes = json_array();
@@ -71,11 +72,11 @@ json_t *otlp_request(const json_t *start, const json_t *end)
         joined ? json_stringn(parent + 3, 32) : json_sprintf("%s%s", id, id), "spanId", id,
         "parentSpanId", joined ? json_stringn(parent + 36, 16) : NULL, "name",
         json_sprintf("bx run %s",
-                     text_at(json_array_get(json_object_get(start, "command"), 0), "")),
+                     text_or(json_array_get(json_object_get(start, "command"), 0), "")),
         "kind", KIND_INTERNAL, "startTimeUnixNano", nanoseconds(start), "endTimeUnixNano",
         nanoseconds(end ? end : start), "attributes", attributes, "events", events_of(end),
         "status", "code", succeeded ? STATUS_UNSET : STATUS_FAILED, "message",
-        succeeded ? NULL : text_at(json_object_get(end, "status"), "no end is on record"));
+        succeeded ? NULL : text_or(json_object_get(end, "status"), "no end is on record"));
     return json_pack("{s[{s{s[{ss s{ss}}]} s[{s{ss} s[o]}]}]}", "resourceSpans", "resource",
                      "attributes", "key", "service.name", "value", "stringValue", "bx",
                      "scopeSpans", "scope", "name", "bx", "spans", span);

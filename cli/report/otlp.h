@@ -3,6 +3,6 @@
 
 #include <jansson.h>
 
-/* An export request with one span. `start` is a start or a refusal; `end` is its end, the same
- * refusal, or NULL for a run that has none on record. */
+/* Builds an export request with one span. `start` is a `start` or `refusal` record. `end` is the
+ * run's `end` record, the same refusal, or NULL if the log has no end for it. */
 json_t *otlp_request(const json_t *start, const json_t *end);

@@ -1,4 +1,4 @@
-/* $PAGER, or less. */
+/* Starts $PAGER, or less. */
 #include "cli/report/pager.h"
 
 #include "backends/base/path.h"
@@ -14,14 +14,15 @@ void pager_open(struct pager *pager)
     const char *command = getenv("PAGER");
     if (!command)
         command = path_search(&arena, "less", "/usr/bin:/bin:/usr/local/bin");
-    /* It leaves at once if all fits, and shows colours, whatever else the user has chosen. */
+    /* By default less exits at once if the text fits the screen. It always gets -R, to show
+     * colours. */
     const char *chosen = getenv("LESS");
     setenv("LESS", chosen ? text_format(&arena, "%s -R", chosen) : "FRX", 1);
     // NOLINTNEXTLINE(cert-env33-c): the user's own setting is shell text
     FILE *pipe = isatty(STDOUT_FILENO) && command && *command ? popen(command, "we") : NULL;
     *pager = (struct pager){pipe ? pipe : stdout, pipe != NULL};
     signal(SIGPIPE, SIG_IGN);
-    /* Ctrl-C is the pager's, which has the terminal. */
+    /* The pager has the terminal, so it alone handles Ctrl-C. */
     if (pipe)
         signal(SIGINT, SIG_IGN);
 }

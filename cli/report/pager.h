@@ -11,5 +11,5 @@ struct pager {
 };
 
 void pager_open(struct pager *pager);
-/* Waits for the reader. One that leaves early is no failure. */
+/* Waits for the pager. A reader that exits early is not a failure. */
 bool pager_close(struct pager *pager, struct error *error);
