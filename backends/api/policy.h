@@ -1,4 +1,5 @@
-/* What a run may do. The command line builds it once; backends only read it. */
+/* What a run may do. The command line builds it once, and backends only read it.
+ * cli/config/key_table.h says which key fills which field. */
 #pragma once
 
 #include "backends/base/text.h"
@@ -19,7 +20,7 @@ enum workspace_choice {
     WORKSPACE_CURRENT, /* the current directory, if it is a project */
     WORKSPACE_NONE,
     WORKSPACE_REPOSITORY,            /* the enclosing repository, which must exist */
-    WORKSPACE_REPOSITORY_OR_CURRENT, /* the same from a profile, which is used in many places */
+    WORKSPACE_REPOSITORY_OR_CURRENT, /* the same, or outside one the current directory */
     WORKSPACE_NAMED,
 };
 
@@ -38,9 +39,9 @@ struct grant {
 enum network_mode { NETWORK_NONE, NETWORK_HOST, NETWORK_ALLOWLIST };
 
 struct host_rule {
-    const char *name; /* or an address; with `wildcard`, the domain that the names are below */
+    const char *name; /* a name or an address; with `wildcard`, the parent domain */
     bool wildcard;
-    uint16_t port; /* 0 for 80 and 443 */
+    uint16_t port; /* 0 stands for both 80 and 443 */
 };
 
 struct host_rules {
@@ -62,17 +63,17 @@ struct secret {
 };
 
 struct copy_out {
-    const char *path; /* inside */
+    const char *path; /* the path inside the sandbox */
     const char *destination;
 };
 
 struct policy {
     bool untrusted;
     const char *backend;
-    bool snapshot;       /* a virtual machine may start from one */
+    bool snapshot;       /* a virtual machine may start from a snapshot */
     const char *session; /* or NULL */
-    struct strings
-        files; /* that it was read from, and that its command must not rewrite for the next run */
+    /* The profiles that were given by path. The command must not rewrite them for the next run. */
+    struct strings files;
 
     const char *image;      /* its name, or NULL for the host's system directories */
     const char *image_root; /* its directory, once it has been looked up */
@@ -103,7 +104,7 @@ struct policy {
     struct strings env_pass; /* names or patterns */
 
     enum network_mode network;
-    struct host_rules allowed; /* with the secrets' hosts */
+    struct host_rules allowed; /* including the secrets' hosts */
     struct {
         VECTOR_OF(struct added_host);
     } added_hosts;
@@ -113,11 +114,11 @@ struct policy {
     struct {
         VECTOR_OF(struct secret);
     } secrets;
-    /* As `from`, of every secret that was declared, in use or not: none is shown to the command. */
+    /* The `from` of every declared secret, used or not. The command sees none of these sources. */
     struct strings secret_sources;
     const char *ca_file; /* or NULL */
 
-    /* Under tool rules: only a program that is in every one of these lists may be started. */
+    /* Under tool rules, a program may be started only if it is in every one of these lists. */
     struct {
         VECTOR_OF(struct strings);
     } program_lists;

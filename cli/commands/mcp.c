@@ -30,7 +30,7 @@ static bool add_defaults(struct arena *arena, struct strings *words, struct erro
         options.from || strings_contain(words, "--"))
         return fail(error, "`bx mcp serve` takes the options that set a policy, and no command");
     /* The gate meets the same mistake, and knows how much may be said of it. */
-    if (!options_settle(&options, &settings, error))
+    if (!options_load(&options, &settings, error))
         return true;
     if (settings_is_default(&settings, KEY_TRUST))
         vector_push(arena, words, "--untrusted");

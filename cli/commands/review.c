@@ -12,7 +12,7 @@ const char *review_session(struct arena *arena, const char *named)
     struct error unused;
     /* A profile that cannot be read must not stand between the user and their changes. */
     if (!named)
-        named = options_settle(&(struct options){.arena = arena}, &settings, &unused)
+        named = options_load(&(struct options){.arena = arena}, &settings, &unused)
                     ? settings.of[KEY_SESSION].items[0].text
                     : getenv("BX_SESSION");
     return named && *named && !text_equal(named, "none") ? named : NULL;

@@ -1,6 +1,6 @@
-/* inih finds the sections and keys. As built by default it also cuts lines at 200 bytes, joins an
- * indented line to the one above, and cuts values at " ;" even in quotes. So it is handed each line
- * without indentation and without its value, which is kept here whole. */
+/* inih parses the sections and keys. In its default build it also cuts lines at 200 bytes, joins an
+ * indented line to the one above, and cuts values at " ;" even inside quotes. So it is given each
+ * line without indentation and without its value, which this file keeps whole. */
 #include "cli/config/inifile.h"
 
 #include "cli/config/quoting.h"
@@ -16,17 +16,18 @@ enum { LONGEST_SECTION = 48, LONGEST_NAME = 128 };
 struct reader {
     struct arena *arena;
     const char *label;
-    const char *rest; /* of the file */
-    int line;         /* the last one taken from it */
-    int entry_line;   /* where the line that inih is looking at began */
+    const char *rest; /* the part of the file that has not been read */
+    int line;         /* the number of the last line read */
+    int entry_line;   /* the line on which the current entry began */
     const char *value;
     struct ini_entries *entries;
     struct error *error;
     bool failed;
 };
 
-/* Web pages and word processors leave no-break spaces, and joined files a mark on any line.
- * From the first quote on, a line is taken as it stands. */
+/* Returns the next line, with no-break spaces as spaces and without byte order marks. Web pages and
+ * word processors leave the former, and concatenated files have the latter on any line. Nothing
+ * after the first quote is changed. */
 static const char *next_line(struct reader *reader)
 {
     const char *start = reader->rest;
@@ -48,7 +49,7 @@ static const char *next_line(struct reader *reader)
     return text_trim(reader->arena, builder_text(&line), line.length);
 }
 
-/* A list in brackets may go on over several lines. */
+/* A list in brackets may continue over several lines. */
 static const char *whole_value(struct reader *reader, const char *first)
 {
     struct builder value = {.arena = reader->arena};

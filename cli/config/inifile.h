@@ -1,4 +1,5 @@
-/* Reads the lines of a profile, as people save them, with inih. */
+/* Splits a profile into its entries. It accepts the encodings and line ends that editors produce.
+ */
 #pragma once
 
 #include "backends/base/text.h"
@@ -7,7 +8,7 @@ enum { PROFILE_SIZE_LIMIT = 1 << 20 };
 
 struct ini_entry {
     const char *name;   /* section.key */
-    const char *raw;    /* all that follows the "=" or ":" */
+    const char *raw;    /* the text after the "=" or ":" */
     const char *origin; /* FILE:LINE */
 };
 

@@ -1,4 +1,4 @@
-/* Hosts, ports and secrets, from their text to the policy. */
+/* Parses hosts, ports and secrets, and stores them in the policy. */
 #include "cli/config/network.h"
 
 #include "backends/api/hosts.h"
@@ -6,13 +6,11 @@
 
 #include <ctype.h>
 
-#define VARIABLE_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-
 enum { MOST_PUBLISHED = 64, MOST_SECRETS = 64 };
 
 static bool is_variable(const char *name)
 {
-    return *name && !isdigit((unsigned char)*name) && !name[strspn(name, VARIABLE_LETTERS)];
+    return *name && !isdigit((unsigned char)*name) && !name[strspn(name, NAME_LETTERS)];
 }
 
 static bool parse_host(struct arena *arena, const char **text, struct error *error)
@@ -51,7 +49,7 @@ static bool parse_ports(struct arena *arena, struct value *value, struct error *
     return true;
 }
 
-/* The text is never repeated: it may be the value itself, given by mistake. */
+/* No error quotes the text, because it may be the secret's value, given by mistake. */
 static bool parse_secret(struct arena *arena, enum value_type type, struct value *value,
                          struct error *error)
 {
@@ -89,8 +87,8 @@ bool network_has_source(const struct settings *settings, const char *secret)
     return false;
 }
 
-bool network_follow(struct settings *settings, enum key_id id, const char *origin,
-                    struct error *error)
+bool network_update_mode(struct settings *settings, enum key_id id, const char *origin,
+                         struct error *error)
 {
     if (id == KEY_ALLOWLIST || id == KEY_SECRET)
         return settings_add(settings, KEY_NETWORK, "allowlist", origin, error);
@@ -104,7 +102,7 @@ bool network_follow(struct settings *settings, enum key_id id, const char *origi
     }
     if (mode == NETWORK_ALLOWLIST)
         return true;
-    /* A secret that is dropped keeps its source, which stays out of the sandbox. */
+    /* A dropped secret keeps its source, so that the source stays hidden from the sandbox. */
     for_each (secret, &settings->of[KEY_SECRET])
         if (!network_has_source(settings, secret->first) &&
             !settings_add(settings, KEY_SECRET_SOURCE,
@@ -137,7 +135,7 @@ static bool resolve_secrets(const struct settings *settings, struct policy *poli
         vector_push(arena, &secret->hosts, rule);
         vector_push(arena, &policy->allowed, rule);
     }
-    /* One that has no hosts is there for --secret to take up. */
+    /* A secret with a source and no hosts is unused until --secret gives it a host. */
     for_each (value, &settings->of[KEY_SECRET_SOURCE]) {
         vector_push(arena, &policy->secret_sources, value->second);
         for_each (secret, &policy->secrets)

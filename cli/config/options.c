@@ -1,5 +1,5 @@
-/* Parses the command line by the flag table. Names cannot be abbreviated, so that a later flag can
- * never change what a script means. */
+/* Parses the command line with the flag table. Flags cannot be abbreviated, so that adding a flag
+ * never changes what a script means. */
 #include "cli/config/options.h"
 
 #include "cli/config/profiles.h"
@@ -12,7 +12,7 @@ struct cursor {
     struct error *error;
 };
 
-static void take(struct options *options, const struct flag *flag, const char *argument)
+static void store_flag(struct options *options, const struct flag *flag, const char *argument)
 {
     argument = argument ? text_format(options->arena, "%s", argument) : flag->value;
     if (flag->action == FLAG_PROFILE)
@@ -27,7 +27,7 @@ static void take(struct options *options, const struct flag *flag, const char *a
         options->shell_text = argument;
     else if (flag->action == FLAG_RESULT)
         options->result_file = argument;
-    else if (flag->action <= FLAG_SET)
+    else if (flag->action == FLAG_KEY || flag->action == FLAG_ENV || flag->action == FLAG_SET)
         vector_push(options->arena, &options->given, {flag, argument});
     options->json |= flag->action == FLAG_JSON;
     options->timings |= flag->action == FLAG_TIMINGS;
@@ -36,7 +36,7 @@ static void take(struct options *options, const struct flag *flag, const char *a
 }
 
 /* `attached` is an argument in the same word as the flag, or NULL. */
-static bool take_with_argument(struct cursor *cursor, const struct flag *flag, const char *attached)
+static bool read_argument(struct cursor *cursor, const struct flag *flag, const char *attached)
 {
     if (!flag->argument && attached)
         return fail(cursor->error, "--%s takes no value", flag->name);
@@ -45,7 +45,7 @@ static bool take_with_argument(struct cursor *cursor, const struct flag *flag, c
             return fail(cursor->error, "--%s needs a value: %s", flag->name, flag->argument);
         attached = *cursor->next++;
     }
-    take(cursor->options, flag, attached);
+    store_flag(cursor->options, flag, attached);
     return true;
 }
 
@@ -55,7 +55,7 @@ static bool read_long(struct cursor *cursor, const char *word)
     struct arena *arena = cursor->options->arena;
     const struct flag *flag =
         flag_find(arena, text_copy(arena, word, (size_t)(sign - word)), cursor->error);
-    return flag && take_with_argument(cursor, flag, *sign ? sign + 1 : NULL);
+    return flag && read_argument(cursor, flag, *sign ? sign + 1 : NULL);
 }
 
 static bool read_letters(struct cursor *cursor, const char *word)
@@ -67,8 +67,8 @@ static bool read_letters(struct cursor *cursor, const char *word)
             return fail_advising(cursor->error, "`bx run --help` lists the options");
         }
         if (flag->argument)
-            return take_with_argument(cursor, flag, letter[1] ? letter + 1 : NULL);
-        take(cursor->options, flag, NULL);
+            return read_argument(cursor, flag, letter[1] ? letter + 1 : NULL);
+        store_flag(cursor->options, flag, NULL);
     }
     return true;
 }
@@ -117,17 +117,17 @@ static bool apply_flag(struct settings *settings, const struct given_flag *given
     if (flag->action == FLAG_ENV)
         key = strchr(given->argument, '=') ? KEY_ENV_SET : KEY_ENV_PASS;
     bool applied;
+    /* An empty argument is most likely an unset shell variable, which must not clear a list. */
     if (flag->action == FLAG_SET)
         applied = apply_set(settings, given->argument, error);
-    else if (!*given->argument) /* most likely an unset shell variable, which must not clear a list
-                                 */
+    else if (!*given->argument)
         applied = fail(error, "the value is empty");
     else
         applied = settings_add(settings, key, given->argument, origin, error);
     return applied || fail_within(error, "%s", origin);
 }
 
-bool options_settle(const struct options *options, struct settings *settings, struct error *error)
+bool options_load(const struct options *options, struct settings *settings, struct error *error)
 {
     const char *inherited = getenv("BX_PROFILE");
     const char *profile = options->profile          ? options->profile

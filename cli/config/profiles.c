@@ -1,4 +1,4 @@
-/* Profile look-up. A name is never looked for in the current directory. */
+/* Finds and applies profiles. A name is never looked for in the current directory. */
 #include "cli/config/profiles.h"
 
 #include "backends/api/plan.h"
@@ -45,7 +45,7 @@ static const struct {
             "resource_limits.timeout = none\n"},
 };
 
-/* One link of a chain of `extends`. */
+/* One profile in a chain of `extends`. `child` is the profile that extends it. */
 struct profile {
     const struct profile *child;
     const char *name; /* NULL if it was given by path */
@@ -62,7 +62,7 @@ static const char *directory_of(struct arena *arena, enum place place)
                                : "/etc/bx/profiles";
 }
 
-/* The message starts with the file's name. */
+/* Rewords `error`, whose message starts with the file's name, and keeps its remedy. */
 static bool refuse_file(struct arena *arena, struct error *error)
 {
     const char *remedy = text_format(arena, "%s", error->remedy);
@@ -70,7 +70,7 @@ static bool refuse_file(struct arena *arena, struct error *error)
     return fail_advising(error, "%s", remedy);
 }
 
-/* Any file will do, so that `-p <(generate)` works. */
+/* The file need not be a regular one, so that `-p <(generate)` works. */
 static bool read_profile(struct arena *arena, const char *path, struct profile *profile,
                          struct error *error)
 {
@@ -103,9 +103,10 @@ static bool refuse_name(struct arena *arena, const char *name, struct error *err
     return fail_advising(error, "`bx profile list` shows them all");
 }
 
-/* Whether the place is out of the caller's reach, as another user's home is after `su`. An
- * unreadable profile in a place within reach is an error: the next one might grant more. */
-static bool holds_no_such_file(struct arena *arena, const char *path)
+/* Whether the search should go on to the next directory: the file is missing, or the caller cannot
+ * enter the configuration directory, as happens with another user's home after `su`. A profile that
+ * is merely unreadable is an error, because the next one of that name might grant more. */
+static bool is_absent(struct arena *arena, const char *path)
 {
     struct stat info;
     if (lstat(path, &info) == 0)
@@ -126,7 +127,7 @@ static bool find_by_name(struct arena *arena, const char *name, struct profile *
          profile->place++) {
         const char *directory = directory_of(arena, profile->place);
         const char *path = directory ? text_format(arena, "%s/%s" SUFFIX, directory, name) : NULL;
-        if (path && !holds_no_such_file(arena, path))
+        if (path && !is_absent(arena, path))
             return read_profile(arena, path, profile, error);
     }
     for_each_in (known, built_in) {
@@ -140,8 +141,8 @@ static bool find_by_name(struct arena *arena, const char *name, struct profile *
     return own_name ? fail(error, "'%s' extends itself", name) : refuse_name(arena, name, error);
 }
 
-/* A relative path in `extends` is looked for beside the profile. Only a profile that was itself
- * given by path may then reach into the current directory. */
+/* A relative path in `extends` is looked for beside the profile. It falls back to the current
+ * directory only if the first profile of the chain was itself given by path. */
 static bool find_by_path(struct arena *arena, const char *reference, struct profile *profile,
                          struct error *error)
 {
@@ -173,7 +174,7 @@ static bool check_chain(const struct profile *profile, struct error *error)
 static bool apply(struct settings *settings, const char *reference, const struct profile *child,
                   struct error *error);
 
-/* Wherever in the file it stands, what a profile extends comes before all of its own keys. */
+/* The extended profile is applied first, wherever in the file `extends` stands. */
 static bool apply_parent(struct settings *settings, const struct profile *profile,
                          const struct ini_entries *entries, struct error *error)
 {
@@ -200,8 +201,8 @@ static bool apply(struct settings *settings, const char *reference, const struct
     struct arena *arena = settings->arena;
     struct profile profile = {.child = child};
     struct ini_entries entries;
-    bool by_path = strchr(reference, '/') || text_ends_with(reference, SUFFIX);
-    if (!(by_path ? find_by_path : find_by_name)(arena, reference, &profile, error))
+    if (!(profile_is_path(reference) ? find_by_path : find_by_name)(arena, reference, &profile,
+                                                                    error))
         return false;
     if (profile.place != PLACE_BUILT_IN)
         vector_push(arena, &settings->read, {profile.label, profile.real});
@@ -218,6 +219,11 @@ static bool apply(struct settings *settings, const char *reference, const struct
             return fail_within(error, "%s", entry->origin);
     }
     return true;
+}
+
+bool profile_is_path(const char *reference)
+{
+    return strchr(reference, '/') || text_ends_with(reference, SUFFIX);
 }
 
 bool profile_apply(struct settings *settings, const char *reference, struct error *error)

@@ -30,7 +30,8 @@ static void skip_blanks(struct scanner *scanner)
         scanner->at = strchrnul(scanner->at, '\n');
 }
 
-/* Within double quotes. A backslash before anything else stays a backslash. */
+/* Reads an escape inside double quotes. A backslash before any other character stays a backslash.
+ */
 static char read_escape(const char **at)
 {
     const char *next = *at + 1;
@@ -132,7 +133,8 @@ bool quoting_split(struct arena *arena, const char *raw, struct value_syntax syn
     scanner.bracketed = syntax.list && starts_list(scanner.at);
     scanner.at += scanner.bracketed;
     *items = (struct strings){0};
-    /* The lines that an open bracket gathered must not vanish into a value that is no list. */
+    /* inifile.c has joined the following lines to an open bracket. They must not silently become
+     * part of a value that is not a list. */
     if (syntax.comments && !scanner.bracketed &&
         quoting_is_open_list(text_copy(arena, raw, strcspn(raw, "\n"))))
         return fail(error, "the value starts with a [ that is not closed; put it in quotes");

@@ -1,4 +1,4 @@
-/* Assignment to keys. */
+/* Assigns values to keys, and reads them back. */
 #include "cli/config/settings.h"
 
 #include "cli/config/network.h"
@@ -7,7 +7,7 @@
 
 enum { MOST_ITEMS = 4096 };
 
-static void forget_variable(struct setting *setting, const char *name)
+static void remove_named(struct setting *setting, const char *name)
 {
     size_t kept = 0;
     for_each (known, setting)
@@ -34,11 +34,11 @@ bool settings_add(struct settings *settings, enum key_id id, const char *text, c
         setting->count = 0;
     /* Setting a variable, or passing it by name, replaces an earlier setting. */
     if (id == KEY_ENV_SET || id == KEY_ENV_PASS)
-        forget_variable(&settings->of[KEY_ENV_SET], value.first);
+        remove_named(&settings->of[KEY_ENV_SET], value.first);
     if (setting->count == MOST_ITEMS)
         return fail(error, "a list holds at most %d items", MOST_ITEMS);
     vector_push(settings->arena, setting, value);
-    return network_follow(settings, id, origin, error);
+    return network_update_mode(settings, id, origin, error);
 }
 
 static bool assign_key(struct settings *settings, enum key_id id, const char *raw, bool in_file,
@@ -61,7 +61,8 @@ static bool assign_key(struct settings *settings, enum key_id id, const char *ra
     return true;
 }
 
-/* Any key of [env] but "pass" is a variable, and keeps its case. Quoted, so is that one. */
+/* Every key of [env] except `pass` names a variable, and keeps its letter case. A quoted "pass"
+ * does too. */
 static bool assign_variable(struct settings *settings, const char *name, const char *raw,
                             bool in_file, const char *origin, struct error *error)
 {
@@ -76,7 +77,7 @@ static bool assign_variable(struct settings *settings, const char *name, const c
                         origin, error);
 }
 
-/* NAME.hosts or NAME.from. An empty value forgets what that secret had. */
+/* Assigns to NAME.hosts or NAME.from. An empty value clears that key of that secret. */
 static bool assign_secret(struct settings *settings, const char *name, const char *raw,
                           bool in_file, const char *origin, struct error *error)
 {
@@ -96,7 +97,7 @@ static bool assign_secret(struct settings *settings, const char *name, const cha
             error))
         return false;
     if (!hosts || items.count == 0 || !*items.items[0])
-        forget_variable(&settings->of[id], secret);
+        remove_named(&settings->of[id], secret);
     for_each (item, &items)
         if (**item && !settings_add(settings, id,
                                     text_format(arena, "%s%c%s", secret, hosts ? '@' : '=', *item),

@@ -7,7 +7,6 @@
 #include <ctype.h>
 #include <limits.h>
 
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define TRUE_WORDS "true yes on 1"
 #define FALSE_WORDS "false no off 0"
 
@@ -62,7 +61,8 @@ static bool parse_fixed(struct parse *parse)
                      text_equal(only, "true") ? TRUE_WORDS : "all [all] [\"all\"] ['all']", ' '))
         return true;
     return fail(parse->error,
-                "'%.200s' is refused: this guard has no off switch, and its only value is '%s'",
+                "'%.200s' is refused: this hardening measure has no off switch, and its only "
+                "value is '%s'",
                 parse->text, only);
 }
 
@@ -127,7 +127,8 @@ static bool parse_user(struct parse *parse)
     return true;
 }
 
-/* The destination starts at the last colon that a path follows, so a source may have colons. */
+/* The destination starts at the last colon that is followed by a path, so a source may have colons.
+ */
 static bool parse_mount(struct parse *parse)
 {
     const char *split = NULL;
@@ -186,7 +187,7 @@ static bool parse_copy_out(struct parse *parse)
     return true;
 }
 
-/* A pattern that can never match would hide nothing, in silence. */
+/* Refuses a pattern that can never match, since it would silently hide nothing. */
 static bool parse_pattern(struct parse *parse)
 {
     const char *pattern = parse->text + (*parse->text == '!');

@@ -4,6 +4,8 @@
 #include "cli/config/keys.h"
 #include "cli/config/quoting.h"
 
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
 struct value {
     const char *text;           /* the canonical spelling */
     uint64_t number;            /* a quantity, a choice's place, a boolean, a user ID or a port */

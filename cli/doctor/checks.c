@@ -300,7 +300,7 @@ static void check_profile(struct doctor *doctor)
     struct settings settings;
     struct policy policy;
     struct error error;
-    if (options_settle(&(struct options){.arena = doctor->arena}, &settings, &error) &&
+    if (options_load(&(struct options){.arena = doctor->arena}, &settings, &error) &&
         settings_resolve(&settings, &policy, &error))
         note(doctor, "profile", HEALTH_OK, "the profile that `bx run` starts from is valid", NULL);
     else

@@ -60,7 +60,7 @@ bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
         return false;
     gate->knows_bounds = true;
     if (!(token ? options_apply(options, options->profile, &request->settings, error)
-                : options_settle(options, &request->settings, error)))
+                : options_load(options, &request->settings, error)))
         return (token || gate->ceilings.count > 0) &&
                gate_withhold(gate, &request->settings, error);
     if (!gate_check_profiles(gate, result) || !gate_narrow(gate, result))

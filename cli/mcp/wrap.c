@@ -130,7 +130,7 @@ static bool settle(struct entry *entry, struct error *error)
 {
     struct options options;
     return options_parse(&options, entry->arena, (char **)entry->options.items, error) &&
-           options_settle(&options, &entry->resolved.settings, error) &&
+           options_load(&options, &entry->resolved.settings, error) &&
            settings_resolve(&entry->resolved.settings, &entry->resolved.policy, error);
 }
 
