@@ -1,4 +1,5 @@
-/* Judges a request against its bounds: the ceilings, the token and the tool rules. */
+/* Checks a request against its bounds, which are the ceilings and the token, and against the tool
+ * rules. */
 #include "cli/gate/gate.h"
 #include "cli/gate/tools.h"
 
@@ -96,7 +97,7 @@ static bool is_as_issued(const struct gate *gate, enum key_id key)
 
 /* A person approved the command together with its files, variables and so on. Changing those could
  * make the command do something else, even if it grants no more. */
-static bool keeps_to_approval(struct gate *gate, struct result *result)
+static bool check_approved_settings(struct gate *gate, struct result *result)
 {
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         if (keys[key].scope != SCOPE_SANDBOX || keys[key].changes == CHANGES_PERMISSIONS ||
@@ -122,7 +123,7 @@ bool gate_judge_token(struct gate *gate, struct result *result)
         fault = "level";
     }
     return fault ? gate_deny(gate, result, "token", fault)
-                 : !token->approved || keeps_to_approval(gate, result);
+                 : !token->approved || check_approved_settings(gate, result);
 }
 
 bool gate_judge_bounds(struct gate *gate, bool *widened, struct result *result)

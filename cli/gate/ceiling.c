@@ -1,4 +1,5 @@
-/* Ceilings: the most that any request may have. Each is a profile, and all of them must be met. */
+/* Loads the ceilings. A ceiling is a profile that states the most that a request may have, and a
+ * request must meet all of them. */
 #include "backends/api/classify.h"
 #include "backends/base/path.h"
 #include "cli/config/profiles.h"
@@ -12,7 +13,8 @@
 
 enum { DEFAULT_APPROVAL_MS = 300000 };
 
-/* A ceiling for a directory of projects hides in the current one what a plain run there does. */
+/* A ceiling's workspace may hold several projects. In the current project, the ceiling hides what a
+ * plain run there would hide. */
 static bool protect_project(struct resolved_policy *ceiling, const char *project,
                             struct error *error)
 {
@@ -34,7 +36,8 @@ static bool resolve_ceiling(struct resolved_policy *ceiling, struct error *error
     return !project || protect_project(ceiling, project, error);
 }
 
-/* With `binding`, the caller is bound even if no ceiling has been found before this one. */
+/* `binding` says that the caller is restricted even if this is the first ceiling. An error then
+ * does not quote a file that the caller may not read. */
 static bool add_ceiling(struct gate *gate, const char *named, bool binding, struct error *error)
 {
     struct resolved_policy ceiling = {.name = text_format(gate->arena, "the ceiling %s", named)};
@@ -70,7 +73,7 @@ bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct e
 {
     struct stat info;
     const char *inherited = getenv("BX_CEILING");
-    /* One that is there and cannot be read is no reason to go without. */
+    /* A machine ceiling that exists and cannot be read stops the run. */
     if (((lstat(MACHINE_CEILING, &info) == 0 || errno != ENOENT) &&
          !add_ceiling(gate, MACHINE_CEILING, true, error)) ||
         (inherited && *inherited && !add_ceiling(gate, inherited, true, error)))
@@ -79,8 +82,8 @@ bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct e
     for_each (path, named)
         if (!add_ceiling(gate, *path, gate->expects_token, error))
             return false;
-    /* A later one may be the request's own. It can only tighten, and names no approver and no key.
-     */
+    /* A later ceiling may be the caller's own. So it can only tighten the rules, and its approver
+     * and keys are ignored. */
     struct gate_rules *rules = &gate->rules;
     *rules = names_rules ? gate_rules_of(&gate->ceilings.items[0].settings)
                          : (struct gate_rules){.approve_from = 3,

@@ -1,4 +1,4 @@
-/* The records of a run. */
+/* Builds the audit records of a run from the gate's state. */
 #include "cli/gate/records.h"
 
 #include "backends/base/fd.h"
@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A variable by its name alone, and a minting command, which may hold anything, by its kind. */
-static const char *shown_text(struct arena *arena, enum key_id key, const struct value *value)
+/* The log gets only a variable's name, and not the text of a secret's command, since either could
+ * hold a secret. */
+static const char *logged_text(struct arena *arena, enum key_id key, const struct value *value)
 {
     if (keys[key].type == TYPE_SECRET_SOURCE && text_after(value->second, "command:"))
         return text_format(arena, "%s=command:", value->first);
@@ -27,7 +28,7 @@ static json_t *policy_of(const struct gate *gate)
         json_t *list = keys[key].list ? json_array() : NULL;
         for_each (value, setting)
             if (list)
-                json_array_append_new(list, json_from_text(shown_text(gate->arena, key, value)));
+                json_array_append_new(list, json_from_text(logged_text(gate->arena, key, value)));
         json_object_set_new_nocheck(policy, keys[key].name,
                                     list ? list : json_from_text(setting->items[0].text));
     }
@@ -42,7 +43,7 @@ static json_t *identity_of(const struct gate *gate)
         "command", gate->argv ? json_from_texts(gate->argv) : json_null());
 }
 
-/* By W3C's Trace Context. */
+/* Returns $TRACEPARENT if it is valid by W3C's Trace Context, or NULL. */
 static const char *trace_parent(void)
 {
     const char *text = getenv("TRACEPARENT");
@@ -92,7 +93,7 @@ static bool record(struct gate *gate, const char *event, json_t *fields, struct 
         *error = failure;
         return fail_within(error, "audit.mode is required");
     }
-    /* Once is enough. */
+    /* Turning the log off keeps the warning from being repeated. */
     gate->rules.audit = AUDIT_OFF;
     error_prefix(&failure, "this run is not logged");
     message_error(&failure);

@@ -1,5 +1,6 @@
-/* What goes in the audit log. Each returns false only if the log is required and cannot be written;
- * otherwise a failure is a warning. No record has the value of a secret or of a variable. */
+/* Writes the gate's records to the audit log. Each function returns false only if the log is
+ * required and cannot be written; otherwise a failure is a warning. No record holds the value of a
+ * secret or of a variable. */
 #pragma once
 
 #include "cli/gate/gate.h"
@@ -11,7 +12,7 @@ json_t *json_of_request(const struct gate *gate);
 bool record_start(struct gate *gate, struct error *error);
 bool record_end(struct gate *gate, const struct result *result, struct error *error);
 bool record_refusal(struct gate *gate, const struct result *result, struct error *error);
-/* `refusal` is NULL for a yes. */
+/* `refusal` is NULL if the run was approved. */
 bool record_approval(struct gate *gate, const char *refusal, struct error *error);
 /* `token` is NULL for an action on a key. */
 bool record_token(struct gate *gate, const char *action, const struct token *token,

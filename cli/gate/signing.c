@@ -44,7 +44,8 @@ const char *signing_generate(struct arena *arena, bool retire_old, struct error 
     const char *private = text_format(arena, SECRET_PREFIX "%s\n",
                                       base64_encode(arena, (const char *)seed, sizeof seed));
     const char *name = text_format(arena, "%s.pub", id_of(arena, key));
-    /* Nobody else can enter the directory while the file has its first mode. */
+    /* The key's file is made private only after it is written, so the directory is made private
+     * first. */
     if (fchmod(store, 0700) < 0 || !store_put(store, name, public, strlen(public)) ||
         !store_put(store, SIGNING, private, strlen(private)) ||
         fchmodat(store, SIGNING, 0600, 0) < 0) {
@@ -79,13 +80,13 @@ bool signing_load(struct arena *arena, unsigned char *secret, const char **id, s
 }
 
 /* `source` is a key, a file with one on each line, or a directory of NAME.pub files. */
-static bool gather(struct arena *arena, const char *source, struct strings *lines)
+static bool read_key_lines(struct arena *arena, const char *source, struct strings *lines)
 {
     const char *path = text_after(source, PUBLIC_PREFIX) ? NULL : path_expand_home(arena, source);
     auto_dir dir = path ? opendir(path) : NULL;
     for (const struct dirent *entry; dir && (entry = dir_next(dir));)
         if (text_ends_with(entry->d_name, ".pub") && !dir_entry_is_directory(dir, entry))
-            gather(arena, text_format(arena, "%s/%s", path, entry->d_name), lines);
+            read_key_lines(arena, text_format(arena, "%s/%s", path, entry->d_name), lines);
     const char *text = dir ? "" : path ? file_read(arena, AT_FDCWD, path, LARGEST_FILE) : source;
     struct strings each = text_split(arena, text ? text : "", "\n");
     for_each (line, &each)
@@ -99,16 +100,17 @@ bool signing_find(struct arena *arena, const struct strings *trusted, const char
     struct strings lines = {0};
     const char *own = path_in_user_directory(arena, USER_CONFIG, "bx/keys");
     for_each (source, trusted) {
-        /* By its number, since the caller may not be one to read the ceiling. */
+        /* Errors name the item by its number, since the caller may not be allowed to read the
+         * ceiling. */
         ptrdiff_t number = source - trusted->items + 1;
         if (!text_after(*source, PUBLIC_PREFIX) && !strchr("/~", **source))
             return fail(error, "gate.keys: item %td is neither a key nor an absolute path", number);
-        if (!gather(arena, *source, &lines))
+        if (!read_key_lines(arena, *source, &lines))
             return fail_errno(error, "gate.keys: cannot read item %td", number);
     }
     if (trusted->count == 0) {
-        gather(arena, "/etc/bx/keys", &lines);
-        gather(arena, own ? own : PUBLIC_PREFIX, &lines);
+        read_key_lines(arena, "/etc/bx/keys", &lines);
+        read_key_lines(arena, own ? own : PUBLIC_PREFIX, &lines);
     }
     *found = false;
     for_each (line, &lines)

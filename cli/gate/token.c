@@ -1,4 +1,5 @@
-/* Signs and reads tokens. Nothing in a claim but the key's id is looked at before its signature. */
+/* Signs, verifies and spends tokens. Until the signature has been verified, only the key's ID is
+ * read from a claim. */
 #include "cli/gate/token.h"
 
 #include "backends/base/base64.h"
@@ -16,8 +17,8 @@
 #define PREFIX "bx1."
 #define SPENT_STORE "spent/v1"
 
-/* A spent token is remembered for a day past its end, in case the clock is put back. */
-enum { LONGEST_TOKEN = 1 << 20, MEMORY = 24 * 3600 };
+/* A spent token is remembered for a day after it expires, in case the clock is set back. */
+enum { LONGEST_TOKEN = 1 << 20, SPENT_RETENTION = 24 * 3600 };
 
 static const char *encode(struct arena *arena, const void *bytes, size_t length)
 {
@@ -70,37 +71,37 @@ const char *token_sign(struct token *token, struct arena *arena, struct error *e
     return text_format(arena, "%s.%s", body, encode(arena, signature, sizeof signature));
 }
 
-static const char *kept(struct arena *arena, const json_t *string)
+static const char *copy_string(struct arena *arena, const json_t *string)
 {
     return json_is_string(string) ? text_format(arena, "%s", json_string_value(string)) : NULL;
 }
 
-static struct strings kept_list(struct arena *arena, const json_t *array)
+static struct strings copy_strings(struct arena *arena, const json_t *array)
 {
     struct strings list = {0};
     for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *word = kept(arena, json_array_get(array, i));
+        const char *word = copy_string(arena, json_array_get(array, i));
         vector_push(arena, &list, word ? word : "");
     }
     return list;
 }
 
-static bool take_claim(struct token *token, struct arena *arena, const json_t *claim)
+static bool read_claim(struct token *token, struct arena *arena, const json_t *claim)
 {
-    const char *level = kept(arena, json_object_get(claim, "level"));
+    const char *level = copy_string(arena, json_object_get(claim, "level"));
     *token = (struct token){
-        .id = kept(arena, json_object_get(claim, "id")),
-        .key = kept(arena, json_object_get(claim, "key")),
+        .id = copy_string(arena, json_object_get(claim, "id")),
+        .key = copy_string(arena, json_object_get(claim, "key")),
         .issued = json_integer_value(json_object_get(claim, "issued")),
         .expires = json_integer_value(json_object_get(claim, "expires")),
         .level = level && text_in_list(level, "L0 L1 L2 L3", ' ') ? level[1] - '0' : -1,
         .once = !json_is_false(json_object_get(claim, "once")),
         .approved = json_is_true(json_object_get(claim, "approved")),
-        .tool = kept(arena, json_object_get(claim, "tool")),
-        .grants = kept(arena, json_object_get(claim, "grants"))};
-    token->command = kept_list(arena, json_object_get(claim, "command"));
-    token->hidden = kept_list(arena, json_object_get(claim, "hidden"));
-    token->frozen = kept_list(arena, json_object_get(claim, "frozen"));
+        .tool = copy_string(arena, json_object_get(claim, "tool")),
+        .grants = copy_string(arena, json_object_get(claim, "grants"))};
+    token->command = copy_strings(arena, json_object_get(claim, "command"));
+    token->hidden = copy_strings(arena, json_object_get(claim, "hidden"));
+    token->frozen = copy_strings(arena, json_object_get(claim, "frozen"));
     bool exact = !token->tool && token->command.count > 0;
     return token->id && !token->id[strspn(token->id, "0123456789abcdef")] && token->grants &&
            token->level >= 0 && (token->tool || exact) && (exact || !token->approved) &&
@@ -113,8 +114,8 @@ static bool refuse(const char **fault, const char *which, struct error *error, c
     return fail(error, "the token is %s: %s", which, why);
 }
 
-static bool check(struct token *token, struct arena *arena, const char *text,
-                  const struct strings *trusted, const char **fault, struct error *error)
+static bool verify(struct token *token, struct arena *arena, const char *text,
+                   const struct strings *trusted, const char **fault, struct error *error)
 {
     const char *dot = strrchr(text, '.');
     size_t size = 0;
@@ -130,7 +131,7 @@ static bool check(struct token *token, struct arena *arena, const char *text,
     if (!shaped)
         return refuse(fault, "malformed", error, "it is no token of version 1");
     auto_json claim = bytes ? json_loadb(bytes, size, JSON_REJECT_DUPLICATES, NULL) : NULL;
-    const char *id = kept(arena, json_object_get(claim, "key"));
+    const char *id = copy_string(arena, json_object_get(claim, "key"));
     if (id && !signing_find(arena, trusted, id, key, &found, error))
         return false;
     if (id && !found)
@@ -139,7 +140,7 @@ static bool check(struct token *token, struct arena *arena, const char *text,
         crypto_sign_verify_detached((const unsigned char *)signature, (const unsigned char *)text,
                                     (size_t)(dot - text), key) != 0)
         return refuse(fault, "altered", error, "it does not match its signature");
-    if (!take_claim(token, arena, claim))
+    if (!read_claim(token, arena, claim))
         return refuse(fault, "malformed", error, "its claim is incomplete");
     return time(NULL) < token->expires ||
            refuse(fault, "expired", error,
@@ -161,7 +162,7 @@ bool token_read(struct token *token, struct arena *arena, const char *given,
     const char *text = literal    ? given
                        : file < 0 ? NULL
                                   : fd_read_all(arena, file, LONGEST_TOKEN, NULL);
-    /* The name is not repeated: it may be a token with a mistake in it. */
+    /* The error does not quote the name, which may be a mistyped token. */
     int number = file < 0 ? failure.number : errno;
     if (!text)
         return refuse(fault, "malformed", error,
@@ -169,7 +170,7 @@ bool token_read(struct token *token, struct arena *arena, const char *given,
                                   number == EXDEV
                                       ? "a symbolic link inside the project leads out of it"
                                       : strerror(number)));
-    return check(token, arena, text_trim(arena, text, strlen(text)), trusted, fault, error);
+    return verify(token, arena, text_trim(arena, text, strlen(text)), trusted, fault, error);
 }
 
 const char *token_covers(const struct token *token, const char *const *argv, struct error *error)
@@ -206,7 +207,7 @@ bool token_spend(const struct token *token, struct arena *arena, bool *reused, s
     auto_fd store = store_require(arena, USER_STATE, SPENT_STORE, "spent tokens", error);
     if (store < 0)
         return false;
-    /* Of any number of callers, the kernel lets one make the file. */
+    /* O_EXCL lets exactly one of any racing callers create the file. */
     auto_fd mark =
         openat(store, spent_name(token, arena), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if ((*reused = mark < 0 && errno == EEXIST))
@@ -215,7 +216,7 @@ bool token_spend(const struct token *token, struct arena *arena, bool *reused, s
         return fail_errno(error, "cannot record that the token is spent");
     auto_dir dir = dir_open(store, ".");
     for (const struct dirent *entry; dir && (entry = dir_next(dir));)
-        if (strtoll(entry->d_name, NULL, 10) < time(NULL) - MEMORY)
+        if (strtoll(entry->d_name, NULL, 10) < time(NULL) - SPENT_RETENTION)
             unlinkat(store, entry->d_name, 0);
     return true;
 }

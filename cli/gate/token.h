@@ -11,32 +11,32 @@ struct token {
     int64_t issued, expires;
     int level;
     bool once, approved;
-    const char *tool; /* or NULL, with the exact */
+    const char *tool; /* the program, or NULL if the token is for exactly `command` */
     struct strings command;
-    struct strings hidden, frozen; /* host paths that a ceiling kept so when it was issued */
+    struct strings hidden, frozen; /* host paths that a ceiling hid, or kept read-only, at issue */
     const char *grants;            /* a profile with absolute paths */
 };
 
 /* token.c */
 const char *token_sign(struct token *token, struct arena *arena, struct error *error);
-/* `given` is a token or the name of a file with one. `*fault` is set if it is the token that is at
- * fault: "malformed", "forged", "altered" or "expired". `trusted` may be empty, for the usual keys.
- */
+/* Reads and verifies a token. `given` is the token, or the name of a file that holds it. If the
+ * token itself is bad, `*fault` is set to "malformed", "forged", "altered" or "expired". An empty
+ * `trusted` stands for the default keys. */
 bool token_read(struct token *token, struct arena *arena, const char *given,
                 const struct strings *trusted, const char **fault, struct error *error);
 bool token_is_literal(const char *given);
-/* The fault, if it is not for this command. */
+/* Returns NULL if the token is for this command, and otherwise the fault: "tool" or "arguments". */
 const char *token_covers(const struct token *token, const char *const *argv, struct error *error);
 bool token_is_spent(const struct token *token, struct arena *arena);
 bool token_spend(const struct token *token, struct arena *arena, bool *reused, struct error *error);
-/* Its claim, without the grants. */
+/* The token's claim, without the grants. */
 json_t *token_json(const struct token *token);
 
 /* grants.c */
 const char *token_grants(const struct resolved_policy *request);
 bool token_settings(const struct token *token, struct settings *settings, struct arena *arena,
                     struct error *error);
-/* Whether no link has been put on the way to any of them. */
+/* Fails if a symbolic link has been put on the way to any of the token's paths. */
 bool token_paths_hold(const struct settings *settings, struct error *error);
 
 /* signing.c: keys are in $XDG_CONFIG_HOME/bx/keys, as `signing` and ID.pub, and in /etc/bx/keys. */

@@ -16,8 +16,8 @@ static bool is_any_number(const struct strings *rule, size_t at)
            (at + 1 == rule->count && text_equal(rule->items[at], "*"));
 }
 
-/* What is allowed by its name is the system's program, and not a file of that name anywhere. What
- * is denied is denied wherever it lies. */
+/* An `allow` rule with a bare name matches only the system's program, not a file of that name
+ * elsewhere. A rule that restricts matches the name in any directory. */
 static bool program_matches(const char *pattern, const char *program, bool allowing)
 {
     auto_arena arena = {0};
@@ -29,22 +29,23 @@ static bool program_matches(const char *pattern, const char *program, bool allow
     return !(allowing && elsewhere) && fnmatch(pattern, path_name(program), 0) == 0;
 }
 
-/* As a glob is matched, going back only to the last run. With `open`, more arguments may follow. */
+/* Matches like a glob: on a mismatch it backtracks only to the last "*" or "**". With `open`, more
+ * arguments may follow. */
 static bool arguments_match(const struct strings *rule, const char *const *argv, bool open)
 {
     size_t at = 1;
-    size_t after_run = 0;
-    const char *const *run_end = NULL;
+    size_t after_star = 0;
+    const char *const *star_end = NULL;
     for (argv++; *argv && !(open && at == rule->count);) {
         if (at < rule->count && is_any_number(rule, at)) {
-            after_run = ++at;
-            run_end = argv;
+            after_star = ++at;
+            star_end = argv;
         } else if (at < rule->count && fnmatch(rule->items[at], *argv, 0) == 0) {
             at++;
             argv++;
-        } else if (run_end) {
-            at = after_run;
-            argv = ++run_end;
+        } else if (star_end) {
+            at = after_star;
+            argv = ++star_end;
         } else {
             return false;
         }
@@ -62,7 +63,7 @@ static bool matches(const struct strings *rule, const char *const *argv, bool al
            arguments_match(rule, argv, open || (!allowing && rule->count == 1));
 }
 
-/* Shell text cannot be understood, but a command that is plainly in it is not overlooked. */
+/* bx does not parse shell text, but a rule that restricts still matches words that appear in it. */
 static bool is_mentioned(struct arena *arena, const struct strings *rule, const char *const *argv)
 {
     for (const char *const *argument = argv + 1;
@@ -91,7 +92,8 @@ static const struct value *first_match(const struct settings *settings, enum key
 
 struct tool_finding tools_judge(const struct settings *settings, const char *const *argv)
 {
-    /* What -c makes of its text is matched as people write it. */
+    /* `bx run -c TEXT` runs `/bin/sh -c -- TEXT`. It is matched without the "--", as people write
+     * it. */
     bool own_shell = text_equal(argv[0], "/bin/sh") && argv[1] && text_equal(argv[1], "-c") &&
                      argv[2] && text_equal(argv[2], "--") && argv[3] && !argv[4];
     const char *const plain[] = {argv[0], "-c", own_shell ? argv[3] : NULL, NULL};
