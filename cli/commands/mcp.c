@@ -1,16 +1,10 @@
 /* bx mcp serve | wrap. */
 #include "cli/mcp/mcp.h"
-#include "backends/base/fd.h"
-#include "backends/base/path.h"
 #include "cli/commands/actions.h"
+#include "cli/mcp/wrap.h"
 #include "cli/report/message.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-enum { LARGEST_CONFIGURATION = 64 << 20, MOST_BACKUPS = 1000 };
 
 static const char usage[] =
     "usage: bx mcp serve [OPTION...]   offer a `run` tool on stdio, with the options of `bx run`\n"
@@ -19,7 +13,8 @@ static const char usage[] =
     "                                  put each local server of a client's in a sandbox\n\n"
     "See bx-mcp(1).\n";
 
-/* What suits a model, unless the user has said otherwise. */
+/* Adds the defaults that suit a model: untrusted code and short output, unless the user has set
+ * those keys. */
 static bool add_defaults(struct arena *arena, struct strings *words, struct error *error)
 {
     struct options options;
@@ -29,7 +24,7 @@ static bool add_defaults(struct arena *arena, struct strings *words, struct erro
     if (options.operands.count > 0 || options.shell_text || options.json || options.result_file ||
         options.from || strings_contain(words, "--"))
         return fail(error, "`bx mcp serve` takes the options that set a policy, and no command");
-    /* The gate meets the same mistake, and knows how much may be said of it. */
+    /* The gate reports the same mistake later, and knows how much of it may be quoted. */
     if (!options_load(&options, &settings, error))
         return true;
     if (settings_is_default(&settings, KEY_TRUST))
@@ -50,7 +45,7 @@ static int serve(const struct invocation *invocation)
     const char *token = given ? text_format(arena, "%s", given) : NULL;
     for (char **word = invocation->arguments; *word; word++)
         vector_push(arena, &words, *word);
-    /* The gate takes the token out of the environment, and each run is to find it there. */
+    /* The gate removes BX_TOKEN from the environment, so it is put back for the runs. */
     if (add_defaults(arena, &words, &result.error) &&
         options_parse(&options, arena, (char **)words.items, &result.error) &&
         gate_settle(&gate, &options, false, &result) &&
@@ -67,74 +62,6 @@ static int serve(const struct invocation *invocation)
     }
     message_error(&result.error);
     return result_exit_code(&result);
-}
-
-/* With the fewest digits that keep every number as it was. */
-static const char *indented(struct arena *arena, const json_t *value)
-{
-    for (size_t digits = 15;; digits++) {
-        char *text = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(digits));
-        auto_json again = text ? json_loads(text, 0, NULL) : NULL;
-        const char *kept = text ? text_format(arena, "%s\n", text) : NULL;
-        free(text);
-        if (json_equal(value, again) || digits == 17)
-            return kept;
-    }
-}
-
-static bool replace(struct arena *arena, const char *path, const char *text, struct error *error)
-{
-    struct stat info;
-    const char *real = path_real(arena, path);
-    if (!real || stat(real, &info) < 0)
-        return fail_errno(error, "cannot find it");
-    char *draft = text_format(arena, "%s.XXXXXX", real);
-    auto_fd file = mkostemp(draft, O_CLOEXEC);
-    bool written = file >= 0 && fd_write_all(file, text, strlen(text)) &&
-                   (geteuid() != 0 || fchown(file, info.st_uid, info.st_gid) == 0) &&
-                   fchmod(file, info.st_mode & 0777) == 0 && fsync(file) == 0;
-    /* The old file itself becomes the backup, and no earlier backup is lost. */
-    const char *backup = text_format(arena, "%s.bak", real);
-    for (int number = 2; written && link(real, backup) < 0; number++) {
-        written = errno == EEXIST && number <= MOST_BACKUPS;
-        backup = text_format(arena, "%s.bak%d", real, number);
-    }
-    if (written && rename(draft, real) == 0) {
-        message_note(text_format(arena, "wrote %s; the old one is %s", path, backup));
-        return true;
-    }
-    error_set_errno(error, "cannot replace it");
-    unlink(draft);
-    return false;
-}
-
-static bool wrap_file(struct wrapping *wrapping, const char *path, bool write, struct error *error)
-{
-    struct arena *arena = wrapping->arena;
-    json_error_t complaint;
-    size_t length;
-    auto_fd file = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
-    const char *text = file < 0 ? NULL : fd_read_all(arena, file, LARGEST_CONFIGURATION, &length);
-    if (!text)
-        return fail_errno(error, "cannot read it");
-    size_t mark = text_after(text, "\ufeff") ? strlen("\ufeff") : 0;
-    auto_json before = json_loadb(text + mark, length - mark, JSON_REJECT_DUPLICATES, &complaint);
-    auto_json after = json_deep_copy(before);
-    /* What follows " near " may be a key. */
-    if (!before)
-        return fail(error, "line %d, column %d: %.*s", complaint.line, complaint.column,
-                    (int)(strstr(complaint.text, " near ")
-                              ? strstr(complaint.text, " near ") - complaint.text
-                              : JSON_ERROR_TEXT_LENGTH),
-                    complaint.text);
-    if (!wrap_configuration(wrapping, after, error) || !(text = indented(arena, after)))
-        return false;
-    for_each (line, &wrapping->notes)
-        message_note(*line);
-    if (!write)
-        return fd_write_all(STDOUT_FILENO, text, strlen(text)) ||
-               fail_errno(error, "cannot print it");
-    return json_equal(before, after) || replace(arena, path, text, error);
 }
 
 static int wrap(const struct invocation *invocation)

@@ -7,15 +7,15 @@
 
 enum { LARGEST_MESSAGE = 16 << 20, MOST_QUEUED = 64, MOST_ROOTS = 256 };
 
-/* What the client has said and asked. It does no I/O but through `send`. */
+/* The state of the conversation with the client. Its only I/O is through `send`. */
 struct session {
     void (*send)(json_t *message); /* takes over the reference */
     json_t *tool;                  /* the description of `run` */
-    json_t *queue;                 /* calls that wait their turn */
-    json_t *running;               /* the id of the one whose turn it is, or NULL */
-    bool cancelled;                /* that one has been */
+    json_t *queue;                 /* the calls that are waiting */
+    json_t *running;               /* the ID of the running call, or NULL */
+    bool cancelled;                /* the running call has been cancelled */
 
-    bool has_roots; /* the client offers them */
+    bool has_roots; /* the client supports roots */
     enum { ROOTS_KNOWN, ROOTS_STALE, ROOTS_ASKED, ROOTS_FAILED } roots_state;
     json_int_t roots_request;
     json_t *roots; /* their URIs; none means no narrowing */
@@ -24,11 +24,11 @@ struct session {
 /* session.c */
 void session_open(struct session *session, json_t *tool, void (*send)(json_t *));
 void session_close(struct session *session);
-void session_hear(struct session *session, const char *line, size_t length);
+void session_receive(struct session *session, const char *line, size_t length);
 void session_refuse_oversized(struct session *session);
-/* The arguments of the next call, which is then running; or NULL if none can start now. */
+/* Marks the next call as running and returns its arguments; or NULL if none can start yet. */
 json_t *session_next(struct session *session);
-/* Answers it, with a run's result, a message, or both. Takes over the reference. */
+/* Answers the running call with a result, a message, or both. Takes over the reference. */
 void session_finish(struct session *session, json_t *result, const char *message);
 
 /* tool.c */
@@ -50,7 +50,7 @@ struct narrowed {
     bool has_roots;
     struct strings roots; /* real paths */
 };
-/* Adds the options that hold a run to the roots. */
+/* Adds the options that confine a run to the roots. */
 bool roots_narrow(const json_t *uris, const struct resolved_policy *request, struct arena *arena,
                   struct strings *argv, struct narrowed *outcome, struct error *error);
 /* bx itself loads a WebAssembly command from the host, so no mount limits which one a call names.
@@ -58,14 +58,6 @@ bool roots_narrow(const json_t *uris, const struct resolved_policy *request, str
 bool roots_check_module(const json_t *arguments, const struct resolved_policy *request,
                         const struct narrowed *narrowed, struct arena *arena, struct error *error);
 
-/* server.c: until the client's input ends. `options` are the words that made the gate's request. */
+/* server.c: serves until the client's input ends. `options` are the arguments that the gate's
+ * request was made from. */
 bool server_run(const struct gate *gate, const struct strings *options, struct error *error);
-
-/* wrap.c */
-struct wrapping {
-    struct arena *arena;
-    struct strings profiles; /* [SERVER=]PROFILE */
-    struct strings secrets;  /* [SERVER=]NAME@HOST */
-    struct strings notes;    /* for the user */
-};
-bool wrap_configuration(struct wrapping *wrapping, json_t *configuration, struct error *error);

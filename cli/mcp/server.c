@@ -17,9 +17,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define ROOTS_TIME (10 * SECOND)
-/* From a cancellation's TERM to KILL. */
-#define PARTING_TIME (2 * SECOND)
+#define ROOTS_TIMEOUT (10 * SECOND)
+/* The time from SIGTERM to SIGKILL when a call is cancelled. */
+#define KILL_DELAY (2 * SECOND)
 
 enum { POOL_SIZE = 2, POOL_IDLE_MS = 30 * 60 * 1000 };
 
@@ -29,12 +29,12 @@ struct server {
     struct session session;
     char *line; /* LARGEST_MESSAGE bytes */
     size_t length;
-    bool skipping; /* the rest of a line that is too long */
-    bool ended;    /* the input has */
+    bool skipping; /* the current line is too long, and is being dropped */
+    bool ended;    /* standard input has ended */
     pid_t pool, run;
     int process, output; /* the run's pidfd, and where its result goes */
-    const char *note;    /* to go with its result, or NULL */
-    int64_t kill_at, roots_by;
+    const char *note;    /* text to send with the result, or NULL */
+    int64_t kill_at, roots_deadline;
 };
 
 static void send_message(json_t *message)
@@ -45,7 +45,8 @@ static void send_message(json_t *message)
         _exit(EXIT_BX_ERROR);
 }
 
-/* It has no terminal to ask on, none of the client's streams, and ends with the server. */
+/* The child has no terminal on which to ask for approval, has none of the client's streams, and
+ * gets SIGTERM when the server dies. */
 static pid_t fork_child(int input, int output)
 {
     pid_t parent = getpid();
@@ -57,7 +58,7 @@ static pid_t fork_child(int input, int output)
     return child;
 }
 
-static void keep_warm(struct server *server)
+static void ensure_pool(struct server *server)
 {
     const struct policy *policy = &server->gate->request.policy;
     auto_arena arena = {0};
@@ -76,10 +77,10 @@ static void keep_warm(struct server *server)
             &(struct error){0}));
 }
 
-/* Where `bx diff` in that directory would look. So an apply or a discard between two calls counts.
- */
-static bool continue_work(const struct narrowed *narrowed, const char *session, struct arena *arena,
-                          struct strings *argv, struct error *error)
+/* Makes the run continue the latest kept run, which is looked up for each call as `bx diff` would
+ * in that directory. So an apply or a discard between two calls takes effect. */
+static bool continue_kept_run(const struct narrowed *narrowed, const char *session,
+                              struct arena *arena, struct strings *argv, struct error *error)
 {
     struct kept kept = {.directory = -1};
     bool found = false;
@@ -92,7 +93,7 @@ static bool continue_work(const struct narrowed *narrowed, const char *session, 
     fd_close(&kept.directory);
     found = found && text_equal(kept.workspace, narrowed->workspace);
     vector_push(arena, argv, found ? text_format(arena, "--from=%s", kept.id) : "--keep");
-    /* What a run cannot see, it would not keep. */
+    /* A run would lose the kept changes under a path that is covered from it. */
     for_each (change, &kept.changes)
         for_each (path, &narrowed->covered)
             if (found && text_after(change->path, *path) &&
@@ -115,7 +116,7 @@ static bool start_run(struct server *server, const json_t *arguments, struct err
     struct narrowed narrowed;
     if (!roots_narrow(server->session.roots, request, &arena, &argv, &narrowed, error) ||
         (narrowed.workspace && tool_keeps(&request->policy) &&
-         !continue_work(&narrowed, request->policy.session, &arena, &argv, error)) ||
+         !continue_kept_run(&narrowed, request->policy.session, &arena, &argv, error)) ||
         !tool_read_call(arguments, &request->policy, &arena, &argv, error) ||
         !roots_check_module(arguments, request, &narrowed, &arena, error))
         return false;
@@ -143,7 +144,7 @@ static void start_next(struct server *server)
 {
     struct error error;
     for (json_t *arguments; (arguments = session_next(&server->session)); json_decref(arguments)) {
-        keep_warm(server);
+        ensure_pool(server);
         if (start_run(server, arguments, &error))
             continue;
         fd_close(&server->output);
@@ -184,7 +185,7 @@ static void read_input(struct server *server)
     for (char *newline; (newline = memchr(unseen, '\n', (size_t)(end - unseen)));
          start = unseen = newline + 1) {
         if (!server->skipping && start + strspn(start, " \t\r") < newline)
-            session_hear(&server->session, start, (size_t)(newline - start));
+            session_receive(&server->session, start, (size_t)(newline - start));
         server->skipping = false;
     }
     server->length = (size_t)(end - start);
@@ -196,19 +197,19 @@ static void read_input(struct server *server)
     server->length = server->skipping ? 0 : server->length;
 }
 
-static void keep_time(struct server *server)
+static void check_deadlines(struct server *server)
 {
     struct session *session = &server->session;
     int64_t now = clock_now();
     if (session->running && session->cancelled &&
         (server->kill_at == NEVER || now >= server->kill_at)) {
         kill(server->run, server->kill_at == NEVER ? SIGTERM : SIGKILL);
-        server->kill_at = now + PARTING_TIME;
+        server->kill_at = now + KILL_DELAY;
     }
-    server->roots_by = session->roots_state != ROOTS_ASKED ? NEVER
-                       : server->ended                     ? now
-                                       : MIN(server->roots_by, now + ROOTS_TIME);
-    if (now >= server->roots_by)
+    server->roots_deadline = session->roots_state != ROOTS_ASKED ? NEVER
+                             : server->ended                     ? now
+                                             : MIN(server->roots_deadline, now + ROOTS_TIMEOUT);
+    if (now >= server->roots_deadline)
         session->roots_state = ROOTS_FAILED;
 }
 
@@ -220,29 +221,29 @@ bool server_run(const struct gate *gate, const struct strings *options, struct e
                             .process = -1,
                             .output = -1,
                             .kill_at = NEVER,
-                            .roots_by = NEVER};
+                            .roots_deadline = NEVER};
     struct session *session = &server.session;
-    bool going = signal(SIGCHLD, SIG_DFL) != SIG_ERR;
+    bool polling = signal(SIGCHLD, SIG_DFL) != SIG_ERR;
     session_open(session, tool_describe(&gate->request, gate->request.plan.level), send_message);
-    keep_warm(&server);
-    while (going && (!server.ended || session->running || json_array_size(session->queue) > 0)) {
+    ensure_pool(&server);
+    while (polling && (!server.ended || session->running || json_array_size(session->queue) > 0)) {
         struct pollfd waits[] = {{server.ended ? -1 : STDIN_FILENO, POLLIN, 0},
                                  {server.process, POLLIN, 0}};
-        going = poll(waits, COUNT_OF(waits),
-                     clock_poll_timeout(MIN(server.kill_at, server.roots_by))) >= 0 ||
-                errno == EINTR;
+        polling = poll(waits, COUNT_OF(waits),
+                       clock_poll_timeout(MIN(server.kill_at, server.roots_deadline))) >= 0 ||
+                  errno == EINTR;
         if (waits[0].revents)
             read_input(&server);
         if (waits[1].revents)
             finish_run(&server);
-        keep_time(&server);
+        check_deadlines(&server);
         start_next(&server);
-        keep_time(&server);
+        check_deadlines(&server);
     }
-    if (!going)
+    if (!polling)
         error_set_errno(error, "cannot wait for the client");
     if (server.pool > 0 && kill(server.pool, SIGTERM) == 0)
         waitpid(server.pool, NULL, 0);
     session_close(session);
-    return going;
+    return polling;
 }

@@ -1,4 +1,4 @@
-/* JSON-RPC 2.0, as the protocol's revisions with a handshake use it. */
+/* Handles JSON-RPC 2.0 messages, for the revisions of MCP that start with a handshake. */
 #include "backends/base/version.h"
 #include "cli/mcp/mcp.h"
 
@@ -26,12 +26,12 @@ void session_close(struct session *session)
         json_decref(*value);
 }
 
-static void answer(const struct session *session, json_t *id, json_t *result)
+static void send_result(const struct session *session, json_t *id, json_t *result)
 {
     session->send(json_pack("{ss sO so}", "jsonrpc", "2.0", "id", id, "result", result));
 }
 
-static void refuse(const struct session *session, json_t *id, int code, const char *message)
+static void send_error(const struct session *session, json_t *id, int code, const char *message)
 {
     session->send(json_pack("{ss sO? s{si so}}", "jsonrpc", "2.0", "id", id, "error", "code", code,
                             "message", json_from_text(message)));
@@ -39,7 +39,7 @@ static void refuse(const struct session *session, json_t *id, int code, const ch
 
 void session_refuse_oversized(struct session *session)
 {
-    refuse(session, NULL, INVALID_REQUEST, "the message is larger than 16Mi");
+    send_error(session, NULL, INVALID_REQUEST, "the message is larger than 16Mi");
 }
 
 static void initialize(struct session *session, json_t *id, const json_t *params)
@@ -48,28 +48,29 @@ static void initialize(struct session *session, json_t *id, const json_t *params
     session->has_roots =
         json_is_object(json_object_get(json_object_get(params, "capabilities"), "roots"));
     session->roots_state = session->has_roots ? ROOTS_STALE : session->roots_state;
-    answer(session, id,
-           json_pack("{ss s{s{}} s{ss ss}}", "protocolVersion",
-                     *wanted && text_in_list(wanted, REVISIONS, ' ') ? wanted : NEWEST_REVISION,
-                     "capabilities", "tools", "serverInfo", "name", "bx", "version", BX_VERSION));
+    send_result(
+        session, id,
+        json_pack("{ss s{s{}} s{ss ss}}", "protocolVersion",
+                  *wanted && text_in_list(wanted, REVISIONS, ' ') ? wanted : NEWEST_REVISION,
+                  "capabilities", "tools", "serverInfo", "name", "bx", "version", BX_VERSION));
 }
 
-static void hear_request(struct session *session, json_t *message, const char *method)
+static void handle_request(struct session *session, json_t *message, const char *method)
 {
     json_t *id = json_object_get(message, "id");
     const json_t *params = json_object_get(message, "params");
     if (text_equal(method, "initialize"))
         initialize(session, id, params);
     else if (text_equal(method, "ping"))
-        answer(session, id, json_object());
+        send_result(session, id, json_object());
     else if (text_equal(method, "tools/list"))
-        answer(session, id, json_pack("{s[O]}", "tools", session->tool));
+        send_result(session, id, json_pack("{s[O]}", "tools", session->tool));
     else if (!text_equal(method, "tools/call"))
-        refuse(session, id, NO_SUCH_METHOD, "no such method");
+        send_error(session, id, NO_SUCH_METHOD, "no such method");
     else if (!text_equal(json_text_at(params, "name"), "run"))
-        refuse(session, id, INVALID_PARAMS, "the only tool is `run`");
+        send_error(session, id, INVALID_PARAMS, "the only tool is `run`");
     else if (json_array_size(session->queue) == MOST_QUEUED)
-        refuse(session, id, BUSY, "64 calls are waiting already");
+        send_error(session, id, BUSY, "64 calls are waiting already");
     else
         json_array_append(session->queue, message);
 }
@@ -82,7 +83,7 @@ static void cancel(struct session *session, const json_t *id)
             json_array_remove(session->queue, i);
 }
 
-static void hear_roots(struct session *session, const json_t *message)
+static void handle_roots_reply(struct session *session, const json_t *message)
 {
     const json_t *roots = json_object_get(json_object_get(message, "result"), "roots");
     if (session->roots_state != ROOTS_ASKED ||
@@ -96,22 +97,23 @@ static void hear_roots(struct session *session, const json_t *message)
                               json_string(json_text_at(json_array_get(roots, i), "uri")));
 }
 
-void session_hear(struct session *session, const char *line, size_t length)
+void session_receive(struct session *session, const char *line, size_t length)
 {
-    json_error_t complaint;
+    json_error_t parse_error;
     auto_json message = json_loadb(
-        line, length, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &complaint);
+        line, length, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &parse_error);
     json_t *id = json_object_get(message, "id");
     const char *method = json_string_value(json_object_get(message, "method"));
     bool named = json_is_string(id) || json_is_number(id);
     if (!message)
-        refuse(session, NULL, PARSE_ERROR, complaint.text);
+        send_error(session, NULL, PARSE_ERROR, parse_error.text);
     else if (!method && (json_object_get(message, "result") || json_object_get(message, "error")))
-        hear_roots(session, message);
+        handle_roots_reply(session, message);
     else if (!method || (id && !named) || !text_equal(json_text_at(message, "jsonrpc"), "2.0"))
-        refuse(session, named ? id : NULL, INVALID_REQUEST, "it is not one JSON-RPC 2.0 message");
+        send_error(session, named ? id : NULL, INVALID_REQUEST,
+                   "it is not one JSON-RPC 2.0 message");
     else if (id)
-        hear_request(session, message, method);
+        handle_request(session, message, method);
     else if (text_equal(method, "notifications/cancelled"))
         cancel(session, json_object_get(json_object_get(message, "params"), "requestId"));
     else if (text_equal(method, "notifications/roots/list_changed") && session->has_roots)
@@ -159,7 +161,7 @@ void session_finish(struct session *session, json_t *result, const char *message
     if (session->cancelled)
         json_decref(reply);
     else
-        answer(session, session->running, reply);
+        send_result(session, session->running, reply);
     json_decref(session->running);
     session->running = NULL;
 }

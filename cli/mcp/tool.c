@@ -1,14 +1,14 @@
-/* The tool `run`: what the model is told of it, and the little that the model may choose. */
+/* The tool `run`: its description, and the few arguments that a model may pass. */
 #include "backends/api/hosts.h"
 #include "backends/base/units.h"
 #include "cli/mcp/mcp.h"
 
 #include <sys/param.h>
 
-/* The kernel's. */
+/* The kernel's limit on one argument, MAX_ARG_STRLEN. */
 enum { LONGEST_ARGUMENT = 128 << 10 };
 
-static const char *explain(const struct resolved_policy *request)
+static const char *description_of(const struct resolved_policy *request)
 {
     const struct policy *policy = &request->policy;
     struct builder text = {.arena = request->settings.arena};
@@ -63,13 +63,13 @@ json_t *tool_describe(const struct resolved_policy *request, int level)
     for_each (host_access, &request->accesses)
         open |= host_access->access == ACCESS_CONNECT;
     return json_pack("{ss ss so so so s{sb sb sb sb}}", "name", "run", "title",
-                     "Run a command in a sandbox", "description", json_from_text(explain(request)),
-                     "inputSchema", input, "outputSchema", output, "annotations", "readOnlyHint",
-                     level < 2 && !keeps, "destructiveHint", level >= 2, "idempotentHint",
-                     level < 2 && !keeps, "openWorldHint", open);
+                     "Run a command in a sandbox", "description",
+                     json_from_text(description_of(request)), "inputSchema", input, "outputSchema",
+                     output, "annotations", "readOnlyHint", level < 2 && !keeps, "destructiveHint",
+                     level >= 2, "idempotentHint", level < 2 && !keeps, "openWorldHint", open);
 }
 
-/* A string that can be an argument, or NULL. */
+/* Returns a copy of a string that has no NUL, and so can be an argument; or NULL. */
 static const char *word_of(struct arena *arena, const json_t *value)
 {
     const char *text = json_string_value(value);

@@ -5,6 +5,7 @@
 #include "cli/config/quoting.h"
 #include "cli/gate/tools.h"
 #include "cli/mcp/mcp.h"
+#include "cli/mcp/wrap.h"
 #include "cli/report/audit.h"
 #include "cli/report/otlp.h"
 #include "test/fuzz/fuzz.h"
@@ -133,7 +134,7 @@ void fuzz_mcp(struct arena *arena, const char *bytes, size_t size)
     struct strings lines = text_split(arena, text_copy(arena, bytes, size), "\n");
     session_open(&session, json_object(), discard);
     for_each (line, &lines) {
-        session_hear(&session, *line, strlen(*line));
+        session_receive(&session, *line, strlen(*line));
         roots_path_of(arena, *line);
         for (json_t *arguments; (arguments = session_next(&session)); json_decref(arguments)) {
             struct strings argv = {0};
