@@ -13,8 +13,7 @@ struct action {
 int actions_run(const struct invocation *invocation, const struct action *actions,
                 const char *usage);
 
-/* An action's own option: `value` is set to its argument, or for one that takes none, to its name.
- */
+/* An option of an action. `*value` is set to its argument, or to its name if it takes none. */
 struct action_option {
     const char *name;
     bool takes_value;
@@ -34,6 +33,7 @@ bool actions_parse(const struct invocation *invocation, struct action_syntax *sy
                    struct error *error);
 /* Whether --help or -h is among the arguments before "--". */
 bool actions_want_help(const struct invocation *invocation);
-/* Takes its own options from among those of `bx run`, and returns the other arguments; or NULL. */
+/* Reads `options` from among the options of `bx run`. Returns the other arguments, or NULL on an
+ * error. */
 char **actions_extract(const struct invocation *invocation, const struct action_option *options,
                        struct error *error);

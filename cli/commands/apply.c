@@ -66,7 +66,7 @@ static void report_applied(struct arena *arena, const char *id,
     message_note(text_format(arena, "applied %s%s", tally_text(arena, &tally), rest));
 }
 
-/* The runs of the same project that no later one continues. */
+/* Names the project's other kept runs that no later run continues. */
 static void name_other_branches(const struct kept *applied)
 {
     struct arena *arena = applied->arena;
@@ -112,10 +112,10 @@ int command_apply(const struct invocation *invocation)
         return EXIT_CONFLICT;
     }
     struct application application = {.paths = review.paths, .include_guarded = guarded};
-    bool went_through = kept_apply(&review.kept, &application, &error);
+    bool completed = kept_apply(&review.kept, &application, &error);
     for_each (note, &application.notes)
         message_note(*note);
-    if (!went_through)
+    if (!completed)
         return message_error(&error);
     if (application.awaited) {
         error_set(&error, "an apply of %s, which has steps in common with this run, did not finish",

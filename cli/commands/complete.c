@@ -1,4 +1,4 @@
-/* bx __complete WORD...: what the scripts in completions/ ask, so that they hold no list of flags.
+/* bx __complete WORD...: the scripts in completions/ call this, so they need no list of flags.
  *
  * The last word is the one being typed. The first line of the answer is "words", "files",
  * "directories", or "command N" if a command line of its own starts at the Nth word. Candidates

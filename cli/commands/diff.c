@@ -86,7 +86,8 @@ int command_diff(const struct invocation *invocation)
                                  review.kept.id));
     bool terminal = isatty(STDOUT_FILENO);
     struct stat output;
-    /* A pipe most often leads to a pager. */
+    /* Remember that the user has seen this run. A pipe most often leads to a pager, so it counts
+     * too. */
     if (terminal ||
         (fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode) && isatty(STDERR_FILENO)))
         shown_remember(&review.kept);

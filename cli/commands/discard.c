@@ -81,7 +81,7 @@ int command_discard(const struct invocation *invocation)
                                             {0}};
     if (actions_want_help(invocation))
         return message_output(usage);
-    /* One that is found, and is damaged, can still go. */
+    /* A damaged run can still be discarded. */
     if (!review_open(&review, invocation, options, &error) && !(kept->id && kept->damaged))
         return message_error(&error);
     if (review.paths.count > 0) {

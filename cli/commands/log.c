@@ -78,13 +78,9 @@ static bool passes(const struct filter *filter, const json_t *record)
 static void show_record(FILE *stream, const json_t *record)
 {
     auto_arena arena = {0};
-    struct strings words = {0};
-    const json_t *command = json_object_get(record, "command");
+    struct strings words = json_leading_texts(&arena, json_object_get(record, "command"));
     const json_t *approved = json_object_get(record, "approved");
     const json_t *code = json_object_get(record, "exit_code");
-    for (size_t i = 0; i < json_array_size(command) && json_is_string(json_array_get(command, i));
-         i++)
-        vector_push(&arena, &words, json_string_value(json_array_get(command, i)));
     const char *detail =
         approved ? (json_is_true(approved) ? "yes" : "no")
         : code   ? text_format(&arena, "%s %lld", json_text_at(record, "status"),
@@ -151,23 +147,23 @@ static int export(const struct invocation *invocation)
         (!otlp && !fail(&error, "name the format: bx log export --otlp")) ||
         !audit_open(&reader, invocation->arena, &error))
         return message_error(&error);
-    json_t *begun = json_object();
+    json_t *started = json_object();
     while (audit_next(&reader)) {
         json_t *record = parse_record(&reader);
         const char *event = json_text_at(record, "event");
         const char *id = json_text_at(record, "id");
         if (text_equal(event, "start"))
-            json_object_set(begun, id, record);
+            json_object_set(started, id, record);
         if (text_in_list(event, "end refusal", ' ')) {
-            export_span(&filter, text_equal(event, "end") ? json_object_get(begun, id) : record,
+            export_span(&filter, text_equal(event, "end") ? json_object_get(started, id) : record,
                         record);
-            json_object_del(begun, id);
+            json_object_del(started, id);
         }
         json_decref(record);
     }
-    for (void *at = json_object_iter(begun); at; at = json_object_iter_next(begun, at))
+    for (void *at = json_object_iter(started); at; at = json_object_iter_next(started, at))
         export_span(&filter, json_object_iter_value(at), NULL);
-    json_decref(begun);
+    json_decref(started);
     audit_close(&reader);
     return pager_close(&(struct pager){stdout, false}, &error) ? 0 : message_error(&error);
 }
@@ -182,9 +178,9 @@ static int verify(const struct invocation *invocation)
     if (!actions_parse(invocation, &(struct action_syntax){options}, &error) ||
         !audit_open(&reader, invocation->arena, &error))
         return message_error(&error);
-    bool sound = audit_verify(&reader, known, &summary, &error);
+    bool intact = audit_verify(&reader, known, &summary, &error);
     audit_close(&reader);
-    if (!sound)
+    if (!intact)
         return message_error(&error) != 0;
     if (summary.torn)
         message_note(

@@ -52,12 +52,11 @@ static int show(struct arena *arena, char **arguments)
     return result_exit_code(&result);
 }
 
-/* Here an argument is a file first, and a profile's name only if there is no such file. */
+/* For `check` and `diff`, an argument names a file if there is one, and a profile otherwise. */
 static bool load(struct settings *settings, struct arena *arena, const char *named,
                  struct error *error)
 {
-    bool plain = !strchr(named, '/') && !text_ends_with(named, ".ini") && path_exists(named) &&
-                 !path_is_directory(named);
+    bool plain = !profile_is_path(named) && path_exists(named) && !path_is_directory(named);
     return settings_init(settings, arena, error) &&
            profile_apply(settings, plain ? text_format(arena, "./%s", named) : named, error);
 }
@@ -90,14 +89,14 @@ static int diff(struct arena *arena, char **names)
             return message_error(&error);
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         for (int wider = 0; wider < 2; wider++) {
-            const char *excess = policy_diff(&both[wider], &both[!wider], key);
-            if (!excess && key == KEY_RO)
-                excess = policy_diff_writable(&both[wider], &both[!wider]);
-            if (excess)
+            const char *found = policy_diff(&both[wider], &both[!wider], key);
+            if (!found && key == KEY_RO)
+                found = policy_diff_writable(&both[wider], &both[!wider]);
+            if (found)
                 builder_format(&out, "%-8s  %s: only %s has %s\n", wider ? "wider" : "narrower",
                                keys[key].name, text_printable(arena, names[wider]),
-                               text_printable(arena, excess));
-            widens |= wider && excess;
+                               text_printable(arena, found));
+            widens |= wider && found;
         }
     }
     return message_output(builder_text(&out)) ? EXIT_BX_ERROR : widens;

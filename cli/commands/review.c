@@ -1,4 +1,4 @@
-/* From a command line to a kept run. */
+/* Finds the kept run and the paths that a command line names. */
 #include "cli/commands/review.h"
 
 #include "backends/base/path.h"
@@ -10,7 +10,7 @@ const char *review_session(struct arena *arena, const char *named)
 {
     struct settings settings;
     struct error unused;
-    /* A profile that cannot be read must not stand between the user and their changes. */
+    /* A broken profile must not keep the user from their changes. */
     if (!named)
         named = options_load(&(struct options){.arena = arena}, &settings, &unused)
                     ? settings.of[KEY_SESSION].items[0].text
@@ -18,7 +18,7 @@ const char *review_session(struct arena *arena, const char *named)
     return named && *named && !text_equal(named, "none") ? named : NULL;
 }
 
-/* From outside the project, a relative path starts at its top. */
+/* If the current directory is outside the project, a relative path starts at the project's top. */
 static bool add_path(struct review *review, const char *named, struct error *error)
 {
     struct arena *arena = review->kept.arena;

@@ -9,7 +9,7 @@
     "or\n"                                                                                         \
     "BX_SESSION names the session. See bx-changes(1).\n"
 
-/* For what is refused because the project or the kept run is not as it was. */
+/* The exit status when the project or the kept run has changed in the meantime. */
 enum { EXIT_CONFLICT = 1 };
 
 struct review {

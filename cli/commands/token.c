@@ -34,32 +34,32 @@ static int keygen(const struct invocation *invocation)
     return key ? message_output(key) : message_error(&error);
 }
 
-struct terms {
+/* The options that `bx token issue` adds to those of `bx run`. */
+struct issue_options {
     const char *tool, *level, *ttl, *once;
 };
 
-static bool read_terms(const struct terms *terms, const struct job *job, struct token *token,
-                       struct error *error)
+static bool read_issue_options(const struct issue_options *own, const struct job *job,
+                               struct token *token, struct error *error)
 {
     uint64_t life;
-    if (!units_parse_duration(terms->ttl, &life) || life < 1000 || life > LONGEST_LIFE)
-        return fail(error, "--ttl: '%.200s' is not a time from 1s to 366d", terms->ttl);
-    if (terms->level && !text_in_list(terms->level, "L0 L1 L2 L3 l0 l1 l2 l3 0 1 2 3", ' '))
-        return fail(error, "--level: '%.200s' is not L0, L1, L2 or L3", terms->level);
-    if (!terms->tool == !job->argv)
+    if (!units_parse_duration(own->ttl, &life) || life < 1000 || life > LONGEST_LIFE)
+        return fail(error, "--ttl: '%.200s' is not a time from 1s to 366d", own->ttl);
+    if (own->level && !text_in_list(own->level, "L0 L1 L2 L3 l0 l1 l2 l3 0 1 2 3", ' '))
+        return fail(error, "--level: '%.200s' is not L0, L1, L2 or L3", own->level);
+    if (!own->tool == !job->argv)
         return fail(error, "a token is for either --tool PROGRAM or -- COMMAND [ARG...]");
-    *token =
-        (struct token){.id = text_format(job->arena, "%s%s", job->id, job_new_id(job->arena)),
-                       .expires = (int64_t)(life / 1000),
-                       .level = terms->level ? terms->level[strlen(terms->level) - 1] - '0' : -1,
-                       .once = terms->once,
-                       .tool = terms->tool};
+    *token = (struct token){.id = text_format(job->arena, "%s%s", job->id, job_new_id(job->arena)),
+                            .expires = (int64_t)(life / 1000),
+                            .level = own->level ? own->level[strlen(own->level) - 1] - '0' : -1,
+                            .once = own->once,
+                            .tool = own->tool};
     for (const char *const *word = job->argv; word && *word; word++)
         vector_push(job->arena, &token->command, *word);
     return true;
 }
 
-static bool settle_level(struct gate *gate, struct token *token, struct result *result)
+static bool check_level(struct gate *gate, struct token *token, struct result *result)
 {
     token->level = token->level < 0 ? gate->level : token->level;
     if (token->level < gate->level || token->level > gate->rules.max_level) {
@@ -83,15 +83,16 @@ static bool settle_level(struct gate *gate, struct token *token, struct result *
     return gate_deny(gate, result, "approval", gate->concerns.items[0]);
 }
 
-/* A token cannot hold a file's rewritten text. One that its own grants would not rewrite is hidden.
- */
+/* A ceiling may replace a file with a copy that has no credentials. A token cannot carry that copy,
+ * so it hides the file, unless its own grants replace it too. */
 static bool would_show_credentials(const struct gate *gate, const struct plan_mask *mask)
 {
     return mask->content && !text_equal(path_name(mask->path), ".git") &&
            !plan_stand_in(&gate->request.plan, "/", mask->path);
 }
 
-/* The token may be used where these ceilings are unknown, so it takes their limits with it. */
+/* The token may be used where these ceilings are unknown, so it carries their tool rules and their
+ * hidden and read-only paths. */
 static bool inherit_limits(struct gate *gate, struct token *token, struct result *result)
 {
     struct settings *settings = &gate->request.settings;
@@ -106,18 +107,18 @@ static bool inherit_limits(struct gate *gate, struct token *token, struct result
             for_each (rule, &ceiling->settings.of[key])
                 if (!widens || !has_own)
                     vector_push(gate->arena, &settings->of[key], *rule);
-            const char *excess = widens ? policy_diff(&gate->request, ceiling, key) : NULL;
-            if (excess &&
+            const char *diff = widens ? policy_diff(&gate->request, ceiling, key) : NULL;
+            if (diff &&
                 !fail(&result->error, "%s does not allow %s: %s", ceiling->name, keys[key].name,
-                      gate_may_quote(gate, key) ? excess : "a profile's rule"))
+                      gate_may_quote(gate, key) ? diff : "a profile's rule"))
                 return gate_deny(gate, result, "ceiling", keys[key].name);
         }
     }
     for_each (mask, &gate->request.plan.imposed) {
-        bool reached = false;
+        bool accessible = false;
         for_each (host_access, &gate->request.accesses)
-            reached |= path_below(mask->path, host_access->path) != NULL;
-        if (reached && (mask->kind != MASK_REPLACE || would_show_credentials(gate, mask)))
+            accessible |= path_below(mask->path, host_access->path) != NULL;
+        if (accessible && (mask->kind != MASK_REPLACE || would_show_credentials(gate, mask)))
             vector_push(gate->arena, mask->kind == MASK_FREEZE ? &token->frozen : &token->hidden,
                         mask->path);
     }
@@ -128,20 +129,20 @@ static bool inherit_limits(struct gate *gate, struct token *token, struct result
 }
 
 static const char *make_token(struct gate *gate, const struct options *options,
-                              const struct terms *terms, struct result *result)
+                              const struct issue_options *own, struct result *result)
 {
     struct error *error = &result->error;
     struct job job = {.arena = gate->arena, .id = gate->id, .policy = &gate->request.policy};
     struct token token;
     if (options->token || options->from || options->json || options->result_file)
         error_set(error, "a token cannot hold --token, --from, --json or --result");
-    else if (((terms->tool && !options->operands.count && !options->shell_text) ||
+    else if (((own->tool && !options->operands.count && !options->shell_text) ||
               options_command(options, &job.argv, error)) &&
-             read_terms(terms, &job, &token, error) &&
+             read_issue_options(own, &job, &token, error) &&
              signing_load(gate->arena, (unsigned char[SECRET_KEY_SIZE]){0}, &token.key, error) &&
              gate_settle(gate, options, true, result) && gate_judge(gate, &job, result) &&
-             inherit_limits(gate, &token, result) && settle_level(gate, &token, result) &&
-             /* Its paths are resolved before anybody is asked, and checked again afterwards. */
+             inherit_limits(gate, &token, result) && check_level(gate, &token, result) &&
+             /* The paths are resolved before anybody is asked, and checked again afterwards. */
              (token.grants = token_grants(&gate->request)) && gate_admit(gate, result)) {
         token.approved = gate->approved;
         token.issued = time(NULL);
@@ -157,16 +158,16 @@ static int issue(const struct invocation *invocation)
     struct arena *arena = invocation->arena;
     struct result result = {.status = STATUS_ERROR};
     struct gate gate = {.arena = arena, .id = job_new_id(arena), .level = -1};
-    struct terms terms = {.ttl = "600s"};
-    const struct action_option own[] = {{"--tool", true, &terms.tool},
-                                        {"--level", true, &terms.level},
-                                        {"--ttl", true, &terms.ttl},
-                                        {"--once", false, &terms.once},
-                                        {0}};
+    struct issue_options own = {.ttl = "600s"};
+    const struct action_option table[] = {{"--tool", true, &own.tool},
+                                          {"--level", true, &own.level},
+                                          {"--ttl", true, &own.ttl},
+                                          {"--once", false, &own.once},
+                                          {0}};
     struct options options;
-    char **rest = actions_extract(invocation, own, &result.error);
+    char **rest = actions_extract(invocation, table, &result.error);
     const char *token = rest && options_parse(&options, arena, rest, &result.error)
-                            ? make_token(&gate, &options, &terms, &result)
+                            ? make_token(&gate, &options, &own, &result)
                             : NULL;
     if (token)
         return message_output(text_format(arena, "%s\n", token));
