@@ -1,4 +1,4 @@
-/* Hosts, patterns, and their addresses. */
+/* Parses and matches host rules, and gives allowed names their addresses in the sandbox. */
 #include "backends/api/hosts.h"
 
 #include "backends/base/units.h"
@@ -6,12 +6,12 @@
 #include <ctype.h>
 
 #define LABEL_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-_"
-/* 127.77.0.0/16 */
+/* Names get consecutive addresses in 127.77.0.0/16. */
 #define FIRST_ADDRESS 0x7f4d0001U
 
-enum { LONGEST_LABEL = 63, PLACES = 65000 };
+enum { LONGEST_LABEL = 63, MOST_ADDRESSES = 65000 };
 
-const char *host_spelling(struct arena *arena, const char *text, size_t length)
+const char *host_normalize(struct arena *arena, const char *text, size_t length)
 {
     union address address;
     bool bracketed = length > 2 && *text == '[' && text[length - 1] == ']';
@@ -37,7 +37,8 @@ const char *host_spelling(struct arena *arena, const char *text, size_t length)
     return NULL;
 }
 
-/* Where the port starts, with its colon; or the end. A bare IPv6 address has none. */
+/* Returns the offset of the colon before the port, or `length` if there is no port. An IPv6 address
+ * without brackets has none. */
 static size_t before_port(const char *text, size_t length)
 {
     const char *colon = memrchr(text, ':', length);
@@ -51,7 +52,7 @@ const char *host_of_authority(struct arena *arena, const char *text, size_t leng
     for (size_t at = host + 1; at < length; at++)
         if (!isdigit((unsigned char)text[at]))
             return NULL;
-    return host_spelling(arena, text, host);
+    return host_normalize(arena, text, host);
 }
 
 static uint16_t port_of_scheme(const char *text)
@@ -73,7 +74,7 @@ bool rule_parse(struct arena *arena, const char *text, struct host_rule *rule, s
     const char *scheme_end = strstr(text, "://");
     const char *start = scheme_end ? scheme_end + 3 : text;
     const char *end = start + strcspn(start, "/?#");
-    /* A URL may have a password in it, which is not to be repeated. */
+    /* Skips a URL's user and password, so that no error message repeats them. */
     const char *user_end = memrchr(start, '@', (size_t)(end - start));
     start = user_end ? user_end + 1 : start;
     size_t length = (size_t)(end - start);
@@ -91,8 +92,8 @@ bool rule_parse(struct arena *arena, const char *text, struct host_rule *rule, s
          port == 0 || port > UINT16_MAX))
         return fail(error, "'%s' has no port from 1 to 65535 after its colon", shown);
     rule->port = (uint16_t)port;
-    rule->name = rule->wildcard ? host_spelling(arena, start + 2, host - 2)
-                                : host_spelling(arena, start, host);
+    rule->name = rule->wildcard ? host_normalize(arena, start + 2, host - 2)
+                                : host_normalize(arena, start, host);
     bool literal = rule->name && address_parse(rule->name, 0, &address);
     if (!rule->name || (literal && (rule->wildcard || text_in_list(rule->name, "0.0.0.0 ::", ' '))))
         return fail(error, "'%s' is not a name in ASCII, *.DOMAIN, an address or a URL", shown);
@@ -108,9 +109,15 @@ const char *rule_text(struct arena *arena, const struct host_rule *rule)
                        rule->port ? address_endpoint(arena, rule->name, rule->port) : rule->name);
 }
 
+/* A rule without a port is for HTTP and HTTPS. */
+static bool covers_port(const struct host_rule *rule, uint16_t port)
+{
+    return rule->port ? port == rule->port : port == HTTP_PORT || port == HTTPS_PORT;
+}
+
 bool rule_matches(const struct host_rule *rule, const char *host, uint16_t port)
 {
-    if (port && (rule->port ? port != rule->port : port != HTTP_PORT && port != HTTPS_PORT))
+    if (port && !covers_port(rule, port))
         return false;
     if (!rule->wildcard)
         return text_equal(host, rule->name);
@@ -157,24 +164,24 @@ struct strings rules_names(struct arena *arena, const struct policy *policy)
     return names;
 }
 
-union address rules_address(size_t place, uint16_t port)
+union address rules_address(size_t index, uint16_t port)
 {
-    return (union address){.v4 = {AF_INET, htons(port), {htonl(FIRST_ADDRESS + (uint32_t)place)}}};
+    return (union address){.v4 = {AF_INET, htons(port), {htonl(FIRST_ADDRESS + (uint32_t)index)}}};
 }
 
-long rules_place(const union address *address)
+long rules_index(const union address *address)
 {
-    uint32_t place = ntohl(address->v4.sin_addr.s_addr) - FIRST_ADDRESS;
-    return address->any.sa_family == AF_INET && place < PLACES ? (long)place : -1;
+    uint32_t index = ntohl(address->v4.sin_addr.s_addr) - FIRST_ADDRESS;
+    return address->any.sa_family == AF_INET && index < MOST_ADDRESSES ? (long)index : -1;
 }
 
-/* A pattern's names get their addresses as they are asked for, so its port is taken on all. */
+/* Names that match a wildcard get their addresses only when they are looked up, so a wildcard's
+ * port needs a listener on every address. */
 static void add_endpoint(struct arena *arena, const struct policy *policy, const char *address,
                          uint16_t port, struct strings *endpoints)
 {
     for_each (rule, &policy->allowed)
-        if (rule->wildcard && !strchr(address, ':') &&
-            (rule->port ? rule->port == port : port == HTTP_PORT || port == HTTPS_PORT))
+        if (rule->wildcard && !strchr(address, ':') && covers_port(rule, port))
             address = "0.0.0.0";
     add_once(arena, endpoints, address_endpoint(arena, address, port));
 }

@@ -123,7 +123,7 @@ static const char *reservation_v4(const unsigned char *bytes)
     return NULL;
 }
 
-const char *address_reservation(const union address *address)
+const char *address_reserved_kind(const union address *address)
 {
     union address plain = *address;
     address_unmap(&plain);

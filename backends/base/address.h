@@ -39,7 +39,7 @@ static inline socklen_t address_size(const union address *address)
 bool address_shares_prefix(const union address *a, const union address *b, uint64_t bits);
 bool address_is_loopback(const union address *address);
 /* Why a name must not lead there unasked, as "a private address"; NULL for a public one. */
-const char *address_reservation(const union address *address);
+const char *address_reserved_kind(const union address *address);
 
 /* Sockets that do not block; -1 with errno set. The address need not be one of the machine's. */
 int address_listen(const union address *address, int type);

@@ -25,7 +25,7 @@ static bool parse_added_host(struct arena *arena, struct value *value, struct er
     size_t length = strcspn(value->text, ":=");
     const char *rest = value->text + length + (value->text[length] != '\0');
     bool bracketed = *rest == '[' && text_ends_with(rest, "]");
-    value->first = host_spelling(arena, value->text, length);
+    value->first = host_normalize(arena, value->text, length);
     if (!value->first || text_equal(value->first, LOCALHOST) ||
         address_parse(value->first, 0, &address) ||
         !address_parse(bracketed ? text_copy(arena, rest + 1, strlen(rest) - 2) : rest, 0,

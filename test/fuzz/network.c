@@ -1,6 +1,7 @@
 /* What a sandbox sends to its network. */
 #include "backends/base/fd.h"
-#include "backends/runtime/network/relay/relay.h"
+#include "backends/runtime/network/internal.h"
+#include "backends/runtime/network/relay/internal.h"
 #include "test/fuzz/fuzz.h"
 
 #include <sys/socket.h>
@@ -25,8 +26,8 @@ void fuzz_hello(struct arena *arena, const char *bytes, size_t size)
 /* What is sent on is the request that was checked. */
 void fuzz_http(struct arena *arena, const char *bytes, size_t size)
 {
-    const struct revealed *const secrets[] = {
-        &(struct revealed){.placeholder = "placeholder", .value = "value"}, NULL};
+    const struct loaded_secret *const secrets[] = {
+        &(struct loaded_secret){.placeholder = "placeholder", .value = "value"}, NULL};
     struct request first;
     struct request second;
     protocol_of(bytes, size);
@@ -43,8 +44,8 @@ void fuzz_http(struct arena *arena, const char *bytes, size_t size)
 /* A whole connection: heads, bodies, chunks and trailers, to a server that never answers. */
 void fuzz_requests(struct arena *arena, const char *bytes, size_t size)
 {
-    struct broker broker = {.stats = arena_alloc(arena, sizeof(struct stats))};
-    struct relay relay = {.broker = &broker, .lock = PTHREAD_MUTEX_INITIALIZER};
+    struct relay_config config = {.stats = arena_alloc(arena, sizeof(struct stats))};
+    struct relay relay = {.config = &config, .lock = PTHREAD_MUTEX_INITIALIZER};
     int ends[2];
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     auto_fd sandbox = ends[0];
@@ -59,16 +60,17 @@ void fuzz_requests(struct arena *arena, const char *bytes, size_t size)
                                     .host = "a.test",
                                     .inner = {.fd = inner},
                                     .outer = {.fd = outer},
-                                    .account = &(struct stats_host){0},
+                                    .traffic = &(struct stats_host){0},
                                     .downloading = true,
                                     .buffer = arena_alloc(arena, LARGEST_HEAD)};
     requests_serve(&connection);
     arena_free(&connection.arena);
     shutdown(outer, SHUT_WR);
-    const char *heard = fd_read_all(arena, server, LARGEST_HEAD, NULL);
+    const char *received = fd_read_all(arena, server, LARGEST_HEAD, NULL);
     struct request first;
-    REQUIRE(heard && (!*heard || (request_read(arena, heard, strlen(heard), &first) == PARSE_DONE &&
-                                  (!first.host || text_equal(first.host, "a.test")))));
+    REQUIRE(received &&
+            (!*received || (request_read(arena, received, strlen(received), &first) == PARSE_DONE &&
+                            (!first.host || text_equal(first.host, "a.test")))));
 }
 
 void fuzz_hosts(struct arena *arena, const char *bytes, size_t size)

@@ -1,4 +1,5 @@
 /* Hosts, addresses, and the parsers of what a sandbox sends. Nothing here opens a socket. */
+#include "backends/runtime/network/internal.h"
 #include "backends/runtime/network/relay/parse.h"
 #include "test/unit/check.h"
 
@@ -41,7 +42,7 @@ static void rules_have_one_spelling(struct test *test)
 static bool is_reserved(const char *text)
 {
     union address address;
-    return !address_parse(text, 0, &address) || address_reservation(&address);
+    return !address_parse(text, 0, &address) || address_reserved_kind(&address);
 }
 
 static void reserved_addresses_are_known(struct test *test)
@@ -130,7 +131,7 @@ static void hellos_give_their_one_name(struct test *test)
 
 static const char *rewritten(struct test *test, const char *head)
 {
-    const struct revealed *secrets[] = {&(struct revealed){NULL, "PLACE", "real"}, NULL};
+    const struct loaded_secret *secrets[] = {&(struct loaded_secret){NULL, "PLACE", "real"}, NULL};
     struct request request;
     bool has_secret;
     return request_read(test->arena, head, strlen(head), &request) == PARSE_DONE

@@ -2,7 +2,7 @@
  * for a name, or is refused, is repeated there by the bridge. */
 #include "backends/base/fd.h"
 #include "backends/microvm/machine/machine.h"
-#include "backends/runtime/network/inside.h"
+#include "backends/runtime/network/relay/netns.h"
 
 enum { LARGEST_DATAGRAM = 1500 };
 
@@ -18,13 +18,12 @@ bool machine_open_network(struct machine *machine, struct error *error)
 {
     const struct guest_job *job = &machine->guest.job;
     if (job->settings.has_allowlist) {
-        if (!inside_route_all(error))
+        if (!netns_route_all(error))
             return false;
-        if (!add_socket(machine, machine->resolver = inside_open_resolver(), GUEST_RESOLVER,
-                        NULL) ||
-            !add_socket(machine, inside_watch_refusals(AF_INET), GUEST_REFUSALS, NULL))
+        if (!add_socket(machine, machine->resolver = netns_open_resolver(), GUEST_RESOLVER, NULL) ||
+            !add_socket(machine, netns_watch_refusals(AF_INET), GUEST_REFUSALS, NULL))
             return fail_errno(error, "the guest cannot set up its network");
-        add_socket(machine, inside_watch_refusals(AF_INET6), GUEST_REFUSALS, NULL);
+        add_socket(machine, netns_watch_refusals(AF_INET6), GUEST_REFUSALS, NULL);
     }
     for (size_t i = 0; i < job->endpoints.count; i++) {
         const char *endpoint = job->endpoints.items[i];
@@ -65,7 +64,7 @@ void machine_attend(struct machine *machine, const struct guest_socket *socket)
         if (got > 0)
             wire_send(&machine->tunnel.wire, FRAME_QUERY, 0, &query, sizeof *address + (size_t)got);
     } else if (socket->role == GUEST_REFUSALS) {
-        if (inside_next_refusal(socket->fd, address))
+        if (netns_next_refusal(socket->fd, address))
             open_lane(machine, NULL, address, -1);
     } else {
         auto_fd caller = accept4(socket->fd, NULL, NULL, SOCK_CLOEXEC);

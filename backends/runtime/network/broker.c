@@ -1,5 +1,7 @@
-/* The broker's life: fetch the secrets, take the sockets, wait for their first use, then dial. */
+/* The broker process. It fetches the secrets, receives the sandbox's sockets, starts the relay when
+ * one is first used, and then makes the connections that the relay asks for. */
 #include "backends/base/fd.h"
+#include "backends/base/thread.h"
 #include "backends/runtime/network/internal.h"
 #include "backends/runtime/network/relay/tls.h"
 #include "backends/runtime/protocol.h"
@@ -13,127 +15,115 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { THREAD_STACK = 512 << 10 };
-
-struct call {
+struct dial_task {
     const struct policy *policy;
     struct dial_request request;
-    int answer;
-    atomic_int *calls;
+    int reply_socket;
+    atomic_int *running;
 };
 
-bool thread_detach(void *(*work)(void *), void *argument)
-{
-    pthread_attr_t attributes;
-    pthread_t thread;
-    if (pthread_attr_init(&attributes) != 0)
-        return false;
-    bool started = pthread_attr_setstacksize(&attributes, THREAD_STACK) == 0 &&
-                   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED) == 0 &&
-                   pthread_create(&thread, &attributes, work, argument) == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
-}
-
-static bool prepare_secrets(struct broker *broker)
+static bool prepare_secrets(struct relay_config *config)
 {
     struct broker_ready ready = {.ready = true};
-    for_each (revealed, &broker->secrets)
+    for_each (loaded, &config->secrets)
         ready.ready =
-            ready.ready && secret_fetch(broker->arena, revealed->secret, broker->policy->timeout_ms,
-                                        &revealed->value, &ready.error);
-    ready.ready = ready.ready && (broker->tls = tls_open(broker->arena, ready.authority,
+            ready.ready && secret_fetch(config->arena, loaded->secret, config->policy->timeout_ms,
+                                        &loaded->value, &ready.error);
+    ready.ready = ready.ready && (config->tls = tls_open(config->arena, ready.authority,
                                                          sizeof ready.authority, &ready.error));
-    return send(broker->control, &ready, sizeof ready, MSG_NOSIGNAL) > 0 && ready.ready;
+    return send(config->control, &ready, sizeof ready, MSG_NOSIGNAL) > 0 && ready.ready;
 }
 
-/* The terminal's signals are for the command, and the caller's streams must end when bx does. */
-static bool detach(struct broker *broker)
+/* Leaves the caller's session and streams. The terminal's signals are meant for the command, and
+ * the caller must see the end of its streams when bx exits. */
+static bool detach(struct relay_config *config)
 {
     sigset_t all;
-    int *keep = arena_alloc(broker->arena, (broker->sockets.count + 1) * sizeof *keep);
+    int *keep = arena_alloc(config->arena, (config->sockets.count + 1) * sizeof *keep);
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
     sigfillset(&all);
-    keep[broker->sockets.count] = broker->control;
-    for (size_t i = 0; i < broker->sockets.count; i++)
-        keep[i] = broker->sockets.items[i].fd;
+    keep[config->sockets.count] = config->control;
+    for (size_t i = 0; i < config->sockets.count; i++)
+        keep[i] = config->sockets.items[i].fd;
     return sigprocmask(SIG_SETMASK, &all, NULL) == 0 && setsid() >= 0 && dup2(null, 0) >= 0 &&
            dup2(null, 1) >= 0 && dup2(null, 2) >= 0 &&
-           fd_close_others(keep, broker->sockets.count + 1) && fd_raise_limit();
+           fd_close_others(keep, config->sockets.count + 1) && fd_raise_limit();
 }
 
-static bool take_sockets(struct broker *broker)
+static bool receive_sockets(struct relay_config *config)
 {
     enum socket_role role;
-    for (int fd; fd_receive(broker->control, &role, sizeof role, &fd) && fd >= 0;) {
+    for (int fd; fd_receive(config->control, &role, sizeof role, &fd) && fd >= 0;) {
         if (role == SOCKET_NAMESPACE) {
-            broker->namespace = fd;
+            config->namespace = fd;
             return true;
         }
-        vector_push(broker->arena, &broker->sockets, {fd, role, 0});
+        vector_push(config->arena, &config->sockets, {fd, role, 0});
     }
     return false;
 }
 
-/* False if the run has ended without any. */
-static bool await_first_use(const struct broker *broker)
+/* Returns false if the sandbox ended without using the network. */
+static bool await_first_use(const struct relay_config *config)
 {
-    size_t count = broker->sockets.count;
-    struct pollfd *waits = arena_alloc(broker->arena, (count + 1) * sizeof *waits);
+    size_t count = config->sockets.count;
+    struct pollfd *waits = arena_alloc(config->arena, (count + 1) * sizeof *waits);
     for (size_t i = 0; i <= count; i++)
         waits[i] =
-            (struct pollfd){i < count ? broker->sockets.items[i].fd : broker->control, POLLIN, 0};
+            (struct pollfd){i < count ? config->sockets.items[i].fd : config->control, POLLIN, 0};
     return poll(waits, count + 1, -1) > 0 && poll(waits, count, 0) > 0;
 }
 
-static void *answer_call(void *argument)
+static void *serve_dial_request(void *argument)
 {
-    struct call *call = argument;
+    struct dial_task *task = argument;
     struct dial_reply reply = {0};
-    auto_fd connection = dial(call->policy, call->request.host, call->request.port, &reply);
-    fd_send(call->answer, &reply, sizeof reply, &connection, connection >= 0);
-    close(call->answer);
-    atomic_fetch_sub(call->calls, 1);
-    free(call);
+    auto_fd connection = dial(task->policy, task->request.host, task->request.port, &reply);
+    fd_send(task->reply_socket, &reply, sizeof reply, &connection, connection >= 0);
+    close(task->reply_socket);
+    atomic_fetch_sub(task->running, 1);
+    free(task);
     return NULL;
 }
 
-/* A lookup can take long, so each call has a thread. */
-static _Noreturn void answer_calls(const struct broker *broker, int link)
+/* A DNS lookup can take long, so each request gets its own thread. */
+static _Noreturn void serve_dial_requests(const struct relay_config *config, int dial_channel)
 {
-    atomic_int calls = 0;
+    atomic_int running = 0;
     struct dial_request request;
-    for (int answer; fd_receive(link, &request, sizeof request, &answer);) {
-        struct call *call = answer >= 0 && calls < MOST_CONNECTIONS ? malloc(sizeof *call) : NULL;
+    for (int reply_socket; fd_receive(dial_channel, &request, sizeof request, &reply_socket);) {
+        struct dial_task *task =
+            reply_socket >= 0 && running < MOST_CONNECTIONS ? malloc(sizeof *task) : NULL;
         request.host[LONGEST_HOST] = '\0';
-        if (call) {
-            *call = (struct call){broker->policy, request, answer, &calls};
-            calls++;
+        if (task) {
+            *task = (struct dial_task){config->policy, request, reply_socket, &running};
+            running++;
         }
-        if (call && thread_detach(answer_call, call))
+        if (task && thread_start_detached(serve_dial_request, task))
             continue;
-        calls -= call != NULL;
-        free(call);
-        fd_close(&answer);
+        running -= task != NULL;
+        free(task);
+        fd_close(&reply_socket);
     }
     _exit(0);
 }
 
-_Noreturn void broker_main(struct broker *broker)
+_Noreturn void broker_main(struct relay_config *config)
 {
-    int link = -1;
-    int relay_link = -1;
+    int dial_channel = -1;
+    int relay_end = -1;
     pid_t relay = -1;
-    /* Should bx be gone already, the control socket says so. */
+    /* If bx died before PR_SET_PDEATHSIG was set, the control socket is closed, and reading it ends
+     * the broker. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0 ||
-        (broker->secrets.count > 0 && !prepare_secrets(broker)) || !detach(broker) ||
-        !take_sockets(broker) || !await_first_use(broker) ||
-        !channel_open(&link, &relay_link, &(struct error){0}) || (relay = fork()) < 0)
+        (config->secrets.count > 0 && !prepare_secrets(config)) || !detach(config) ||
+        !receive_sockets(config) || !await_first_use(config) ||
+        !channel_open(&dial_channel, &relay_end, &(struct error){0}) || (relay = fork()) < 0)
         _exit(0);
     if (relay == 0) {
-        close(link);
-        relay_main(broker, relay_link);
+        close(dial_channel);
+        relay_main(config, relay_end);
     }
-    fd_close_others((const int[]){link}, 1);
-    answer_calls(broker, link);
+    fd_close_others((const int[]){dial_channel}, 1);
+    serve_dial_requests(config, dial_channel);
 }

@@ -7,14 +7,14 @@
 #include <netdb.h>
 #include <stdio.h>
 
-/* An address that is not the last gets less time, so that a broken IPv6 costs little. */
+/* Every address but the last gets a short timeout, so that a host with broken IPv6 costs little. */
 enum { LAST_TRY_MS = 30000, EARLIER_TRY_MS = 3000 };
 
 struct addresses {
     VECTOR_OF(union address);
 };
 
-/* Returns the resolver's complaint, or NULL. */
+/* Returns the resolver's error message, or NULL on success. */
 static const char *look_up(struct arena *arena, const char *host, uint16_t port,
                            struct addresses *found)
 {
@@ -42,7 +42,8 @@ static void add_literal(struct arena *arena, const char *text, uint16_t port,
         vector_push(arena, found, address);
 }
 
-/* Where the policy itself says what the host stands for. */
+/* Returns the addresses that need no lookup: those of --add-host, of localhost, or the host itself
+ * if it is an address. */
 static struct addresses named_addresses(struct arena *arena, const struct policy *policy,
                                         const char *host, uint16_t port)
 {
@@ -56,22 +57,22 @@ static struct addresses named_addresses(struct arena *arena, const struct policy
     return found;
 }
 
-/* Drops those that are reserved and that no rule names. False if that is all of them. */
-static bool screen(struct arena *arena, const struct policy *policy, const char *host,
-                   struct addresses *addresses, struct dial_reply *reply)
+/* Drops the reserved addresses that no rule allows by number. Returns false if that leaves none. */
+static bool drop_reserved(struct arena *arena, const struct policy *policy, const char *host,
+                          struct addresses *addresses, struct dial_reply *reply)
 {
     size_t kept = 0;
     for_each (address, addresses) {
-        struct address_text spelled = address_text(address);
-        const char *reservation = address_reservation(address);
-        if (!reservation ||
-            rules_match(&policy->allowed, host_spelling(arena, spelled.text, strlen(spelled.text)),
+        struct address_text literal = address_text(address);
+        const char *kind = address_reserved_kind(address);
+        if (!kind ||
+            rules_match(&policy->allowed, host_normalize(arena, literal.text, strlen(literal.text)),
                         address_port(address))) {
             addresses->items[kept++] = *address;
         } else if (!*reply->hint) {
-            snprintf(reply->reason, sizeof reply->reason, "it resolves to %s, %s", spelled.text,
-                     reservation);
-            snprintf(reply->hint, sizeof reply->hint, "--add-host %s:%s", host, spelled.text);
+            snprintf(reply->reason, sizeof reply->reason, "it resolves to %s, %s", literal.text,
+                     kind);
+            snprintf(reply->hint, sizeof reply->hint, "--add-host %s:%s", host, literal.text);
         }
     }
     reply->refused = addresses->count > 0 && kept == 0;
@@ -96,11 +97,11 @@ static int through_proxy(struct arena *arena, const struct proxy *proxy, const c
                          struct error *error)
 {
     struct addresses addresses = {0};
-    const char *complaint = look_up(arena, proxy->host, proxy->port, &addresses);
+    const char *lookup_error = look_up(arena, proxy->host, proxy->port, &addresses);
     auto_fd connection = connect_to_any(&addresses, &(bool){false});
     if (connection < 0)
         error_set(error, "cannot reach the proxy %s: %s", proxy->host,
-                  complaint ? complaint : strerror(errno));
+                  lookup_error ? lookup_error : strerror(errno));
     return connection >= 0 && proxy_open_tunnel(connection, proxy, endpoint, error)
                ? fd_take(&connection)
                : -1;
@@ -111,26 +112,27 @@ int dial(const struct policy *policy, const char *host, uint16_t port, struct di
     auto_arena arena = {0};
     struct error error;
     struct proxy proxy;
-    /* The relay has checked this, but it has also read what the sandbox wrote. */
-    const char *spelled = host_spelling(&arena, host, strlen(host));
-    if (!spelled || port == 0 || !rules_match(&policy->allowed, spelled, port))
+    /* The relay has checked this already, but it parses the sandbox's bytes and so is not
+     * trusted. */
+    const char *normal = host_normalize(&arena, host, strlen(host));
+    if (!normal || port == 0 || !rules_match(&policy->allowed, normal, port))
         return -1;
-    struct addresses addresses = named_addresses(&arena, policy, spelled, port);
+    struct addresses addresses = named_addresses(&arena, policy, normal, port);
     bool named = addresses.count > 0;
-    const char *complaint = named ? NULL : look_up(&arena, spelled, port, &addresses);
-    if (!named && !screen(&arena, policy, spelled, &addresses, reply))
+    const char *lookup_error = named ? NULL : look_up(&arena, normal, port, &addresses);
+    if (!named && !drop_reserved(&arena, policy, normal, &addresses, reply))
         return -1;
     int connection = -1;
-    bool usable = proxy_for(&arena, spelled, port, &proxy, &error);
-    /* A proxy goes by names, and may know those that this machine does not. Its loopback is
-     * another. */
+    bool usable = proxy_for(&arena, normal, port, &proxy, &error);
+    /* A proxy is given the name, since it may resolve names that this machine cannot. A loopback
+     * address never goes through it, since that would reach the proxy's own machine. */
     if (usable && proxy.host && !(named && address_is_loopback(addresses.items)))
         connection = through_proxy(
             &arena, &proxy,
-            address_endpoint(&arena, named ? address_text(addresses.items).text : spelled, port),
+            address_endpoint(&arena, named ? address_text(addresses.items).text : normal, port),
             &error);
     else if (usable && (connection = connect_to_any(&addresses, &reply->loopback)) < 0)
-        error_set(&error, "%s", complaint ? complaint : strerror(errno));
+        error_set(&error, "%s", lookup_error ? lookup_error : strerror(errno));
     if (connection < 0) {
         snprintf(reply->reason, sizeof reply->reason, "%.300s", error.message);
         *reply->hint = '\0';

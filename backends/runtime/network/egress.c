@@ -1,8 +1,10 @@
-/* bx's side: starts the broker, and reads the ledger. */
+/* bx's side of the network: starts the broker, and reads the stats at the end. */
+#include "backends/runtime/network/egress.h"
+
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
-#include "backends/runtime/network/inside.h"
 #include "backends/runtime/network/internal.h"
+#include "backends/runtime/network/relay/netns.h"
 #include "backends/runtime/protocol.h"
 
 #include <poll.h>
@@ -11,17 +13,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* What curl, git, OpenSSL, Python, pip, Node, cargo, Deno and the AWS tools read. */
+/* The variables in which curl, git, OpenSSL, Python, pip, Node, cargo, Deno and the AWS tools look
+ * for trusted certificates. */
 #define TRUST_VARIABLES                                                                            \
     "SSL_CERT_FILE CURL_CA_BUNDLE GIT_SSL_CAINFO REQUESTS_CA_BUNDLE PIP_CERT NODE_EXTRA_CA_CERTS " \
     "CARGO_HTTP_CAINFO DENO_CERT AWS_CA_BUNDLE"
 
-/* For what the command sent just before it ended to be passed on. */
+/* How long the relay gets to pass on what the command sent just before it ended. */
 enum { LINGER_MS = 1000, BRIEF_LINGER_MS = 50 };
 
-static bool publish(struct broker *broker, struct error *error)
+static bool publish(struct relay_config *config, struct error *error)
 {
-    for_each (ports, &broker->policy->published) {
+    for_each (ports, &config->policy->published) {
         union address address;
         address_parse("127.0.0.1", ports->host, &address);
         int listener = address_listen(&address, SOCK_STREAM);
@@ -29,84 +32,87 @@ static bool publish(struct broker *broker, struct error *error)
             error_set_errno(error, "cannot publish on the host's port %u", ports->host);
             return fail_advising(error, "choose another with --publish HOSTPORT:%u", ports->inside);
         }
-        vector_push(broker->arena, &broker->sockets, {listener, SOCKET_PUBLISHED, ports->inside});
+        vector_push(config->arena, &config->sockets, {listener, SOCKET_PUBLISHED, ports->inside});
     }
     return true;
 }
 
-static void name_secrets(struct egress *egress, struct broker *broker)
+static void make_placeholders(struct egress *egress, struct relay_config *config)
 {
-    struct arena *arena = broker->arena;
+    struct arena *arena = config->arena;
     for_each (secret, &egress->policy->secrets) {
         const char *placeholder = secret_placeholder(arena);
-        vector_push(arena, &broker->secrets, {secret, placeholder, NULL});
+        vector_push(arena, &config->secrets, {secret, placeholder, NULL});
         vector_push(arena, &egress->assignments,
                     text_format(arena, "%s=%s", secret->name, placeholder));
     }
 }
 
-/* Secrets and the authority's key are only ever in the broker, so the jail's init has no copy. */
-static bool start_broker(struct egress *egress, struct broker *broker, struct error *error)
+/* The broker fetches the secrets and makes the certificate authority's key after the fork, so the
+ * jail's init, which is forked from bx, has no copy of them. */
+static bool start_broker(struct egress *egress, struct relay_config *config, struct error *error)
 {
     auto_fd theirs = -1;
     if (!channel_open(&egress->control, &theirs, error))
         return false;
-    broker->control = theirs;
-    broker->stats = mmap(NULL, sizeof *broker->stats, PROT_READ | PROT_WRITE,
+    config->control = theirs;
+    config->stats = mmap(NULL, sizeof *config->stats, PROT_READ | PROT_WRITE,
                          MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (broker->stats == MAP_FAILED || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
+    if (config->stats == MAP_FAILED || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
         (egress->broker = fork()) < 0)
         return fail_errno(error, "cannot start the network's broker");
     if (egress->broker == 0) {
         close(egress->control);
-        broker_main(broker);
+        broker_main(config);
     }
-    egress->stats = broker->stats;
+    egress->stats = config->stats;
     return madvise(egress->stats, sizeof *egress->stats, MADV_DONTFORK) == 0 ||
            fail_errno(error, "cannot start the network's broker");
 }
 
-static bool await_authority(struct egress *egress, struct broker *broker, struct error *error)
+static bool await_broker_ready(struct egress *egress, struct relay_config *config,
+                               struct error *error)
 {
     struct broker_ready ready = {.ready = true};
-    if (broker->secrets.count > 0 &&
+    if (config->secrets.count > 0 &&
         TEMP_FAILURE_RETRY(read(egress->control, &ready, sizeof ready)) != sizeof ready)
         return fail(error, "the network's broker has died");
     if (!ready.ready)
         *error = ready.error;
-    if (!ready.ready || !broker->trusted)
+    if (!ready.ready || !config->trusted)
         return ready.ready;
-    egress->certificates = text_format(broker->arena, "%s%s", ready.authority, broker->trusted);
-    struct strings names = text_split(broker->arena, TRUST_VARIABLES, " ");
+    egress->certificates = text_format(config->arena, "%s%s", ready.authority, config->trusted);
+    struct strings names = text_split(config->arena, TRUST_VARIABLES, " ");
     for_each (name, &names)
-        vector_push(broker->arena, &egress->assignments,
-                    text_format(broker->arena, "%s=" TRUST_FILE, *name));
+        vector_push(config->arena, &egress->assignments,
+                    text_format(config->arena, "%s=" TRUST_FILE, *name));
     return true;
 }
 
 bool egress_open(struct egress *egress, const struct job *job, struct error *error)
 {
     const struct policy *policy = job->policy;
-    struct broker broker = {.arena = job->arena, .policy = policy, .namespace = -1};
+    struct relay_config config = {.arena = job->arena, .policy = policy, .namespace = -1};
     struct proxy unused;
     *egress = (struct egress){
         .policy = policy, .control = -1, .endpoints = rules_endpoints(job->arena, policy)};
-    name_secrets(egress, &broker);
+    make_placeholders(egress, &config);
     bool started =
         (policy->allowed.count == 0 || proxy_for(job->arena, NULL, HTTPS_PORT, &unused, error)) &&
         (policy->allowed.count == 0 || proxy_for(job->arena, NULL, HTTP_PORT, &unused, error)) &&
         ((policy->secrets.count == 0 && !policy->ca_file) ||
-         certificates_read(job->arena, policy, &broker.trusted, error)) &&
-        publish(&broker, error) && start_broker(egress, &broker, error);
-    for_each (socket, &broker.sockets)
+         certificates_read(job->arena, policy, &config.trusted, error)) &&
+        publish(&config, error) && start_broker(egress, &config, error);
+    for_each (socket, &config.sockets)
         fd_close(&socket->fd);
-    return started && await_authority(egress, &broker, error);
+    return started && await_broker_ready(egress, &config, error);
 }
 
-static bool hand_over(const struct egress *egress, enum socket_role role, int socket, bool optional)
+static bool send_socket(const struct egress *egress, enum socket_role role, int socket,
+                        bool optional)
 {
     auto_fd owned = socket;
-    return owned < 0 ? optional && inside_lacks_family(errno)
+    return owned < 0 ? optional && netns_lacks_family(errno)
                      : fd_send(egress->control, &role, sizeof role, &owned, 1);
 }
 
@@ -114,18 +120,18 @@ bool egress_set_up(const struct egress *egress, int namespace, struct error *err
 {
     const enum socket_role last = SOCKET_NAMESPACE;
     if (egress->policy->network == NETWORK_ALLOWLIST) {
-        if (!inside_route_all(error))
+        if (!netns_route_all(error))
             return false;
-        if (!hand_over(egress, SOCKET_RESOLVER, inside_open_resolver(), false) ||
-            !hand_over(egress, SOCKET_REFUSALS, inside_watch_refusals(AF_INET), false) ||
-            !hand_over(egress, SOCKET_REFUSALS, inside_watch_refusals(AF_INET6), true))
+        if (!send_socket(egress, SOCKET_RESOLVER, netns_open_resolver(), false) ||
+            !send_socket(egress, SOCKET_REFUSALS, netns_watch_refusals(AF_INET), false) ||
+            !send_socket(egress, SOCKET_REFUSALS, netns_watch_refusals(AF_INET6), true))
             return fail_errno(error, "cannot set up the sandbox's network");
     }
     for_each (endpoint, &egress->endpoints) {
         union address address;
         if (!address_parse_endpoint(*endpoint, &address) ||
-            !hand_over(egress, SOCKET_LISTENER, address_listen(&address, SOCK_STREAM),
-                       text_after(*endpoint, "[::1]")))
+            !send_socket(egress, SOCKET_LISTENER, address_listen(&address, SOCK_STREAM),
+                         text_after(*endpoint, "[::1]")))
             return fail_errno(error, "cannot listen on %s in the sandbox", *endpoint);
     }
     return fd_send(egress->control, &last, sizeof last, &namespace, 1) ||
@@ -163,7 +169,8 @@ static void read_stats(const struct stats *stats, struct arena *arena, struct re
 void egress_close(struct egress *egress, struct arena *arena, struct result *result)
 {
     bool finished = result->status == STATUS_EXITED;
-    /* The broker's end closes when it and the relay have both done. */
+    /* The other end of the control socket closes once the broker and the relay have both let go of
+     * it. */
     if (egress->broker > 0 && shutdown(egress->control, SHUT_WR) == 0)
         poll(&(struct pollfd){egress->control, POLLIN, 0}, 1,
              finished ? LINGER_MS : BRIEF_LINGER_MS);

@@ -1,27 +1,28 @@
-/* The way out of a sandbox whose network is empty, and the way in to its published ports.
+/* Outbound connections from a sandbox whose network is empty, and inbound ones to its published
+ * ports.
  *
- *     bx --- broker            in the host's network: resolves, checks, connects; parses nothing of
- *             |                the sandbox's but a host and a port
+ *     bx --- broker            in the host's network: resolves, checks and connects; all that it
+ *             |                parses from the sandbox is a host and a port
  *             '- relay         in the sandbox's network, without files or privileges: answers DNS,
- *                              reads TLS and HTTP, puts in secrets, and carries the bytes
+ *                              parses TLS and HTTP, puts in secrets, and copies the bytes
  *
- * The command's process opens the sockets inside and sends them to the broker, which starts the
- * relay when the first of them is used. bx itself only reads the ledger, once both are gone. */
+ * The command's process opens the sockets in the sandbox's network and sends them to the broker,
+ * which starts the relay when the first of them is used. bx itself only reads the stats, after both
+ * have ended. */
 #pragma once
 
 #include "backends/api/backend.h"
-
-#define TRUST_FILE "/etc/bx-certificates.pem"
+#include "backends/api/hosts.h"
 
 struct egress {
     const struct policy *policy;
     pid_t broker;
-    int control; /* to the broker */
+    int control; /* the socket to the broker */
     struct stats *stats;
 
-    /* For the view. */
+    /* What the plan needs in order to use the network. */
     struct strings endpoints;   /* see rules_endpoints */
-    struct strings assignments; /* variables: placeholders, and where TRUST_FILE is */
+    struct strings assignments; /* NAME=VALUE for the placeholders and for TRUST_FILE */
     const char *certificates;   /* the text of TRUST_FILE, or NULL */
 };
 
@@ -30,10 +31,11 @@ static inline bool egress_is_needed(const struct policy *policy)
     return policy->network == NETWORK_ALLOWLIST || policy->published.count > 0;
 }
 
-/* Takes the published ports and fetches the secrets. egress_close must follow even if this fails.
- */
+/* Listens on the published ports, starts the broker and fetches the secrets. egress_close must
+ * follow even if this fails. */
 bool egress_open(struct egress *egress, const struct job *job, struct error *error);
-/* In the command's process, with capabilities over its new network `namespace`. */
+/* Opens the sockets in the sandbox's network and sends them to the broker. It is called in the
+ * command's process, which must have capabilities over its new network `namespace`. */
 bool egress_set_up(const struct egress *egress, int namespace, struct error *error);
-/* Adds the denials and the traffic to the result. */
+/* Ends the broker and the relay, and adds the denials and the traffic to the result. */
 void egress_close(struct egress *egress, struct arena *arena, struct result *result);

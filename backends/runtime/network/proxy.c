@@ -1,4 +1,5 @@
-/* The caller's own proxy, as curl reads it from the environment, and HTTP's CONNECT. */
+/* Finds the caller's HTTP proxy in the environment as curl does, and opens a tunnel with
+ * CONNECT. */
 #include "backends/base/base64.h"
 #include "backends/base/units.h"
 #include "backends/runtime/network/internal.h"
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { ANSWER_MS = 30000, LONGEST_ANSWER = 16384, USUAL_PORT = 1080 };
+enum { ANSWER_MS = 30000, LONGEST_ANSWER = 16384, DEFAULT_PORT = 1080 };
 
 static const char *variable(const char *lower, const char *upper)
 {
@@ -38,7 +39,7 @@ bool proxy_is_bypassed(const char *no_proxy, const char *host, uint16_t port)
         struct host_rule rule;
         if (text_equal(*entry, "*") || is_in_range(*entry, host))
             return true;
-        /* A domain stands for itself and for all below it. */
+        /* An entry matches the domain itself and all its subdomains. */
         if (!rule_parse(&arena, *entry + strspn(*entry, "*."), &rule, &(struct error){0}) ||
             (rule.port && rule.port != port))
             continue;
@@ -49,14 +50,13 @@ bool proxy_is_bypassed(const char *no_proxy, const char *host, uint16_t port)
     return false;
 }
 
-static const char *decode_credentials(struct arena *arena, const char *start, const char *end)
+static const char *basic_credentials(struct arena *arena, const char *start, const char *end)
 {
     size_t length;
     const char *plain = text_unescape_percent(arena, start, (size_t)(end - start), &length);
     return base64_encode(arena, plain, length);
 }
 
-/* Without a host, only checks the setting. */
 bool proxy_for(struct arena *arena, const char *host, uint16_t port, struct proxy *proxy,
                struct error *error)
 {
@@ -80,8 +80,8 @@ bool proxy_for(struct arena *arena, const char *host, uint16_t port, struct prox
     }
     const char *start = url + (has_scheme ? 7 : 0);
     const char *user_end = memrchr(start, '@', strcspn(start, "/?#"));
-    *proxy = (struct proxy){rule.name, rule.port ? rule.port : USUAL_PORT,
-                            user_end ? decode_credentials(arena, start, user_end) : NULL};
+    *proxy = (struct proxy){rule.name, rule.port ? rule.port : DEFAULT_PORT,
+                            user_end ? basic_credentials(arena, start, user_end) : NULL};
     return true;
 }
 
@@ -98,7 +98,8 @@ bool proxy_open_tunnel(int connection, const struct proxy *proxy, const char *en
     size_t length = 0;
     if (send(connection, request, strlen(request), MSG_NOSIGNAL) != (ssize_t)strlen(request))
         return fail_errno(error, "cannot write to the proxy");
-    /* A byte at a time, since what follows the answer is the server's. */
+    /* Reads one byte at a time, since whatever follows the proxy's answer comes from the server and
+     * must stay in the socket. */
     while (length < 3 ||
            (!text_equal(answer + length - 3, "\n\r\n") && !text_equal(answer + length - 2, "\n\n")))
         if (length == LONGEST_ANSWER ||

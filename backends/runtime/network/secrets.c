@@ -1,4 +1,4 @@
-/* Where secrets and trusted certificates come from. No message here ever holds a secret's value. */
+/* Fetches secrets and reads trusted certificates. No message here ever holds a secret's value. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/program.h"
@@ -28,7 +28,7 @@ const char *secret_placeholder(struct arena *arena)
                        sodium_bin2hex(digits, sizeof digits, random, sizeof random));
 }
 
-/* It has the caller's environment and terminal, as a credential helper needs. */
+/* The command gets the caller's environment and terminal, which a credential helper needs. */
 static int run_command(struct arena *arena, const char *text, uint64_t timeout_ms,
                        struct error *error)
 {
@@ -95,7 +95,8 @@ bool secret_fetch(struct arena *arena, const struct secret *secret, uint64_t tim
     return fail_within(error, "cannot use the secret %s", secret->name);
 }
 
-/* A file of certificates may hold a private key too. */
+/* Copies only the certificates, since a PEM file may hold a private key too. Returns their
+ * number. */
 static size_t append_certificates(struct builder *all, const char *text)
 {
     size_t count = 0;

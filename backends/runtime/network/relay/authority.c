@@ -1,4 +1,4 @@
-/* The run's certificate authority. Its key is never written anywhere, and goes with the run. */
+/* The run's certificate authority. Its key exists only in memory, and only until the run ends. */
 #include "backends/api/hosts.h"
 #include "backends/runtime/network/relay/openssl.h"
 
@@ -8,9 +8,9 @@
 #define LIBRARY "libssl.so.3"
 
 /* A run lasts a year at most, and a guest's clock may be a little behind. */
-enum { DAY = 24 * 3600, LIFE = 366 * DAY };
+enum { DAY = 24 * 3600, LIFETIME = 366 * DAY };
 
-static bool extend(const struct tls *tls, X509 *certificate, int kind, const char *value)
+static bool add_extension(const struct tls *tls, X509 *certificate, int kind, const char *value)
 {
     X509V3_CTX context = {0};
     tls->X509V3_set_ctx(&context, tls->authority ? tls->authority : certificate, certificate, NULL,
@@ -21,21 +21,22 @@ static bool extend(const struct tls *tls, X509 *certificate, int kind, const cha
     return added;
 }
 
-static bool describe(const struct tls *tls, X509 *certificate, const char *host)
+static bool add_extensions(const struct tls *tls, X509 *certificate, const char *host)
 {
     auto_arena arena = {0};
     if (!host)
-        return extend(tls, certificate, NID_basic_constraints, "critical,CA:TRUE,pathlen:0") &&
-               extend(tls, certificate, NID_key_usage, "critical,keyCertSign");
+        return add_extension(tls, certificate, NID_basic_constraints,
+                             "critical,CA:TRUE,pathlen:0") &&
+               add_extension(tls, certificate, NID_key_usage, "critical,keyCertSign");
     const char *names =
         text_equal(host, LOCALHOST)
             ? "DNS:localhost,IP:127.0.0.1,IP:::1"
             : text_format(&arena, "%s:%s",
                           address_parse(host, 0, &(union address){0}) ? "IP" : "DNS", host);
-    return extend(tls, certificate, NID_subject_alt_name, names) &&
-           extend(tls, certificate, NID_key_usage, "critical,digitalSignature") &&
-           extend(tls, certificate, NID_ext_key_usage, "serverAuth") &&
-           extend(tls, certificate, NID_authority_key_identifier, "keyid");
+    return add_extension(tls, certificate, NID_subject_alt_name, names) &&
+           add_extension(tls, certificate, NID_key_usage, "critical,digitalSignature") &&
+           add_extension(tls, certificate, NID_ext_key_usage, "serverAuth") &&
+           add_extension(tls, certificate, NID_authority_key_identifier, "keyid");
 }
 
 X509 *tls_issue(const struct tls *tls, const char *host)
@@ -48,14 +49,14 @@ X509 *tls_issue(const struct tls *tls, const char *host)
     if (certificate && tls->X509_set_version(certificate, 2) &&
         tls->ASN1_INTEGER_set_uint64(tls->X509_get_serialNumber(certificate), serial | 1) &&
         tls->X509_gmtime_adj(tls->X509_getm_notBefore(certificate), -DAY) &&
-        tls->X509_gmtime_adj(tls->X509_getm_notAfter(certificate), LIFE) &&
+        tls->X509_gmtime_adj(tls->X509_getm_notAfter(certificate), LIFETIME) &&
         tls->X509_NAME_add_entry_by_txt(tls->X509_get_subject_name(certificate), "O", MBSTRING_ASC,
                                         name, -1, -1, 0) &&
         tls->X509_set_issuer_name(
             certificate, tls->X509_get_subject_name(host ? tls->authority : certificate)) &&
         tls->X509_set_pubkey(certificate, host ? tls->server_key : tls->authority_key) &&
-        extend(tls, certificate, NID_subject_key_identifier, "hash") &&
-        describe(tls, certificate, host) &&
+        add_extension(tls, certificate, NID_subject_key_identifier, "hash") &&
+        add_extensions(tls, certificate, host) &&
         tls->X509_sign(certificate, tls->authority_key, tls->EVP_sha256()))
         return certificate;
     tls->X509_free(certificate);
@@ -66,10 +67,10 @@ struct tls *tls_open(struct arena *arena, char *pem, size_t size, struct error *
 {
     struct tls *tls = arena_alloc(arena, sizeof *tls);
     void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    bool whole = handle != NULL;
-#define AS_LOOKUP(name) whole &= handle && (tls->name = dlsym(handle, #name));
+    bool loaded = handle != NULL;
+#define AS_LOOKUP(name) loaded &= handle && (tls->name = dlsym(handle, #name));
     OPENSSL_FUNCTIONS(AS_LOOKUP)
-    if (!whole) {
+    if (!loaded) {
         error_set(error, "a secret needs OpenSSL 3: %s", dlerror());
         error_advise(error, "install it, as with `sudo apt-get install libssl3`");
         return NULL;
@@ -85,7 +86,8 @@ struct tls *tls_open(struct arena *arena, char *pem, size_t size, struct error *
     return made ? tls : NULL;
 }
 
-/* Only HTTP/1.1 is read, so a client that offers more is told so. */
+/* The ALPN callback. The relay parses only HTTP/1.1, so it chooses that even if the client offers
+ * HTTP/2. */
 static int choose_protocol(SSL *session, const unsigned char **chosen, unsigned char *length,
                            const unsigned char *offered, unsigned size, void *unused)
 {

@@ -1,8 +1,9 @@
-/* The relay reads what a sandbox writes, so it is left with nothing to lose but the run's secrets:
- * it is in the sandbox's empty network, is not root, has no capabilities, and can open no file. */
+/* Confines the relay, which parses hostile input. It joins the sandbox's empty network, is not
+ * root, has no capabilities and can open no file, so an attacker who takes it over gains only the
+ * run's secrets. */
 #include "backends/base/fd.h"
 #include "backends/runtime/identity.h"
-#include "backends/runtime/network/relay/relay.h"
+#include "backends/runtime/network/relay/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,8 +22,8 @@
     "sched_getaffinity getpid gettid getrandom clock_gettime gettimeofday time clock_nanosleep "   \
     "restart_syscall exit exit_group"
 
-/* Without a capability of its own over the network, it has all in the user namespace that owns it.
- */
+/* An unprivileged process may not enter the network namespace directly. It first joins the user
+ * namespace that owns it, where it has every capability. */
 static bool enter_network(int network)
 {
     if (setns(network, CLONE_NEWNET) == 0)
@@ -31,7 +32,9 @@ static bool enter_network(int network)
     return owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 && setns(network, CLONE_NEWNET) == 0;
 }
 
-/* A socket that was connected in the host's network could be connected again, to anywhere there. */
+/* A socket from the broker belongs to the host's network, and could be connected again to any
+ * address there. So connect(2) is allowed only if published ports need it, and MSG_FASTOPEN, which
+ * also connects, never. */
 static bool load_filter(struct arena *arena, bool publishes)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
@@ -62,18 +65,19 @@ static bool load_filter(struct arena *arena, bool publishes)
     return status == 0;
 }
 
-bool relay_confine(const struct broker *broker, int link)
+bool relay_confine(const struct relay_config *config, int dial_channel)
 {
     struct identity identity;
     struct error unused;
     for (char **variable = environ; *variable; variable++)
         explicit_bzero(*variable, strlen(*variable));
-    if (!identity_choose(&identity, broker->policy, &unused) || !enter_network(broker->namespace) ||
+    if (!identity_choose(&identity, config->policy, &unused) || !enter_network(config->namespace) ||
         (identity_is_root(&identity) && !identity_leave_root(&identity, &unused)) ||
         !identity_drop_privileges(KEEP_FOR_INIT, &unused))
         return false;
-    /* A change of user resets both. If the broker has died meanwhile, its link has hung up. */
+    /* Changing the user resets the dumpable flag and the parent-death signal. If the broker died
+     * before the signal was set again, the channel to it has hung up and is readable. */
     return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 &&
-           prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && !fd_is_readable(link) &&
-           load_filter(broker->arena, broker->policy->published.count > 0);
+           prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && !fd_is_readable(dial_channel) &&
+           load_filter(config->arena, config->policy->published.count > 0);
 }

@@ -1,7 +1,9 @@
-/* One connection: whom it is for, and what it speaks. */
+/* Serves one connection: finds the host that it is for and the protocol that it speaks, and checks
+ * both. */
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
-#include "backends/runtime/network/relay/relay.h"
+#include "backends/base/thread.h"
+#include "backends/runtime/network/relay/internal.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,18 +13,20 @@
 
 #define HELLO_TIME (30 * SECOND)
 
-/* After this long without a word from the client, the server may be the one to speak first. After
- * this long in the middle of a line, the client may be waiting for an answer to that much. */
-enum { GREETING_MS = 30, FRAGMENT_MS = 200, PUBLISHED_MS = 10000, FAREWELL_MS = 500 };
+/* If the client is silent for GREETING_MS, the relay connects anyway, since in some protocols the
+ * server speaks first. If the client pauses for FRAGMENT_MS in the middle of a line, the relay
+ * passes on what it has, since the client may be waiting for an answer. */
+enum { GREETING_MS = 30, FRAGMENT_MS = 200, PUBLISHED_MS = 10000, DRAIN_MS = 500 };
 
 static const char *endpoint_of(struct connection *connection)
 {
     return address_endpoint(&connection->arena, connection->host, connection->port);
 }
 
-/* Only as the first reply: a later one could land in the middle of the server's. */
-static void tell_client(struct connection *connection, const char *status, const char *what,
-                        const char *reason, const char *hint)
+/* Sends an HTTP error, unless the server has sent something: it could then land in the middle of
+ * the server's response. */
+static void send_http_error(struct connection *connection, const char *status, const char *what,
+                            const char *reason, const char *hint)
 {
     struct arena *arena = &connection->arena;
     const char *body = text_format(arena, "bx: %s: %s%s%s\n", what, reason,
@@ -33,10 +37,11 @@ static void tell_client(struct connection *connection, const char *status, const
                                     status, strlen(body), body);
     if (connection->answered || !peer_write(&connection->inner, reply, strlen(reply)))
         return;
-    /* Closed with the request unread, the connection would be reset and the reply lost. */
-    peer_finish(&connection->inner);
+    /* Closing a socket with unread data resets the connection, and the client would lose the
+     * response. So the rest of the request is read first. */
+    peer_shutdown(&connection->inner);
     for (int round = 0; round < 16 && peer_read(&connection->inner, connection->buffer,
-                                                LARGEST_HEAD, FAREWELL_MS) > 0;
+                                                LARGEST_HEAD, DRAIN_MS) > 0;
          round++)
         continue;
 }
@@ -44,9 +49,9 @@ static void tell_client(struct connection *connection, const char *status, const
 bool connection_refuse(struct connection *connection, bool http, const char *what,
                        const char *reason, const char *hint)
 {
-    book_deny(connection->relay, what, reason, hint);
+    stats_add_denial(connection->relay, what, reason, hint);
     if (http)
-        tell_client(connection, "403 Forbidden", what, reason, hint);
+        send_http_error(connection, "403 Forbidden", what, reason, hint);
     return false;
 }
 
@@ -60,7 +65,8 @@ bool connection_dial(struct connection *connection, bool http)
     snprintf(request.host, sizeof request.host, "%s", connection->host);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
         auto_fd ours = ends[0];
-        bool asked = fd_send(connection->relay->link, &request, sizeof request, &ends[1], 1);
+        bool asked =
+            fd_send(connection->relay->dial_channel, &request, sizeof request, &ends[1], 1);
         close(ends[1]);
         if (asked)
             fd_receive(ours, &reply, sizeof reply, &connection->outer.fd);
@@ -68,17 +74,18 @@ bool connection_dial(struct connection *connection, bool http)
     const char *endpoint = endpoint_of(connection);
     if (reply.refused)
         return connection_refuse(connection, http, endpoint, reply.reason, reply.hint);
-    connection->account = book_account(connection->relay, endpoint);
+    connection->traffic = stats_add_connection(connection->relay, endpoint);
     connection->loopback = reply.loopback;
     if (connection->outer.fd >= 0)
         return true;
-    book_failure(connection->relay, connection->account, reply.reason);
+    stats_set_failure(connection->relay, connection->traffic, reply.reason);
     if (http)
-        tell_client(connection, "502 Bad Gateway", endpoint, reply.reason, NULL);
+        send_http_error(connection, "502 Bad Gateway", endpoint, reply.reason, NULL);
     return false;
 }
 
-/* The hello is only peeked at, so that it is still there for whoever is to answer it. */
+/* Checks the server name in the ClientHello. It only peeks, so that the hello is still there for
+ * the real server or for OpenSSL. */
 static bool check_hello(struct connection *connection)
 {
     int64_t deadline = clock_now() + HELLO_TIME;
@@ -115,7 +122,7 @@ static bool check_hello(struct connection *connection)
 
 static bool serve_tls(struct connection *connection)
 {
-    const struct tls *tls = connection->relay->broker->tls;
+    const struct tls *tls = connection->relay->config->tls;
     struct error error;
     if (!check_hello(connection))
         return false;
@@ -141,8 +148,8 @@ static bool serve_tls(struct connection *connection)
         NULL);
 }
 
-/* Reads until the first line shows what this is. What had to be passed on before then is `*sent`.
- */
+/* Reads until the first line shows the protocol. `*sent` is the number of bytes that had to be
+ * passed on before then. */
 static enum protocol identify(struct connection *connection, bool web, size_t *sent)
 {
     int64_t deadline = clock_now() + HELLO_TIME;
@@ -164,11 +171,11 @@ static enum protocol identify(struct connection *connection, bool web, size_t *s
     return protocol;
 }
 
-static bool serve_listener(struct connection *connection)
+static bool serve_outbound(struct connection *connection)
 {
     const int fd = connection->inner.fd;
     bool web = connection->port == HTTP_PORT || connection->port == HTTPS_PORT;
-    char first[TLS_TELLTALE];
+    char first[TLS_PREFIX];
     size_t sent = 0;
     if (poll(&(struct pollfd){fd, POLLIN, 0}, 1,
              web || requests_have_secrets(connection) ? -1 : GREETING_MS) == 0 &&
@@ -181,7 +188,8 @@ static bool serve_listener(struct connection *connection)
     if (protocol_of(first, (size_t)peeked) == PROTOCOL_TLS)
         return serve_tls(connection);
     enum protocol protocol = identify(connection, web, &sent);
-    /* HTTP/2 names its hosts where they are not read, which matters where one address has many. */
+    /* The relay cannot see which host an HTTP/2 request names, so cleartext HTTP/2 is refused on
+     * ports 80 and 443, where one address often serves many hosts. */
     bool http2 = connection->buffered > 11 && memcmp(connection->buffer, "PRI * HTTP/2", 12) == 0;
     if (protocol == PROTOCOL_HTTP && sent == 0 && (web || !http2))
         return requests_serve(connection);
@@ -196,7 +204,7 @@ static bool serve_listener(struct connection *connection)
            pump_upload(connection, UINT64_MAX);
 }
 
-/* DNS over TCP: each message comes after its length. */
+/* Serves DNS over TCP, where each message follows its length in two bytes. */
 static bool serve_resolver(struct connection *connection)
 {
     const unsigned char *bytes = (const unsigned char *)connection->buffer;
@@ -205,7 +213,7 @@ static bool serve_resolver(struct connection *connection)
         for (size_t size;
              connection->buffered >= 2 &&
              connection->buffered >= 2 + (size = (size_t)(bytes[0] << 8 | bytes[1]));) {
-            size_t length = book_answer(connection->relay, bytes + 2, size, answer + 2);
+            size_t length = name_table_answer(connection->relay, bytes + 2, size, answer + 2);
             answer[0] = (unsigned char)(length >> 8);
             answer[1] = (unsigned char)length;
             if (length == 0 || !peer_write(&connection->inner, answer, 2 + length))
@@ -225,7 +233,7 @@ static bool serve_published(struct connection *connection)
         if (connection->inner.fd < 0 && address_parse(*loopback, connection->port, &address))
             connection->inner.fd = address_connect(&address, PUBLISHED_MS);
     }
-    connection->account = book_account(
+    connection->traffic = stats_add_connection(
         connection->relay, text_format(&connection->arena, "published:%u", connection->port));
     return connection->inner.fd >= 0 && pump_upload(connection, UINT64_MAX);
 }
@@ -238,13 +246,13 @@ static bool serve(struct connection *connection)
     if (getsockname(connection->inner.fd, &endpoint.any, &(socklen_t){sizeof endpoint}) < 0)
         return false;
     connection->port = address_port(&endpoint);
-    connection->host = book_host_at(connection->relay, &connection->arena, &endpoint);
+    connection->host = name_table_host(connection->relay, &connection->arena, &endpoint);
     if (connection->host && text_equal(connection->host, RESOLVER_ADDRESS))
         return serve_resolver(connection);
-    if (connection->host && rules_match(&connection->relay->broker->policy->allowed,
+    if (connection->host && rules_match(&connection->relay->config->policy->allowed,
                                         connection->host, connection->port))
-        return serve_listener(connection);
-    book_refusal(connection->relay, &endpoint);
+        return serve_outbound(connection);
+    name_table_deny(connection->relay, &endpoint);
     return false;
 }
 
@@ -252,12 +260,12 @@ static void *upload(void *argument)
 {
     struct connection *connection = argument;
     connection->buffer = arena_alloc(&connection->arena, LARGEST_HEAD);
-    /* A server that will hear no more may still have an answer, as to an upload that is too large.
-     */
+    /* Only the sending side is shut down, since a server that has stopped reading may still answer,
+     * for example to an upload that is too large. */
     if (serve(connection) && connection->outer.fd >= 0)
-        peer_finish(&connection->outer);
+        peer_shutdown(&connection->outer);
     else
-        peer_break_off(&connection->outer);
+        peer_abort(&connection->outer);
     connection->relay->uploads--;
     pump_release(connection);
     return NULL;
@@ -277,7 +285,7 @@ void connection_start(struct relay *relay, int socket, uint16_t published)
                                       .outer = {.fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER}};
     relay->connections++;
     relay->uploads++;
-    if (thread_detach(upload, connection))
+    if (thread_start_detached(upload, connection))
         return;
     relay->uploads--;
     pump_release(connection);

@@ -22,7 +22,7 @@ bool dns_read_query(struct arena *arena, const unsigned char *query, size_t leng
     if (at + 4 > length)
         return false;
     *question =
-        (struct question){plain ? host_spelling(arena, builder_text(&name), name.length) : NULL,
+        (struct question){plain ? host_normalize(arena, builder_text(&name), name.length) : NULL,
                           (uint16_t)(query[at] << 8 | query[at + 1]), at + 4};
     return true;
 }
@@ -30,7 +30,7 @@ bool dns_read_query(struct arena *arena, const unsigned char *query, size_t leng
 size_t dns_write_answer(const unsigned char *query, const struct question *question,
                         const union address *address, unsigned char *answer)
 {
-    /* The name of the question, type A, class IN, a minute, and four bytes. */
+    /* A pointer to the question's name, type A, class IN, a TTL of 60 s, and 4 bytes of data. */
     static const unsigned char record[] = {0xc0, HEADER, 0, DNS_A, 0, 1, 0, 0, 0, 60, 0, 4};
     bool has_record = address && question->type == DNS_A;
     unsigned char *end = mempcpy(answer, query, question->end);

@@ -9,18 +9,19 @@ enum {
     VERSION_AND_RANDOM = 34
 };
 
-/* Once it has run out, it stays so. */
+/* A position in a message. After one read past the end, `overrun` is set and every later read is
+ * empty. */
 struct cursor {
     const unsigned char *at;
     size_t left;
-    bool broken;
+    bool overrun;
 };
 
 static struct cursor take(struct cursor *cursor, size_t size)
 {
-    cursor->broken |= size > cursor->left;
-    if (cursor->broken)
-        return (struct cursor){.broken = true};
+    cursor->overrun |= size > cursor->left;
+    if (cursor->overrun)
+        return (struct cursor){.overrun = true};
     struct cursor taken = {cursor->at, size, false};
     cursor->at += size;
     cursor->left -= size;
@@ -41,7 +42,8 @@ static struct cursor take_vector(struct cursor *cursor, size_t size_of_length)
     return take(cursor, take_number(cursor, size_of_length));
 }
 
-/* Of two names, a server might pick the one that was not checked. */
+/* A hello with two server names is refused, since a server might use the one that was not
+ * checked. */
 static enum parse read_body(struct arena *arena, struct cursor body, const char **host)
 {
     take(&body, VERSION_AND_RANDOM);
@@ -49,7 +51,7 @@ static enum parse read_body(struct arena *arena, struct cursor body, const char 
     take_vector(&body, 2); /* ciphers */
     take_vector(&body, 1); /* compression */
     struct cursor extensions = body.left > 0 ? take_vector(&body, 2) : body;
-    while (extensions.left > 0 && !extensions.broken) {
+    while (extensions.left > 0 && !extensions.overrun) {
         size_t type = take_number(&extensions, 2);
         struct cursor data = take_vector(&extensions, 2);
         if (type != SERVER_NAME)
@@ -57,11 +59,11 @@ static enum parse read_body(struct arena *arena, struct cursor body, const char 
         struct cursor names = take_vector(&data, 2);
         size_t kind = take_number(&names, 1);
         struct cursor name = take_vector(&names, 2);
-        if (*host || name.broken || kind != 0 || names.left > 0 || data.left > 0 ||
-            !(*host = host_spelling(arena, (const char *)name.at, name.left)))
+        if (*host || name.overrun || kind != 0 || names.left > 0 || data.left > 0 ||
+            !(*host = host_normalize(arena, (const char *)name.at, name.left)))
             return PARSE_BAD;
     }
-    return extensions.broken || body.left > 0 ? PARSE_BAD : PARSE_DONE;
+    return extensions.overrun || body.left > 0 ? PARSE_BAD : PARSE_DONE;
 }
 
 enum parse hello_read(struct arena *arena, const unsigned char *bytes, size_t length,
@@ -74,16 +76,16 @@ enum parse hello_read(struct arena *arena, const unsigned char *bytes, size_t le
         size_t type = take_number(&stream, 1);
         take(&stream, 2);
         struct cursor record = take_vector(&stream, 2);
-        if (type != HANDSHAKE || (!record.broken && record.left == 0))
+        if (type != HANDSHAKE || (!record.overrun && record.left == 0))
             return PARSE_BAD;
-        if (record.broken)
+        if (record.overrun)
             break;
         builder_append(&message, (const char *)record.at, record.left);
         struct cursor handshake = {(const unsigned char *)message.data, message.length, false};
         if (take_number(&handshake, 1) != CLIENT_HELLO)
             return PARSE_BAD;
         struct cursor body = take_vector(&handshake, 3);
-        if (!body.broken)
+        if (!body.overrun)
             return read_body(arena, body, host);
     }
     return length >= LARGEST_HEAD ? PARSE_BAD : PARSE_MORE;

@@ -1,5 +1,5 @@
-/* The heads of HTTP/1 requests, by RFC 9112. What is sent on is written afresh from what was read.
- */
+/* Parses the heads of HTTP/1 requests, by RFC 9112. The head that goes to the server is written
+ * anew from the parsed fields, so the server sees only what was checked. */
 #include "backends/base/base64.h"
 #include "backends/base/units.h"
 #include "backends/runtime/network/relay/parse.h"
@@ -23,9 +23,9 @@ static size_t blank_lines(const char *bytes, size_t length)
 enum protocol protocol_of(const char *bytes, size_t length)
 {
     if (length > 0 && *bytes == TLS_HANDSHAKE && (length < 2 || bytes[1] == TLS_MAJOR) &&
-        (length < TLS_TELLTALE || bytes[TLS_TELLTALE - 1] == CLIENT_HELLO))
+        (length < TLS_PREFIX || bytes[TLS_PREFIX - 1] == CLIENT_HELLO))
         return PROTOCOL_TLS;
-    bool in_target = false; /* where a lenient server takes any byte */
+    bool in_target = false; /* in a target, a lenient server accepts any byte */
     for (size_t at = blank_lines(bytes, length); at < length; at++) {
         unsigned char byte = (unsigned char)bytes[at];
         if (at > 0 && isspace((unsigned char)bytes[at - 1]) && length - at > 4 &&
@@ -63,8 +63,8 @@ static enum parse read_request_line(struct arena *arena, const char *line, struc
     const char *authority = strncasecmp(target, "http://", 7) == 0    ? target + 7
                             : strncasecmp(target, "https://", 8) == 0 ? target + 8
                                                                       : "";
-    request->other_host = host_of_authority(arena, authority, strcspn(authority, "/? "));
-    return request->other_host ? PARSE_DONE : refuse(request, "the request's target is malformed");
+    request->target_host = host_of_authority(arena, authority, strcspn(authority, "/? "));
+    return request->target_host ? PARSE_DONE : refuse(request, "the request's target is malformed");
 }
 
 static enum parse read_field(struct arena *arena, const char *line, struct request *request,
@@ -89,8 +89,8 @@ static enum parse read_field(struct arena *arena, const char *line, struct reque
             !(request->host = host_of_authority(arena, field.value, strlen(field.value))))
             return refuse(request, "the request does not name one host");
     } else if (strcasecmp(field.name, "upgrade") == 0) {
-        /* In HTTP/2 the requests could name any host unseen. Without the offer, the client carries
-         * on. */
+        /* Any other Upgrade header is dropped, since after an upgrade to HTTP/2 the requests could
+         * name any host unchecked. The client then carries on in HTTP/1.1. */
         if (strcasecmp(field.value, "websocket") != 0)
             return PARSE_DONE;
         request->websocket = true;
@@ -99,7 +99,7 @@ static enum parse read_field(struct arena *arena, const char *line, struct reque
     return PARSE_DONE;
 }
 
-/* The length of the head, with the empty line that ends it; or 0. */
+/* Returns the length of the head with the empty line that ends it, or 0 if it is incomplete. */
 static size_t head_length(const char *bytes, size_t start, size_t length)
 {
     for (const char *at = bytes + start, *end = bytes + length;
@@ -135,13 +135,14 @@ enum parse request_read(struct arena *arena, const char *bytes, size_t length,
                : refuse(request, "the request does not name one host");
 }
 
-/* In one pass, so that no value is ever searched for a placeholder. */
-static const char *reveal(struct arena *arena, const char *text,
-                          const struct revealed *const *secrets, bool *found)
+/* Replaces placeholders with values in one pass, so that a value is never itself searched for a
+ * placeholder. */
+static const char *substitute(struct arena *arena, const char *text,
+                              const struct loaded_secret *const *secrets, bool *found)
 {
     struct builder out = {.arena = arena};
     while (*text && out.length < 4 * (size_t)LARGEST_HEAD) {
-        const struct revealed *const *match = secrets;
+        const struct loaded_secret *const *match = secrets;
         while (*match && !text_after(text, (*match)->placeholder))
             match++;
         builder_append(&out, *match ? (*match)->value : text, *match ? strlen((*match)->value) : 1);
@@ -152,34 +153,36 @@ static const char *reveal(struct arena *arena, const char *text,
     return builder_text(&out);
 }
 
-static const char *reveal_in_field(struct arena *arena, const struct field *field,
-                                   const struct revealed *const *secrets, bool *found)
+static const char *substitute_in_field(struct arena *arena, const struct field *field,
+                                       const struct loaded_secret *const *secrets, bool *found)
 {
     size_t size;
     bool within = false;
     if (strcasecmp(field->name, "authorization") != 0 ||
         strncasecmp(field->value, "basic ", 6) != 0)
-        return reveal(arena, field->value, secrets, found);
+        return substitute(arena, field->value, secrets, found);
     const char *encoded = field->value + 5 + strspn(field->value + 5, " ");
     const char *plain = base64_decode(arena, encoded, strlen(encoded), &size);
-    const char *revealed =
-        plain && strlen(plain) == size ? reveal(arena, plain, secrets, &within) : NULL;
+    const char *substituted =
+        plain && strlen(plain) == size ? substitute(arena, plain, secrets, &within) : NULL;
     *found |= within;
-    return within ? text_format(arena, "Basic %s", base64_encode(arena, revealed, strlen(revealed)))
-                  : reveal(arena, field->value, secrets, found);
+    return within ? text_format(arena, "Basic %s",
+                                base64_encode(arena, substituted, strlen(substituted)))
+                  : substitute(arena, field->value, secrets, found);
 }
 
 const char *request_write(struct arena *arena, const struct request *request,
-                          const struct revealed *const *secrets, bool *has_secret)
+                          const struct loaded_secret *const *secrets, bool *has_secret)
 {
     struct builder head = {.arena = arena};
     *has_secret = false;
     builder_format(&head, "%s\r\n", request->line);
     for_each (field, &request->fields) {
-        bool hidden = *secrets && head.length < 4 * (size_t)LARGEST_HEAD &&
-                      strcasecmp(field->name, "host") != 0;
+        bool may_have_secret = *secrets && head.length < 4 * (size_t)LARGEST_HEAD &&
+                               strcasecmp(field->name, "host") != 0;
         builder_format(&head, "%s: %s\r\n", field->name,
-                       hidden ? reveal_in_field(arena, field, secrets, has_secret) : field->value);
+                       may_have_secret ? substitute_in_field(arena, field, secrets, has_secret)
+                                       : field->value);
     }
     builder_format(&head, "\r\n");
     return head.data;

@@ -1,4 +1,4 @@
-/* OpenSSL's functions, each under its own name. Private to authority.c and peer.c. */
+/* The OpenSSL functions that are loaded with dlopen(3). Private to authority.c and peer.c. */
 #pragma once
 
 #include "backends/runtime/network/relay/tls.h"
@@ -34,5 +34,5 @@ struct tls {
     SSL_CTX *as_server, *as_client;
 };
 
-/* A certificate for `host`, or with NULL the authority's own. The caller frees it. */
+/* Issues a certificate for `host` or, if that is NULL, the authority's own. The caller frees it. */
 X509 *tls_issue(const struct tls *tls, const char *host);

@@ -1,5 +1,5 @@
-/* Reads and writes one end of a connection, in the clear or through TLS. A session is used under
- * its lock, and waited for outside it. */
+/* Reads and writes one end of a connection, with or without TLS. Each call into a TLS session holds
+ * the peer's lock, and all waiting is done without the lock. */
 #include "backends/api/hosts.h"
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
@@ -14,8 +14,8 @@
 enum operation { ACCEPT, CONNECT, READ, WRITE };
 enum { HANDSHAKE_MS = 30000 };
 
-/* Returns what the call did, or -1 with what to wait for in `*events`, or with 0 there if it
- * failed. */
+/* Tries the operation once, and returns its result. If it would block, `*events` is set to what to
+ * poll for; otherwise it is 0. */
 static ssize_t attempt(struct peer *peer, enum operation operation, void *bytes, size_t size,
                        short *events)
 {
@@ -58,15 +58,15 @@ static ssize_t perform(struct peer *peer, enum operation operation, void *bytes,
     }
 }
 
-static bool shake_hands(struct peer *peer, bool ready, enum operation side, struct error *error)
+static bool handshake(struct peer *peer, bool ready, enum operation side, struct error *error)
 {
     const struct tls *tls = peer->tls;
     if (ready && tls->SSL_set_fd(peer->session, peer->fd) &&
         perform(peer, side, NULL, 0, HANDSHAKE_MS) > 0)
         return true;
-    long verdict = peer->session ? tls->SSL_get_verify_result(peer->session) : X509_V_OK;
-    const char *reason = verdict != X509_V_OK ? tls->X509_verify_cert_error_string(verdict)
-                                              : tls->ERR_reason_error_string(tls->ERR_get_error());
+    long verified = peer->session ? tls->SSL_get_verify_result(peer->session) : X509_V_OK;
+    const char *reason = verified != X509_V_OK ? tls->X509_verify_cert_error_string(verified)
+                                               : tls->ERR_reason_error_string(tls->ERR_get_error());
     return fail(error, "%s", reason ? reason : "the handshake was broken off");
 }
 
@@ -80,7 +80,7 @@ bool peer_accept_tls(struct peer *peer, const struct tls *tls, const char *host,
                  tls->SSL_use_certificate(peer->session, certificate) &&
                  tls->SSL_use_PrivateKey(peer->session, tls->server_key);
     tls->X509_free(certificate);
-    return shake_hands(peer, ready, ACCEPT, error);
+    return handshake(peer, ready, ACCEPT, error);
 }
 
 bool peer_connect_tls(struct peer *peer, const struct tls *tls, const char *host,
@@ -94,7 +94,7 @@ bool peer_connect_tls(struct peer *peer, const struct tls *tls, const char *host
                                   : tls->X509_VERIFY_PARAM_set1_host(expected, host, 0) &&
                                         tls->SSL_ctrl(peer->session, SSL_CTRL_SET_TLSEXT_HOSTNAME,
                                                       TLSEXT_NAMETYPE_host_name, (void *)host));
-    return shake_hands(peer, ready, CONNECT, error);
+    return handshake(peer, ready, CONNECT, error);
 }
 
 ssize_t peer_read(struct peer *peer, void *into, size_t size, int wait_ms)
@@ -114,7 +114,7 @@ bool peer_write(struct peer *peer, const void *bytes, size_t length)
     return true;
 }
 
-void peer_finish(struct peer *peer)
+void peer_shutdown(struct peer *peer)
 {
     if (peer->session && poll(&(struct pollfd){peer->fd, POLLOUT, 0}, 1, HANDSHAKE_MS) > 0) {
         pthread_mutex_lock(&peer->lock);
@@ -124,14 +124,14 @@ void peer_finish(struct peer *peer)
     shutdown(peer->fd, SHUT_WR);
 }
 
-void peer_break_off(struct peer *peer)
+void peer_abort(struct peer *peer)
 {
-    /* Under TLS, the missing goodbye says as much. */
+    /* Under TLS no reset is needed: the missing close_notify shows that the data is incomplete. */
     if (peer->session || peer->fd < 0) {
         shutdown(peer->fd, SHUT_RDWR);
         return;
     }
-    /* A reset would overtake what has not yet been sent. */
+    /* A reset discards unsent data, so this first waits for the send queue to empty. */
     setsockopt(peer->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){1}, sizeof(int));
     poll(&(struct pollfd){peer->fd, POLLOUT, 0}, 1, HANDSHAKE_MS);
     setsockopt(peer->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));

@@ -1,6 +1,7 @@
-/* Carries a connection's bytes. */
+/* Copies a connection's bytes in both directions. */
 #include "backends/base/fd.h"
-#include "backends/runtime/network/relay/relay.h"
+#include "backends/base/thread.h"
+#include "backends/runtime/network/relay/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,36 +10,38 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* A stream that has come this far is worth a pipe, through which its bytes need not be copied. */
+/* After SPLICE_AFTER bytes, a stream is worth the cost of a pipe, through which splice(2) moves the
+ * rest without copying. */
 enum { SPLICE_AFTER = 1 << 20, LARGE_PIPE = 1 << 20 };
 
 struct flow {
     struct peer *from, *to;
     _Atomic uint64_t *count;
     uint64_t left;
-    struct connection *watched; /* the connection, if the bytes are its server's */
+    struct connection *download_of; /* the connection if this flow is its download, or NULL */
 };
 
 enum { IDLE_MS = 1000 };
 
-/* A client that has closed cannot be told from one that has only finished sending. So when room
- * runs short, such a connection does not outlast a second's silence. */
-static bool gives_way(const struct flow *flow)
+/* Whether to end an idle download. TCP does not show whether a client has closed or has only
+ * finished sending. So when the relay is nearly full, a connection whose upload has ended is
+ * dropped after a second without data. */
+static bool drop_if_idle(const struct flow *flow)
 {
-    struct connection *connection = flow->watched;
+    struct connection *connection = flow->download_of;
     if (!connection || connection->threads > 1 ||
         connection->relay->connections < MOST_CONNECTIONS * 3 / 4)
         return false;
-    book_failure(connection->relay, connection->account,
-                 "an idle, half-closed connection was ended to make room");
+    stats_set_failure(connection->relay, connection->traffic,
+                      "an idle, half-closed connection was ended to make room");
     return true;
 }
 
 static ssize_t read_source(const struct flow *flow, char *into, size_t size)
 {
     ssize_t got;
-    while ((got = peer_read(flow->from, into, size, flow->watched ? IDLE_MS : -1)) < 0 &&
-           errno == ETIME && !gives_way(flow))
+    while ((got = peer_read(flow->from, into, size, flow->download_of ? IDLE_MS : -1)) < 0 &&
+           errno == ETIME && !drop_if_idle(flow))
         continue;
     return got;
 }
@@ -48,13 +51,14 @@ static ssize_t splice_waiting(const struct flow *flow, int from, int to, size_t 
 {
     ssize_t moved;
     while ((moved = splice(from, NULL, to, NULL, size, SPLICE_F_NONBLOCK)) < 0 && errno == EAGAIN)
-        if (poll(&wait, 1, flow->watched && wait.events == POLLIN ? IDLE_MS : -1) == 0 &&
-            gives_way(flow))
+        if (poll(&wait, 1, flow->download_of && wait.events == POLLIN ? IDLE_MS : -1) == 0 &&
+            drop_if_idle(flow))
             break;
     return moved;
 }
 
-/* Returns whether the flow has ended well: at its length, or if it has none at the source's end. */
+/* Returns true if the flow moved its whole length or, if it has no length, reached the end of its
+ * source. */
 static bool splice_all(struct flow *flow, const int ends[2])
 {
     bool endless = flow->left > INT64_MAX;
@@ -74,9 +78,9 @@ static bool splice_all(struct flow *flow, const int ends[2])
     return true;
 }
 
-static bool carry(struct flow *flow)
+static bool copy_flow(struct flow *flow)
 {
-    struct connection *watched = flow->watched;
+    struct connection *download_of = flow->download_of;
     char chunk[65536];
     bool endless = flow->left > INT64_MAX;
     int ends[2];
@@ -89,10 +93,10 @@ static bool carry(struct flow *flow)
         ssize_t got = read_source(flow, chunk, MIN(flow->left, sizeof chunk));
         if (got <= 0)
             return got == 0 && endless;
-        if (watched && atomic_exchange(&watched->awaits_switch, false))
-            watched->switched = got >= 12 && memcmp(chunk, "HTTP/1.1 101", 12) == 0;
-        if (watched)
-            watched->answered = true;
+        if (download_of && atomic_exchange(&download_of->awaits_upgrade, false))
+            download_of->upgraded = got >= 12 && memcmp(chunk, "HTTP/1.1 101", 12) == 0;
+        if (download_of)
+            download_of->answered = true;
         *flow->count += (uint64_t)got;
         if (!peer_write(flow->to, chunk, (size_t)got))
             return false;
@@ -116,11 +120,11 @@ void pump_release(struct connection *connection)
 static void *download(void *argument)
 {
     struct connection *connection = argument;
-    if (carry(&(struct flow){&connection->outer, &connection->inner, &connection->account->received,
-                             UINT64_MAX, connection}))
-        peer_finish(&connection->inner);
+    if (copy_flow(&(struct flow){&connection->outer, &connection->inner,
+                                 &connection->traffic->received, UINT64_MAX, connection}))
+        peer_shutdown(&connection->inner);
     else
-        peer_break_off(&connection->inner);
+        peer_abort(&connection->inner);
     pump_release(connection);
     return NULL;
 }
@@ -130,7 +134,7 @@ bool pump_download(struct connection *connection)
     if (connection->downloading)
         return true;
     connection->threads++;
-    connection->downloading = thread_detach(download, connection);
+    connection->downloading = thread_start_detached(download, connection);
     connection->threads -= !connection->downloading;
     return connection->downloading;
 }
@@ -151,7 +155,7 @@ void pump_drop(struct connection *connection, size_t length)
 
 bool pump_send(struct connection *connection, const char *bytes, size_t length)
 {
-    connection->account->sent += length;
+    connection->traffic->sent += length;
     return pump_download(connection) && peer_write(&connection->outer, bytes, length);
 }
 
@@ -161,6 +165,6 @@ bool pump_upload(struct connection *connection, uint64_t length)
     if (!pump_send(connection, connection->buffer, ready))
         return false;
     pump_drop(connection, ready);
-    return carry(&(struct flow){&connection->inner, &connection->outer, &connection->account->sent,
-                                length - ready});
+    return copy_flow(&(struct flow){&connection->inner, &connection->outer,
+                                    &connection->traffic->sent, length - ready});
 }

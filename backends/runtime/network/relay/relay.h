@@ -1,71 +1,74 @@
-/* The relay: one thread accepts and answers DNS, and each connection has one for each direction. */
+/* What the broker needs to start the relay, and what the two exchange afterwards. */
 #pragma once
 
-#include "backends/runtime/network/relay/parse.h"
-#include "backends/runtime/network/relay/tls.h"
+#include "backends/api/hosts.h"
 
-struct relay {
-    const struct broker *broker;
-    int link;             /* to the broker */
-    pthread_mutex_t lock; /* for the names and the ledger */
-    struct arena arena;
-    struct strings names; /* by the places of their addresses */
-    atomic_int connections;
-    atomic_int uploads; /* of those, how many have not yet passed on all that the sandbox sent */
+#include <stdatomic.h>
+
+enum { MOST_CONNECTIONS = 1024, STATS_HOSTS = 256, STATS_DENIALS = 64, STATS_TEXT = 400 };
+
+/* Traffic and denials, in memory that bx, the broker and the relay all map. Only the relay writes
+ * it. The relay parses the sandbox's bytes, so bx treats the contents as hostile. */
+struct stats {
+    struct stats_host {
+        char name[STATS_TEXT], failure[STATS_TEXT];
+        _Atomic uint64_t connections, sent, received;
+    } hosts[STATS_HOSTS];
+    struct stats_denial {
+        char what[STATS_TEXT], reason[STATS_TEXT], hint[STATS_TEXT];
+        uint64_t count;
+    } denials[STATS_DENIALS];
 };
 
-struct connection {
-    struct relay *relay;
-    const char *host; /* NULL for a published port */
+enum socket_role {
+    SOCKET_LISTENER,  /* accepts the sandbox's connections to an allowed host */
+    SOCKET_RESOLVER,  /* receives the sandbox's DNS queries over UDP */
+    SOCKET_REFUSALS,  /* see netns_watch_refusals */
+    SOCKET_PUBLISHED, /* accepts the host's connections to a published port */
+    SOCKET_NAMESPACE  /* not a socket, but the sandbox's network namespace */
+};
+
+struct role_socket {
+    int fd;
+    enum socket_role role;
+    uint16_t port; /* for SOCKET_PUBLISHED, the port in the sandbox */
+};
+
+/* A secret with its real value, and the placeholder that the sandbox sees instead. */
+struct loaded_secret {
+    const struct secret *secret;
+    const char *placeholder, *value;
+};
+
+/* What the relay starts with. bx and then the broker fill it in, and fork(2) passes it on. */
+struct relay_config {
+    struct arena *arena;
+    const struct policy *policy;
+    struct stats *stats;
+    int control;   /* the socket from bx, which bx shuts down when the sandbox ends */
+    int namespace; /* the sandbox's network namespace */
+    struct {
+        VECTOR_OF(struct role_socket);
+    } sockets;
+    struct {
+        VECTOR_OF(struct loaded_secret);
+    } secrets;
+    const char *trusted; /* the certificates that a real server is checked against */
+    struct tls *tls;     /* NULL without secrets */
+};
+
+/* The relay sends this to the broker to ask for an outbound connection. A socket is attached, on
+ * which the broker sends a dial_reply, with the connection attached if there is one. */
+struct dial_request {
+    char host[LONGEST_HOST + 1];
     uint16_t port;
-    struct arena arena;
-    struct peer inner, outer; /* the sandbox's end, and the other */
-    struct stats_host *account;
-    bool loopback;
-    bool downloading; /* the second thread has been started */
-    atomic_int threads;
-    atomic_bool answered;                /* the other end has sent something */
-    bool asked;                          /* a request has been passed on */
-    atomic_bool awaits_switch, switched; /* to a WebSocket */
-    char *buffer;                        /* LARGEST_HEAD bytes, of what the sandbox has sent */
-    size_t buffered;
 };
 
-/* book.c */
-/* The host that an address inside stands for; NULL if it is one of the names' and has none. */
-const char *book_host_at(struct relay *relay, struct arena *arena, const union address *address);
-/* Answers a query, and returns the answer's length or 0. */
-size_t book_answer(struct relay *relay, const unsigned char *query, size_t length,
-                   unsigned char *answer);
-/* Records that an address inside was refused. */
-void book_refusal(struct relay *relay, const union address *address);
-void book_deny(struct relay *relay, const char *what, const char *reason, const char *hint);
-struct stats_host *book_account(struct relay *relay, const char *endpoint);
-void book_failure(struct relay *relay, struct stats_host *account, const char *reason);
+struct dial_reply {
+    bool refused;  /* the policy refused it, rather than the network */
+    bool loopback; /* the connection does not leave the machine */
+    char reason[STATS_TEXT], hint[STATS_TEXT];
+};
 
-/* confine.c */
-bool relay_confine(const struct broker *broker, int link);
-
-/* connection.c: takes over `socket`. `published` is the port inside, or 0 for a door. */
-void connection_start(struct relay *relay, int socket, uint16_t published);
-/* Asks the broker for the other end, unless there is one. On failure, says why if `http`. */
-bool connection_dial(struct connection *connection, bool http);
-/* Records a denial, and says why if `http`. Returns false. */
-bool connection_refuse(struct connection *connection, bool http, const char *what,
-                       const char *reason, const char *hint);
-
-/* pump.c */
-/* Starts carrying the other end's bytes to the sandbox, unless that has begun. */
-bool pump_download(struct connection *connection);
-/* Reads more into the buffer; as peer_read. */
-ssize_t pump_fill(struct connection *connection, int wait_ms);
-void pump_drop(struct connection *connection, size_t length);
-bool pump_send(struct connection *connection, const char *bytes, size_t length);
-/* Carries so many of the sandbox's bytes, those in the buffer first. UINT64_MAX is all. */
-bool pump_upload(struct connection *connection, uint64_t length);
-/* A thread has done with it. */
-void pump_release(struct connection *connection);
-
-/* requests.c: checks and passes on each request, until the sandbox's end closes. */
-bool requests_serve(struct connection *connection);
-bool requests_have_secrets(const struct connection *connection);
+/* Runs the relay in the calling process. `dial_channel` takes its requests to the broker. */
+_Noreturn void relay_main(const struct relay_config *config, int dial_channel);

@@ -1,26 +1,27 @@
-/* Follows the requests on a connection, so that each is checked and gets its secrets. Replies pass
- * as they are. */
+/* Parses each HTTP request on a connection, checks its host and puts in its secrets. Responses pass
+ * through unparsed. */
 #include "backends/base/clock.h"
-#include "backends/runtime/network/relay/relay.h"
+#include "backends/runtime/network/relay/internal.h"
 
 #include <errno.h>
 #include <sys/param.h>
 
-/* For a head that has begun, however slowly it comes. */
+/* The time that a request's head may take in all, from its first byte. */
 #define HEAD_TIME (30 * SECOND)
 
 enum { LONGEST_LINE = 4096, MOST_TRAILERS = 64 };
 
-/* Those for this host, and then a NULL. */
-static const struct revealed **secrets_for(const struct connection *connection, struct arena *arena)
+/* Returns the secrets for this connection's host, followed by NULL. */
+static const struct loaded_secret **secrets_for(const struct connection *connection,
+                                                struct arena *arena)
 {
-    const struct broker *broker = connection->relay->broker;
-    const struct revealed **found =
-        arena_alloc(arena, (broker->secrets.count + 1) * sizeof(void *));
+    const struct relay_config *config = connection->relay->config;
+    const struct loaded_secret **found =
+        arena_alloc(arena, (config->secrets.count + 1) * sizeof(void *));
     size_t count = 0;
-    for_each (revealed, &broker->secrets)
-        if (rules_match(&revealed->secret->hosts, connection->host, connection->port))
-            found[count++] = revealed;
+    for_each (loaded, &config->secrets)
+        if (rules_match(&loaded->secret->hosts, connection->host, connection->port))
+            found[count++] = loaded;
     return found;
 }
 
@@ -38,7 +39,8 @@ static bool refuse_request(struct connection *connection, const char *reason)
                              NULL);
 }
 
-/* The length of the line at the start of the buffer, without the CRLF that must end it; or -1. */
+/* Waits for a whole line at the start of the buffer, which must end in CRLF. Returns its length
+ * without the CRLF, or -1. */
 static ssize_t await_line(struct connection *connection)
 {
     const char *end;
@@ -72,7 +74,7 @@ static bool pass_chunks(struct connection *connection)
 static bool pass_request(struct connection *connection, struct arena *arena,
                          const struct request *request)
 {
-    const char *const named[] = {request->host, request->other_host};
+    const char *const named[] = {request->host, request->target_host};
     bool has_secret;
     for_each_in (host, named)
         if (*host && !text_equal(*host, connection->host))
@@ -85,11 +87,12 @@ static bool pass_request(struct connection *connection, struct arena *arena,
     if (has_secret && !connection->outer.session && !connection->loopback)
         return refuse_request(connection,
                               "a secret would leave the machine in clear text; use https");
-    /* Replies are not followed, so only the first can be known for the answer to this. */
-    if (request->websocket && connection->asked)
+    /* Responses are not parsed, so only the first one on a connection can be matched with its
+     * request. */
+    if (request->websocket && connection->has_request)
         return refuse_request(connection, "a WebSocket must be its connection's first request");
-    connection->asked = true;
-    connection->awaits_switch = request->websocket;
+    connection->has_request = true;
+    connection->awaits_upgrade = request->websocket;
     pump_drop(connection, request->length);
     return pump_send(connection, head, strlen(head)) &&
            (request->chunked ? pass_chunks(connection) : pump_upload(connection, request->body));
@@ -118,7 +121,7 @@ bool requests_serve(struct connection *connection)
         ssize_t got = connection->buffered > 0 ? 1 : pump_fill(connection, -1);
         if (got <= 0)
             return got == 0;
-        if (connection->switched)
+        if (connection->upgraded)
             return pump_upload(connection, UINT64_MAX);
         enum parse outcome = await_head(connection, &arena, &request);
         if (outcome != PARSE_DONE)

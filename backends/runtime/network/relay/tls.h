@@ -1,4 +1,5 @@
-/* TLS for the hosts that have secrets, by OpenSSL 3, which is loaded only for those runs. */
+/* TLS for connections to hosts that have secrets. OpenSSL 3 is loaded only by runs that have
+ * one. */
 #pragma once
 
 #include "backends/base/text.h"
@@ -10,31 +11,31 @@ struct tls;
 
 /* One end of a connection. One thread may read it while another writes. */
 struct peer {
-    int fd; /* does not block */
+    int fd; /* non-blocking */
     const struct tls *tls;
-    struct ssl_st *session; /* NULL in the clear */
+    struct ssl_st *session; /* NULL without TLS */
     pthread_mutex_t lock;
 };
 
 /* authority.c */
-/* Makes the run's authority, and writes its certificate to `pem`. */
+/* Loads OpenSSL, makes the run's certificate authority, and writes its certificate to `pem`. */
 struct tls *tls_open(struct arena *arena, char *pem, size_t size, struct error *error);
-/* While files can still be opened. `trusted` holds the certificates that servers are checked
- * against. */
+/* Makes the client and server contexts. It must be called before the relay is confined, since
+ * OpenSSL may open files. `trusted` holds the certificates that servers are checked against. */
 bool tls_prepare(struct tls *tls, const char *trusted);
 
 /* peer.c */
-/* As the server `host`, with a certificate of the run's authority. */
+/* Does the handshake as the server `host`, with a certificate from the run's authority. */
 bool peer_accept_tls(struct peer *peer, const struct tls *tls, const char *host,
                      struct error *error);
 bool peer_connect_tls(struct peer *peer, const struct tls *tls, const char *host,
                       struct error *error);
-/* Waits up to `wait_ms`, or with -1 for ever; then fails with ETIME. */
+/* Fails with ETIME if nothing arrives within `wait_ms`. With -1 it waits for ever. */
 ssize_t peer_read(struct peer *peer, void *into, size_t size, int wait_ms);
 bool peer_write(struct peer *peer, const void *bytes, size_t length);
-/* Says that no more will be written. */
-void peer_finish(struct peer *peer);
-/* Makes the close a reset, so that what was written is not taken for whole, and wakes its reader.
- */
-void peer_break_off(struct peer *peer);
+/* Shuts down the writing side cleanly. */
+void peer_shutdown(struct peer *peer);
+/* Makes the coming close a reset, so that the other side does not take what it has received to be
+ * complete. It also wakes the thread that reads this peer. */
+void peer_abort(struct peer *peer);
 void peer_close(struct peer *peer);

@@ -1,5 +1,5 @@
-/* Routes, and raw sockets. */
-#include "backends/runtime/network/inside.h"
+/* Adds routes over rtnetlink, and watches for TCP resets with raw sockets. */
+#include "backends/runtime/network/relay/netns.h"
 
 #include "backends/api/hosts.h"
 #include "backends/base/fd.h"
@@ -11,7 +11,7 @@
 
 enum { LOOPBACK_INDEX = 1 };
 
-/* As `ip route add local default dev lo`. */
+/* Does the same as `ip route add local default dev lo`. */
 static bool route_family(int netlink, unsigned char family)
 {
     struct {
@@ -38,15 +38,15 @@ static bool route_family(int netlink, unsigned char family)
     return errno == 0;
 }
 
-bool inside_route_all(struct error *error)
+bool netns_route_all(struct error *error)
 {
     auto_fd netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
     return (netlink >= 0 && route_family(netlink, AF_INET) &&
-            (route_family(netlink, AF_INET6) || inside_lacks_family(errno))) ||
+            (route_family(netlink, AF_INET6) || netns_lacks_family(errno))) ||
            fail_errno(error, "cannot route the sandbox's network");
 }
 
-int inside_watch_refusals(int family)
+int netns_watch_refusals(int family)
 {
     /* The answer to a SYN for a closed port is a reset with an acknowledgement, and sequence number
      * 0. Only an IPv4 socket sees the IP header. */
@@ -67,7 +67,7 @@ int inside_watch_refusals(int family)
                : -1;
 }
 
-bool inside_next_refusal(int watch, union address *address)
+bool netns_next_refusal(int watch, union address *address)
 {
     unsigned char packet[128] = {0};
     *address = (union address){0};
@@ -79,7 +79,7 @@ bool inside_next_refusal(int watch, union address *address)
     return true;
 }
 
-int inside_open_resolver(void)
+int netns_open_resolver(void)
 {
     union address address;
     address_parse(RESOLVER_ADDRESS, RESOLVER_PORT, &address);
