@@ -2,10 +2,8 @@
 #include "backends/base/fd.h"
 #include "cli/commands/review.h"
 #include "cli/report/message.h"
-#include "cli/store/changes/apply.h"
+#include "cli/store/changes/marker.h"
 #include "cli/store/changes/shown.h"
-
-#include <fcntl.h>
 
 static const char usage[] =
     "usage: bx discard [--all] [--force] [ID]\n\n"
@@ -30,8 +28,7 @@ static struct kept_runs choose(const struct kept *named, int runs, bool all)
 static bool check_finished(const struct kept_runs *chosen, int runs, struct error *error)
 {
     for_each (kept, chosen) {
-        auto_fd directory = kept->directory = openat(runs, kept->name, O_PATH | O_CLOEXEC);
-        if (!kept_is_being_applied(kept))
+        if (marker_read_named(kept->arena, runs, kept->name).kind == MARKER_NONE)
             continue;
         error_set(error, "an apply of %s did not finish, so it may have the only copy of a file",
                   kept->id);

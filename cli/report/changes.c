@@ -3,7 +3,7 @@
 
 #include "backends/base/units.h"
 #include "cli/report/message.h"
-#include "cli/store/changes/apply.h"
+#include "cli/store/changes/project.h"
 
 enum { MOST_MENTIONED = 5 };
 
@@ -45,7 +45,7 @@ json_t *json_of_review(const struct kept *kept, const struct strings *paths)
 {
     json_t *object = json_pack("{si}", "schema", CHANGES_SCHEMA);
     json_t *list = json_array();
-    bool resuming = kept_is_being_applied(kept);
+    enum marker_kind marker = marker_read(kept).kind;
     auto_project project = project_open(kept, &(struct error){0});
     for_each (change, &kept->changes) {
         if (!change_kind(change) || !change_is_among(change, paths))
@@ -53,7 +53,7 @@ json_t *json_of_review(const struct kept *kept, const struct strings *paths)
         json_t *entry = json_of_change(change);
         json_object_set_new(
             entry, "conflict",
-            json_boolean(change_standing(&project, change, resuming) == STANDING_CONFLICT));
+            json_boolean(change_standing(&project, change, marker) == STANDING_CONFLICT));
         json_array_append_new(list, entry);
     }
     json_object_update_new(object, json_of_kept(kept));

@@ -1,7 +1,6 @@
 /* Chooses the changes to apply, checks them all, makes them, and keeps the rest. */
 #include "cli/store/changes/apply.h"
 
-#include "backends/api/backend.h"
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "backends/base/tree.h"
@@ -11,20 +10,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
-
-#define MARK "applying"
-/* Ends the token once an attempt has included the guarded changes. */
-#define WITH_GUARDED "g"
-
-static const char *read_mark(const struct kept *kept)
-{
-    return file_read(kept->arena, kept->directory, MARK, 64);
-}
-
-bool kept_is_being_applied(const struct kept *kept)
-{
-    return faccessat(kept->directory, MARK, F_OK, 0) == 0;
-}
 
 /* Version 1 of the store wrote no token, and staged each file in turn under one name. */
 static bool clear_names(const struct attempt *attempt, const struct changes *changes,
@@ -52,7 +37,7 @@ bool apply_recover(const struct kept *kept, struct strings *notes, struct error 
 {
     struct application application = {.notes = *notes};
     auto_project project = project_open(kept, &(struct error){0});
-    struct attempt attempt = {&project, read_mark(kept), &application};
+    struct attempt attempt = {&project, marker_read(kept).text, &application};
     bool cleared = !attempt.token || clear_names(&attempt, &kept->changes, error);
     *notes = application.notes;
     return cleared;
@@ -74,12 +59,12 @@ static bool check_paths(const struct kept *kept, const struct strings *paths, st
 
 /* Returns the changes that are still to be made, and notes those that conflict. */
 static struct changes survey(const struct project *project, const struct changes *changes,
-                             bool resuming, struct application *application)
+                             enum marker_kind marker, struct application *application)
 {
     struct arena *arena = project->kept->arena;
     struct changes pending = {0};
     for_each (change, changes) {
-        enum standing standing = change_standing(project, change, resuming);
+        enum standing standing = change_standing(project, change, marker);
         auto_fd parent = standing == STANDING_PENDING && S_ISREG(change->old.mode)
                              ? project_open_parent(project, change->path)
                              : -1;
@@ -107,7 +92,7 @@ static bool stage_and_exchange(const struct attempt *attempt, struct error *erro
     if (!attempt_unlock(attempt, error) || !attempt_stage(attempt, &staged, error) ||
         (attempt->pending.count > MOST_FLUSHED && !attempt_flush(attempt, error)))
         return false;
-    survey(attempt->project, &attempt->pending, true, attempt->application);
+    survey(attempt->project, &attempt->pending, MARKER_ATTEMPT, attempt->application);
     return has_conflicts(attempt->application) || attempt_exchange(attempt, &staged, error);
 }
 
@@ -115,15 +100,11 @@ static bool write_project(const struct project *project, const struct changes *p
                           struct application *application, struct error *error)
 {
     const struct kept *kept = project->kept;
-    const char *earlier = read_mark(kept);
-    bool resuming = earlier != NULL;
-    bool guarded =
-        application->include_guarded || (earlier && text_ends_with(earlier, WITH_GUARDED));
-    struct attempt attempt = {
-        project,
-        text_format(kept->arena, "%s%s", job_new_id(kept->arena), guarded ? WITH_GUARDED : ""),
-        application, *pending};
-    if (!store_put(kept->directory, MARK, attempt.token, strlen(attempt.token)))
+    struct marker earlier = marker_read(kept);
+    struct marker marker =
+        marker_for_attempt(kept->arena, application->include_guarded || earlier.with_guarded);
+    struct attempt attempt = {project, marker.text, application, *pending};
+    if (!marker_write(&marker, kept->directory))
         return fail_errno(error, "cannot mark the kept run as being applied");
     bool written = stage_and_exchange(&attempt, error);
     if (written && !has_conflicts(application)) {
@@ -132,8 +113,8 @@ static bool write_project(const struct project *project, const struct changes *p
         struct error later;
         written &= clear_names(&attempt, pending, written ? error : &later);
         attempt_set_modes(&attempt, false, &later);
-        if (written && !resuming && !application->unfinished)
-            unlinkat(kept->directory, MARK, 0);
+        if (written && !earlier.text && !application->unfinished)
+            marker_remove(kept);
     }
     return written ||
            fail_advising(error, "nothing is lost; put that right and run `bx apply %s` again",
@@ -167,10 +148,11 @@ static bool store_rest(const struct kept *kept, const struct changes *changes, b
     rest.from = kept->name;
     rest.bottom = kept_bottom(kept);
     rest.changes = *changes;
+    struct marker marker = marker_for_remainder(kept);
     auto_fd drafts = kept_store(kept->arena, "drafts", error);
     auto_fd draft = drafts < 0 ? -1 : store_draft_directory(kept->arena, drafts, &name);
     return (draft >= 0 && chain_start(&rest, draft) &&
-            (!unfinished || store_put(draft, MARK, kept->id, strlen(kept->id))) &&
+            (!unfinished || marker_write(&marker, draft)) &&
             renameat(drafts, name, runs, rest.name) == 0) ||
            fail_errno(error, "the changes are applied, but the rest cannot be recorded");
 }
@@ -187,7 +169,7 @@ static bool keep_the_rest(struct kept *kept, int runs, const bool *wanted, bool 
     if (!kept_forget_earlier(kept, runs, &application->notes, error) ||
         (application->remaining > 0 && !store_rest(kept, &rest, was_unfinished, runs, error)))
         return false;
-    unlinkat(kept->directory, MARK, 0);
+    marker_remove(kept);
     if (!kept_forget(kept->arena, runs, kept->name, &application->notes, error))
         return false;
     fd_close(&kept->directory);
@@ -200,13 +182,12 @@ static const char *find_unfinished_relative(const struct kept *kept, int runs)
 {
     struct strings names = kept_names(kept->arena, runs);
     for_each (name, &names) {
-        if (faccessat(runs, path_join(kept->arena, *name, MARK), F_OK, 0) < 0)
+        enum marker_kind marker = marker_read_named(kept->arena, runs, *name).kind;
+        if (marker != MARKER_ATTEMPT && marker != MARKER_VERSION_1)
             continue;
         struct kept other = kept_read(kept->arena, runs, *name);
-        /* The rest of a run has its id for a token, and is on record. */
-        const char *token = file_read(kept->arena, runs, path_join(kept->arena, *name, MARK), 64);
-        if (!other.forgotten && token && !text_equal(token, other.id) &&
-            !text_equal(other.id, kept->id) && text_equal(kept_bottom(&other), kept_bottom(kept)))
+        if (!other.forgotten && !text_equal(other.id, kept->id) &&
+            text_equal(kept_bottom(&other), kept_bottom(kept)))
             return other.id;
     }
     return NULL;
@@ -223,8 +204,8 @@ bool kept_apply(struct kept *kept, struct application *application, struct error
         return false;
     if (kept_read(kept->arena, runs, kept->name).forgotten)
         return fail(error, "the kept run %s has just been applied or discarded", kept->id);
-    bool resuming = kept_is_being_applied(kept);
-    if (!resuming && (application->awaited = find_unfinished_relative(kept, runs)))
+    struct marker marker = marker_read(kept);
+    if (marker.kind == MARKER_NONE && (application->awaited = find_unfinished_relative(kept, runs)))
         return true;
     if (!check_paths(kept, &application->paths, error) ||
         !apply_recover(kept, &application->notes, error))
@@ -237,7 +218,7 @@ bool kept_apply(struct kept *kept, struct application *application, struct error
         if (wanted[change - kept->changes.items] && change_kind(change))
             vector_push(kept->arena, &application->applied, *change);
     }
-    struct changes pending = survey(&project, &chosen, resuming, application);
+    struct changes pending = survey(&project, &chosen, marker.kind, application);
     if (!has_conflicts(application) && application->applied.count > 0 &&
         !write_project(&project, &pending, application, error))
         return false;
@@ -246,7 +227,6 @@ bool kept_apply(struct kept *kept, struct application *application, struct error
     if (application->applied.count > 0 && !chain_record_applied(&project, &application->applied))
         return fail_errno(error, "the changes are applied, but that cannot be recorded");
     /* The rest is half applied only if the attempt that failed may have begun on it. */
-    const char *token = resuming ? read_mark(kept) : NULL;
-    bool begun = token && (application->paths.count > 0 || text_ends_with(token, WITH_GUARDED));
+    bool begun = marker.text && (application->paths.count > 0 || marker_read(kept).with_guarded);
     return keep_the_rest(kept, runs, wanted, begun, application, error);
 }

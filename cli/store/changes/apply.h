@@ -29,7 +29,6 @@ struct application {
 
 /* apply.c. On a conflict it returns true, with the conflicts filled in. */
 bool kept_apply(struct kept *kept, struct application *application, struct error *error);
-bool kept_is_being_applied(const struct kept *kept);
 /* Clears away the temporary names of an apply that did not finish. */
 bool apply_recover(const struct kept *kept, struct strings *notes, struct error *error);
 

@@ -51,7 +51,7 @@ static bool holds_only_known(const struct kept *kept, const struct change *chang
 }
 
 static enum standing directory_standing(const struct kept *kept, const struct change *change,
-                                        const struct side *now, int parent, bool resuming)
+                                        const struct side *now, int parent, enum marker_kind marker)
 {
     if (!S_ISDIR(change->new.mode))
         return S_ISDIR(change->old.mode) && holds_only_known(kept, change, parent)
@@ -60,13 +60,11 @@ static enum standing directory_standing(const struct kept *kept, const struct ch
     /* One that the host has made too keeps the host's mode. Version 1 of the store, whose mark is
      * empty, made a directory in its place and set the mode last. */
     if (!S_ISDIR(change->old.mode))
-        return resuming && side_of(kept->arena, kept->directory, "applying").size == 0
-                   ? STANDING_PENDING
-                   : STANDING_DONE;
+        return marker == MARKER_VERSION_1 ? STANDING_PENDING : STANDING_DONE;
     /* Its mode is set last, and while it is filled it is open to its owner. */
     bool expected =
         (now->mode == change->old.mode && !change->stale) || now->mode == change->new.mode ||
-        (resuming &&
+        (marker != MARKER_NONE &&
          (now->mode == (change->old.mode | S_IRWXU) || now->mode == (change->new.mode | S_IRWXU)));
     return expected ? STANDING_PENDING : STANDING_CONFLICT;
 }
@@ -82,9 +80,10 @@ static bool is_unchanged(const struct kept *kept, const struct change *change,
 }
 
 enum standing change_standing(const struct project *project, const struct change *change,
-                              bool resuming)
+                              enum marker_kind marker)
 {
     auto_arena arena = {0};
+    bool resuming = marker != MARKER_NONE;
     const struct kept *kept = project->kept;
     const char *name = path_name(change->path);
     auto_fd parent = project_open_parent(project, change->path);
@@ -97,7 +96,7 @@ enum standing change_standing(const struct project *project, const struct change
                    ? STANDING_PENDING
                    : STANDING_DONE;
     if (S_ISDIR(now.mode))
-        return directory_standing(kept, change, &now, parent, resuming);
+        return directory_standing(kept, change, &now, parent, marker);
     if (is_as_wanted(kept, change, &now, parent, name, resuming))
         return STANDING_DONE;
     /* Its directory is gone, or has become a link, and the run does not make it. */

@@ -44,10 +44,10 @@ static enum outcome add(const struct target *target)
 static bool is_still_old(const struct target *target)
 {
     const struct change *change = target->change;
-    return change->old.links > 1
-               ? change_matches_old(target->attempt->project->kept, change, target->parent,
-                                    target->name)
-               : change_standing(target->attempt->project, change, true) != STANDING_CONFLICT;
+    return change->old.links > 1 ? change_matches_old(target->attempt->project->kept, change,
+                                                      target->parent, target->name)
+                                 : change_standing(target->attempt->project, change,
+                                                   MARKER_ATTEMPT) != STANDING_CONFLICT;
 }
 
 static enum outcome resolve(const struct target *target)

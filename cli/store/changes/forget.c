@@ -18,7 +18,7 @@ bool kept_forget(struct arena *arena, int runs, const char *name, struct strings
     if (kept.forgotten)
         return true;
     auto_fd directory = kept.directory = openat(runs, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (kept_is_being_applied(&kept) && !kept.damaged &&
+    if (marker_read(&kept).kind != MARKER_NONE && !kept.damaged &&
         !(kept_load_changes(&kept, error) && apply_recover(&kept, notes, error)) && !kept.damaged)
         return false;
     return renameat(directory, "run", directory, "forgotten") == 0 ||

@@ -9,7 +9,7 @@
  *         1, 2, ...      bytes that the layer does not offer: old text, and files that are locked
  *         stack          the layers that add up to the run; see chain.h
  *         merged-HASH/   a layer that stands for several, up to this run's
- *         applying       exists from the first write of an apply until its last
+ *         applying       the marker of an apply that has not finished; see marker.h
  *         applied        what has been applied of the runs that rest on this one's layer
  *     drafts/            what is being made or removed
  *     shown/             what `bx diff` last showed on each terminal
@@ -64,6 +64,7 @@ struct kept_runs {
 /* record.c */
 const char *kept_name(struct arena *arena, int64_t order, const char *id);
 int64_t kept_order(const char *name);
+const char *kept_id_in(const char *name);
 /* Writes `run` into a directory. Only a run with a layer waits for the disk. Leaves errno set. */
 bool kept_write(const struct kept *kept, int directory);
 /* The record of a run, forgotten or not. One that cannot be read is `damaged`. */

@@ -6,7 +6,7 @@
 #include "backends/base/program.h"
 #include "backends/base/store.h"
 #include "backends/base/units.h"
-#include "cli/store/changes/apply.h"
+#include "cli/store/changes/project.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -88,12 +88,12 @@ static bool is_withheld(const struct patch *patch, const struct change *change)
 static void sort_out(struct patch *patch)
 {
     const struct changes *changes = &patch->kept->changes;
-    bool resuming = kept_is_being_applied(patch->kept);
+    enum marker_kind marker = marker_read(patch->kept).kind;
     uint64_t git_data = 0;
     for_each (change, changes) {
         if (!change_kind(change) || !change_is_among(change, &patch->request->paths))
             continue;
-        enum standing standing = change_standing(patch->project, change, resuming);
+        enum standing standing = change_standing(patch->project, change, marker);
         auto_fd old =
             S_ISREG(change->old.mode) && (change->old.blob || standing == STANDING_PENDING)
                 ? open_old(patch, change)

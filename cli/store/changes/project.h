@@ -1,7 +1,7 @@
 /* The host's side of a kept run: its workspace, and its git directory if that lies outside. */
 #pragma once
 
-#include "cli/store/changes/kept.h"
+#include "cli/store/changes/marker.h"
 
 struct project {
     const struct kept *kept;
@@ -21,9 +21,9 @@ int project_open_file(int parent, const char *name);
 
 /* conflict.c */
 enum standing { STANDING_PENDING, STANDING_DONE, STANDING_CONFLICT };
-/* How the project stands to one change now. `resuming` allows for what a killed apply leaves. */
+/* How the project stands to one change now. `marker` allows for what a killed apply leaves. */
 enum standing change_standing(const struct project *project, const struct change *change,
-                              bool resuming);
+                              enum marker_kind marker);
 /* Whether the file `name` is the one that the change was made to, whatever it is called now. */
 bool change_matches_old(const struct kept *kept, const struct change *change, int parent,
                         const char *name);

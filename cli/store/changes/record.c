@@ -21,6 +21,12 @@ int64_t kept_order(const char *name)
     return name ? strtoll(name, NULL, 10) : 0;
 }
 
+const char *kept_id_in(const char *name)
+{
+    const char *dash = strchr(name, '-');
+    return dash ? dash + 1 : "";
+}
+
 bool kept_write(const struct kept *kept, int directory)
 {
     struct builder out = {.arena = kept->arena};
@@ -65,8 +71,7 @@ static bool parse(struct kept *kept, struct fields fields)
 
 struct kept kept_read(struct arena *arena, int runs, const char *name)
 {
-    const char *dash = strchr(name, '-');
-    struct kept kept = {.arena = arena, .directory = -1, .name = name, .id = dash ? dash + 1 : ""};
+    struct kept kept = {.arena = arena, .directory = -1, .name = name, .id = kept_id_in(name)};
     struct fields fields = fields_read(arena, runs, path_join(arena, name, "run"));
     if (!fields.at) {
         fields = fields_read(arena, runs, path_join(arena, name, "forgotten"));

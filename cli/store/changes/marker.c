@@ -1,0 +1,58 @@
+/* Reads and writes the marker of an unfinished apply. */
+#include "cli/store/changes/marker.h"
+
+#include "backends/api/backend.h"
+#include "backends/base/fd.h"
+#include "backends/base/store.h"
+
+#include <unistd.h>
+
+#define FILE_NAME "applying"
+#define WITH_GUARDED "g"
+
+enum { LONGEST_TEXT = 64 };
+
+static struct marker read_at(struct arena *arena, int directory, const char *path, const char *id)
+{
+    if (faccessat(directory, path, F_OK, 0) < 0)
+        return (struct marker){MARKER_NONE};
+    const char *text = file_read(arena, directory, path, LONGEST_TEXT);
+    if (!text)
+        return (struct marker){MARKER_UNREADABLE};
+    if (!*text)
+        return (struct marker){MARKER_VERSION_1, text};
+    return (struct marker){text_equal(text, id) ? MARKER_REMAINDER : MARKER_ATTEMPT, text,
+                           text_ends_with(text, WITH_GUARDED)};
+}
+
+struct marker marker_read(const struct kept *kept)
+{
+    return read_at(kept->arena, kept->directory, FILE_NAME, kept->id);
+}
+
+struct marker marker_read_named(struct arena *arena, int runs, const char *name)
+{
+    return read_at(arena, runs, path_join(arena, name, FILE_NAME), kept_id_in(name));
+}
+
+struct marker marker_for_attempt(struct arena *arena, bool with_guarded)
+{
+    const char *text =
+        text_format(arena, "%s%s", job_new_id(arena), with_guarded ? WITH_GUARDED : "");
+    return (struct marker){MARKER_ATTEMPT, text, with_guarded};
+}
+
+struct marker marker_for_remainder(const struct kept *kept)
+{
+    return (struct marker){MARKER_REMAINDER, kept->id};
+}
+
+bool marker_write(const struct marker *marker, int directory)
+{
+    return store_put(directory, FILE_NAME, marker->text, strlen(marker->text));
+}
+
+void marker_remove(const struct kept *kept)
+{
+    unlinkat(kept->directory, FILE_NAME, 0);
+}
