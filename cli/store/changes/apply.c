@@ -97,12 +97,11 @@ static bool stage_and_exchange(const struct attempt *attempt, struct error *erro
 }
 
 static bool write_project(const struct project *project, const struct changes *pending,
-                          struct application *application, struct error *error)
+                          bool with_guarded, struct application *application, struct error *error)
 {
     const struct kept *kept = project->kept;
-    struct marker earlier = marker_read(kept);
-    struct marker marker =
-        marker_for_attempt(kept->arena, application->include_guarded || earlier.with_guarded);
+    bool resuming = marker_read(kept).kind != MARKER_NONE;
+    struct marker marker = marker_for_attempt(kept->arena, with_guarded);
     struct attempt attempt = {project, marker.text, application, *pending};
     if (!marker_write(&marker, kept->directory))
         return fail_errno(error, "cannot mark the kept run as being applied");
@@ -113,7 +112,7 @@ static bool write_project(const struct project *project, const struct changes *p
         struct error later;
         written &= clear_names(&attempt, pending, written ? error : &later);
         attempt_set_modes(&attempt, false, &later);
-        if (written && !earlier.text && !application->unfinished)
+        if (written && !resuming && !application->unfinished)
             marker_remove(kept);
     }
     return written ||
@@ -139,8 +138,8 @@ static struct changes rest_of(const struct kept *kept, const bool *wanted)
 
 /* A run never changes, since others may rest on it. The rest becomes a new one with the same id,
  * whose bytes are still those of the old. */
-static bool store_rest(const struct kept *kept, const struct changes *changes, bool unfinished,
-                       int runs, struct error *error)
+static bool store_rest(const struct kept *kept, const struct changes *changes,
+                       const struct marker *marker, int runs, struct error *error)
 {
     struct kept rest = *kept;
     const char *name;
@@ -148,17 +147,17 @@ static bool store_rest(const struct kept *kept, const struct changes *changes, b
     rest.from = kept->name;
     rest.bottom = kept_bottom(kept);
     rest.changes = *changes;
-    struct marker marker = marker_for_remainder(kept);
     auto_fd drafts = kept_store(kept->arena, "drafts", error);
     auto_fd draft = drafts < 0 ? -1 : store_draft_directory(kept->arena, drafts, &name);
     return (draft >= 0 && chain_start(&rest, draft) &&
-            (!unfinished || marker_write(&marker, draft)) &&
+            (marker->kind == MARKER_NONE || marker_write(marker, draft)) &&
             renameat(drafts, name, runs, rest.name) == 0) ||
            fail_errno(error, "the changes are applied, but the rest cannot be recorded");
 }
 
-static bool keep_the_rest(struct kept *kept, int runs, const bool *wanted, bool was_unfinished,
-                          struct application *application, struct error *error)
+static bool keep_the_rest(struct kept *kept, int runs, const bool *wanted,
+                          const struct marker *marker, struct application *application,
+                          struct error *error)
 {
     struct changes rest = rest_of(kept, wanted);
     struct tally tally = changes_tally(&rest);
@@ -167,7 +166,7 @@ static bool keep_the_rest(struct kept *kept, int runs, const bool *wanted, bool 
         return true;
     /* The runs that it continued could now only undo a part of it. */
     if (!kept_forget_earlier(kept, runs, &application->notes, error) ||
-        (application->remaining > 0 && !store_rest(kept, &rest, was_unfinished, runs, error)))
+        (application->remaining > 0 && !store_rest(kept, &rest, marker, runs, error)))
         return false;
     marker_remove(kept);
     if (!kept_forget(kept->arena, runs, kept->name, &application->notes, error))
@@ -193,6 +192,24 @@ static const char *find_unfinished_relative(const struct kept *kept, int runs)
     return NULL;
 }
 
+/* An apply forgets the runs that this one continues, so it takes over their markers too. Returns
+ * a remainder's marker if any of these runs has a marker. */
+static struct marker inherited_marker(const struct kept *kept, int runs)
+{
+    struct strings names = kept_earlier_names(kept, runs);
+    bool any = false;
+    bool with_guarded = false;
+    vector_push(kept->arena, &names, kept->name);
+    for_each (name, &names) {
+        struct marker marker = marker_read_named(kept->arena, runs, *name);
+        if (marker.kind == MARKER_NONE || kept_read(kept->arena, runs, *name).forgotten)
+            continue;
+        any = true;
+        with_guarded |= marker.with_guarded;
+    }
+    return any ? marker_for_remainder(kept, with_guarded) : (struct marker){MARKER_NONE};
+}
+
 bool kept_apply(struct kept *kept, struct application *application, struct error *error)
 {
     /* Two runs may change one file, so applies take turns. */
@@ -205,8 +222,10 @@ bool kept_apply(struct kept *kept, struct application *application, struct error
     if (kept_read(kept->arena, runs, kept->name).forgotten)
         return fail(error, "the kept run %s has just been applied or discarded", kept->id);
     struct marker marker = marker_read(kept);
-    if (marker.kind == MARKER_NONE && (application->awaited = find_unfinished_relative(kept, runs)))
+    if ((marker.kind == MARKER_NONE || marker.kind == MARKER_REMAINDER) &&
+        (application->awaited = find_unfinished_relative(kept, runs)))
         return true;
+    struct marker inherited = inherited_marker(kept, runs);
     if (!check_paths(kept, &application->paths, error) ||
         !apply_recover(kept, &application->notes, error))
         return false;
@@ -220,13 +239,16 @@ bool kept_apply(struct kept *kept, struct application *application, struct error
     }
     struct changes pending = survey(&project, &chosen, marker.kind, application);
     if (!has_conflicts(application) && application->applied.count > 0 &&
-        !write_project(&project, &pending, application, error))
+        !write_project(&project, &pending, application->include_guarded || inherited.with_guarded,
+                       application, error))
         return false;
     if (has_conflicts(application))
         return true;
     if (application->applied.count > 0 && !chain_record_applied(&project, &application->applied))
         return fail_errno(error, "the changes are applied, but that cannot be recorded");
-    /* The rest is half applied only if the attempt that failed may have begun on it. */
-    bool begun = marker.text && (application->paths.count > 0 || marker_read(kept).with_guarded);
-    return keep_the_rest(kept, runs, wanted, begun, application, error);
+    /* Without paths, this apply has made every change that a failed one without --include-guarded
+     * could have begun. What remains is then not half applied. */
+    if (application->paths.count == 0 && !inherited.with_guarded)
+        inherited.kind = MARKER_NONE;
+    return keep_the_rest(kept, runs, wanted, &inherited, application, error);
 }

@@ -26,9 +26,7 @@ bool kept_forget(struct arena *arena, int runs, const char *name, struct strings
            fail_errno(error, "cannot remove the kept run %s", kept.id);
 }
 
-/* The oldest goes first, so that a kill leaves no earlier step to be taken for the latest. */
-bool kept_forget_earlier(const struct kept *kept, int runs, struct strings *notes,
-                         struct error *error)
+struct strings kept_earlier_names(const struct kept *kept, int runs)
 {
     struct strings earlier = {0};
     const char *below = kept->below;
@@ -38,6 +36,14 @@ bool kept_forget_earlier(const struct kept *kept, int runs, struct strings *note
         name = !step.damaged ? step.from : kept_order(below) < kept_order(name) ? below : NULL;
         below = step.below;
     }
+    return earlier;
+}
+
+/* The oldest goes first, so that a kill leaves no earlier step to be taken for the latest. */
+bool kept_forget_earlier(const struct kept *kept, int runs, struct strings *notes,
+                         struct error *error)
+{
+    struct strings earlier = kept_earlier_names(kept, runs);
     for (size_t i = earlier.count; i-- > 0;)
         if (!kept_forget(kept->arena, runs, earlier.items[i], notes, error))
             return false;

@@ -106,7 +106,9 @@ bool kept_find(struct kept *kept, struct arena *arena, const char *id, const cha
 /* sum.c: adds up the steps of a run that is held, and judges each path as the project is now. */
 bool kept_load_changes(struct kept *kept, struct error *error);
 
-/* forget.c. The first three need runs/ to be locked. */
+/* forget.c. The first four need runs/ to be locked. */
+/* Lists the names of all the runs that this one continues, the nearest first. */
+struct strings kept_earlier_names(const struct kept *kept, int runs);
 /* Takes a run out of sight. `notes` gets a line for each file that an unfinished apply had moved
  * aside, and that could not go back. */
 bool kept_forget(struct arena *arena, int runs, const char *name, struct strings *notes,

@@ -20,8 +20,8 @@ static struct marker read_at(struct arena *arena, int directory, const char *pat
     if (!text)
         return (struct marker){MARKER_UNREADABLE};
     if (!*text)
-        return (struct marker){MARKER_VERSION_1, text};
-    return (struct marker){text_equal(text, id) ? MARKER_REMAINDER : MARKER_ATTEMPT, text,
+        return (struct marker){MARKER_VERSION_1, text, .with_guarded = true};
+    return (struct marker){text_after(text, id) ? MARKER_REMAINDER : MARKER_ATTEMPT, text,
                            text_ends_with(text, WITH_GUARDED)};
 }
 
@@ -35,16 +35,21 @@ struct marker marker_read_named(struct arena *arena, int runs, const char *name)
     return read_at(arena, runs, path_join(arena, name, FILE_NAME), kept_id_in(name));
 }
 
-struct marker marker_for_attempt(struct arena *arena, bool with_guarded)
+static struct marker marker_of(struct arena *arena, enum marker_kind kind, const char *id,
+                               bool with_guarded)
 {
-    const char *text =
-        text_format(arena, "%s%s", job_new_id(arena), with_guarded ? WITH_GUARDED : "");
-    return (struct marker){MARKER_ATTEMPT, text, with_guarded};
+    return (struct marker){kind, text_format(arena, "%s%s", id, with_guarded ? WITH_GUARDED : ""),
+                           with_guarded};
 }
 
-struct marker marker_for_remainder(const struct kept *kept)
+struct marker marker_for_attempt(struct arena *arena, bool with_guarded)
 {
-    return (struct marker){MARKER_REMAINDER, kept->id};
+    return marker_of(arena, MARKER_ATTEMPT, job_new_id(arena), with_guarded);
+}
+
+struct marker marker_for_remainder(const struct kept *kept, bool with_guarded)
+{
+    return marker_of(kept->arena, MARKER_REMAINDER, kept->id, with_guarded);
 }
 
 bool marker_write(const struct marker *marker, int directory)

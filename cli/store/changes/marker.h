@@ -18,8 +18,10 @@ enum marker_kind {
 
 struct marker {
     enum marker_kind kind;
-    const char *text;  /* NULL if there is no marker, or it cannot be read */
-    bool with_guarded; /* the apply may have included guarded changes; the text then ends in "g" */
+    const char *text; /* NULL if there is no marker, or it cannot be read */
+    /* The apply may have included guarded changes. A "g" at the end of the text records this.
+     * Version 1 did not record it, so there it is always assumed. */
+    bool with_guarded;
 };
 
 /* Reads the marker of a run whose directory is open. */
@@ -27,7 +29,7 @@ struct marker marker_read(const struct kept *kept);
 /* Reads the marker of the run with this name in runs/. */
 struct marker marker_read_named(struct arena *arena, int runs, const char *name);
 struct marker marker_for_attempt(struct arena *arena, bool with_guarded);
-struct marker marker_for_remainder(const struct kept *kept);
+struct marker marker_for_remainder(const struct kept *kept, bool with_guarded);
 /* Writes a marker into a run's directory. On failure it leaves errno set. */
 bool marker_write(const struct marker *marker, int directory);
 void marker_remove(const struct kept *kept);

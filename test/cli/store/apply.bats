@@ -268,6 +268,39 @@ each_kind() {
     [ -e later ]
 }
 
+@test "half-applied guarded changes need --force after a later step or other paths are applied" {
+    for between in 'bx apply; bx run --from latest touch later' 'bx apply -- plain'; do
+        rm -rf "$STORE" ./*
+        step 'head -c 300k /dev/urandom >large; touch plain .envrc'
+        run -125 bash -c "trap '' XFSZ; ulimit -f 100; bx apply --include-guarded"
+        bash -ec "$between"
+        bx apply
+        run -1 bx discard
+        assert_has "did not finish"
+    done
+}
+
+@test "so do those of an apply by version 1 of the store, which left an empty marker" {
+    step 'touch plain .envrc'
+    touch "$(echo "$STORE"/runs/*)/applying"
+    bx apply
+    run -1 bx discard
+    assert_has "did not finish"
+}
+
+@test "the rest of a half-applied run waits for a later step whose apply was killed" {
+    echo old >file
+    first=$(keep -c 'head -c 300k /dev/urandom >large; touch added plain')
+    run -125 bash -c "trap '' XFSZ; ulimit -f 100; bx apply"
+    bx apply -- large
+    second=$(keep --from latest -c 'echo new >file')
+    run -247 stop_at 2 kill bx apply
+    run -1 bx apply "$first"
+    assert_has "bx apply $second"
+    bx apply "$second"
+    assert_equal "$(echo *) $(<file) $(temporaries)" "added file large plain new "
+}
+
 @test "an edit that is named is applied without its backup" {
     echo old >file
     step 'sed -i.bak s/old/new/ file'
