@@ -34,19 +34,60 @@ static bool is_in_lasting_repository(const struct changes *all, const struct cha
     return in_git && (!change || S_ISDIR(change->new.mode));
 }
 
+static bool is_below_any(const char *path, const struct strings *directories)
+{
+    for_each (directory, directories)
+        if (path_below(path, *directory))
+            return true;
+    return false;
+}
+
+/* Finds the git directories whose objects have moved into files that stay kept. The directory
+ * itself may still be there, as after `mv repo elsewhere; git init repo`. */
+static struct strings find_moved_git_directories(const struct changes *all,
+                                                 const struct renames *renames, struct arena *arena)
+{
+    struct strings moved = {0};
+    for_each (change, all) {
+        if (change->new.mode || !change_is_in_git(change) || is_below_any(change->path, &moved))
+            continue;
+        /* An object is at objects/XX/NAME, and a pack at objects/pack/NAME. */
+        const char *directory = path_parent(arena, change->path);
+        const char *objects = path_parent(arena, directory);
+        if (text_equal(path_name(objects), "objects") &&
+            !text_equal(path_name(directory), "info") && renames_include(renames, change))
+            vector_push(arena, &moved, path_parent(arena, objects));
+    }
+    return moved;
+}
+
+/* Returns whether the change would remove or replace something whose new name stays kept. */
+static bool must_hold(const struct changes *all, const struct renames *renames,
+                      const struct strings *moved, const struct change *change, bool named)
+{
+    if (is_below_any(change->path, moved)) {
+        /* The objects are of little use without the references, so all that was there stays. */
+        if (!named && change->old.mode && change_kind(change))
+            return true;
+    } else if (is_in_lasting_repository(all, change)) {
+        return false;
+    }
+    return ((!named || !change->new.mode) && renames_include(renames, change)) ||
+           (!named && renames_may_include(renames, change));
+}
+
 /* Returns whether it has held any back, whose own new bytes then stay unapplied too. Whoever names
  * an edited file wants the edit, even without a backup that the run has made of it. */
 static bool hold_renamed(const struct choice *choice, struct application *application)
 {
     auto_arena arena = {0};
     struct renames renames = renames_gather(choice->project, choice->wanted, &arena);
+    struct strings moved = find_moved_git_directories(choice->all, &renames, &arena);
     size_t before = application->held.count;
     for_each (change, choice->all) {
         bool *wanted = &choice->wanted[change - choice->all->items];
         bool named = strings_contain(&application->paths, change->path);
-        if (*wanted && !is_in_lasting_repository(choice->all, change) &&
-            (((!named || !change->new.mode) && renames_include(&renames, change)) ||
-             (!named && renames_may_include(&renames, change)))) {
+        if (*wanted && must_hold(choice->all, &renames, &moved, change, named)) {
             *wanted = false;
             vector_push(choice->project->kept->arena, &application->held, *change);
         }

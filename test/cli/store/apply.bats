@@ -255,6 +255,17 @@ each_kind() {
     assert_equal "$(git -C sub show HEAD:file) $(jq .port mcp.json)" "text 8000"
 }
 
+@test "a moved repository keeps its history if a git directory stays in its place" {
+    for work in 'mv sub .claude && git init -q sub && git -C sub commit -qm other --allow-empty' 'mv sub/.git/* .claude'; do
+        rm -rf "$STORE" sub .claude
+        mkdir sub && (cd sub && echo text >file && commit_all && git gc -q)
+        step "mkdir .claude && $work"
+        bx apply
+        bx discard
+        assert_equal "$(git -C sub show HEAD:file)" text
+    done
+}
+
 @test "what is left after a failed apply was completed is half applied only if that had begun on it" {
     for case in ':0' '--include-guarded:1'; do
         rm -rf "$STORE" ./*
