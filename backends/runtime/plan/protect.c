@@ -179,12 +179,15 @@ bool plan_protect_output(struct plan *plan, const char *destination, bool nested
             !plan_protect_input(plan, input.source, nested, error))
             return false;
     }
-    /* A directory that is no repository may well hold keys that an earlier run has copied there. */
+    /* A plain directory may hold keys that an earlier run has copied there, and the copy can be
+     * repeated, so nothing in it is hidden. The home directory and its like are not plain. */
     struct stat info;
-    bool project = lstat(path_join(plan->arena, destination, ".git"), &info) == 0 ||
-                   reaches_other_project(plan, destination);
-    return (!project || protect_copied_place(plan, destination, error)) &&
-           protect_surroundings(plan, destination, error);
+    bool plain = lstat(path_join(plan->arena, destination, ".git"), &info) < 0 &&
+                 is_project(plan, destination) && !reaches_other_project(plan, destination);
+    bool protected =
+        plain ? !path_is_directory(destination) || protect_repository(plan, destination, error)
+              : protect_copied_place(plan, destination, error);
+    return protected && protect_surroundings(plan, destination, error);
 }
 
 /* An unread configuration may name any directory of its repository for hooks. The link may have

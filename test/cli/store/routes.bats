@@ -209,6 +209,22 @@ load ../../support/routes
     assert_equal "$(<"$OUTSIDE/.env")" new
 }
 
+@test "copy-out replaces no hidden file of the home directory" {
+    mkdir "$HOME/.ssh" && echo SECRET | tee "$HOME/.netrc" >"$HOME/.ssh/id_rsa"
+    write='mkdir -p /tmp/x/.ssh; cd /tmp/x; echo new | tee .netrc .ssh/id_rsa .ssh/authorized_keys >plain'
+    run -0 bx run --set gate.approve_from=never --copy-out "/tmp/x:$HOME" -c "$write"
+    assert_has "$HOME/.netrc: it is hidden"
+    assert_equal "$(cat "$HOME"/{.netrc,.ssh/*,plain} | xargs)" "SECRET SECRET new"
+    bx run --set gate.approve_from=never --copy-out "/tmp/x/.ssh:$HOME/.ssh" -c "$write"
+    assert_equal "$(<"$HOME/.ssh/id_rsa")" SECRET
+}
+
+@test "copy-out does not replace what a plain directory's .envrc links to" {
+    echo old >"$OUTSIDE/script" && ln -s script "$OUTSIDE/.envrc"
+    run -0 bx run --copy-out "/tmp/x:$OUTSIDE" -c 'mkdir /tmp/x; echo new | tee /tmp/x/script >/tmp/x/plain'
+    assert_equal "$(cat "$OUTSIDE"/{script,plain} | xargs)" "old new"
+}
+
 @test "a writable grant above or below the current project hides what a plain run does" {
     mkdir inner && cd inner
     project_with_secrets
