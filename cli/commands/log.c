@@ -17,7 +17,7 @@ static const char usage[] =
     "       bx log prune [--before TIME] [--force]  remove what is over six months old\n\n"
     "FILTER is --since TIME, --until TIME, --session NAME or --status STATUS. TIME is so long ago, "
     "as\n"
-    "in 2h, or local time, as in 2026-01-31 or '2026-01-31 14:00'. See bx-gate(7).\n";
+    "in 2h, or local time, as in 2026-01-31 or '2026-01-31 14:00'. See bx-log(1).\n";
 
 struct filter {
     const char *since, *until, *session, *status;

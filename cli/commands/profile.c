@@ -12,7 +12,7 @@ static const char usage[] =
     "       bx profile check FILE...            whether each file is a valid profile\n"
     "       bx profile diff A B                 where B is narrower or wider than A; exits 1 if "
     "wider\n\n"
-    "See bx-profile(5).\n";
+    "See bx(1) for these actions, and bx-profile(5) for the format.\n";
 
 static int list(struct arena *arena)
 {

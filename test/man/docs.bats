@@ -12,6 +12,21 @@ load ../support/helpers
     [ -n "$flag" ] && [ -n "$key" ]
 }
 
+@test "each subcommand's help names the page that bx(1) gives for it" {
+    for name in $(bx __complete '' | tail -n +2 | cut -f1); do
+        case $name in
+        changes | diff | apply | discard) page='bx-changes(1)' ;;
+        profile | doctor) page='bx(1)' ;;
+        token) page='bx-gate(7)' ;;
+        vm) page='bx-backends(7)' ;;
+        *) page="bx-$name(1)" ;;
+        esac
+        run -0 bx "$name" --help
+        assert_has "See $page"
+        grep -qF "bx $name" "$SOURCE/man/$(tr '()' .. <<<"$page")md" || fail "$page does not describe bx $name"
+    done
+}
+
 @test "the demo runs a real job and leaves the project as it was" {
     run -0 "$SOURCE/examples/demo.sh"
     assert_has "hello from the sandbox"
