@@ -4,6 +4,7 @@
 #include "backends/base/fd.h"
 #include "cli/report/audit.h"
 #include "cli/report/message.h"
+#include "cli/report/otlp.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -43,20 +44,6 @@ static json_t *identity_of(const struct gate *gate)
         "command", gate->argv ? json_from_texts(gate->argv) : json_null());
 }
 
-/* Returns $TRACEPARENT if it is valid by W3C's Trace Context, or NULL. */
-static const char *trace_parent(void)
-{
-    const char *text = getenv("TRACEPARENT");
-    const char *digits = "0123456789abcdef";
-    return text && strlen(text) == 55 && text_after(text, "00-") &&
-                   strspn(text + 3, digits) == 32 && text[35] == '-' &&
-                   strspn(text + 36, digits) == 16 && text[52] == '-' &&
-                   strspn(text + 53, digits) == 2 && strspn(text + 3, "0") < 32 &&
-                   strspn(text + 36, "0") < 16
-               ? text
-               : NULL;
-}
-
 json_t *json_of_request(const struct gate *gate)
 {
     static const char *const accesses[] = {"read", "write", "connect"};
@@ -72,10 +59,10 @@ json_t *json_of_request(const struct gate *gate)
     json_object_update_new(
         request,
         json_pack("{so so so so so so ss? ss?}", "cwd", json_from_text(getcwd(cwd, sizeof cwd)),
-                  "level", gate->level < 0 ? json_null() : json_sprintf("L%d", gate->level),
-                  "concerns", json_from_texts(gate->concerns.items), "paths", paths, "ceilings",
-                  ceilings, "policy", gate->has_policy ? policy_of(gate) : json_null(), "token",
-                  gate->has_token ? gate->token.id : NULL, "traceparent", trace_parent()));
+                  "level", json_from_level(gate->level), "concerns",
+                  json_from_texts(gate->concerns.items), "paths", paths, "ceilings", ceilings,
+                  "policy", gate->has_policy ? policy_of(gate) : json_null(), "token",
+                  gate->has_token ? gate->token.id : NULL, "traceparent", otlp_trace_parent()));
     return request;
 }
 

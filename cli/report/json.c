@@ -52,6 +52,11 @@ struct strings json_leading_texts(struct arena *arena, const json_t *array)
     return texts;
 }
 
+json_t *json_from_level(int level)
+{
+    return level < 0 ? json_null() : json_sprintf("L%d", level);
+}
+
 const char *json_text_at(const json_t *object, const char *name)
 {
     const char *text = json_string_value(json_object_get(object, name));
@@ -71,6 +76,11 @@ void json_set_bytes(json_t *object, const char *name, const char *bytes, size_t 
 static json_t *count(uint64_t value)
 {
     return json_integer((json_int_t)value);
+}
+
+static json_t *milliseconds(int64_t microseconds)
+{
+    return json_real((double)microseconds / 1000);
 }
 
 static void add_stream(json_t *object, const char *name, const struct captured *stream)
@@ -157,7 +167,7 @@ json_t *json_timings(const struct result *result)
     json_t *timings = json_object();
     for_each_in (lap, result->laps)
         if (lap->name)
-            json_object_set_new(timings, lap->name, json_real((double)lap->us / 1000));
+            json_object_set_new(timings, lap->name, milliseconds(lap->us));
     return timings;
 }
 
@@ -165,9 +175,9 @@ json_t *json_outcome(const struct result *result)
 {
     bool explained = result_has_message(result);
     return json_pack(
-        "{ss si so sb sf so so so}", "status", status_name(result->status), "exit_code",
+        "{ss si so sb so so so so}", "status", status_name(result->status), "exit_code",
         result_exit_code(result), "backend", json_from_text(result->backend), "warm", result->warm,
-        "elapsed_ms", (double)result->elapsed_us / 1000, "denials", denials_of(result), "network",
+        "elapsed_ms", milliseconds(result->elapsed_us), "denials", denials_of(result), "network",
         traffic_of(result), "error", json_from_text(explained ? result->error.message : NULL));
 }
 
@@ -191,7 +201,7 @@ json_t *json_result(const char *id, const struct policy *policy, const struct re
         {"trust", json_from_text(!policy             ? NULL
                                  : policy->untrusted ? "untrusted"
                                                      : "trusted")},
-        {"level", result->level < 0 ? json_null() : json_sprintf("L%d", result->level)},
+        {"level", json_from_level(result->level)},
         {"landlock", json_boolean(result->landlock)},
         {"session", json_from_text(policy ? policy->session : NULL)},
         {"image", json_from_text(policy ? policy->image : NULL)},
@@ -200,8 +210,8 @@ json_t *json_result(const char *id, const struct policy *policy, const struct re
         {"workspace_mode", json_from_text(result->workspace_mode)},
         {"discarded_changes", count(result->discarded_changes)},
         {"ended_processes", count(result->ended_processes)},
-        {"elapsed_ms", json_real((double)result->elapsed_us / 1000)},
-        {"cpu_ms", json_real((double)result->cpu_us / 1000)},
+        {"elapsed_ms", milliseconds(result->elapsed_us)},
+        {"cpu_ms", milliseconds(result->cpu_us)},
         {"peak_memory_bytes", count(result->peak_memory_bytes)},
         {"limits", limits_of(result)},
         {"denials", denials_of(result)},

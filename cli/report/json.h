@@ -16,6 +16,8 @@ json_t *json_from_texts(const char *const *texts);
 void json_set_bytes(json_t *object, const char *name, const char *bytes, size_t length);
 /* Copies of the strings in an array, up to the first item that is not a string. */
 struct strings json_leading_texts(struct arena *arena, const json_t *array);
+/* A run's level as "L0" to "L3", or null for a negative one, which means that it is unknown. */
+json_t *json_from_level(int level);
 /* The string under `name`, or "". */
 const char *json_text_at(const json_t *object, const char *name);
 /* `value` on one line, with its newline. Takes over the reference. */

@@ -1,10 +1,41 @@
-/* In OTLP's JSON, ids are hexadecimal and 64-bit numbers are strings. */
+/* Turns audit records into spans. In OTLP's JSON, IDs are hexadecimal and 64-bit numbers are
+ * strings. */
 #include "cli/report/otlp.h"
 
 #include "cli/report/audit.h"
 #include "cli/report/json.h"
 
+#include <stdlib.h>
+
 enum { KIND_INTERNAL = 1, STATUS_UNSET = 0, STATUS_FAILED = 2 };
+
+/* A traceparent is "00-TRACE-SPAN-FLAGS". Each part has a fixed number of hexadecimal digits. */
+enum {
+    TRACE_DIGITS = 32,
+    SPAN_DIGITS = 16,
+    FLAGS_DIGITS = 2,
+    TRACE_AT = 3,
+    SPAN_AT = TRACE_AT + TRACE_DIGITS + 1,
+    FLAGS_AT = SPAN_AT + SPAN_DIGITS + 1,
+    TRACE_PARENT_LENGTH = FLAGS_AT + FLAGS_DIGITS,
+};
+
+#define HEX_DIGITS "0123456789abcdef"
+
+/* An ID is followed by a dash, and is not all zeros. */
+static bool is_id(const char *text, size_t digits)
+{
+    return strspn(text, HEX_DIGITS) == digits && text[digits] == '-' && strspn(text, "0") < digits;
+}
+
+const char *otlp_trace_parent(void)
+{
+    const char *text = getenv("TRACEPARENT");
+    bool valid = text && strlen(text) == TRACE_PARENT_LENGTH && text_after(text, "00-") &&
+                 is_id(text + TRACE_AT, TRACE_DIGITS) && is_id(text + SPAN_AT, SPAN_DIGITS) &&
+                 strspn(text + FLAGS_AT, HEX_DIGITS) == FLAGS_DIGITS;
+    return valid ? text : NULL;
+}
 
 static json_t *any_value(const json_t *value)
 {
@@ -57,7 +88,7 @@ json_t *otlp_request(const json_t *start, const json_t *end)
 {
     const char *id = json_text_at(start, "id");
     const char *parent = json_text_at(start, "traceparent");
-    bool joined = strlen(parent) == 55;
+    bool has_parent = strlen(parent) == TRACE_PARENT_LENGTH;
     bool succeeded = end && json_integer_value(json_object_get(end, "exit_code")) == 0;
     json_t *attributes = json_array();
     add_attribute(attributes, "process.command_args", start, "command");
@@ -69,8 +100,9 @@ json_t *otlp_request(const json_t *start, const json_t *end)
     add_attribute(attributes, "bx.backend", end, "backend");
     json_t *span = json_pack(
         "{so ss so* so si so so so so s{si ss*}}", "traceId",
-        joined ? json_stringn(parent + 3, 32) : json_sprintf("%s%s", id, id), "spanId", id,
-        "parentSpanId", joined ? json_stringn(parent + 36, 16) : NULL, "name",
+        has_parent ? json_stringn(parent + TRACE_AT, TRACE_DIGITS) : json_sprintf("%s%s", id, id),
+        "spanId", id, "parentSpanId",
+        has_parent ? json_stringn(parent + SPAN_AT, SPAN_DIGITS) : NULL, "name",
         json_sprintf("bx run %s",
                      text_or(json_array_get(json_object_get(start, "command"), 0), "")),
         "kind", KIND_INTERNAL, "startTimeUnixNano", nanoseconds(start), "endTimeUnixNano",

@@ -3,6 +3,8 @@
 
 #include <jansson.h>
 
+/* Returns $TRACEPARENT if it is valid by W3C's Trace Context, or NULL. */
+const char *otlp_trace_parent(void);
 /* Builds an export request with one span. `start` is a `start` or `refusal` record. `end` is the
  * run's `end` record, the same refusal, or NULL if the log has no end for it. */
 json_t *otlp_request(const json_t *start, const json_t *end);
