@@ -17,6 +17,12 @@ static bool advise_help(const struct invocation *invocation, struct error *error
     return fail_advising(error, "see `bx %s --help`", invocation->argv[1]);
 }
 
+void actions_refuse(const char *word, const struct strings *names, struct error *error)
+{
+    error_set(error, "unknown action '%.200s'; did you mean '%s'?", word,
+              text_nearest(word, names));
+}
+
 int actions_run(const struct invocation *invocation, const struct action *actions,
                 const char *usage)
 {
@@ -32,8 +38,7 @@ int actions_run(const struct invocation *invocation, const struct action *action
         vector_push(invocation->arena, &names, actions->name);
     }
     if (word)
-        error_set(&error, "unknown action '%.200s'; did you mean '%s'?", word,
-                  text_nearest(word, &names));
+        actions_refuse(word, &names, &error);
     else
         error_set(&error, "`bx %s` needs an action", invocation->argv[1]);
     advise_help(invocation, &error);

@@ -13,6 +13,9 @@ struct action {
 int actions_run(const struct invocation *invocation, const struct action *actions,
                 const char *usage);
 
+/* Sets `error` to say that `word` is not one of `names`, and to suggest the nearest. */
+void actions_refuse(const char *word, const struct strings *names, struct error *error);
+
 /* An option of an action. `*value` is set to its argument, or to its name if it takes none. */
 struct action_option {
     const char *name;

@@ -41,8 +41,7 @@ static int report_conflicts(struct arena *arena, const char *id,
                  "apply other paths with `bx apply %s -- PATH...`; `bx diff %s` shows what is "
                  "left to merge",
                  id, id);
-    message_error(&error);
-    return EXIT_CONFLICT;
+    return review_conflict(&error);
 }
 
 static void report_applied(struct arena *arena, const char *id,
@@ -107,10 +106,8 @@ int command_apply(const struct invocation *invocation)
         return message_output(usage);
     if (!review_open(&review, invocation, options, &error))
         return message_error(&error);
-    if (!review.by_id && !shown_check(&review.kept, &error)) {
-        message_error(&error);
-        return EXIT_CONFLICT;
-    }
+    if (!review.by_id && !shown_check(&review.kept, &error))
+        return review_conflict(&error);
     struct application application = {.paths = review.paths, .include_guarded = guarded};
     bool completed = kept_apply(&review.kept, &application, &error);
     for_each (note, &application.notes)
@@ -122,8 +119,7 @@ int command_apply(const struct invocation *invocation)
                   application.awaited);
         error_advise(&error, "first run `bx apply %1$s`, or `bx discard --force %1$s`",
                      application.awaited);
-        message_error(&error);
-        return EXIT_CONFLICT;
+        return review_conflict(&error);
     }
     if (application.conflicts.count + application.busy.count > 0)
         return report_conflicts(invocation->arena, review.kept.id, &application);

@@ -45,10 +45,8 @@ static int discard(const struct kept *named, bool all, bool force)
     if (runs < 0)
         return message_error(&error);
     struct kept_runs chosen = choose(named, runs, all);
-    if (!force && !check_finished(&chosen, runs, &error)) {
-        message_error(&error);
-        return EXIT_CONFLICT;
-    }
+    if (!force && !check_finished(&chosen, runs, &error))
+        return review_conflict(&error);
     for_each (kept, &chosen) {
         struct strings notes = {0};
         bool forgotten = kept_forget(arena, runs, kept->name, &notes, &error);

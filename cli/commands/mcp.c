@@ -60,8 +60,7 @@ static int serve(const struct invocation *invocation)
         if (server_run(&gate, &words, &result.error))
             return 0;
     }
-    message_error(&result.error);
-    return result_exit_code(&result);
+    return message_refusal(&result);
 }
 
 static int wrap(const struct invocation *invocation)

@@ -1,6 +1,6 @@
 /* bx profile list | show | check | diff. */
 #include "backends/base/path.h"
-#include "cli/commands/commands.h"
+#include "cli/commands/actions.h"
 #include "cli/config/options.h"
 #include "cli/config/profiles.h"
 #include "cli/gate/gate.h"
@@ -48,8 +48,7 @@ static int show(struct arena *arena, char **arguments)
         options.profile = options.operands.items[0];
     if (gate_settle(&gate, &options, false, &result) || gate.has_policy)
         return message_output(settings_show(&gate.request.settings));
-    message_error(&result.error);
-    return result_exit_code(&result);
+    return message_refusal(&result);
 }
 
 /* For `check` and `diff`, an argument names a file if there is one, and a profile otherwise. */
@@ -122,8 +121,7 @@ int command_profile(const struct invocation *invocation)
     struct error error;
     struct strings actions = text_split(arena, PROFILE_ACTIONS, " ");
     if (*action && !strings_contain(&actions, action))
-        error_set(&error, "unknown action '%.200s'; did you mean '%s'?", action,
-                  text_nearest(action, &actions));
+        actions_refuse(action, &actions, &error);
     else
         error_set(&error, "wrong arguments for `bx profile`");
     error_advise(&error, "usage: bx profile list | show [OPTION...] | check FILE | diff A B");

@@ -3,8 +3,11 @@
 
 #include "backends/base/path.h"
 #include "cli/config/options.h"
+#include "cli/report/message.h"
 
 #include <stdlib.h>
+
+enum { EXIT_CONFLICT = 1 };
 
 const char *review_session(struct arena *arena, const char *named)
 {
@@ -16,6 +19,12 @@ const char *review_session(struct arena *arena, const char *named)
                     ? settings.of[KEY_SESSION].items[0].text
                     : getenv("BX_SESSION");
     return named && *named && !text_equal(named, "none") ? named : NULL;
+}
+
+int review_conflict(const struct error *error)
+{
+    message_error(error);
+    return EXIT_CONFLICT;
 }
 
 /* If the current directory is outside the project, a relative path starts at the project's top. */

@@ -9,9 +9,6 @@
     "or\n"                                                                                         \
     "BX_SESSION names the session. See bx-changes(1).\n"
 
-/* The exit status when the project or the kept run has changed in the meantime. */
-enum { EXIT_CONFLICT = 1 };
-
 struct review {
     const char *session; /* the option's value, and then the one in effect */
     struct kept kept;
@@ -21,6 +18,9 @@ struct review {
 
 /* The session that `bx run` would be in, unless one is named. */
 const char *review_session(struct arena *arena, const char *named);
+/* Prints the error, and returns the exit status for a project or a kept run that has changed in the
+ * meantime. */
+int review_conflict(const struct error *error);
 /* Reads [OPTION...] [ID] [-- PATH...], and finds the run. */
 bool review_open(struct review *review, const struct invocation *invocation,
                  const struct action_option *options, struct error *error);

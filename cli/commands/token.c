@@ -173,8 +173,7 @@ static int issue(const struct invocation *invocation)
         return message_output(text_format(arena, "%s\n", token));
     if (result.status == STATUS_DENIED)
         record_refusal(&gate, &result, &(struct error){0});
-    message_error(&result.error);
-    return result_exit_code(&result);
+    return message_refusal(&result);
 }
 
 static int verify(const struct invocation *invocation)

@@ -24,6 +24,12 @@ int message_error(const struct error *error)
     return EXIT_BX_ERROR;
 }
 
+int message_refusal(const struct result *result)
+{
+    message_error(&result->error);
+    return result_exit_code(result);
+}
+
 void message_note(const char *text)
 {
     struct error line;
@@ -40,6 +46,14 @@ int message_output(const char *text)
     return message_error(&error);
 }
 
+/* Prints `line` with the option that would allow what was refused, if there is one. */
+static void print_denial(struct error *line, const struct denial *denial)
+{
+    if (denial->hint)
+        error_advise(line, "allow it with %s", denial->hint);
+    print_error(line, "; ");
+}
+
 /* The command cannot tell a refused connection from any other network failure, so bx names it. */
 static bool mention_network(const struct result *result)
 {
@@ -49,9 +63,7 @@ static bool mention_network(const struct result *result)
         if (!text_equal(denial->kind, "network") || mentioned++ >= MOST_MENTIONED)
             continue;
         error_set(&line, "refused %s: %s", denial->what, denial->reason ? denial->reason : "");
-        if (denial->hint)
-            error_advise(&line, "allow it with %s", denial->hint);
-        print_error(&line, "; ");
+        print_denial(&line, denial);
     }
     for_each (traffic, &result->traffic) {
         if (!traffic->failure || mentioned++ >= MOST_MENTIONED)
@@ -82,9 +94,7 @@ static void mention_denials(const struct result *result)
         if (explained || denial->routine || result_exit_code(result) == 0)
             continue;
         error_set(&line, "refused the system call %s", denial->what);
-        if (denial->hint)
-            error_advise(&line, "allow it with %s", denial->hint);
-        print_error(&line, "; ");
+        print_denial(&line, denial);
         explained = true;
     }
 }

@@ -5,6 +5,8 @@
 
 /* "bx: what failed: why", then the remedy on a line of its own. Returns bx's exit status for it. */
 int message_error(const struct error *error);
+/* Prints the result's error in the same way, and returns the result's exit status. */
+int message_refusal(const struct result *result);
 /* "bx: text", for progress and summaries. */
 void message_note(const char *text);
 /* Whether `result->error` says why the run ended. It does unless the command ended by itself. */
