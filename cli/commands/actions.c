@@ -1,4 +1,4 @@
-/* Finds an action, and reads its few options. */
+/* Finds the action that a command line names, and parses its options. */
 #include "cli/commands/actions.h"
 
 #include "cli/config/flags.h"
@@ -45,7 +45,8 @@ int actions_run(const struct invocation *invocation, const struct action *action
     return message_error(&error);
 }
 
-static bool take_option(struct arena *arena, const struct action_option *option, char ***next,
+/* Reads the option at `**next`, with its value, and moves `*next` past them. */
+static bool read_option(struct arena *arena, const struct action_option *option, char ***next,
                         struct error *error)
 {
     const char *word = *(*next)++;
@@ -75,7 +76,7 @@ bool actions_parse(const struct invocation *invocation, struct action_syntax *sy
     while (*next && !text_equal(*next, "--")) {
         if (**next != '-' || !(*next)[1])
             vector_push(invocation->arena, &syntax->words, *next++);
-        else if (!take_option(invocation->arena, syntax->options, &next, error))
+        else if (!read_option(invocation->arena, syntax->options, &next, error))
             return advise_help(invocation, error);
     }
     struct strings *rest = syntax->rest ? syntax->rest : &syntax->words;
@@ -90,7 +91,7 @@ bool actions_parse(const struct invocation *invocation, struct action_syntax *sy
     return advise_help(invocation, error);
 }
 
-static bool is_among(const struct action_option *option, const char *word)
+static bool is_one_of(const struct action_option *option, const char *word)
 {
     for (; option->name; option++)
         if (text_after(word, option->name) && strchr("=", word[strlen(option->name)]))
@@ -106,19 +107,19 @@ char **actions_extract(const struct invocation *invocation, const struct action_
         count++;
     char **rest = arena_alloc(invocation->arena, (count + 1) * sizeof *rest);
     char **next = invocation->arguments;
-    char **kept = rest;
+    char **end = rest;
     while (*next && **next == '-' && !text_equal(*next, "--")) {
-        if (is_among(options, *next)) {
-            if (!take_option(invocation->arena, options, &next, error))
+        if (is_one_of(options, *next)) {
+            if (!read_option(invocation->arena, options, &next, error))
                 return NULL;
             continue;
         }
         bool with_value = flag_awaiting_value(*next) && next[1];
-        *kept++ = *next++;
+        *end++ = *next++;
         if (with_value)
-            *kept++ = *next++;
+            *end++ = *next++;
     }
     while (*next)
-        *kept++ = *next++;
+        *end++ = *next++;
     return rest;
 }

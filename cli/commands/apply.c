@@ -1,10 +1,10 @@
-/* bx apply: makes a kept run's changes in the project. */
+/* bx apply: writes a kept run's changes to the project. */
 #include "cli/store/changes/apply.h"
 #include "cli/commands/review.h"
 #include "cli/report/message.h"
 #include "cli/store/changes/shown.h"
 
-enum { MOST_NAMED = 20 };
+enum { MOST_PRINTED = 20 };
 
 static const char usage[] =
     "usage: bx apply [--include-guarded] [ID] [-- PATH...]\n\n"
@@ -13,16 +13,17 @@ static const char usage[] =
     "host,\n"
     "are applied only with --include-guarded.\n\n" REVIEW_FOOTER;
 
-static void name_each(struct arena *arena, const struct changes *changes, const char *what,
-                      const char *what_hidden)
+/* Prints each path after `what`, or after `what_hidden` if it is a hidden file. */
+static void print_paths(struct arena *arena, const struct changes *changes, const char *what,
+                        const char *what_hidden)
 {
-    for (size_t i = 0; i < changes->count && i < MOST_NAMED; i++)
+    for (size_t i = 0; i < changes->count && i < MOST_PRINTED; i++)
         message_note(text_format(arena, "%s: %s",
                                  changes->items[i].guard == PATH_HIDDEN ? what_hidden : what,
                                  changes->items[i].path));
-    if (changes->count > MOST_NAMED)
-        message_note(
-            text_format(arena, "and %zu more, which `bx diff` names", changes->count - MOST_NAMED));
+    if (changes->count > MOST_PRINTED)
+        message_note(text_format(arena, "and %zu more, which `bx diff` names",
+                                 changes->count - MOST_PRINTED));
 }
 
 static int report_conflicts(struct arena *arena, const char *id,
@@ -31,8 +32,8 @@ static int report_conflicts(struct arena *arena, const char *id,
     const char *changed = "conflict, changed on the host since the run began";
     const char *busy = "conflict, a process on the host has it open for writing";
     struct error error;
-    name_each(arena, &application->conflicts, changed, changed);
-    name_each(arena, &application->busy, busy, busy);
+    print_paths(arena, &application->conflicts, changed, changed);
+    print_paths(arena, &application->busy, busy, busy);
     error_set(&error, application->unfinished
                           ? "the apply stopped there; the host's version stays, and the run is "
                             "still kept whole"
@@ -49,9 +50,9 @@ static void report_applied(struct arena *arena, const char *id,
 {
     struct tally tally = changes_tally(&application->applied);
     const char *held = "held back, since its bytes may be under a name that was left out";
-    name_each(arena, &application->guarded, "held back, since it could run code on the host",
-              "held back, since it is a hidden file");
-    name_each(arena, &application->held, held, held);
+    print_paths(arena, &application->guarded, "held back, since it could run code on the host",
+                "held back, since it is a hidden file");
+    print_paths(arena, &application->held, held, held);
     tally.guarded = 0;
     const char *rest =
         application->guarded.count > 0
@@ -65,8 +66,8 @@ static void report_applied(struct arena *arena, const char *id,
     message_note(text_format(arena, "applied %s%s", tally_text(arena, &tally), rest));
 }
 
-/* Names the project's other kept runs that no later run continues. */
-static void name_other_branches(const struct kept *applied)
+/* Lists the project's other kept runs that no later run continues. */
+static void print_other_branches(const struct kept *applied)
 {
     struct arena *arena = applied->arena;
     struct kept_runs runs;
@@ -85,14 +86,14 @@ static void name_other_branches(const struct kept *applied)
         continued.count -= continued.count > 0 && !*continued.items[continued.count - 1];
         if (kept->from)
             vector_push(arena, &continued, kept->from);
-        if (last && tally->added + tally->modified + tally->deleted > 0 && count++ < MOST_NAMED)
+        if (last && tally->added + tally->modified + tally->deleted > 0 && count++ < MOST_PRINTED)
             message_note(text_format(arena,
                                      "not applied, still kept as another run: %s, %s, by %.80s",
                                      kept->id, tally_text(arena, tally), kept->command));
     }
-    if (count > MOST_NAMED)
+    if (count > MOST_PRINTED)
         message_note(
-            text_format(arena, "and %zu more, which `bx changes` lists", count - MOST_NAMED));
+            text_format(arena, "and %zu more, which `bx changes` lists", count - MOST_PRINTED));
 }
 
 int command_apply(const struct invocation *invocation)
@@ -124,7 +125,7 @@ int command_apply(const struct invocation *invocation)
     if (application.conflicts.count + application.busy.count > 0)
         return report_conflicts(invocation->arena, review.kept.id, &application);
     report_applied(invocation->arena, review.kept.id, &application);
-    name_other_branches(&review.kept);
+    print_other_branches(&review.kept);
     shown_update(&review.kept, application.remaining > 0);
     return 0;
 }

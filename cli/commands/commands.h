@@ -5,8 +5,8 @@
 
 struct invocation {
     struct arena *arena;
-    char **arguments; /* those after the subcommand's name */
-    char **argv;      /* all of them */
+    char **arguments; /* the arguments after the subcommand's name */
+    char **argv;      /* the whole command line */
 };
 
 struct subcommand {
@@ -16,7 +16,7 @@ struct subcommand {
     const char *actions, *options; /* for completion, with spaces between them; or NULL */
 };
 
-/* Ends with a NULL name. */
+/* The table of subcommands, which ends with a NULL name. */
 extern const struct subcommand subcommands[];
 
 int command_run(const struct invocation *invocation);

@@ -78,6 +78,7 @@ static int complete_options(struct answer *answer, char **words, int first, int 
     return -1;
 }
 
+/* Offers the actions and options that the table of subcommands lists. */
 static void complete_own_words(struct answer *answer, char **words, int last)
 {
     for (const struct subcommand *command = subcommands; command->name; command++) {
@@ -94,7 +95,7 @@ static void complete_own_words(struct answer *answer, char **words, int last)
 
 static void complete(struct answer *answer, char **words, int last)
 {
-    bool shares_options =
+    bool takes_run_options =
         last > 1 && text_in_list(text_format(answer->arena, "%s %s", words[0], words[1]),
                                  "profile show|pool start|token issue|mcp serve", '|');
     if (last == 0) {
@@ -105,10 +106,10 @@ static void complete(struct answer *answer, char **words, int last)
         int command = complete_options(answer, words, 1, last);
         if (command >= 0)
             answer->kind = text_format(answer->arena, "command %d", command + 1);
-    } else if (shares_options && complete_options(answer, words, 2, last) == last &&
+    } else if (takes_run_options && complete_options(answer, words, 2, last) == last &&
                text_equal(words[0], "profile")) {
         offer_profiles(answer);
-    } else if (!shares_options ||
+    } else if (!takes_run_options ||
                (*answer->typed == '-' && !text_in_list(words[0], "profile mcp", ' '))) {
         complete_own_words(answer, words, last);
     }

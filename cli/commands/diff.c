@@ -20,6 +20,7 @@ struct display {
     bool escaped, coloured, in_hunk;
 };
 
+/* Returns the SGR parameter for a line of the patch, or "" for plain text. */
 static const char *colour_of(struct display *display, char first, const char *line)
 {
     display->in_hunk = first == '@' || (display->in_hunk && strchr("+- \\", first));
@@ -42,7 +43,7 @@ static bool show_line(void *context, const char *bytes, size_t length)
                    text_printable_line(&arena, bytes, length)) >= 0;
 }
 
-static bool gather_line(void *builder, const char *bytes, size_t length)
+static bool append_line(void *builder, const char *bytes, size_t length)
 {
     builder_append(builder, bytes, length);
     return true;
@@ -54,7 +55,7 @@ static int show_json(const struct review *review, bool guarded)
     struct builder patch = {.arena = kept->arena};
     struct error error;
     if (!kept_patch(
-            kept, &(struct patch_request){PATCH_EXACT, review->paths, guarded, gather_line, &patch},
+            kept, &(struct patch_request){PATCH_EXACT, review->paths, guarded, append_line, &patch},
             &error))
         return message_error(&error);
     json_t *object = json_of_review(kept, &review->paths);
@@ -91,9 +92,9 @@ int command_diff(const struct invocation *invocation)
     if (terminal ||
         (fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode) && isatty(STDERR_FILENO)))
         shown_remember(&review.kept);
-    const char *plain = getenv("NO_COLOR");
+    const char *no_colour = getenv("NO_COLOR");
     pager_open(&pager);
-    struct display display = {pager.stream, terminal, terminal && !(plain && *plain)};
+    struct display display = {pager.stream, terminal, terminal && !(no_colour && *no_colour)};
     enum patch_style style = *format ? PATCH_STAT : terminal ? PATCH_READABLE : PATCH_EXACT;
     bool shown = kept_patch(
         &review.kept, &(struct patch_request){style, review.paths, guarded, show_line, &display},

@@ -11,7 +11,7 @@ static const char usage[] =
     "run of the same project and session. After an apply that did not finish, a run may have the\n"
     "only copy of a file, and is forgotten only with --force.\n\n" REVIEW_FOOTER;
 
-static struct kept_runs choose(const struct kept *named, int runs, bool all)
+static struct kept_runs runs_to_discard(const struct kept *named, int runs, bool all)
 {
     struct kept_runs chosen = {0};
     struct strings names = kept_names(named->arena, runs);
@@ -44,7 +44,7 @@ static int discard(const struct kept *named, bool all, bool force)
     auto_fd runs = kept_lock_store(arena, &error);
     if (runs < 0)
         return message_error(&error);
-    struct kept_runs chosen = choose(named, runs, all);
+    struct kept_runs chosen = runs_to_discard(named, runs, all);
     if (!force && !check_finished(&chosen, runs, &error))
         return review_conflict(&error);
     for_each (kept, &chosen) {

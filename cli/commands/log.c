@@ -24,7 +24,7 @@ struct filter {
     int64_t since_us, until_us;
 };
 
-static bool parse_time(const char *text, int64_t *moment, struct error *error)
+static bool parse_time(const char *text, int64_t *time_us, struct error *error)
 {
     const char *const formats[] = {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M",
                                    "%Y-%m-%d %H:%M", "%Y-%m-%d"};
@@ -36,14 +36,14 @@ static bool parse_time(const char *text, int64_t *moment, struct error *error)
         struct tm parts = {.tm_isdst = -1};
         const char *rest = strptime(text, *format, &parts);
         if (rest && (!*rest || text_equal(rest, "Z"))) {
-            *moment = (*rest ? timegm(&parts) : mktime(&parts)) * SECOND;
+            *time_us = (*rest ? timegm(&parts) : mktime(&parts)) * SECOND;
             return true;
         }
     }
     clock_gettime(CLOCK_REALTIME, &now);
     if (!units_parse_duration(text, &ago) || ago > (uint64_t)now.tv_sec * 1000)
         return fail(error, "'%.200s' is not a time such as 2h, 30d or 2026-01-31", text);
-    *moment = now.tv_sec * SECOND + now.tv_nsec / 1000 - (int64_t)ago * MILLISECOND;
+    *time_us = now.tv_sec * SECOND + now.tv_nsec / 1000 - (int64_t)ago * MILLISECOND;
     return true;
 }
 
@@ -67,7 +67,7 @@ static bool read_filter(const struct invocation *invocation, struct filter *filt
            parse_time(filter->until, &filter->until_us, error);
 }
 
-static bool passes(const struct filter *filter, const json_t *record)
+static bool matches(const struct filter *filter, const json_t *record)
 {
     return record && audit_time_of(record) >= filter->since_us &&
            audit_time_of(record) <= filter->until_us &&
@@ -120,9 +120,9 @@ static int list(const struct invocation *invocation)
     pager_open(&pager);
     while (!ferror(pager.stream) && audit_next(&reader)) {
         json_t *record = parse_record(&reader);
-        if (passes(&filter, record) && json)
+        if (matches(&filter, record) && json)
             fwrite(reader.line, 1, reader.length + 1, pager.stream);
-        else if (passes(&filter, record))
+        else if (matches(&filter, record))
             show_record(pager.stream, record);
         json_decref(record);
     }
@@ -133,7 +133,7 @@ static int list(const struct invocation *invocation)
 static void export_span(const struct filter *filter, const json_t *start, const json_t *end)
 {
     auto_arena arena = {0};
-    if (start && passes(filter, end ? end : start))
+    if (start && matches(filter, end ? end : start))
         fputs(json_line(&arena, otlp_request(start, end)), stdout);
 }
 
@@ -198,18 +198,18 @@ static int prune(const struct invocation *invocation)
     const struct action_option options[] = {
         {"--before", true, &before}, {"--force", false, &force}, {0}};
     int64_t oldest_kept = time(NULL) * SECOND - SIX_MONTHS;
-    int64_t moment = oldest_kept;
+    int64_t time_us = oldest_kept;
     uint64_t removed;
     if (!actions_parse(invocation, &(struct action_syntax){options}, &error) ||
-        !parse_time(before, &moment, &error))
+        !parse_time(before, &time_us, &error))
         return message_error(&error);
-    if (moment > oldest_kept + SECOND && !force) {
+    if (time_us > oldest_kept + SECOND && !force) {
         error_set(&error, "records are kept for six months, and %.40s is less than that ago",
                   before);
         error_advise(&error, "if you mean it, add --force");
         return message_error(&error);
     }
-    if (!audit_prune(invocation->arena, moment, &removed, &error))
+    if (!audit_prune(invocation->arena, time_us, &removed, &error))
         return message_error(&error);
     message_note(text_format(invocation->arena, "pruned %ju record%s", (uintmax_t)removed,
                              removed == 1 ? "" : "s"));

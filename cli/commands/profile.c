@@ -55,9 +55,11 @@ static int show(struct arena *arena, char **arguments)
 static bool load(struct settings *settings, struct arena *arena, const char *named,
                  struct error *error)
 {
-    bool plain = !profile_is_path(named) && path_exists(named) && !path_is_directory(named);
+    bool is_bare_file_name =
+        !profile_is_path(named) && path_exists(named) && !path_is_directory(named);
     return settings_init(settings, arena, error) &&
-           profile_apply(settings, plain ? text_format(arena, "./%s", named) : named, error);
+           profile_apply(settings, is_bare_file_name ? text_format(arena, "./%s", named) : named,
+                         error);
 }
 
 static int check(struct arena *arena, char **files)

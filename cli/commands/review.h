@@ -16,7 +16,7 @@ struct review {
     struct strings paths; /* relative to the workspace */
 };
 
-/* The session that `bx run` would be in, unless one is named. */
+/* Returns the session `named`, or else the one that `bx run` would be in. NULL means no session. */
 const char *review_session(struct arena *arena, const char *named);
 /* Prints the error, and returns the exit status for a project or a kept run that has changed in the
  * meantime. */

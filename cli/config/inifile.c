@@ -101,7 +101,7 @@ static char *read_line(char *buffer, int size, void *context)
     return reader->failed ? NULL : buffer;
 }
 
-static int take_entry(void *context, const char *section, const char *name, const char *value)
+static int store_entry(void *context, const char *section, const char *name, const char *value)
 {
     struct reader *reader = context;
     struct arena *arena = reader->arena;
@@ -128,7 +128,7 @@ bool inifile_parse(struct arena *arena, const char *label, const char *bytes, si
                             .entries = entries,
                             .error = error};
     *entries = (struct ini_entries){0};
-    int bad_line = ini_parse_stream(read_line, &reader, take_entry, &reader);
+    int bad_line = ini_parse_stream(read_line, &reader, store_entry, &reader);
     if (reader.failed)
         return fail_within(error, "%s:%d", label, reader.entry_line);
     return bad_line == 0 ||

@@ -1,5 +1,4 @@
-/* Splits a profile into its entries. It accepts the encodings and line ends that editors produce.
- */
+/* Splits a profile into entries. It accepts the encodings and line ends that editors produce. */
 #pragma once
 
 #include "backends/base/text.h"

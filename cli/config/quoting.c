@@ -1,4 +1,5 @@
-/* Quotes count only around a whole item, so an apostrophe in a path is just an apostrophe. */
+/* Splits and unquotes values. Quotes count only around a whole item, so an apostrophe in a path is
+ * just an apostrophe. */
 #include "cli/config/quoting.h"
 
 #include <ctype.h>

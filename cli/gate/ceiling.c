@@ -78,18 +78,19 @@ bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct e
          !add_ceiling(gate, MACHINE_CEILING, true, error)) ||
         (inherited && *inherited && !add_ceiling(gate, inherited, true, error)))
         return false;
-    bool names_rules = gate->ceilings.count > 0 || (named->count > 0 && !gate->flags_only_tighten);
+    bool first_sets_rules =
+        gate->ceilings.count > 0 || (named->count > 0 && !gate->flags_only_tighten);
     for_each (path, named)
         if (!add_ceiling(gate, *path, gate->expects_token, error))
             return false;
     /* A later ceiling may be the caller's own. So it can only tighten the rules, and its approver
      * and keys are ignored. */
     struct gate_rules *rules = &gate->rules;
-    *rules = names_rules ? gate_rules_of(&gate->ceilings.items[0].settings)
-                         : (struct gate_rules){.approve_from = 3,
-                                               .max_level = 3,
-                                               .approval_ms = DEFAULT_APPROVAL_MS,
-                                               .audit = AUDIT_ON};
+    *rules = first_sets_rules ? gate_rules_of(&gate->ceilings.items[0].settings)
+                              : (struct gate_rules){.approve_from = 3,
+                                                    .max_level = 3,
+                                                    .approval_ms = DEFAULT_APPROVAL_MS,
+                                                    .audit = AUDIT_ON};
     for_each (ceiling, &gate->ceilings) {
         struct gate_rules own = gate_rules_of(&ceiling->settings);
         rules->approve_from = MIN(rules->approve_from, own.approve_from);

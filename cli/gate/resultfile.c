@@ -1,5 +1,5 @@
-/* It is a write to the host on the request's behalf, and is held to the same bounds as any other.
- */
+/* Opens the file of --result. bx writes it on the request's behalf, so the ceilings and the token
+ * must allow that write like any other. */
 #include "cli/gate/resultfile.h"
 
 #include "backends/base/fd.h"
@@ -10,7 +10,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 
-/* The caller's own descriptor that the path names, or -1. */
+/* Returns the descriptor that a path such as /dev/fd/3 names, or -1. */
 static int descriptor_named(const char *path)
 {
     const char *digits = text_after(path, "/dev/fd/") ? text_after(path, "/dev/fd/")
@@ -21,7 +21,7 @@ static int descriptor_named(const char *path)
     return text_equal(path, "/dev/stdout") ? 1 : text_equal(path, "/dev/stderr") ? 2 : -1;
 }
 
-static bool take_descriptor(int given, int *file, struct error *error)
+static bool duplicate_descriptor(int given, int *file, struct error *error)
 {
     if (fcntl(given, F_GETFD) != 0 || (fcntl(given, F_GETFL) & O_ACCMODE) == O_RDONLY)
         return fail(error, "cannot write the result: descriptor %d is not open for writing", given);
@@ -50,7 +50,7 @@ bool result_file_open(struct gate *gate, const char *path, int *file, struct job
 {
     struct stat info;
     int given = descriptor_named(path);
-    if (!(given >= 0 ? take_descriptor(given, file, &result->error)
+    if (!(given >= 0 ? duplicate_descriptor(given, file, &result->error)
                      : open_path(gate, path, file, job, result)))
         return false;
     if (fstat(*file, &info) == 0 && S_ISREG(info.st_mode))

@@ -1,4 +1,4 @@
-/* The signing key, and the keys that tokens are checked against. */
+/* Makes and loads the signing key, and finds the public keys that tokens are checked against. */
 #include "backends/base/base64.h"
 #include "backends/base/fd.h"
 #include "backends/base/store.h"

@@ -1,5 +1,5 @@
-/* Capability tokens: "bx1.", a JSON claim, ".", and an Ed25519 signature of all before it. Both
- * parts are in base64url without padding. */
+/* A capability token is "bx1.CLAIM.SIGNATURE". CLAIM is JSON, and SIGNATURE is the Ed25519
+ * signature of "bx1.CLAIM". Both are in base64url without padding. */
 #pragma once
 
 #include "cli/gate/resolved_policy.h"

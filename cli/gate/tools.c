@@ -8,9 +8,10 @@
 
 #define SYSTEM_PATH "/usr/local/sbin /usr/local/bin /usr/sbin /usr/bin /sbin /bin"
 #define SHELLS "sh bash dash zsh ksh fish ash"
-#define SHELL_MARKS " \t\n;&|()<>`$'\"\\{}"
+#define SHELL_DELIMITERS " \t\n;&|()<>`$'\"\\{}"
 
-static bool is_any_number(const struct strings *rule, size_t at)
+/* Whether this word of the rule matches any number of arguments. */
+static bool is_star(const struct strings *rule, size_t at)
 {
     return text_equal(rule->items[at], "**") ||
            (at + 1 == rule->count && text_equal(rule->items[at], "*"));
@@ -37,7 +38,7 @@ static bool arguments_match(const struct strings *rule, const char *const *argv,
     size_t after_star = 0;
     const char *const *star_end = NULL;
     for (argv++; *argv && !(open && at == rule->count);) {
-        if (at < rule->count && is_any_number(rule, at)) {
+        if (at < rule->count && is_star(rule, at)) {
             after_star = ++at;
             star_end = argv;
         } else if (at < rule->count && fnmatch(rule->items[at], *argv, 0) == 0) {
@@ -50,25 +51,26 @@ static bool arguments_match(const struct strings *rule, const char *const *argv,
             return false;
         }
     }
-    while (at < rule->count && is_any_number(rule, at))
+    while (at < rule->count && is_star(rule, at))
         at++;
     return at == rule->count;
 }
 
 static bool matches(const struct strings *rule, const char *const *argv, bool allowing, bool open)
 {
-    if (rule->count == 1 && is_any_number(rule, 0))
+    if (rule->count == 1 && is_star(rule, 0))
         return true;
     return program_matches(rule->items[0], argv[0], allowing) &&
            arguments_match(rule, argv, open || (!allowing && rule->count == 1));
 }
 
 /* bx does not parse shell text, but a rule that restricts still matches words that appear in it. */
-static bool is_mentioned(struct arena *arena, const struct strings *rule, const char *const *argv)
+static bool is_in_shell_text(struct arena *arena, const struct strings *rule,
+                             const char *const *argv)
 {
     for (const char *const *argument = argv + 1;
          text_in_list(path_name(argv[0]), SHELLS, ' ') && *argument; argument++) {
-        struct strings words = text_split(arena, *argument, SHELL_MARKS);
+        struct strings words = text_split(arena, *argument, SHELL_DELIMITERS);
         for_each (word, &words)
             if (matches(rule, word, false, true))
                 return true;
@@ -84,7 +86,7 @@ static const struct value *first_match(const struct settings *settings, enum key
         struct strings rule = quoting_words(&arena, value->text);
         if (matches(&rule, argv, as_allowed,
                     as_allowed && key == KEY_TOOLS_ASK && rule.count == 1) ||
-            (!as_allowed && is_mentioned(&arena, &rule, argv)))
+            (!as_allowed && is_in_shell_text(&arena, &rule, argv)))
             return value;
     }
     return NULL;
@@ -127,8 +129,7 @@ bool tools_rule_covers(const char *wide, const char *narrow)
     auto_arena arena = {0};
     struct strings rule = quoting_words(&arena, wide);
     struct strings words = quoting_words(&arena, narrow);
-    if (words.count > 1 && is_any_number(&words, words.count - 1) &&
-        is_any_number(&rule, rule.count - 1))
+    if (words.count > 1 && is_star(&words, words.count - 1) && is_star(&rule, rule.count - 1))
         words.items[--words.count] = NULL;
     for_each (word, &words)
         if (strpbrk(*word, "*?[\\"))

@@ -1,5 +1,5 @@
-/* Tool rules. A rule is words, each a pattern for one argument; a last "*", or "**" anywhere,
- * stands for any number of arguments. */
+/* Tool rules. A rule is a list of words, each a pattern for one argument. A final "*", or "**"
+ * anywhere, matches any number of arguments. */
 #pragma once
 
 #include "cli/config/settings.h"

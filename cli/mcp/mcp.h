@@ -45,8 +45,8 @@ bool tool_read_call(const json_t *arguments, const struct policy *policy, struct
 /* The path of a file URI, or NULL. */
 const char *roots_path_of(struct arena *arena, const char *uri);
 struct narrowed {
-    const char *workspace;  /* or NULL if none is left */
-    struct strings covered; /* paths in it */
+    const char *workspace;  /* NULL if the roots leave no workspace */
+    struct strings covered; /* paths in the workspace that are outside the roots */
     bool has_roots;
     struct strings roots; /* real paths */
 };

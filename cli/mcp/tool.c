@@ -34,7 +34,7 @@ static const char *description_of(const struct resolved_policy *request)
     return text.data;
 }
 
-static json_t *typed(const char *type, const char *description)
+static json_t *schema_of(const char *type, const char *description)
 {
     return json_pack("{ss ss}", "type", type, "description", description);
 }
@@ -42,22 +42,22 @@ static json_t *typed(const char *type, const char *description)
 json_t *tool_describe(const struct resolved_policy *request, int level)
 {
     const struct policy *policy = &request->policy;
-    json_t *argv = typed("array", "A program and its arguments, passed as they are.");
+    json_t *argv = schema_of("array", "A program and its arguments, passed as they are.");
     json_object_set_new(argv, "items", json_pack("{ss}", "type", "string"));
     json_t *input = json_pack("{ss s{so so so so so} sb}", "type", "object", "properties",
-                              "command", typed("string", "Shell text, for /bin/sh."), "argv", argv,
-                              "stdin", typed("string", "Its standard input."), "cwd",
-                              typed("string", "Where it starts, relative to /work."), "timeout",
-                              typed("number", "Seconds. It can only shorten the time limit."),
+                              "command", schema_of("string", "Shell text, for /bin/sh."), "argv",
+                              argv, "stdin", schema_of("string", "Its standard input."), "cwd",
+                              schema_of("string", "Where it starts, relative to /work."), "timeout",
+                              schema_of("number", "Seconds. It can only shorten the time limit."),
                               "additionalProperties", false);
     json_t *output = json_pack(
         "{ss s{so so so so} s[ssss]}", "type", "object", "properties", "status",
-        typed(
+        schema_of(
             "string",
             "exited, signaled, timeout, memory_limit, denied, not_found, not_executable or error"),
-        "exit_code", typed("integer", "0 for success."), "stdout",
-        typed("string", "Its head and its tail, if it is long."), "stderr",
-        typed("string", "Likewise."), "required", "status", "exit_code", "stdout", "stderr");
+        "exit_code", schema_of("integer", "0 for success."), "stdout",
+        schema_of("string", "Its head and its tail, if it is long."), "stderr",
+        schema_of("string", "Likewise."), "required", "status", "exit_code", "stdout", "stderr");
     bool keeps = request->plan.workspace && tool_keeps(policy);
     bool open = policy->network != NETWORK_NONE || policy->published.count > 0;
     for_each (host_access, &request->accesses)
@@ -70,7 +70,7 @@ json_t *tool_describe(const struct resolved_policy *request, int level)
 }
 
 /* Returns a copy of a string that has no NUL, and so can be an argument; or NULL. */
-static const char *word_of(struct arena *arena, const json_t *value)
+static const char *argument_of(struct arena *arena, const json_t *value)
 {
     const char *text = json_string_value(value);
     return text && strlen(text) == json_string_length(value) ? text_format(arena, "%s", text)
@@ -84,12 +84,12 @@ static bool read_settings(const json_t *arguments, const struct policy *policy, 
     const json_t *timeout = json_object_get(arguments, "timeout");
     const json_t *input = json_object_get(arguments, "stdin");
     double longest = (double)(policy->timeout_ms ? policy->timeout_ms : keys[KEY_TIMEOUT].most);
-    if ((cwd && !word_of(arena, cwd)) || (input && !json_is_string(input)) ||
+    if ((cwd && !argument_of(arena, cwd)) || (input && !json_is_string(input)) ||
         (timeout && json_number_value(timeout) < 0.001))
         return fail(error,
                     "`cwd` and `stdin` are strings, and `timeout` is a positive number of seconds");
     if (json_string_length(cwd) > 0)
-        vector_push(arena, argv, text_format(arena, "--chdir=%s", word_of(arena, cwd)));
+        vector_push(arena, argv, text_format(arena, "--chdir=%s", argument_of(arena, cwd)));
     if (timeout)
         vector_push(arena, argv,
                     text_format(arena, "--timeout=%.0fms",
@@ -106,15 +106,16 @@ bool tool_read_call(const json_t *arguments, const struct policy *policy, struct
          at = json_object_iter_next((json_t *)arguments, at))
         if (!text_in_list(json_object_iter_key(at), "command argv stdin cwd timeout", ' '))
             return fail(error, "`run` has no argument '%.100s'", json_object_iter_key(at));
-    if (!command == !words || (command ? !word_of(arena, command) : json_array_size(words) == 0))
+    if (!command == !words ||
+        (command ? !argument_of(arena, command) : json_array_size(words) == 0))
         return fail(error,
                     "give either `command`, a string without NUL, or `argv`, a list of such");
     if (!read_settings(arguments, policy, arena, argv, error))
         return false;
     vector_push(arena, argv,
-                command ? text_format(arena, "--shell=%s", word_of(arena, command)) : "--");
+                command ? text_format(arena, "--shell=%s", argument_of(arena, command)) : "--");
     for (size_t i = 0; i < json_array_size(words); i++) {
-        const char *word = word_of(arena, json_array_get(words, i));
+        const char *word = argument_of(arena, json_array_get(words, i));
         if (!word)
             return fail(error, "each item of `argv` is a string without NUL");
         vector_push(arena, argv, word);

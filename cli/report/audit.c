@@ -1,5 +1,4 @@
-/* Appends to the audit log. Only its last bytes are read, so the cost does not grow with its size.
- */
+/* Appends to the audit log. Only its end is read, so the cost does not grow with its size. */
 #include "cli/report/audit.h"
 
 #include "backends/base/clock.h"

@@ -5,7 +5,7 @@
 #include "cli/report/message.h"
 #include "cli/store/changes/project.h"
 
-enum { MOST_MENTIONED = 5 };
+enum { MOST_PRINTED = 5 };
 
 static const char *type_name(mode_t mode)
 {
@@ -61,7 +61,7 @@ json_t *json_of_review(const struct kept *kept, const struct strings *paths)
     return object;
 }
 
-static struct strings left_out_by(const struct workspace_io *io)
+static struct strings left_out_lines(const struct workspace_io *io)
 {
     struct strings lines = {0};
     for_each (line, &io->step.left_out)
@@ -82,7 +82,7 @@ static json_t *json_of_changes(const struct workspace_io *io, const struct chang
 
 void json_add_workspace_io(json_t *result, const struct workspace_io *io)
 {
-    json_t *left_out = json_from_texts(left_out_by(io).items);
+    json_t *left_out = json_from_texts(left_out_lines(io).items);
     if (*io->failure.message)
         json_array_append_new(left_out, json_from_text(io->failure.message));
     json_object_set_new(result, "changes", json_of_changes(io, &io->sum));
@@ -91,7 +91,7 @@ void json_add_workspace_io(json_t *result, const struct workspace_io *io)
 }
 
 /* Prints all the notices of one kind on one line. */
-static void mention_notices(const struct result *result, const char *kind, const char *format)
+static void report_notices(const struct result *result, const char *kind, const char *format)
 {
     auto_arena arena = {0};
     struct builder list = {.arena = &arena};
@@ -100,11 +100,11 @@ static void mention_notices(const struct result *result, const char *kind, const
     for_each (notice, &result->notices) {
         if (!text_equal(notice->kind, kind))
             continue;
-        if (count++ < MOST_MENTIONED)
+        if (count++ < MOST_PRINTED)
             builder_format(&list, "%s%.200s", count > 1 ? ", " : "", notice->what);
         hint = hint ? hint : notice->hint;
     }
-    if (count > MOST_MENTIONED)
+    if (count > MOST_PRINTED)
         builder_format(&list, " and more");
     if (count > 0)
         message_note(text_format(&arena, "%s%s%s", text_format(&arena, format, list.data),
@@ -115,20 +115,20 @@ void message_workspace_io(const struct workspace_io *io, const struct result *re
 {
     const struct kept *kept = &io->step.kept;
     const struct tally *tally = &kept->tally;
-    struct strings lines = left_out_by(io);
-    for (size_t i = 0; i < lines.count && i < MOST_MENTIONED; i++)
+    struct strings lines = left_out_lines(io);
+    for (size_t i = 0; i < lines.count && i < MOST_PRINTED; i++)
         message_note(lines.items[i]);
-    if (lines.count > MOST_MENTIONED)
+    if (lines.count > MOST_PRINTED)
         message_note("more was left out; --result FILE lists it");
     if (*io->failure.message)
         message_error(&io->failure);
-    mention_notices(
+    report_notices(
         result, NOTICE_BRANCH,
         "this step is kept as another branch, since %s changed the same paths meanwhile");
     if (quiet)
         return;
-    mention_notices(result, NOTICE_COVERED, "a grant covered the kept changes in %s");
-    mention_notices(result, NOTICE_NOT_KEPT, "not kept: %s");
+    report_notices(result, NOTICE_COVERED, "a grant covered the kept changes in %s");
+    report_notices(result, NOTICE_NOT_KEPT, "not kept: %s");
     if (io->has_kept)
         message_note(text_format(kept->arena, "kept %s as %s%s", tally_text(kept->arena, tally),
                                  kept->id,

@@ -86,7 +86,7 @@ bool audit_verify(struct audit_reader *reader, const char *known, struct audit_s
 {
     struct audit_link first = {.seq = 1};
     struct audit_link last = {0};
-    bool accounted = true;
+    bool start_explained = true;
     bool has_known = !known;
     for (struct audit_link link; audit_next(reader); last = link) {
         if (!audit_read_link(reader->line, reader->length, &link) ||
@@ -94,19 +94,19 @@ bool audit_verify(struct audit_reader *reader, const char *known, struct audit_s
             return fail(error, "record %" PRIu64 ", at line %" PRIu64 ", has been edited",
                         reader->number > 1 ? last.seq + 1 : 1, reader->number);
         if (reader->number == 1)
-            accounted = (first = link).seq == 1;
+            start_explained = (first = link).seq == 1;
         else if (link.seq != last.seq + 1 || !text_equal(link.prev, last.hash))
             return refuse_order(reader, &link,
-                                !accounted && link.seq < first.seq ? first.seq : last.seq + 1,
+                                !start_explained && link.seq < first.seq ? first.seq : last.seq + 1,
                                 error);
-        accounted = accounted || records_prune_of(reader, first.prev);
+        start_explained = start_explained || records_prune_of(reader, first.prev);
         has_known = has_known || text_equal(link.hash, known) || text_equal(link.prev, known);
     }
     *summary = (struct audit_summary){reader->number, "", reader->torn};
     memcpy(summary->head, last.hash, sizeof summary->head);
     if (reader->stream && ferror(reader->stream))
         return fail_errno(error, "cannot read the log");
-    if (!accounted)
+    if (!start_explained)
         return fail(error,
                     "record %" PRIu64 " has been removed, with any before it, and not by a prune",
                     first.seq - 1);

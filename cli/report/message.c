@@ -1,4 +1,4 @@
-/* Messages for people. */
+/* Prints errors, notes, and the summary of a finished run. */
 #include "cli/report/message.h"
 
 #include "backends/base/fd.h"
@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { MOST_MENTIONED = 3 };
+enum { MOST_PRINTED = 3 };
 
 static void print_error(const struct error *error, const char *before_remedy)
 {
@@ -55,28 +55,28 @@ static void print_denial(struct error *line, const struct denial *denial)
 }
 
 /* The command cannot tell a refused connection from any other network failure, so bx names it. */
-static bool mention_network(const struct result *result)
+static bool report_network(const struct result *result)
 {
     struct error line;
-    int mentioned = 0;
+    int count = 0;
     for_each (denial, &result->denials) {
-        if (!text_equal(denial->kind, "network") || mentioned++ >= MOST_MENTIONED)
+        if (!text_equal(denial->kind, "network") || count++ >= MOST_PRINTED)
             continue;
         error_set(&line, "refused %s: %s", denial->what, denial->reason ? denial->reason : "");
         print_denial(&line, denial);
     }
     for_each (traffic, &result->traffic) {
-        if (!traffic->failure || mentioned++ >= MOST_MENTIONED)
+        if (!traffic->failure || count++ >= MOST_PRINTED)
             continue;
         error_set(&line, "cannot reach %s: %s", traffic->host, traffic->failure);
         print_error(&line, "");
     }
-    return mentioned > 0;
+    return count > 0;
 }
 
 /* A limit that the command reached is always reported. A refused connection or system call is
  * reported only if the command then failed. */
-static void mention_denials(const struct result *result)
+static void report_denials(const struct result *result)
 {
     struct error line;
     bool explained = result_has_message(result);
@@ -89,7 +89,7 @@ static void mention_denials(const struct result *result)
             }
         }
     }
-    explained |= result_exit_code(result) != 0 && mention_network(result);
+    explained |= result_exit_code(result) != 0 && report_network(result);
     for_each (denial, &result->denials) {
         if (explained || denial->routine || result_exit_code(result) == 0)
             continue;
@@ -110,7 +110,7 @@ void message_result(const struct result *result, bool mention_changes)
         error_set(&line, "the module trapped: %s", result->trap);
         print_error(&line, "");
     }
-    mention_denials(result);
+    report_denials(result);
     if (mention_changes && result->discarded_changes > 0) {
         struct error line;
         bool one = result->discarded_changes == 1;
