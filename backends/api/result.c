@@ -9,8 +9,8 @@
 enum { MOST_NOTICES = 100, MOST_DENIALS = 64 };
 
 static const struct {
-    const char *name, *flag, *complaint;
-    const char *(*spell)(struct arena *, uint64_t);
+    const char *name, *flag, *message;
+    const char *(*format)(struct arena *, uint64_t);
 } limits[LIMIT_COUNT] = {
     [LIMIT_MEMORY] = {"memory", "--memory", "killed at the memory limit of", units_size},
     [LIMIT_CPU] = {"cpu", "--cpus", "reached the CPU limit of", units_cores},
@@ -79,7 +79,8 @@ void result_deny(struct result *result, struct arena *arena, struct denial denia
             return;
         }
     }
-    /* There are only a few walls, and a flood of other denials must not crowd them out. */
+    /* Denials by a limit are always kept. There are only a few, and a flood of others must not
+     * crowd them out. */
     if (result->denials.count >= MOST_DENIALS && !text_equal(denial.kind, "limit"))
         return;
     denial.what = text_format(arena, "%s", denial.what);
@@ -102,14 +103,14 @@ static const char *raising_flag(const struct result *result, struct arena *arena
                                 enum limit_kind limit)
 {
     return text_format(arena, "%s %s", limits[limit].flag,
-                       limits[limit].spell(arena, result->limits[limit].value * 2));
+                       limits[limit].format(arena, result->limits[limit].value * 2));
 }
 
 void result_explain_limit(const struct result *result, enum limit_kind limit, struct error *line)
 {
     auto_arena arena = {0};
-    error_set(line, "%s %s", limits[limit].complaint,
-              limits[limit].spell(&arena, result->limits[limit].value));
+    error_set(line, "%s %s", limits[limit].message,
+              limits[limit].format(&arena, result->limits[limit].value));
     error_advise(line, "raise it with %s", raising_flag(result, &arena, limit));
 }
 

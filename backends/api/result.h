@@ -1,4 +1,4 @@
-/* What became of a run. Backends fill it in; the command line reports it. */
+/* The result of a run. Backends fill it in, and the command line reports it. */
 #pragma once
 
 #include "backends/base/error.h"
@@ -29,7 +29,7 @@ struct denial {
     const char *kind, *what, *hint;
     uint64_t count;
     bool routine;       /* programs try this and carry on, so it does not explain a failure */
-    const char *reason; /* of one of the network's */
+    const char *reason; /* only for a denial by the network */
 };
 
 /* What bx has withheld or changed without refusing anything. */
@@ -41,7 +41,7 @@ struct notice {
 #define NOTICE_COVERED "covered"
 #define NOTICE_BRANCH "branch"
 
-/* What passed between the sandbox and one host. */
+/* The traffic between the sandbox and one host. */
 struct traffic {
     const char *host;
     uint64_t connections, sent, received;
@@ -62,8 +62,9 @@ struct result {
     enum status status;
     int code;              /* the command's own exit status */
     int signal;            /* the signal that ended the command, or 0 */
-    bool forwarded_signal; /* bx was sent one */
-    /* Whom a keyboard interrupt that ended the command has yet to reach. */
+    bool forwarded_signal; /* bx received a signal and passed it on */
+    /* If a keyboard interrupt ended the command, who must still be sent it: bx itself, or its whole
+     * process group. */
     enum { INTERRUPT_NOBODY, INTERRUPT_SELF, INTERRUPT_GROUP } interrupt;
     const char *trap;   /* why a WebAssembly module was stopped, with SIGABRT */
     struct error error; /* why, for every status but exited and signaled */
@@ -98,16 +99,17 @@ const char *status_name(enum status status);
 const char *limit_name(enum limit_kind limit);
 /* The status that bx itself exits with. */
 int result_exit_code(const struct result *result);
-/* Adds the time since the last lap to that of this name. */
+/* Adds the time since the previous call to the lap called `name`. --timings shows the laps. */
 void result_lap(struct result *result, const char *name);
 /* Records a denial, or counts it again. A sandbox cannot make the list grow without bound. */
 void result_deny(struct result *result, struct arena *arena, struct denial denial);
 /* Records a notice, unless there are a hundred of its kind already. */
 void result_notice(struct result *result, struct arena *arena, struct notice notice);
-/* Records that a wall was hit. Memory and time also end the run, and become its status. */
+/* Records that a limit was hit. The memory limit and the timeout also end the run, and set its
+ * status. */
 void result_hit_limit(struct result *result, struct arena *arena, enum limit_kind limit);
-/* One line on a wall that was hit, with the flag that raises it. */
+/* Describes a limit that was hit in one line, with the flag that raises it. */
 void result_explain_limit(const struct result *result, enum limit_kind limit, struct error *line);
-/* If a job of bx's own was ended by a signal that bx was sent, ends the run that it served as that
- * signal would have. */
+/* `own` is the result of a job that bx ran for itself on behalf of a run. If a signal to bx ended
+ * that job, this marks the run as ended by the same signal and returns true. */
 bool result_take_interruption(struct result *result, const struct result *own);

@@ -1,4 +1,4 @@
-/* Parsing, classing, listening and connecting. */
+/* Parses and classifies IP addresses, and opens sockets on them. */
 #include "backends/base/address.h"
 
 #include "backends/base/fd.h"
@@ -17,10 +17,11 @@
 struct range {
     unsigned char prefix[16];
     unsigned bits;
-    const char *reason;
+    const char *kind;
 };
 
-/* From IANA's registries of special-purpose addresses, and two that clouds keep for metadata. */
+/* The ranges in IANA's registries of special-purpose addresses, and two addresses that clouds use
+ * for their metadata services. */
 static const struct range ranges_v4[] = {
     {{127}, 8, LOOPBACK},
     {{0}, 8, LOOPBACK},
@@ -36,11 +37,11 @@ static const struct range ranges_v4[] = {
     {{224}, 3, RESERVED},
 };
 
-/* These carry an IPv4 address, from the byte that `bits` ends at: NAT64, and 6to4. */
-static const struct range carriers[] = {{{0, 0x64, 0xff, 0x9b}, 96, NULL},
-                                        {{0x20, 0x02}, 16, NULL}};
+/* NAT64 and 6to4 addresses embed an IPv4 address right after the prefix. */
+static const struct range ranges_embedding_v4[] = {{{0, 0x64, 0xff, 0x9b}, 96, NULL},
+                                                   {{0x20, 0x02}, 16, NULL}};
 
-/* The first that matches decides. Only 2000::/3 is public, and of that not Teredo. */
+/* The first matching range decides. Only 2000::/3 is public, except for Teredo's 2001::/32. */
 static const struct range ranges_v6[] = {
     {{0}, 127, LOOPBACK}, {{0xfe, 0x80}, 10, LINK_LOCAL},
     {{0xfc}, 7, PRIVATE}, {{0x20, 0x01}, 32, RESERVED},
@@ -58,11 +59,11 @@ void address_unmap(union address *address)
 
 bool address_parse(const char *text, uint16_t port, union address *address)
 {
-    bool wide = strchr(text, ':');
+    bool ipv6 = strchr(text, ':');
     *address =
-        (union address){.v6 = {.sin6_family = wide ? AF_INET6 : AF_INET, .sin6_port = htons(port)}};
+        (union address){.v6 = {.sin6_family = ipv6 ? AF_INET6 : AF_INET, .sin6_port = htons(port)}};
     if (inet_pton(address->any.sa_family, text,
-                  wide ? (void *)&address->v6.sin6_addr : &address->v4.sin_addr) != 1)
+                  ipv6 ? (void *)&address->v6.sin6_addr : &address->v4.sin_addr) != 1)
         return false;
     address_unmap(address);
     return true;
@@ -88,9 +89,9 @@ static const unsigned char *bytes_of(const union address *address)
 
 struct address_text address_text(const union address *address)
 {
-    struct address_text spelled = {""};
-    inet_ntop(address->any.sa_family, bytes_of(address), spelled.text, sizeof spelled.text);
-    return spelled;
+    struct address_text literal = {""};
+    inet_ntop(address->any.sa_family, bytes_of(address), literal.text, sizeof literal.text);
+    return literal;
 }
 
 const char *address_endpoint(struct arena *arena, const char *host, uint16_t port)
@@ -115,11 +116,11 @@ bool address_shares_prefix(const union address *a, const union address *b, uint6
            is_within(bytes_of(b), &range);
 }
 
-static const char *reservation_v4(const unsigned char *bytes)
+static const char *reserved_kind_v4(const unsigned char *bytes)
 {
     for_each_in (range, ranges_v4)
         if (is_within(bytes, range))
-            return range->reason;
+            return range->kind;
     return NULL;
 }
 
@@ -129,13 +130,13 @@ const char *address_reserved_kind(const union address *address)
     address_unmap(&plain);
     const unsigned char *bytes = bytes_of(&plain);
     if (plain.any.sa_family == AF_INET)
-        return reservation_v4(bytes);
-    for_each_in (range, carriers)
+        return reserved_kind_v4(bytes);
+    for_each_in (range, ranges_embedding_v4)
         if (is_within(bytes, range))
-            return reservation_v4(bytes + range->bits / 8);
+            return reserved_kind_v4(bytes + range->bits / 8);
     for_each_in (range, ranges_v6)
         if (is_within(bytes, range))
-            return range->reason;
+            return range->kind;
     return RESERVED;
 }
 
@@ -164,14 +165,14 @@ int address_connect(const union address *address, int wait_ms)
 {
     const int on = 1;
     int outcome = 0;
-    auto_fd caller = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (caller < 0 || setsockopt(caller, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0 ||
-        (connect(caller, &address->any, address_size(address)) < 0 && errno != EINPROGRESS))
+    auto_fd client = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (client < 0 || setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) < 0 ||
+        (connect(client, &address->any, address_size(address)) < 0 && errno != EINPROGRESS))
         return -1;
-    if (wait_ms > 0 && poll(&(struct pollfd){caller, POLLOUT, 0}, 1, wait_ms) <= 0)
+    if (wait_ms > 0 && poll(&(struct pollfd){client, POLLOUT, 0}, 1, wait_ms) <= 0)
         outcome = ETIMEDOUT;
-    else if (getsockopt(caller, SOL_SOCKET, SO_ERROR, &outcome, &(socklen_t){sizeof outcome}) < 0)
+    else if (getsockopt(client, SOL_SOCKET, SO_ERROR, &outcome, &(socklen_t){sizeof outcome}) < 0)
         return -1;
     errno = outcome;
-    return outcome ? -1 : fd_take(&caller);
+    return outcome ? -1 : fd_take(&client);
 }

@@ -1,5 +1,5 @@
-/* IP addresses with their ports. An IPv4 address mapped into IPv6 is always taken as the IPv4 one.
- */
+/* IP addresses with their ports. An IPv4-mapped IPv6 address is always converted to the IPv4
+ * address. */
 #pragma once
 
 #include "backends/base/text.h"
@@ -17,13 +17,13 @@ struct address_text {
     char text[INET6_ADDRSTRLEN];
 };
 
-/* Takes only the usual spellings, without brackets. */
+/* Accepts only what inet_pton(3) does, so no brackets and no short forms such as 127.1. */
 bool address_parse(const char *text, uint16_t port, union address *address);
-/* ADDRESS:PORT, or [ADDRESS]:PORT. */
+/* Parses ADDRESS:PORT or [ADDRESS]:PORT. */
 bool address_parse_endpoint(const char *text, union address *address);
 void address_unmap(union address *address);
 struct address_text address_text(const union address *address);
-/* HOST:PORT, with brackets round an IPv6 address. */
+/* Formats HOST:PORT, with brackets around an IPv6 address. */
 const char *address_endpoint(struct arena *arena, const char *host, uint16_t port);
 
 static inline uint16_t address_port(const union address *address)
@@ -38,10 +38,12 @@ static inline socklen_t address_size(const union address *address)
 
 bool address_shares_prefix(const union address *a, const union address *b, uint64_t bits);
 bool address_is_loopback(const union address *address);
-/* Why a name must not lead there unasked, as "a private address"; NULL for a public one. */
+/* Returns the kind of a reserved address, such as "a private address", or NULL for a public one. */
 const char *address_reserved_kind(const union address *address);
 
-/* Sockets that do not block; -1 with errno set. The address need not be one of the machine's. */
+/* Returns a non-blocking socket, or -1 with errno set. The address need not be one of the
+ * machine's. */
 int address_listen(const union address *address, int type);
-/* Waits up to `wait_ms` to be connected; with 0 it only begins. */
+/* Returns a non-blocking socket after waiting up to `wait_ms` for the connection, or -1 with errno
+ * set. With 0 it only starts to connect. */
 int address_connect(const union address *address, int wait_ms);

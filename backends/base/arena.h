@@ -7,7 +7,7 @@ struct arena {
     struct arena_block *blocks;
 };
 
-/* Zeroed memory. Never NULL: without memory bx can only say so and exit. */
+/* Returns zeroed memory, and never NULL: if there is none, bx prints an error and exits. */
 void *arena_alloc(struct arena *arena, size_t size) __attribute__((returns_nonnull));
 void arena_free(struct arena *arena);
 

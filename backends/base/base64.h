@@ -12,7 +12,7 @@ static inline const char *base64_encode(struct arena *arena, const char *bytes, 
                              sodium_base64_VARIANT_ORIGINAL);
 }
 
-/* The bytes, and a NUL after them; or NULL. */
+/* Returns the decoded bytes followed by a NUL, or NULL if the text is not base64. */
 static inline char *base64_decode(struct arena *arena, const char *text, size_t length,
                                   size_t *size)
 {

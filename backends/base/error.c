@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Sets the message to "HEAD: tail". A head that is too long gives way, since the tail says why. */
+/* Sets the message to "HEAD: tail". If that is too long the head is truncated, since the tail gives
+ * the cause. */
 static void __attribute__((format(printf, 3, 0)))
 compose(struct error *error, const char *tail, const char *format, va_list arguments)
 {

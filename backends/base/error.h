@@ -21,9 +21,9 @@ void error_set_errno(struct error *error, const char *format, ...) PRINTF_LIKE(2
 void error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 void error_advise(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
-/* A new error; a new error that ends in errno's text. */
+/* Each sets a new error. fail_errno appends errno's text. */
 #define fail(...) (error_set(__VA_ARGS__), false)
 #define fail_errno(...) (error_set_errno(__VA_ARGS__), false)
-/* Put context in front of an existing error; give it a remedy. */
+/* fail_within puts context in front of an existing error, and fail_advising gives it a remedy. */
 #define fail_within(...) (error_prefix(__VA_ARGS__), false)
 #define fail_advising(...) (error_advise(__VA_ARGS__), false)

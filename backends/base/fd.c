@@ -38,7 +38,8 @@ int fd_open(int directory, const char *path, int flags, uint64_t resolve)
     struct open_how how = {.flags = (unsigned)(flags | O_CLOEXEC),
                            .mode = flags & O_CREAT ? 0666 : 0,
                            .resolve = resolve};
-    /* EAGAIN: a rename or mount anywhere on the host raced with a ".." in a confined lookup. */
+    /* With RESOLVE_BENEATH or RESOLVE_IN_ROOT, a lookup of ".." fails with EAGAIN if a rename or
+     * mount anywhere on the host raced with it. It is then tried again. */
     for (int attempt = 0;; attempt++) {
         int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
         if (fd >= 0 || errno != EAGAIN || attempt == 64)
@@ -51,7 +52,8 @@ int fd_open_beneath(int directory, const char *path, int flags)
     return fd_open(directory, *path ? path : ".", flags, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
-/* Opening a FIFO or a device acts on it, so the type is first read from an O_PATH descriptor. */
+/* Opening a FIFO or a device has side effects, so the type is first read from an O_PATH
+ * descriptor. */
 int fd_open_regular(const char *path)
 {
     struct stat info;
@@ -167,7 +169,8 @@ bool fd_receive(int socket, void *bytes, size_t length, int *attached)
         char space[CMSG_SPACE(sizeof(int))];
     } control = {0};
     struct iovec body = {bytes, length};
-    /* Without the padding, there is no room for a second descriptor. */
+    /* CMSG_LEN leaves out the padding of CMSG_SPACE, in which the kernel could pass a second
+     * descriptor. */
     struct msghdr packet = {.msg_iov = &body,
                             .msg_iovlen = 1,
                             .msg_control = &control,

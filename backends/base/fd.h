@@ -36,32 +36,35 @@ const struct dirent *dir_next(DIR *dir);
 struct strings dir_sorted_names(struct arena *arena, DIR *dir);
 bool dir_entry_is_directory(DIR *dir, const struct dirent *entry);
 
-/* A name for a descriptor, for calls that only take paths. */
+/* A descriptor's path in /proc/self/fd, for calls that take only paths. */
 struct fd_name {
     char path[32];
 };
 struct fd_name fd_name(int fd);
 
-/* Occupies the numbers of closed standard streams, so that no file of bx's is mistaken for one.
- * Call this before anything is opened. */
+/* Occupies descriptors 0 to 2 if they are closed, so that no file that bx opens is mistaken for a
+ * standard stream. Call this before anything is opened. */
 bool fd_reserve_standard(void);
 /* Closes every descriptor from 3 up that is not in `keep`. */
 bool fd_close_others(const int *keep, size_t count);
 bool fd_write_all(int fd, const void *bytes, size_t length);
-/* One message on a Unix socket, with up to 32 descriptors attached. */
+/* Sends one message on a Unix socket, with up to 32 descriptors attached. */
 bool fd_send(int socket, const void *bytes, size_t length, const int *attached, size_t count);
-/* A message of exactly this size, and the one descriptor that may come with it, or -1. */
+/* Receives a message of exactly `length` bytes. `*attached` is set to the one descriptor that may
+ * come with it, or to -1. */
 bool fd_receive(int socket, void *bytes, size_t length, int *attached);
-/* Lets the process have as many descriptors as its hard limit does. */
+/* Raises the soft limit on open files to the hard limit. */
 bool fd_raise_limit(void);
 bool fd_is_readable(int fd);
 bool same_file(const struct stat *a, const struct stat *b);
 
-/* All that is left to read, NUL-terminated. More than `limit` bytes is EFBIG. */
+/* Reads to the end of the file, and adds a NUL. Fails with EFBIG if there are more than `limit`
+ * bytes. */
 char *fd_read_all(struct arena *arena, int fd, size_t limit, size_t *length);
-/* The text of a regular file; anything else, such as a FIFO that would block, is EINVAL. */
+/* Reads a whole regular file. Any other type, such as a FIFO that would block, fails with
+ * EINVAL. */
 char *file_read(struct arena *arena, int directory, const char *path, size_t limit);
-/* The start of a file, NUL-terminated, in a buffer of the caller's. */
+/* Reads the start of a file into the caller's buffer, and adds a NUL. */
 bool file_read_start(int directory, const char *path, char *buffer, size_t size);
 /* Writes to a file that exists, as for /proc and cgroups. */
 bool file_write(int directory, const char *path, const char *text);

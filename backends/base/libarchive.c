@@ -1,4 +1,4 @@
-/* Looks the functions up. The library stays loaded. */
+/* Loads libarchive with dlopen(3). It is never unloaded. */
 #include "backends/base/libarchive.h"
 
 #include <dlfcn.h>
@@ -8,11 +8,11 @@
 bool libarchive_load(struct libarchive *library, struct error *error)
 {
     void *handle = dlopen(LIBRARY, RTLD_LAZY | RTLD_LOCAL);
-    bool whole = handle != NULL;
+    bool loaded = handle != NULL;
 #define AS_LOOKUP(name)                                                                            \
-    whole = whole && (library->archive_##name = dlsym(handle, "archive_" #name));
+    loaded = loaded && (library->archive_##name = dlsym(handle, "archive_" #name));
     LIBARCHIVE_FUNCTIONS(AS_LOOKUP)
-    if (whole)
+    if (loaded)
         return true;
     error_set(error, "cannot load libarchive: %s", dlerror());
     return fail_advising(error, "install it, as with `sudo apt-get install libarchive13`");
@@ -28,7 +28,7 @@ struct archive *libarchive_reader(const struct libarchive *library)
     return reader;
 }
 
-const char *libarchive_complaint(const struct libarchive *library, struct archive *archive)
+const char *libarchive_error(const struct libarchive *library, struct archive *archive)
 {
     const char *text = library->archive_error_string(archive);
     return text ? text : "it is damaged";

@@ -1,4 +1,4 @@
-/* libarchive, loaded on first use: linked in, it would add 3 ms to every start. */
+/* libarchive is loaded on first use, since linking it would add 3 ms to every start. */
 #pragma once
 
 #include "backends/base/error.h"
@@ -20,7 +20,7 @@
     X(entry_hardlink) X(entry_mtime) X(entry_set_mtime) X(entry_set_nlink)
 /* clang-format on */
 
-/* Each function under its own name. */
+/* A pointer to each function, with the same name as the function. */
 struct libarchive {
 #define AS_MEMBER(name) __typeof__(archive_##name) *archive_##name;
     LIBARCHIVE_FUNCTIONS(AS_MEMBER)
@@ -28,7 +28,7 @@ struct libarchive {
 };
 
 bool libarchive_load(struct libarchive *library, struct error *error);
-/* A reader that takes gzip, bzip2, xz and zstd, and no format yet. */
+/* Returns a reader that decompresses gzip, bzip2, xz and zstd. The caller enables the formats. */
 struct archive *libarchive_reader(const struct libarchive *library);
-/* The library's account of its last failure. */
-const char *libarchive_complaint(const struct libarchive *library, struct archive *archive);
+/* Returns libarchive's message for the last failure on `archive`. */
+const char *libarchive_error(const struct libarchive *library, struct archive *archive);

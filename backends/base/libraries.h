@@ -1,4 +1,5 @@
-/* What bx needs in order to run where the host's system directories are not. */
+/* The loader and shared libraries that bx needs in order to run without the host's system
+ * directories. */
 #pragma once
 
 #include "backends/base/text.h"
@@ -8,5 +9,6 @@ struct own_libraries {
     struct strings libraries;
 };
 
-/* Those that bx was linked with, and theirs; not those that it has loaded since. */
+/* Returns the libraries that bx was linked with, and their dependencies, but none that it loaded
+ * with dlopen(3). */
 struct own_libraries libraries_of_self(struct arena *arena);

@@ -136,7 +136,8 @@ const char *path_variable_of(enum user_directory which)
 
 const char *path_in_user_directory(struct arena *arena, enum user_directory which, const char *name)
 {
-    /* A relative value is void by the XDG rules, and would let the current directory supply it. */
+    /* The XDG specification says to ignore a relative value. Using one would let the current
+     * directory supply bx's files. */
     const char *base = getenv(bases[which].variable);
     if (!base || *base != '/')
         return path_in_usual_directory(arena, which, name);

@@ -3,13 +3,13 @@
 
 #include "backends/base/text.h"
 
-/* As many as the kernel follows in one path. */
+/* The number of symbolic links that the kernel follows in one path. */
 enum { MOST_LINKS = 40 };
 
 /* The part of `path` below `directory`: "" for the directory itself, NULL if it is elsewhere.
  * Both are absolute and clean. */
 const char *path_below(const char *path, const char *directory);
-/* `name` under `directory`; an absolute `name` stands alone. */
+/* Returns `name` under `directory`, or `name` itself if it is absolute. */
 const char *path_join(struct arena *arena, const char *directory, const char *name);
 const char *path_parent(struct arena *arena, const char *path);
 const char *path_name(const char *path);
@@ -35,7 +35,7 @@ enum user_directory { USER_CONFIG, USER_CACHE, USER_STATE, USER_DATA, USER_RUNTI
 const char *path_in_user_directory(struct arena *arena, enum user_directory which,
                                    const char *name);
 const char *path_variable_of(enum user_directory which);
-/* The same without regard to the XDG variable. */
+/* Like path_in_user_directory, but in the default location, whatever the XDG variable says. */
 const char *path_in_usual_directory(struct arena *arena, enum user_directory which,
                                     const char *name);
 /* The executable that the shell would run for `program` with this PATH, or NULL. */

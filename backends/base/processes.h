@@ -11,8 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* fork(2), into a version 2 cgroup unless that is -1. Some container runtimes refuse clone3, so it
- * is used only for what needs it. */
+/* fork(2), into a version 2 cgroup unless `cgroup` is -1. Some container runtimes refuse clone3, so
+ * it is used only when there is a cgroup. */
 static inline pid_t process_fork_into(int cgroup)
 {
     if (cgroup < 0)
@@ -22,8 +22,8 @@ static inline pid_t process_fork_into(int cgroup)
     return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
 }
 
-/* Closes *process and opens the next one in a /proc, or in a "task" directory there, passing over
- * init. `dir` may be NULL. */
+/* Closes *process and opens the next process in a /proc, or the next thread in a "task" directory.
+ * It skips pid 1. `dir` may be NULL. */
 static inline bool processes_next(DIR *dir, int *process)
 {
     fd_close(process);

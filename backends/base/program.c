@@ -1,4 +1,4 @@
-/* posix_spawn with a pipe. */
+/* Starts a program with posix_spawn(3), and reads its output from a pipe. */
 #include "backends/base/program.h"
 
 #include "backends/base/fd.h"
@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { LONGEST_ANSWER = 1 << 20 };
+enum { LONGEST_OUTPUT = 1 << 20 };
 
 /* Returns an errno. */
 static int spawn(const struct program_call *call, int output, pid_t *child)
@@ -42,17 +42,19 @@ static int spawn(const struct program_call *call, int output, pid_t *child)
     return number;
 }
 
-/* It shares the caller's process group, for the terminal's sake, so its family is walked. */
-static void kill_family(struct arena *arena, pid_t head)
+/* Kills a process and its descendants. The program shares the caller's process group so that it can
+ * use the terminal, so there is no group to kill. Each process is stopped first, so that it cannot
+ * fork meanwhile. */
+static void kill_tree(struct arena *arena, pid_t parent)
 {
-    kill(head, SIGSTOP);
+    kill(parent, SIGSTOP);
     const char *listed =
-        file_read(arena, AT_FDCWD, text_format(arena, "/proc/%d/task/%d/children", head, head),
-                  LONGEST_ANSWER);
+        file_read(arena, AT_FDCWD, text_format(arena, "/proc/%d/task/%d/children", parent, parent),
+                  LONGEST_OUTPUT);
     struct strings children = text_split(arena, listed ? listed : "", " \n");
     for_each (child, &children)
-        kill_family(arena, (pid_t)strtol(*child, NULL, 10));
-    kill(head, SIGKILL);
+        kill_tree(arena, (pid_t)strtol(*child, NULL, 10));
+    kill(parent, SIGKILL);
 }
 
 static bool ends_in_time(pid_t child, int timeout_ms)
@@ -74,13 +76,13 @@ const char *program_output(struct arena *arena, struct program_call *call)
     if ((errno = spawn(call, writing, &child)))
         return NULL;
     fd_close(&writing);
-    const char *answer = fd_read_all(arena, reading, LONGEST_ANSWER, NULL);
+    const char *output = fd_read_all(arena, reading, LONGEST_OUTPUT, NULL);
     int number = errno;
     fd_close(&reading);
     if ((call->timed_out = call->timeout_ms > 0 && !ends_in_time(child, call->timeout_ms)))
-        kill_family(arena, child);
+        kill_tree(arena, child);
     if (TEMP_FAILURE_RETRY(waitpid(child, &call->status, 0)) < 0)
         return NULL;
     errno = number;
-    return answer;
+    return output;
 }

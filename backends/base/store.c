@@ -1,4 +1,4 @@
-/* Private directories, and files that appear in them whole. */
+/* Private directories, and atomic creation and removal of what is in them. */
 #include "backends/base/store.h"
 
 #include "backends/base/fd.h"
@@ -75,10 +75,13 @@ bool store_commit(int store, int draft, const char *name)
         return false;
     if (linkat(AT_FDCWD, fd_name(draft).path, store, name, AT_SYMLINK_FOLLOW) == 0)
         return true;
-    /* Only to replace a file does it need a second name, which a kill could leave behind. */
-    const char *fresh = errno == EEXIST ? text_format(&arena, "new-%s", draft_name(&arena)) : NULL;
-    return fresh && linkat(AT_FDCWD, fd_name(draft).path, store, fresh, AT_SYMLINK_FOLLOW) == 0 &&
-           renameat(store, fresh, store, name) == 0;
+    /* linkat(2) cannot replace a file, so the draft gets a temporary name and is renamed. A kill
+     * could leave that name behind, so it is used only in this case. */
+    const char *temporary =
+        errno == EEXIST ? text_format(&arena, "new-%s", draft_name(&arena)) : NULL;
+    return temporary &&
+           linkat(AT_FDCWD, fd_name(draft).path, store, temporary, AT_SYMLINK_FOLLOW) == 0 &&
+           renameat(store, temporary, store, name) == 0;
 }
 
 bool store_put(int store, const char *name, const void *bytes, size_t length)
@@ -89,7 +92,8 @@ bool store_put(int store, const char *name, const void *bytes, size_t length)
 
 int store_draft_directory(struct arena *arena, int store, const char **name)
 {
-    /* Until it is locked, another's sweep can take it. */
+    /* Until the directory is locked, store_sweep in another process can remove it. It is then made
+     * again. */
     for (int attempt = 0; attempt < 8; attempt++) {
         if (mkdirat(store, *name = draft_name(arena), 0700) < 0)
             return -1;
@@ -100,14 +104,15 @@ int store_draft_directory(struct arena *arena, int store, const char **name)
     return -1;
 }
 
-bool store_retire(int store, const char *name)
+bool store_remove_directory(int store, const char *name)
 {
     auto_arena arena = {0};
-    const char *hidden = draft_name(&arena);
-    if (renameat(store, name, store, hidden) < 0)
+    const char *temporary = draft_name(&arena);
+    if (renameat(store, name, store, temporary) < 0)
         return errno == ENOENT;
-    /* What is left of it, if another's sweep gets in the way, goes with that or the next. */
-    tree_remove(store, hidden);
+    /* This can fail if store_sweep in another process is removing it too. That sweep or the next
+     * then removes the rest. */
+    tree_remove(store, temporary);
     return true;
 }
 

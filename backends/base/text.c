@@ -140,7 +140,7 @@ size_t text_utf8_length(const char *bytes, size_t available)
     size_t length = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
     if (at[0] < 0xc2 || at[0] > 0xf4 || length > available)
         return 0;
-    /* The second byte's range shuts out overlong forms, surrogates and values past U+10FFFF. */
+    /* The range of the second byte excludes overlong forms, surrogates and values past U+10FFFF. */
     int low = at[0] == 0xe0 ? 0xa0 : at[0] == 0xf0 ? 0x90 : 0x80;
     int high = at[0] == 0xed ? 0x9f : at[0] == 0xf4 ? 0x8f : 0xbf;
     if (at[1] < low || at[1] > high)
@@ -185,15 +185,15 @@ bool text_scan_for_controls(struct text_scan *scan, const char *bytes, size_t le
     bool found = false;
     for (const char *end = bytes + length; bytes < end; scan->last = (unsigned char)*bytes++) {
         unsigned char byte = (unsigned char)*bytes;
-        bool continues = byte >= 0x80 && byte < 0xc0 && scan->owed > 0;
+        bool continues = byte >= 0x80 && byte < 0xc0 && scan->pending > 0;
         found |= (byte < 0x20 && byte != '\t' && byte != '\n' && byte != '\r') || byte == 0x7f ||
                  (scan->last == '\r' && byte != '\n') ||
                  (byte >= 0x80 && byte < 0xa0 && (!continues || scan->last == 0xc2));
-        scan->owed = continues     ? scan->owed - 1
-                     : byte < 0xc2 ? 0
-                     : byte < 0xe0 ? 1
-                     : byte < 0xf0 ? 2
-                                   : 3;
+        scan->pending = continues     ? scan->pending - 1
+                        : byte < 0xc2 ? 0
+                        : byte < 0xe0 ? 1
+                        : byte < 0xf0 ? 2
+                                      : 3;
     }
     return found;
 }
@@ -211,7 +211,8 @@ const char *text_shell_word(struct arena *arena, const char *text)
     return text_format(arena, "'%s'", builder_text(&word));
 }
 
-/* Edits between the first 63 bytes of two words; swapping two neighbours counts as one. */
+/* Returns the edit distance between the first 63 bytes of two words. Swapping two adjacent letters
+ * counts as one edit. */
 static int edit_distance(const char *a, const char *b)
 {
     enum { MOST = 63 };
@@ -239,7 +240,8 @@ const char *text_nearest(const char *word, const struct strings *candidates)
     const char *nearest = NULL;
     int least = INT_MAX;
     for_each (candidate, candidates) {
-        /* "mem" and "memory_limit" are both nearer to "memory" than their edits say. */
+        /* Prefers a candidate that contains the word or is part of it: "mem" and "memory_limit"
+         * should both suggest "memory", despite their edit distance. */
         bool overlap = strlen(word) >= 3 && strlen(*candidate) >= 3 &&
                        (strcasestr(*candidate, word) || strcasestr(word, *candidate));
         int distance = edit_distance(word, *candidate) * (overlap ? 1 : 4);

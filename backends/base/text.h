@@ -27,7 +27,7 @@ char *text_copy(struct arena *arena, const char *bytes, size_t length);
 char *text_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 /* A copy without white space at either end. */
 char *text_trim(struct arena *arena, const char *bytes, size_t length);
-/* With each %XX of a URL as its byte, which may be a NUL. */
+/* Decodes each %XX of a URL. The result may contain a NUL, so `*length` is set. */
 const char *text_unescape_percent(struct arena *arena, const char *bytes, size_t size,
                                   size_t *length);
 /* The non-empty pieces between any of the `separators`. */
@@ -59,14 +59,14 @@ const char *text_printable(struct arena *arena, const char *text);
 /* The same for a line of a file: it may hold a NUL, and keeps its tabs. */
 const char *text_printable_line(struct arena *arena, const char *bytes, size_t length);
 
-/* Looks through a file, piece by piece, for anything that a terminal would act on, other than tabs
- * and the ends of lines. */
+/* The state of a scan through a file, chunk by chunk, for control characters that a terminal would
+ * act on. Tabs and line endings do not count. */
 struct text_scan {
     unsigned char last;
-    unsigned owed; /* bytes of a UTF-8 character */
+    unsigned pending; /* continuation bytes that the current UTF-8 character still needs */
 };
 bool text_scan_for_controls(struct text_scan *scan, const char *bytes, size_t length);
-/* Whether it has ended on a return without its newline. */
+/* Whether the last byte was a carriage return, whose newline has not come. */
 static inline bool text_scan_is_unfinished(const struct text_scan *scan)
 {
     return scan->last == '\r';

@@ -1,4 +1,4 @@
-/* Removal with a fixed number of descriptors. */
+/* Removes a tree of any depth with a bounded number of descriptors. */
 #include "backends/base/tree.h"
 
 #include "backends/base/fd.h"
@@ -12,18 +12,18 @@ enum { DEEPEST = 32 };
 
 struct removal {
     int top;
-    unsigned lifted;
+    unsigned moved;
 };
 
 static bool remove_entry(struct removal *removal, int parent, const char *name, int depth);
 
-/* What lies too deep is moved up to the top, and removed in a later round. */
-static bool lift(struct removal *removal, int parent, const char *name)
+/* A directory that is too deep is moved to the top of the tree, and removed in a later pass. */
+static bool move_to_top(struct removal *removal, int parent, const char *name)
 {
     for (;;) {
-        char fresh[32];
-        snprintf(fresh, sizeof fresh, "lifted-%u", ++removal->lifted);
-        if (renameat2(parent, name, removal->top, fresh, RENAME_NOREPLACE) == 0)
+        char new_name[32];
+        snprintf(new_name, sizeof new_name, "lifted-%u", ++removal->moved);
+        if (renameat2(parent, name, removal->top, new_name, RENAME_NOREPLACE) == 0)
             return true;
         if (errno != EEXIST)
             return false;
@@ -32,14 +32,14 @@ static bool lift(struct removal *removal, int parent, const char *name)
 
 static bool empty_directory(struct removal *removal, DIR *dir, int depth)
 {
-    unsigned lifted;
+    unsigned moved;
     do {
-        lifted = removal->lifted;
+        moved = removal->moved;
         rewinddir(dir);
         for (const struct dirent *entry; (entry = dir_next(dir));)
             if (!remove_entry(removal, dirfd(dir), entry->d_name, depth + 1))
                 return false;
-    } while (depth == 0 && lifted != removal->lifted);
+    } while (depth == 0 && moved != removal->moved);
     return true;
 }
 
@@ -52,10 +52,11 @@ static bool remove_entry(struct removal *removal, int parent, const char *name, 
     auto_fd handle = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (handle < 0)
         return false;
-    /* Whoever cannot change the mode may still be able to empty it. */
+    /* A failure is ignored, since the caller may be able to empty a directory that it does not
+     * own. */
     chmod(fd_name(handle).path, 0700);
     if (depth >= DEEPEST)
-        return lift(removal, parent, name);
+        return move_to_top(removal, parent, name);
     auto_dir dir = dir_open(handle, ".");
     if (depth == 0)
         removal->top = handle;

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
-/* rm -rf of `name` in `directory`: follows no link, goes to any depth, and opens up directories
- * that their owner has locked. Something that is not there counts as removed. Leaves errno set. */
+/* rm -rf of `name` in `directory`. It follows no link, handles any depth, and restores the
+ * permissions of directories that their owner has made inaccessible. It succeeds if `name` does not
+ * exist, and leaves errno set if it fails. */
 bool tree_remove(int directory, const char *name);

@@ -18,13 +18,14 @@ bool units_parse_duration(const char *text, uint64_t *milliseconds);
 bool units_parse_cores(const char *text, uint64_t *millicores);
 bool units_parse_count(const char *text, uint64_t *count);
 
-/* The shortest exact spelling, which the parsers read back to the same value. */
+/* Each returns the shortest exact spelling, which the parsers read back to the same value. */
 const char *units_size(struct arena *arena, uint64_t bytes);
 const char *units_duration(struct arena *arena, uint64_t milliseconds);
 const char *units_cores(struct arena *arena, uint64_t millicores);
 const char *units_count(struct arena *arena, uint64_t count);
 
-/* For eyes: rounded up to a whole number of the unit that fits. */
+/* Formats a size for display, rounded up to a whole number of a suitable unit. */
 const char *units_rough_size(struct arena *arena, uint64_t bytes);
-/* Seconds since the epoch, in UTC by RFC 3339, or for eyes in local time. */
+/* Formats seconds since the epoch: in UTC by RFC 3339 if `exact` is set, and otherwise in local
+ * time for display. */
 const char *units_moment(struct arena *arena, int64_t seconds, bool exact);

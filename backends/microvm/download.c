@@ -14,9 +14,10 @@
 #define APT_CACHE "/usr/bin/apt-cache"
 #define APT_GET "/usr/bin/apt-get"
 #define DOWNLOADS "download"
-#define OTHER_WAY "name a kernel, or a package of one, with --kernel FILE"
+#define USE_KERNEL_FLAG "name a kernel, or a package of one, with --kernel FILE"
 
-/* Debian and Ubuntu split a kernel among these, and name each by its release. */
+/* Debian and Ubuntu split a kernel into packages with these prefixes, each followed by the kernel's
+ * release. */
 static bool is_kernel_part(const char *package)
 {
     const char *const kinds[] = {"linux-image-", "linux-binary-", "linux-modules-"};
@@ -28,7 +29,7 @@ static bool is_kernel_part(const char *package)
 
 static void add_parts(struct arena *arena, const char *package, struct strings *parts)
 {
-    /* Its labels are translated, so only the names are looked at. */
+    /* apt-cache translates labels such as "Depends", so only the package names are parsed. */
     const char *listing = program_output(
         arena, &(struct program_call){
                    .argv = (const char *[]){APT_CACHE, "depends", "--important", package, NULL},
@@ -57,15 +58,15 @@ static bool fetch(const struct vm *vm, const struct strings *parts, struct packa
     struct program_call call = {.argv = argv.items,
                                 .environment = (const char *const *)environ,
                                 .directory = text_format(arena, "%s", fd_name(dirfd(dir)).path)};
-    const char *said = program_output(arena, &call);
-    for (const struct dirent *entry; said && call.status == 0 && (entry = dir_next(dir));)
+    const char *output = program_output(arena, &call);
+    for (const struct dirent *entry; output && call.status == 0 && (entry = dir_next(dir));)
         if (text_ends_with(entry->d_name, ".deb"))
             vector_push(arena, packages, openat(dirfd(dir), entry->d_name, O_RDONLY | O_CLOEXEC));
     if (packages->count > 0)
         return true;
     error_set(error, "cannot download %s: %s", packages->name,
-              said ? text_trim(arena, said, strlen(said)) : "apt-get does not run");
-    return fail_advising(error, "run `sudo apt-get update` first, or " OTHER_WAY);
+              output ? text_trim(arena, output, strlen(output)) : "apt-get does not run");
+    return fail_advising(error, "run `sudo apt-get update` first, or " USE_KERNEL_FLAG);
 }
 
 bool download_kernel(const struct vm *vm, const struct vm_request *request,
@@ -78,12 +79,13 @@ bool download_kernel(const struct vm *vm, const struct vm_request *request,
             add_parts(vm->arena, *name, &parts);
     if (parts.count == 0) {
         error_set(error, "no installed kernel will do, and apt knows of none to download");
-        return fail_advising(error, "%s" OTHER_WAY,
+        return fail_advising(error, "%s" USE_KERNEL_FLAG,
                              path_exists(APT_CACHE) ? "run `sudo apt-get update`, or " : "");
     }
     packages->name = parts.items[0];
     request->say(text_format(vm->arena, "downloading %s", packages->name));
-    /* Ctrl-C reaches apt at once, and bx when the directory is gone. The files stay open. */
+    /* Signals are blocked so that Ctrl-C ends apt at once, but bx only after it has removed the
+     * directory. The packages stay readable through their descriptors. */
     sigset_t ending;
     sigset_t before;
     sigemptyset(&ending);

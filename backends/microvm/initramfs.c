@@ -1,4 +1,5 @@
-/* Writes the guest's first file system. The kernel unpacks one cpio archive after another. */
+/* Writes the guest's initramfs. It is two cpio archives, the modules and then bx, which the kernel
+ * unpacks one after the other. */
 #include "backends/base/fd.h"
 #include "backends/base/libraries.h"
 #include "backends/base/path.h"
@@ -28,8 +29,7 @@ bool cpio_write(const struct libarchive *library, int file, const struct cpio_fi
         library->archive_entry_free(entry);
     }
     if (!written || library->archive_write_close(writer) != ARCHIVE_OK)
-        written =
-            fail(error, "cannot write the initramfs: %s", libarchive_complaint(library, writer));
+        written = fail(error, "cannot write the initramfs: %s", libarchive_error(library, writer));
     library->archive_write_free(writer);
     return written;
 }

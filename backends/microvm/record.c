@@ -1,4 +1,5 @@
-/* The record of the prepared guest, and the housekeeping of its directory. */
+/* Reads and writes the record of the prepared guest, and removes unused files from its
+ * directory. */
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "backends/base/tree.h"
@@ -14,11 +15,11 @@
 #include <unistd.h>
 
 enum { RECORD_VERSION = 1, LARGEST_RECORD = 64 << 10, MOST_SNAPSHOTS = 6 };
-/* A snapshot of another stamp may be that of a second bx, if it has been used within these seconds.
- */
-enum { STRANGER_LIFE = 24 * 3600 };
+/* A snapshot with another stamp may belong to a second build of bx, so it is kept if it was used
+ * within this many seconds. */
+enum { OTHER_STAMP_SECONDS = 24 * 3600 };
 
-static const char *kept(struct arena *arena, const char *text)
+static const char *copy_or_null(struct arena *arena, const char *text)
 {
     return text ? text_format(arena, "%s", text) : NULL;
 }
@@ -32,19 +33,19 @@ bool record_read(struct vm *vm, bool *present, struct error *error)
     struct vm_record record = {0};
     int version = 0;
     json_t *json = text ? json_loads(text, 0, NULL) : NULL;
-    bool whole =
+    bool valid =
         json_unpack(json, "{si ss ss ss ss s?s}", "version", &version, "kernel", &record.kernel,
                     "release", &record.release, "source", &record.source, "accelerator",
                     &record.accelerator, "why_not_kvm", &record.why_not_kvm) == 0 &&
         version == RECORD_VERSION && !strchr(record.kernel, '/') &&
         text_in_list(record.accelerator, ACCELERATOR_KVM " " ACCELERATOR_TCG, ' ');
-    if (whole)
-        vm->record =
-            (struct vm_record){kept(vm->arena, record.kernel), kept(vm->arena, record.release),
-                               kept(vm->arena, record.source), kept(vm->arena, record.accelerator),
-                               kept(vm->arena, record.why_not_kvm)};
+    if (valid)
+        vm->record = (struct vm_record){
+            copy_or_null(vm->arena, record.kernel), copy_or_null(vm->arena, record.release),
+            copy_or_null(vm->arena, record.source), copy_or_null(vm->arena, record.accelerator),
+            copy_or_null(vm->arena, record.why_not_kvm)};
     json_decref(json);
-    if (whole)
+    if (valid)
         return true;
     error_set(error, "the record of the microVM's guest is damaged, or is a later release's");
     return fail_advising(error, "make it again with `bx vm prepare`");
@@ -78,8 +79,8 @@ int record_lock(const struct vm *vm, struct error *error)
     return -1;
 }
 
-/* A run that is about to start from a snapshot holds it locked. */
-static void remove_unless_held(int store, const char *name)
+/* A run locks the snapshot that it is about to start from. */
+static void remove_unless_locked(int store, const char *name)
 {
     auto_fd file = openat(store, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
     if (file < 0 || flock(file, LOCK_EX | LOCK_NB) == 0)
@@ -97,16 +98,16 @@ void record_sweep(const struct vm *vm)
         struct stat info;
         if (vm->stamp && text_ends_with(name, SNAPSHOT_SUFFIX) &&
             fstatat(vm->store, name, &info, 0) == 0 &&
-            (text_after(name, vm->stamp) || info.st_mtime > time(NULL) - STRANGER_LIFE)) {
+            (text_after(name, vm->stamp) || info.st_mtime > time(NULL) - OTHER_STAMP_SECONDS)) {
             if (snapshots++ == 0 || info.st_mtime < oldest_use) {
                 oldest = text_format(vm->arena, "%s", name);
                 oldest_use = info.st_mtime;
             }
         } else if (!vm->record.kernel ||
                    !(text_equal(name, VM_RECORD) || text_after(name, vm->record.kernel))) {
-            remove_unless_held(vm->store, name);
+            remove_unless_locked(vm->store, name);
         }
     }
     if (snapshots > MOST_SNAPSHOTS)
-        remove_unless_held(vm->store, oldest);
+        remove_unless_locked(vm->store, oldest);
 }

@@ -1,4 +1,5 @@
-/* A directory of files named by BLAKE2b hashes, whose times say when each was last used. */
+/* The cache is a directory of files named by BLAKE2b hashes. A file's mtime is when it was last
+ * used. */
 #include "backends/wasm/cache.h"
 
 #include "backends/base/fd.h"
@@ -14,7 +15,8 @@
 #include <cpuid.h>
 #endif
 
-/* The features that the compiler may have used. A home directory can be shared between machines. */
+/* Returns the processor features that the compiler may have used. They are part of the key, since
+ * machines can share a home directory. */
 static const char *describe_processor(struct arena *arena)
 {
 #ifdef __x86_64__
@@ -36,7 +38,8 @@ const char *cache_key(struct arena *arena, const struct library *library, const 
                                      store_stamp(arena, &library->info), describe_processor(arena));
     unsigned char hash[crypto_generichash_BYTES];
     crypto_generichash_state state;
-    /* It only picks the fastest code; the portable one gives the same hash. */
+    /* sodium_init only selects the fastest implementation. If it fails, the portable one gives the
+     * same hash. */
     int picked __attribute__((unused)) = sodium_init();
     crypto_generichash_init(&state, NULL, 0, sizeof hash);
     crypto_generichash_update(&state, (const unsigned char *)target, strlen(target) + 1);

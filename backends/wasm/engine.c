@@ -1,5 +1,5 @@
-/* bx inside the jail, as the WebAssembly engine. It exits as soon as it is done, and frees nothing.
- */
+/* The WebAssembly engine, which is bx itself running inside the jail. It exits as soon as it is
+ * done, so it frees nothing. */
 #include "backends/api/backend.h"
 #include "backends/api/module.h"
 #include "backends/base/fd.h"
@@ -19,7 +19,7 @@ struct engine_run {
     void *context;
 };
 
-static _Noreturn void give_up(enum wasm_failure failure, const char *text)
+static _Noreturn void exit_with_failure(enum wasm_failure failure, const char *text)
 {
     struct message report = {.type = REPORT_FAILED, .number = failure};
     snprintf(report.first, sizeof report.first, "%s", text);
@@ -62,12 +62,13 @@ static const char *error_text(const struct engine_run *run, void *error)
     return one_line(run->arena, message);
 }
 
-/* Gives up if a call of the API has returned an error. */
+/* Exits with a report if a call to Wasmtime returned an error. */
 static void check(const struct engine_run *run, void *error, enum wasm_failure failure,
                   const char *doing)
 {
     if (error)
-        give_up(failure, text_format(run->arena, "%s: %s", doing, error_text(run, error)));
+        exit_with_failure(failure,
+                          text_format(run->arena, "%s: %s", doing, error_text(run, error)));
 }
 
 /* Ends the process if the module's own code has ended in an exit or a trap. */
@@ -86,9 +87,9 @@ static void check_execution(const struct engine_run *run, void *error, void *tra
     _exit(EXIT_BX_ERROR);
 }
 
-/* An error that arose in the module's own code starts with its backtrace. Any other is about the
- * module's shape, described as `unfit`, or about the host. */
-static void check_call(const struct engine_run *run, void *error, void *trap, const char *unfit)
+/* An error from the module's own code starts with a backtrace. Any other error means that the host
+ * failed, or that the module's imports or exports are wrong, which `mismatch` describes. */
+static void check_call(const struct engine_run *run, void *error, void *trap, const char *mismatch)
 {
     struct wasm_vector message = {0};
     if (error)
@@ -97,7 +98,7 @@ static void check_call(const struct engine_run *run, void *error, void *trap, co
     if (error && !text_after(text, "error while executing")) {
         if (text_after(text, "mmap failed"))
             check(run, error, WASM_FAULT, "no address space for it (see: ulimit -v)");
-        check(run, error, WASM_BAD_MODULE, unfit);
+        check(run, error, WASM_BAD_MODULE, mismatch);
     }
     check_execution(run, error, trap);
 }
@@ -108,12 +109,12 @@ static void compile(const struct engine_run *run)
     struct error error;
     struct stat info;
     if (!wasmtime_check_version(api, &error))
-        give_up(WASM_BAD_LIBRARY, error.message);
+        exit_with_failure(WASM_BAD_LIBRARY, error.message);
     const char *bytes = fstat(WASM_INPUT, &info) < 0 ? MAP_FAILED
                                                      : mmap(NULL, (size_t)info.st_size, PROT_READ,
                                                             MAP_PRIVATE, WASM_INPUT, 0);
     if (bytes == MAP_FAILED)
-        give_up(WASM_FAULT, "the compiler cannot read it");
+        exit_with_failure(WASM_FAULT, "the compiler cannot read it");
     bool component = module_is_component(bytes);
     void *compiled = NULL;
     struct wasm_vector code;
@@ -126,7 +127,7 @@ static void compile(const struct engine_run *run)
                                                                                            &code),
           WASM_FAULT, "its code cannot be saved");
     if (!fd_write_all(WASM_OUTPUT, code.data, code.size))
-        give_up(WASM_FAULT, "its code cannot be saved");
+        exit_with_failure(WASM_FAULT, "its code cannot be saved");
 }
 
 static void pass_environment(const struct engine_run *run, void *config)
@@ -143,26 +144,29 @@ static void pass_environment(const struct engine_run *run, void *config)
     }
     if (names.count > 0 &&
         !run->api.wasi_config_set_env(config, names.count, names.items, values.items))
-        give_up(WASM_FAULT, "WASI takes only variables that are UTF-8");
+        exit_with_failure(WASM_FAULT, "WASI takes only variables that are UTF-8");
 }
 
-/* Every directory is offered as writable. The jail's mounts decide, as on the other backends. */
+/* Every directory is preopened as writable. The jail's mounts decide what can be written, as on the
+ * other backends. */
 static void set_up_wasi(struct engine_run *run, char **directories)
 {
     const struct wasmtime *api = &run->api;
     void *config = api->wasi_config_new();
-    /* To wasi-libc these two are one name, and the later wins. Go tells them apart. */
+    /* wasi-libc treats "/" and "." as the same name, and the later one wins. Go tells them
+     * apart. */
     if (!api->wasi_config_preopen_dir(config, WASM_TOP, "/", false) ||
         !api->wasi_config_preopen_dir(config, ".", ".", true))
-        give_up(WASM_FAULT, "the starting directory cannot be opened");
-    /* One that cannot be opened, such as a second name that is not UTF-8, is simply not offered. */
+        exit_with_failure(WASM_FAULT, "the starting directory cannot be opened");
+    /* A directory that cannot be preopened, such as an alias whose name is not UTF-8, is left
+     * out. */
     for (; *directories && !text_equal(*directories, "--"); directories++)
         api->wasi_config_preopen_dir(config, *directories, *directories, true);
     size_t count = 0;
     while (*directories && directories[count + 1])
         count++;
     if (!api->wasi_config_set_argv(config, count, (const char **)directories + 1))
-        give_up(WASM_FAULT, "WASI takes only arguments that are UTF-8");
+        exit_with_failure(WASM_FAULT, "WASI takes only arguments that are UTF-8");
     pass_environment(run, config);
     api->wasi_config_inherit_stdin(config);
     api->wasi_config_inherit_stdout(config);
@@ -179,7 +183,7 @@ static void *exit_with(void *data, void *caller, const struct wasm_tagged *argum
     _exit(arguments[0].of.i32);
 }
 
-/* Wasmtime's own proc_exit makes a trap of any status from 126 up. */
+/* Replaces Wasmtime's proc_exit, which turns any status from 126 up into a trap. */
 static void define_exit(const struct engine_run *run, void *linker)
 {
     static const char wasi[] = "wasi_snapshot_preview1";
@@ -213,7 +217,8 @@ static int run_module(const struct engine_run *run, const char *path)
     if (!api->wasmtime_instance_export_get(run->context, &instance, "_start", strlen("_start"),
                                            &start) ||
         start.kind != WASM_EXTERN_FUNC)
-        give_up(WASM_BAD_MODULE, "it exports no _start, so it is a library and not a WASI command");
+        exit_with_failure(WASM_BAD_MODULE,
+                          "it exports no _start, so it is a library and not a WASI command");
     error = api->wasmtime_func_call(run->context, &start.of.handle, NULL, 0, NULL, 0, &trap);
     check_call(run, error, trap, "its _start is not a WASI command's");
     return 0;
@@ -242,8 +247,8 @@ static int run_component(const struct engine_run *run, const char *path)
                                                                   "run", strlen("run"));
     if (!index ||
         !api->wasmtime_component_instance_get_func(&instance, run->context, index, &function))
-        give_up(WASM_BAD_MODULE,
-                "it exports no wasi:cli/run of version 0.2, so it is not a command");
+        exit_with_failure(WASM_BAD_MODULE,
+                          "it exports no wasi:cli/run of version 0.2, so it is not a command");
     check_execution(
         run, api->wasmtime_component_func_call(&function, run->context, NULL, 0, &outcome, 1),
         NULL);
@@ -255,7 +260,7 @@ int wasm_main(struct arena *arena, char **arguments)
     struct engine_run run = {.arena = arena};
     struct error error;
     if (!arguments[0] || !wasmtime_load(&run.api, WASM_LIBRARY, &error))
-        give_up(WASM_BAD_LIBRARY, arguments[0] ? error.message : "no action");
+        exit_with_failure(WASM_BAD_LIBRARY, arguments[0] ? error.message : "no action");
     if (!arguments[1]) {
         compile(&run);
         _exit(0);

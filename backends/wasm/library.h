@@ -5,8 +5,8 @@
 
 #include <sys/stat.h>
 
-/* The C API changes between majors, so wasmtime.h describes this one and no other is used.
- * .ci/engines fetches it. */
+/* The C API changes between major versions, so wasmtime.h describes this one and bx accepts no
+ * other. .ci/engines fetches it. */
 #define WASMTIME_MAJOR "51"
 #define WASMTIME_FILE "libwasmtime.so"
 #define WASMTIME_REMEDY                                                                            \

@@ -27,8 +27,9 @@ bool wasmtime_load(struct wasmtime *wasmtime, const char *path, struct error *er
     return (wasmtime->engine = wasmtime->wasm_engine_new()) || fail(error, "it makes no engine");
 }
 
-/* The API has no call for it, but compiled code records it: a zero, a length, and the version. The
- * calls used to get there have been the same in every major. */
+/* The API has no call that returns the version, but compiled code records it as a zero byte, a
+ * length and the text. The calls that compile an empty module have been the same in every major
+ * version. */
 bool wasmtime_check_version(const struct wasmtime *wasmtime, struct error *error)
 {
     static const char empty[] = {0, 'a', 's', 'm', 1, 0, 0, 0};

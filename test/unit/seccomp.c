@@ -58,7 +58,7 @@ static void filters_are_their_lists(struct test *test)
         const char *name = text_format(test->arena, "%s", known ? known : "unknown");
         free(known);
         bool basic = syscalls_include(&syscalls_basic, name);
-        bool roomy = syscalls_include(&syscalls_roomy, name);
+        bool roomy = syscalls_include(&syscalls_unless_strict, name);
         if (!syscalls_include(&syscalls_checked, name)) {
             check_that(test, allows(&filter_default, number, native) == (basic || roomy), name,
                        __FILE__, __LINE__);

@@ -17,7 +17,8 @@ bool filter_for(struct filter *filter, struct arena *arena, const struct policy 
     return true;
 }
 
-/* The jail's own filter guards the host's files, so in a guest a setuid mode needs no refusal. */
+/* Appends a rule with the verdict for each named call. The jail's own filter protects the host's
+ * files, so a guest need not refuse a setuid mode. */
 static void append_verdicts(struct arena *arena, struct program *program,
                             const struct policy *policy, const struct strings *names)
 {
@@ -60,7 +61,7 @@ bool filter_for_guest(struct filter *filter, struct arena *arena, const struct p
         vector_push(arena, &program, *step);
     append_verdicts(arena, &program, policy, &policy->seccomp_deny);
     const struct syscall_lists *const refusable[] = {&syscalls_checked, &syscalls_dangerous,
-                                                     &syscalls_roomy};
+                                                     &syscalls_unless_strict};
     for_each_in (lists, refusable) {
         for (size_t i = 0; i < (*lists)->count; i++) {
             struct strings names = text_split(arena, (*lists)->lists[i], " ");

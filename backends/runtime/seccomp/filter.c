@@ -27,15 +27,15 @@
     }
 #define CREATING (O_CREAT | (O_TMPFILE & ~O_DIRECTORY))
 
-/* A checked call is allowed if any one of its rows holds. sched_setaffinity has none: init carries
- * it out, so that the command cannot leave its cores. */
+/* A checked call is allowed if any one of its rows matches. sched_setaffinity has no row: init
+ * carries it out, so that the command cannot leave its cores. */
 static const struct condition {
     const char *name;
     unsigned count;
     struct scmp_arg_cmp tests[2];
 } conditions[] = {
     {"clone", 1, {LACKS(0, NAMESPACE_FLAGS)}},
-    {"ioctl", 0, {{0}}}, /* but see compile_guard */
+    {"ioctl", 0, {{0}}}, /* but see compile_ioctl_denylist */
     {"socket", 1, {EQUALS(0, AF_UNIX)}},
     {"socket", 1, {EQUALS(0, AF_INET)}},
     {"socket", 1, {EQUALS(0, AF_INET6)}},
@@ -75,7 +75,8 @@ static void begin(struct compiler *compiler, uint32_t otherwise)
     keep_status(compiler, compiler->context ? 0 : -ENOMEM);
     keep_status(compiler,
                 seccomp_attr_set(compiler->context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_NOTIFY));
-    /* A search tree. On loading, the kernel runs the filter once for every call number. */
+    /* Asks for a binary search tree. That speeds up loading too, since the kernel then runs the
+     * filter once for every call number. */
     keep_status(compiler, seccomp_attr_set(compiler->context, SCMP_FLTATR_CTL_OPTIMIZE, 2));
 }
 
@@ -115,9 +116,10 @@ static size_t finish(struct compiler *compiler, int file)
     return size < 0 ? 0 : (size_t)size / sizeof(struct sock_filter);
 }
 
-/* libseccomp cannot say "all but these values" within an allowlist, so this runs ahead of it. The
- * kernel reads only the low half of a request, and so must the test. */
-static size_t compile_guard(struct compiler *compiler, int file)
+/* libseccomp cannot express "all but these values" within an allowlist, so this denylist runs
+ * before it. The kernel reads only the low 32 bits of an ioctl request, so the comparison must
+ * ignore the rest. */
+static size_t compile_ioctl_denylist(struct compiler *compiler, int file)
 {
 #define AS_RULE(request) {"ioctl", 1, {{1, SCMP_CMP_MASKED_EQ, 0xffffffffU, request}}},
     static const struct condition refused[] = {REFUSED_IOCTLS(AS_RULE)};
@@ -133,11 +135,11 @@ static void compile_allowlist(struct compiler *compiler, int file)
     begin(compiler, SCMP_ACT_NOTIFY);
     allow_lists(compiler, &syscalls_basic);
     if (!policy->seccomp_strict)
-        allow_lists(compiler, &syscalls_roomy);
+        allow_lists(compiler, &syscalls_unless_strict);
     allow_names(compiler, &policy->seccomp_allow);
     for_each_in (condition, conditions)
         add_rule(compiler, SCMP_ACT_ALLOW, condition);
-    /* libc tries this for every thread, so it is answered without a trip to init. */
+    /* libc tries clone3 for every thread, so the filter answers it without waking init. */
     if (!strings_contain(&policy->seccomp_allow, "clone3"))
         add_rule(compiler, SCMP_ACT_ERRNO(ENOSYS), &(struct condition){.name = "clone3"});
     finish(compiler, file);
@@ -150,9 +152,10 @@ bool filter_compile(struct filter *filter, struct arena *arena, const struct pol
     auto_fd file = memfd_create("filter", MFD_CLOEXEC);
     if (file < 0)
         return fail_errno(error, "cannot compile the seccomp filter");
-    /* Declaring the features spares libseccomp a probe, which may run on a build machine. */
+    /* Setting the API level stops libseccomp from probing the kernel, which may be that of a build
+     * machine. */
     keep_status(&compiler, seccomp_api_set(6));
-    size_t guard_length = compile_guard(&compiler, file);
+    size_t denylist_length = compile_ioctl_denylist(&compiler, file);
     compile_allowlist(&compiler, file);
     size_t size = 0;
     void *bytes = lseek(file, 0, SEEK_SET) < 0 ? NULL : fd_read_all(arena, file, 1U << 20, &size);
@@ -160,12 +163,13 @@ bool filter_compile(struct filter *filter, struct arena *arena, const struct pol
         errno = compiler.status ? -compiler.status : errno;
         return fail_errno(error, "cannot compile the seccomp filter");
     }
-    /* What the guard would allow goes on to the allowlist. One program loads faster than two. */
+    /* Joins the two programs, since one loads faster than two: wherever the denylist would allow a
+     * call, it jumps to the allowlist instead. */
     struct sock_filter *code = bytes;
-    for (size_t i = 0; i < guard_length; i++)
+    for (size_t i = 0; i < denylist_length; i++)
         if (code[i].code == (BPF_RET | BPF_K) && code[i].k == SCMP_ACT_ALLOW)
             code[i] =
-                (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(guard_length - i - 1));
+                (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(denylist_length - i - 1));
     struct program program = ranges_compile(arena, seccomp_arch_native(), compiler.plainly_allowed);
     for (size_t i = 0; i < size / sizeof *code; i++)
         vector_push(arena, &program, code[i]);
@@ -173,10 +177,10 @@ bool filter_compile(struct filter *filter, struct arena *arena, const struct pol
     return true;
 }
 
-/* Linux allows a process one seccomp listener, and the jail has taken it. runsc first asks whether
- * listeners exist, and would then die of EBUSY. Told EINVAL, as by an old kernel, it does without.
- */
-static void deny_listeners(struct arena *arena, struct program *program)
+/* Linux allows a process only one filter with SECCOMP_FILTER_FLAG_NEW_LISTENER, and the jail's
+ * notifier has taken it. runsc first tests whether the flag is supported, and would then die of
+ * EBUSY. If it gets EINVAL, as from an old kernel, it does without. */
+static void deny_new_listener(struct arena *arena, struct program *program)
 {
     const struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
@@ -194,14 +198,15 @@ static void deny_listeners(struct arena *arena, struct program *program)
 
 bool filter_compile_engine(struct filter *filter, struct arena *arena, struct error *error)
 {
-    /* With a capability in its own namespace, an engine could otherwise give a host file one. */
+    /* An engine has capabilities in its own user namespace, so with setxattr it could set a file
+     * capability on a host file. */
     const struct policy policy = {.seccomp_allow = text_split(arena, syscalls_engine.lists[0], " "),
                                   .seccomp_deny =
                                       text_split(arena, "setxattr lsetxattr fsetxattr", " ")};
     struct program program = {0};
     if (!filter_compile(filter, arena, &policy, error))
         return false;
-    deny_listeners(arena, &program);
+    deny_new_listener(arena, &program);
     for (size_t i = 0; i < filter->length; i++)
         vector_push(arena, &program, filter->code[i]);
     *filter = (struct filter){program.items, program.count};

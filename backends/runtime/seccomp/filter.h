@@ -22,22 +22,25 @@ struct filter {
     size_t length;
 };
 
-/* Compiles the policy's filter with libseccomp, which takes longer than all the rest of a start. */
+/* Compiles the policy's filter with libseccomp. That takes longer than all the rest of starting a
+ * sandbox. */
 bool filter_compile(struct filter *filter, struct arena *arena, const struct policy *policy,
                     struct error *error);
 
-/* The filter under which runsc runs. The command's own applies in the guest. */
+/* Compiles the filter under which runsc runs. The command's own filter is loaded in the guest. */
 bool filter_compile_engine(struct filter *filter, struct arena *arena, struct error *error);
 
-/* Makes one more call fail, unreported, with the errno `number`. */
+/* Prepends a rule that makes `call` fail with the errno `number`, without a report. */
 void filter_refuse_first(struct filter *filter, struct arena *arena, int call, int number);
 
 /* The built-in filters, which export.c compiles when bx is built. */
 extern const struct filter filter_default, filter_strict, filter_engine;
 
-/* choice.c: a built-in filter if the policy has no lists of its own. */
+/* choice.c: returns a built-in filter, or compiles one if the policy allows or denies calls of its
+ * own. */
 bool filter_for(struct filter *filter, struct arena *arena, const struct policy *policy,
                 struct error *error);
-/* The same for a guest, where no listener can answer: the verdicts are compiled in. */
+/* The same for a guest. There is no notifier there, so the verdicts are compiled into the
+ * filter. */
 bool filter_for_guest(struct filter *filter, struct arena *arena, const struct policy *policy,
                       struct error *error);

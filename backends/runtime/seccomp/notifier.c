@@ -23,17 +23,17 @@ int notifier_install(const struct filter *filter)
                         &program);
 }
 
-/* Does for the command what a cpuset would: narrows the request to its own cores. The mask is
- * copied before it is checked, so changing it meanwhile gains nothing. Returns an errno. */
+/* Emulates a cpuset: narrows the requested mask to the command's cores. The mask is copied before
+ * it is checked, so the command gains nothing by changing it meanwhile. Returns an errno. */
 static int set_affinity(const struct notifier *notifier, const struct seccomp_notif *request)
 {
     cpu_set_t wanted;
     CPU_ZERO(&wanted);
     size_t size = MIN((uint32_t)request->data.args[1], sizeof wanted);
-    struct iovec here = {&wanted, size};
+    struct iovec local = {&wanted, size};
     // NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process
-    struct iovec there = {(void *)(uintptr_t)request->data.args[2], size};
-    if (process_vm_readv((pid_t)request->pid, &here, 1, &there, 1, 0) != (ssize_t)size)
+    struct iovec remote = {(void *)(uintptr_t)request->data.args[2], size};
+    if (process_vm_readv((pid_t)request->pid, &local, 1, &remote, 1, 0) != (ssize_t)size)
         return errno == EPERM ? EPERM : EFAULT;
     CPU_AND(&wanted, &wanted, notifier->cores);
     pid_t target =
@@ -43,8 +43,9 @@ static int set_affinity(const struct notifier *notifier, const struct seccomp_no
     return sched_setaffinity(target, sizeof wanted, &wanted) < 0 ? errno : 0;
 }
 
-/* A setgid directory grants nothing, and shared repositories need them. Init has the command's user
- * and root, so it opens what the call names, and changes the mode itself if that is a directory. */
+/* A setgid directory grants no privilege, and shared git repositories need them. Init has the same
+ * user and root directory as the command, so it opens the file that the call names, and changes the
+ * mode itself if that is a directory. */
 static bool chmod_directory(const struct seccomp_notif *request)
 {
     const __u64 *arguments = request->data.args;

@@ -1,4 +1,4 @@
-/* Loads the filter, and answers the calls that it sends up. */
+/* Loads the filter, and answers the calls for which it returns SECCOMP_RET_USER_NOTIF. */
 #pragma once
 
 #include "backends/api/result.h"
@@ -7,10 +7,10 @@
 struct notifier {
     int fd;
     const struct policy *policy;
-    bool for_engine;     /* the calls are an engine's, and `policy` holds in its guest instead */
+    bool for_engine;     /* the calls are an engine's; `policy` applies only in its guest */
     bool serves_openat2; /* see openat2.h */
     bool writes_host;
-    const cpu_set_t *cores; /* those that the command is held to, or NULL */
+    const cpu_set_t *cores; /* the cores that the command may use, or NULL */
 };
 
 /* Confines the calling process, and returns the descriptor on which its refused calls arrive. */

@@ -1,8 +1,9 @@
-/* openat2 takes its mode from memory, where the filter cannot see a setuid bit, so it is never let
- * through. But current runsc finds a file's directory with it, to make a hard link or to set a
+/* openat2 takes its mode from memory, where the filter cannot see a setuid bit, so it is never
+ * allowed. But current runsc uses it to find a file's directory, to make a hard link or to set a
  * symbolic link's times, and has no fallback. So init opens that directory itself, under the
- * caller's root and with fewer rights than the caller, and passes it over. Init acts on its own
- * copy of the arguments, so changing them meanwhile gains nothing. */
+ * caller's root and with fewer rights than the caller, and installs the descriptor in the caller.
+ * Init acts on its own copy of the arguments, so the caller gains nothing by changing them
+ * meanwhile. */
 #include "backends/runtime/seccomp/openat2.h"
 
 #include "backends/base/fd.h"
@@ -33,7 +34,7 @@ static bool read_lookup(int process, const struct seccomp_data *call, struct ope
            how->resolve == RESOLVE_NO_SYMLINKS;
 }
 
-static int pass_over(int notifier, uint64_t id, int directory, uint32_t flags)
+static int answer_with_fd(int notifier, uint64_t id, int directory, uint32_t flags)
 {
     struct seccomp_notif_addfd addition = {.id = id,
                                            .flags = SECCOMP_ADDFD_FLAG_SEND,
@@ -51,15 +52,17 @@ int openat2_serve(int notifier, const struct seccomp_notif *request)
     auto_fd process = open(path, O_PATH | O_CLOEXEC);
     if (process < 0 || !read_lookup(process, &request->data, &how, path))
         return ENOSYS;
-    /* For reading, since the kernel passes no O_PATH descriptor this way. */
+    /* The directory is opened for reading, since SECCOMP_IOCTL_NOTIF_ADDFD does not accept an
+     * O_PATH descriptor. */
     auto_fd root = openat(process, "root", O_PATH | O_CLOEXEC);
     auto_fd directory = root < 0 ? -1
                                  : fd_open(root, path, O_RDONLY | O_DIRECTORY,
                                            RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
     if (directory < 0 || fstatfs(directory, &system) < 0)
         return errno;
-    /* Only in /proc can init open more than the caller: its own entries. */
+    /* /proc is refused, since it is the one place where init can open more than the caller: its own
+     * entries. */
     if (system.f_type == PROC_SUPER_MAGIC)
         return EACCES;
-    return pass_over(notifier, request->id, directory, how.flags & O_CLOEXEC);
+    return answer_with_fd(notifier, request->id, directory, how.flags & O_CLOEXEC);
 }

@@ -1,8 +1,9 @@
-/* The one use of openat2 that runsc gets. */
+/* Emulates the one use of openat2 that runsc needs. */
 #pragma once
 
 #include <linux/seccomp.h>
 
-/* Carries out a waiting call that only looks up a directory, and answers it. Returns 0 then, or
- * else the errno that it is still to be answered with: ENOSYS for any other use. */
+/* If the waiting call only looks up a directory, this carries it out, answers it and returns 0.
+ * Otherwise it returns the errno that the caller must answer with, which is ENOSYS for any other
+ * use of openat2. */
 int openat2_serve(int notifier, const struct seccomp_notif *request);

@@ -1,4 +1,4 @@
-/* Emits classic BPF. */
+/* Emits the binary search as classic BPF. */
 #include "backends/runtime/seccomp/ranges.h"
 
 #include <linux/seccomp.h>

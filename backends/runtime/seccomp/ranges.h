@@ -16,6 +16,6 @@ struct program {
     VECTOR_OF(struct sock_filter);
 };
 
-/* Allows the numbers marked in `allowed` on the architecture `arch`. Every other call falls off the
- * end, into whatever is appended. */
+/* Allows the numbers marked in `allowed` on the architecture `arch`. Every other call continues at
+ * the first instruction that is appended. */
 struct program ranges_compile(struct arena *arena, uint32_t arch, const bool allowed[RANGES_CALLS]);

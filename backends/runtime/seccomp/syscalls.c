@@ -34,7 +34,7 @@ SYSCALL_LISTS(basic,
     "pidfd_send_signal sched_yield sched_getaffinity sched_getattr sched_setattr sched_getparam "
     "sched_setparam sched_getscheduler sched_setscheduler sched_get_priority_max "
     "sched_get_priority_min sched_rr_get_interval getcpu uname sysinfo getrandom",
-    /* identity, which without capabilities can only stay as it is */
+    /* user and group IDs, which cannot be changed without capabilities */
     "getuid geteuid getresuid getgid getegid getresgid getgroups setuid setreuid setresuid "
     "setfsuid setgid setregid setresgid setfsgid setgroups capget capset",
     /* a command may confine itself further */
@@ -45,11 +45,11 @@ SYSCALL_LISTS(basic,
     "getitimer setitimer nanosleep clock_nanosleep clock_gettime clock_getres gettimeofday time "
     "times timer_create timer_delete timer_getoverrun timer_gettime timer_settime timerfd_create "
     "timerfd_gettime timerfd_settime",
-    /* sockets that exist; the network namespace decides what they reach */
+    /* calls on open sockets; the network namespace decides what they reach */
     "bind listen accept accept4 connect shutdown getsockname getpeername getsockopt setsockopt "
     "sendto sendmsg sendmmsg recvfrom recvmsg recvmmsg");
 
-SYSCALL_LISTS(roomy,
+SYSCALL_LISTS(unless_strict,
     /* debuggers and sanitizers, within the sandbox */
     "ptrace process_vm_readv process_vm_writev get_robust_list",
     /* System V and POSIX IPC, asynchronous I/O */
@@ -74,7 +74,8 @@ SYSCALL_LISTS(dangerous,
     "init_module finit_module delete_module kexec_load kexec_file_load reboot swapon swapoff acct "
     "quotactl quotactl_fd syslog iopl ioperm vhangup settimeofday clock_settime");
 
-/* Their arguments lie in memory, out of the filter's sight, or they lead to capabilities. */
+/* These either take their arguments from memory, which the filter cannot read, or can give the
+ * command capabilities. */
 SYSCALL_LISTS(unsafe_with_writes,
     "unshare setns clone3 openat2 io_uring_setup io_uring_enter io_uring_register");
 /* clang-format on */

@@ -13,12 +13,12 @@ struct syscall_lists {
 /* Allowed by every filter, whatever the arguments. */
 extern const struct syscall_lists syscalls_basic;
 /* Allowed unless the filter is `strict`. */
-extern const struct syscall_lists syscalls_roomy;
+extern const struct syscall_lists syscalls_unless_strict;
 /* Allowed only with some arguments; see filter.c. */
 extern const struct syscall_lists syscalls_checked;
-/* What an engine with a guest needs as well, to build its own sandbox. */
+/* The further calls that an engine with a guest needs to build its own sandbox. */
 extern const struct syscall_lists syscalls_engine;
-/* Refused with EPERM and reported. Anything on no list gets ENOSYS, in silence. */
+/* Refused with EPERM and reported. A call that is on no list gets ENOSYS, and is not reported. */
 extern const struct syscall_lists syscalls_dangerous;
 /* With these a command could leave a privileged file in a writable host directory. */
 extern const struct syscall_lists syscalls_unsafe_with_writes;

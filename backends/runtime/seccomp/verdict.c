@@ -1,4 +1,4 @@
-/* Pure decisions on system calls. */
+/* Decides the answers to system calls. Nothing here does I/O. */
 #include "backends/runtime/seccomp/verdict.h"
 
 #include "backends/runtime/seccomp/filter.h"
@@ -36,7 +36,8 @@ static const char *request_name(uint32_t request)
 
 static struct verdict on_socket(const char *name, uint32_t family)
 {
-    /* libc and login programs try the audit and device channels, and expect them to be absent. */
+    /* libc and login programs try the netlink families for audit and device events, and carry on if
+     * those are absent. */
     if (family == AF_NETLINK)
         return (struct verdict){.error = EPROTONOSUPPORT};
     if (family == AF_UNSPEC || family == AF_INET || family == AF_INET6)
@@ -63,8 +64,8 @@ static struct verdict on_checked(const char *name, const struct seccomp_data *ca
         return on_socket(name, (uint32_t)call->args[0]);
     if (text_equal(name, "personality"))
         return reported(EPERM, name, "");
-    /* The rest set a mode. On the run's own disk, which is nosuid and vanishes, that is harmless.
-     */
+    /* The remaining calls set a setuid or setgid mode. That is harmless on the run's own disk,
+     * which is nosuid and is discarded. */
     if (!writes_host)
         return (struct verdict){.action = VERDICT_PERMIT};
     struct verdict verdict = reported(EPERM, name, SETID_MODE);
@@ -80,9 +81,10 @@ static struct verdict on_named(const char *name, const struct seccomp_data *call
         return reported(EPERM, name, "");
     if (syscalls_include(&syscalls_checked, name))
         return on_checked(name, call, writes_host);
-    if (!syscalls_include(&syscalls_dangerous, name) && !syscalls_include(&syscalls_roomy, name))
+    if (!syscalls_include(&syscalls_dangerous, name) &&
+        !syscalls_include(&syscalls_unless_strict, name))
         return (struct verdict){.error = ENOSYS};
-    /* Event loops ask for io_uring as they start, and do without on ENOSYS. */
+    /* Event loops try io_uring when they start, and fall back to other calls on ENOSYS. */
     bool io_uring = text_after(name, "io_uring_");
     struct verdict verdict = reported(io_uring ? ENOSYS : EPERM, name, "");
     verdict.routine = io_uring;

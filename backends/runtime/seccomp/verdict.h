@@ -1,5 +1,5 @@
-/* What becomes of a system call that the filter did not allow. Only registers are looked at, which
- * the command cannot change once the call has begun. */
+/* Decides how to answer a system call that the filter did not allow. It looks only at registers,
+ * which the command cannot change once the call has begun. */
 #pragma once
 
 #include "backends/api/policy.h"
@@ -17,7 +17,9 @@ struct verdict {
 
 struct verdict verdict_for(const struct seccomp_data *call, const struct policy *policy,
                            bool writes_host);
-/* For an engine's call. Only a refused mode is the command's doing, and so reported. */
+/* The same for an engine's call. Only a refused setuid or setgid mode is caused by the command, so
+ * nothing else is reported. */
 struct verdict verdict_for_engine(const struct seccomp_data *call, bool writes_host);
-/* Refuses a policy whose extra calls would defeat the guard on the host's directories. */
+/* Refuses a policy whose extra calls would let the command leave a privileged file in a writable
+ * host directory. */
 bool verdict_check_policy(const struct policy *policy, bool writes_host, struct error *error);

@@ -168,7 +168,7 @@ static bool migrate_store(struct arena *arena, int store, int runs, struct error
         auto_arena own = {0};
         old->kept.arena = &own;
         if ((!name_with_id(&names, old->kept.id) && !migrate_run(old, store, runs, &names)) ||
-            !store_retire(store, old->kept.id)) {
+            !store_remove_directory(store, old->kept.id)) {
             error_set_errno(error, "cannot bring the kept run %s up to date", old->kept.id);
             return fail_advising(error, "it is as it was, in %s; put that right and try again",
                                  path_in_user_directory(arena, USER_STATE, "bx/" OLD_STORE));

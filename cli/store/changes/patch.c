@@ -335,6 +335,6 @@ bool kept_patch(const struct kept *kept, const struct patch_request *request, st
         show_large(&patch);
     shown = shown && show_part(&patch, 0, error);
     if (repository >= 0)
-        store_retire(store, draft);
+        store_remove_directory(store, draft);
     return shown;
 }

@@ -57,7 +57,7 @@ static bool pour_entry(struct pouring *pouring, struct archive_entry *entry,
         return true;
     }
     if (pouring->damaged)
-        return fail(error, "%.300s: %s", item.path, libarchive_complaint(library, pouring->reader));
+        return fail(error, "%.300s: %s", item.path, libarchive_error(library, pouring->reader));
     if (too_many || pouring->too_large) {
         error_set(error, "%.300s is past the limit on %s", item.path,
                   too_many ? "entries" : "size");
@@ -93,7 +93,7 @@ bool archive_pour(const struct libarchive *library, struct archive *reader,
     for (int status; (status = library->archive_read_next_header(reader, &entry)) != ARCHIVE_EOF;) {
         /* A warning is about a name that stays as its bytes are. */
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
-            return fail(error, "%s", libarchive_complaint(library, reader));
+            return fail(error, "%s", libarchive_error(library, reader));
         if (!pour_entry(&pouring, entry, limits, sink, error))
             return false;
     }
@@ -109,10 +109,10 @@ bool archive_pour_from(int file, struct archive_limits *limits, struct sink *sin
     struct archive *reader = libarchive_reader(&library);
     library.archive_read_support_format_tar(reader);
     library.archive_read_support_format_zip(reader);
-    bool poured = library.archive_read_open_fd(reader, file, 128 * KIB) == ARCHIVE_OK
-                      ? archive_pour(&library, reader, limits, sink, error)
-                      : fail(error, "it is no tar or zip archive: %s",
-                             libarchive_complaint(&library, reader));
+    bool poured =
+        library.archive_read_open_fd(reader, file, 128 * KIB) == ARCHIVE_OK
+            ? archive_pour(&library, reader, limits, sink, error)
+            : fail(error, "it is no tar or zip archive: %s", libarchive_error(&library, reader));
     library.archive_read_free(reader);
     return poured;
 }
@@ -137,8 +137,8 @@ static bool add_to_tar(struct sink *sink, const struct item *item, struct error 
             return fail_errno(error, "cannot read %s", item->path);
         written = library->archive_write_data(tar->writer, chunk, (size_t)got) == got;
     }
-    return written || fail(error, "cannot write %s: %s", item->path,
-                           libarchive_complaint(library, tar->writer));
+    return written ||
+           fail(error, "cannot write %s: %s", item->path, libarchive_error(library, tar->writer));
 }
 
 bool tar_sink_open(struct tar_sink *tar, int file, bool gzip, struct error *error)
@@ -152,7 +152,7 @@ bool tar_sink_open(struct tar_sink *tar, int file, bool gzip, struct error *erro
         (!gzip || library->archive_write_add_filter_gzip(tar->writer) == ARCHIVE_OK) &&
         library->archive_write_open_fd(tar->writer, file) == ARCHIVE_OK)
         return true;
-    error_set(error, "%s", libarchive_complaint(library, tar->writer));
+    error_set(error, "%s", libarchive_error(library, tar->writer));
     library->archive_write_free(tar->writer);
     return false;
 }
@@ -160,7 +160,7 @@ bool tar_sink_open(struct tar_sink *tar, int file, bool gzip, struct error *erro
 bool tar_sink_close(struct tar_sink *tar, struct error *error)
 {
     bool closed = tar->library.archive_write_close(tar->writer) == ARCHIVE_OK ||
-                  fail(error, "%s", libarchive_complaint(&tar->library, tar->writer));
+                  fail(error, "%s", libarchive_error(&tar->library, tar->writer));
     tar->library.archive_write_free(tar->writer);
     return closed;
 }

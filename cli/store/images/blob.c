@@ -106,7 +106,7 @@ static la_ssize_t flow(struct archive *tar, void *context, const void **bytes)
     la_ssize_t got = inflow->library.archive_read_data(inflow->raw, inflow->buffer, CHUNK);
     if (got < 0)
         inflow->library.archive_set_error(tar, EIO, "%s",
-                                          libarchive_complaint(&inflow->library, inflow->raw));
+                                          libarchive_error(&inflow->library, inflow->raw));
     else
         hash_add(&inflow->hash, inflow->buffer, (size_t)got);
     *bytes = inflow->buffer;
@@ -123,9 +123,9 @@ static bool pour_through(struct inflow *inflow, struct archive *tar, int file,
     library->archive_read_support_format_tar(tar);
     if (library->archive_read_open_fd(inflow->raw, file, CHUNK) != ARCHIVE_OK ||
         library->archive_read_next_header(inflow->raw, &entry) != ARCHIVE_OK)
-        return fail(error, "%s", libarchive_complaint(library, inflow->raw));
+        return fail(error, "%s", libarchive_error(library, inflow->raw));
     if (library->archive_read_open(tar, inflow, NULL, flow, NULL) != ARCHIVE_OK)
-        return fail(error, "%s", libarchive_complaint(library, tar));
+        return fail(error, "%s", libarchive_error(library, tar));
     if (!archive_pour(library, tar, limits, sink, error))
         return false;
     /* The digest covers the padding after the last entry. */
@@ -134,7 +134,7 @@ static bool pour_through(struct inflow *inflow, struct archive *tar, int file,
         got = flow(tar, inflow, &unused);
     return got == 0 ||
            fail(error, "%s",
-                got < 0 ? libarchive_complaint(library, tar) : "over 8Mi follow its last entry");
+                got < 0 ? libarchive_error(library, tar) : "over 8Mi follow its last entry");
 }
 
 bool blob_pour(int layout, const struct blob *blob, struct archive_limits *limits,

@@ -186,7 +186,7 @@ static void sweep(const struct catalog *catalog)
             named |= text_equal(image->root, entry->d_name);
         auto_fd root = named ? -1 : openat(catalog->roots, entry->d_name, O_RDONLY | O_CLOEXEC);
         if (root >= 0 && flock(root, LOCK_EX | LOCK_NB) == 0)
-            store_retire(catalog->roots, entry->d_name);
+            store_remove_directory(catalog->roots, entry->d_name);
     }
     auto_dir objects = dir_open(catalog->objects, ".");
     for (const struct dirent *entry; objects && (entry = dir_next(objects));) {
