@@ -42,6 +42,30 @@ static bool is_below_any(const char *path, const struct strings *directories)
     return false;
 }
 
+/* Returns the git directory if the change is to an object (objects/XX/NAME) or to a pack
+ * (objects/pack/NAME), and NULL otherwise. */
+static const char *git_directory_of_object(const struct change *change, struct arena *arena)
+{
+    const char *directory = path_parent(arena, change->path);
+    const char *objects = path_parent(arena, directory);
+    return change_is_in_git(change) && text_equal(path_name(objects), "objects") &&
+                   !text_equal(path_name(directory), "info")
+               ? path_parent(arena, objects)
+               : NULL;
+}
+
+/* Returns whether a git directory's deleted HEAD, or its old reflog, is in a file that stays kept.
+ * This shows a move even if the objects were then repacked, so that their bytes differ. */
+static bool has_moved_head(const struct changes *all, const struct renames *renames,
+                           const char *git_directory)
+{
+    auto_arena arena = {0};
+    const struct change *head = changes_find(all, path_join(&arena, git_directory, "HEAD"));
+    const struct change *log = changes_find(all, path_join(&arena, git_directory, "logs/HEAD"));
+    return (head && !head->new.mode &&renames_include(renames, head)) ||
+           (log && renames_include(renames, log));
+}
+
 /* Finds the git directories whose objects have moved into files that stay kept. The directory
  * itself may still be there, as after `mv repo elsewhere; git init repo`. */
 static struct strings find_moved_git_directories(const struct changes *all,
@@ -49,16 +73,22 @@ static struct strings find_moved_git_directories(const struct changes *all,
 {
     struct strings moved = {0};
     for_each (change, all) {
-        if (change->new.mode || !change_is_in_git(change) || is_below_any(change->path, &moved))
+        if (change->new.mode || is_below_any(change->path, &moved))
             continue;
-        /* An object is at objects/XX/NAME, and a pack at objects/pack/NAME. */
-        const char *directory = path_parent(arena, change->path);
-        const char *objects = path_parent(arena, directory);
-        if (text_equal(path_name(objects), "objects") &&
-            !text_equal(path_name(directory), "info") && renames_include(renames, change))
-            vector_push(arena, &moved, path_parent(arena, objects));
+        const char *directory = git_directory_of_object(change, arena);
+        if (directory &&
+            (renames_include(renames, change) || has_moved_head(all, renames, directory)))
+            vector_push(arena, &moved, directory);
     }
     return moved;
+}
+
+/* A new object changes nothing that is there. A new reference can: it overrides a packed one. */
+static bool is_harmless_addition(const struct change *change)
+{
+    auto_arena arena = {0};
+    return !change->old.mode &&
+           (S_ISDIR(change->new.mode) || git_directory_of_object(change, &arena));
 }
 
 /* Returns whether the change would remove or replace something whose new name stays kept. */
@@ -67,7 +97,7 @@ static bool must_hold(const struct changes *all, const struct renames *renames,
 {
     if (is_below_any(change->path, moved)) {
         /* The objects are of little use without the references, so all that was there stays. */
-        if (!named && change->old.mode && change_kind(change))
+        if (!named && change_kind(change) && !is_harmless_addition(change))
             return true;
     } else if (is_in_lasting_repository(all, change)) {
         return false;

@@ -266,6 +266,36 @@ each_kind() {
     done
 }
 
+@test "a new repository in the place of a moved one does not take over its branch" {
+    mkdir sub && (cd sub && echo text >file && commit_all && git gc -q)
+    step 'mkdir .claude && mv sub .claude && git init -qb main sub && git -C sub commit -qm other --allow-empty'
+    bx apply
+    bx discard
+    assert_equal "$(git -C sub show HEAD:file)" text
+}
+
+@test "a moved repository keeps its history if it was repacked at its new name" {
+    for work in 'rm -r .claude/sub/.git/logs' 'git init -qb main sub'; do
+        rm -rf "$STORE" sub .claude
+        mkdir sub && (cd sub && echo text >file && commit_all)
+        step "mkdir .claude && mv sub .claude && git -C .claude/sub gc -q && $work"
+        bx apply
+        bx discard
+        assert_equal "$(git -C sub show HEAD:file)" text
+    done
+}
+
+@test "a repository that is moved to a plain name, or only repacked, is not held back" {
+    for name in moved packed; do
+        mkdir $name && (cd $name && echo text >file && commit_all)
+    done
+    step 'mv moved new'
+    bx apply
+    step 'git init -qb main .claude && cd packed && git checkout -qb other && git gc -q'
+    bx apply
+    assert_equal "$(find moved -path '*/objects/*') $(git -C packed branch --show-current)" " other"
+}
+
 @test "what is left after a failed apply was completed is half applied only if that had begun on it" {
     for case in ':0' '--include-guarded:1'; do
         rm -rf "$STORE" ./*
