@@ -1,7 +1,7 @@
 /* The names of images, and the sweeping of what they do not lead to. */
 #include "backends/base/fd.h"
+#include "backends/base/json.h"
 #include "backends/base/store.h"
-#include "cli/report/json.h"
 #include "cli/store/images/internal.h"
 
 #include <ctype.h>

@@ -1,11 +1,11 @@
 /* Finds an image's configuration and layers: by the OCI image specification's index.json, or by the
  * manifest.json of `docker save`. Current releases of Docker write both. */
 #include "backends/base/fd.h"
+#include "backends/base/json.h"
 #include "backends/base/path.h"
 #include "cli/store/images/internal.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <unistd.h>
 
 #ifdef __aarch64__
@@ -16,8 +16,6 @@
 
 enum { LARGEST_JSON = 4 << 20, DEEPEST_INDEX = 4, MOST_LAYERS = 512 };
 
-#define auto_json __attribute__((cleanup(json_decrefp))) json_t *
-
 struct reading {
     struct arena *arena;
     int layout;
@@ -25,13 +23,6 @@ struct reading {
     struct image *image;
     struct error *error;
 };
-
-/* "" for what is absent or no string. */
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
 
 static const char *text_in(const struct reading *reading, const json_t *array, size_t index)
 {
@@ -67,7 +58,7 @@ static json_t *load(const struct reading *reading, const char *path, const char 
 
 static struct blob blob_of(const struct reading *reading, const json_t *descriptor)
 {
-    const char *digest = text_format(reading->arena, "%.200s", text_at(descriptor, "digest"));
+    const char *digest = text_format(reading->arena, "%.200s", json_text_at(descriptor, "digest"));
     char *path = text_format(reading->arena, "blobs/%s", digest);
     if (strchr(path, ':'))
         *strchr(path, ':') = '/';
@@ -82,10 +73,10 @@ static bool read_configuration(const struct reading *reading, struct blob blob)
     const json_t *diff_ids = json_object_get(json_object_get(config, "rootfs"), "diff_ids");
     const json_t *environment = json_object_get(json_object_get(config, "config"), "Env");
     size_t count = reading->manifest->layers.count;
-    if (!text_in_list(text_at(config, "architecture"), ARCHITECTURE, ' ') ||
-        !text_equal(text_at(config, "os"), "linux"))
+    if (!text_in_list(json_text_at(config, "architecture"), ARCHITECTURE, ' ') ||
+        !text_equal(json_text_at(config, "os"), "linux"))
         return fail(reading->error, "it is an image for %.40s/%.40s, not for linux/" ARCHITECTURE,
-                    text_at(config, "os"), text_at(config, "architecture"));
+                    json_text_at(config, "os"), json_text_at(config, "architecture"));
     if (count > MOST_LAYERS)
         return fail(reading->error, "it has more than %d layers", MOST_LAYERS);
     if (json_array_size(diff_ids) != count)
@@ -159,12 +150,12 @@ static bool read_oci(const struct reading *reading, struct blob blob, int depth)
         const json_t *each = json_array_get(manifests, i);
         const json_t *platform = json_object_get(each, "platform");
         const json_t *annotations = json_object_get(each, "annotations");
-        if (platform && (!text_equal(text_at(platform, "os"), "linux") ||
-                         !text_equal(text_at(platform, "architecture"), ARCHITECTURE)))
+        if (platform && (!text_equal(json_text_at(platform, "os"), "linux") ||
+                         !text_equal(json_text_at(platform, "architecture"), ARCHITECTURE)))
             continue;
-        const char *whole = text_at(annotations, "io.containerd.image.name");
+        const char *whole = json_text_at(annotations, "io.containerd.image.name");
         consider(reading, &choice, each,
-                 *whole ? whole : text_at(annotations, "org.opencontainers.image.ref.name"));
+                 *whole ? whole : json_text_at(annotations, "org.opencontainers.image.ref.name"));
     }
     const json_t *one = chosen(reading, &choice);
     return one && read_oci(reading, blob_of(reading, one), depth + 1);
@@ -186,7 +177,7 @@ static bool read_docker(const struct reading *reading)
         vector_push(reading->arena, &reading->manifest->layers,
                     {.path = text_in(reading, layers, i)});
     /* The configuration is named by its digest. */
-    const char *config = text_at(one, "Config");
+    const char *config = json_text_at(one, "Config");
     const char *name = text_after(path_name(config), "sha256:")
                            ? path_name(config) + strlen("sha256:")
                            : path_name(config);
