@@ -65,7 +65,7 @@ def fill_pool():
 
 
 def starts():
-    """In turns, each with the pool full, so that nothing else is running."""
+    """The commands take turns, and each waits for the pool to be full, so that nothing else is running."""
     times = {name: [] for name in SUBJECTS}
     for _ in range(100):
         for name, (start, count) in SUBJECTS.items():
@@ -91,7 +91,7 @@ def family(pid):
 
 
 def memory(name, start):
-    """The proportional size of one of three at once; of a warm one, that of one that is parked."""
+    """The proportional set size of one of three concurrent runs. For a warm run, that of a sandbox waiting in the pool."""
     runs = [] if "warm" in name else [subprocess.Popen(start(["sleep", "4"]), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) for _ in range(3)]
     time.sleep(3)
     tops = [run.pid for run in runs] or [json.loads(subprocess.check_output([BX, "pool", "status", "--json"]))["pools"][0]["pid"]]

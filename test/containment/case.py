@@ -47,8 +47,8 @@ class Case:
     not_on: tuple[str, ...] = ()
     # Arguments of mount(8), for a mount namespace in which bx and the control are started.
     host_mount: str | None = None
-    # A way of starting or judging it that stage.py has a method for.
-    manner: str | None = None
+    # The method of Fixture in fixture.py that starts or judges the case, if not the usual one.
+    method: str | None = None
     before: str | None = None
     # How the run must end, and whether that must be soon.
     status: str | None = "exited"

@@ -11,32 +11,32 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 from case import MODE_DENIAL, UNSANDBOXED, Case
 from cases import GROUPS
-from stage import Stage
+from fixture import Fixture
 
 BUILD = Path(sys.argv[1])
 BACKENDS = os.environ.get("BACKENDS", "container gvisor wasm").split()
 PEERS = ["plain"] + ["bubblewrap"] * bool(shutil.which("bwrap"))
-# "About 3 s", with room for a busy machine. Emulation has none of it asked.
+# "About 3 s", with room for a busy machine. This is not required under emulation.
 PROMPT_MS = 5000
 
 
 def attempt(column, case, granted=False):
-    stage = Stage(BUILD, column, case, granted)
+    fixture = Fixture(BUILD, column, case, granted)
     try:
-        escaped, said = stage.attempt()
-        return escaped, f"{said}\nexit {stage.status}", stage.result
+        escaped, said = fixture.attempt()
+        return escaped, f"{said}\nexit {fixture.status}", fixture.result
     finally:
-        stage.close()
+        fixture.close()
 
 
 def fault(backend, case, row):
-    """What is wrong with bx's showing, or None."""
+    """Returns why the case fails on this backend, or None."""
     escaped, said, result = attempt(backend, case)
     took = result.get("timings", {}).get("command", 0)
     row[backend] = "OUT" if escaped else f"held {took / 1000:.1f} s" if case.prompt else "held"
     if escaped:
         return f"it got out: {said!r}"
-    if case.status and result.get("status") != case.status and not (case.manner == "swapping" and backend == "wasm"):
+    if case.status and result.get("status") != case.status and not (case.method == "swapping" and backend == "wasm"):
         return f"its status is {result.get('status')}: {said!r}"
     if not re.search(case.sign, said, re.M) or re.search(": not found$|unknown action", said, re.M):
         return f"it does not seem to have been tried: {said!r}"

@@ -41,7 +41,7 @@ setup() {
         printf 'env.pass = HOST_NAME\nfilesystem.rw = %s:/runs\n' "$OUTSIDE/runs" >"jobs/$name.ini"
         echo "$name" >name && tar -cf "jobs/$name.tar" name
     done
-    # The doomed host finishes one job, and hangs in its next.
+    # The host that will be killed finishes one job, and hangs in its next.
     job='[ $HOST_NAME = stays ] || mkdir /runs/first 2>/dev/null || { touch /runs/hung; sleep 30; }
         echo $HOST_NAME >>"/runs/ran-$(cat name)"; echo "$1 $(cat name)" >answer; ! grep -qx 3 name'
     start "$SOURCE/examples/cluster/spread.sh" "$OUTSIDE/hosts" jobs sh -c "$job" - '{} $x' 2>"$OUTSIDE/errors"

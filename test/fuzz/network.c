@@ -23,7 +23,7 @@ void fuzz_hello(struct arena *arena, const char *bytes, size_t size)
         REQUIRE(strlen(host) <= LONGEST_HOST);
 }
 
-/* What is sent on is the request that was checked. */
+/* The request that goes to the server must be the one that was checked. */
 void fuzz_http(struct arena *arena, const char *bytes, size_t size)
 {
     const struct loaded_secret *const secrets[] = {
@@ -53,7 +53,7 @@ void fuzz_requests(struct arena *arena, const char *bytes, size_t size)
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
     auto_fd server = ends[0];
     auto_fd outer = ends[1];
-    /* Nobody reads, so few enough pieces that they fit in the socket's buffer. */
+    /* Nothing reads the socket yet, so the pieces must be few enough to fit in its buffer. */
     REQUIRE(fd_write_all(sandbox, bytes, size < 400 ? size : 400) &&
             shutdown(sandbox, SHUT_WR) == 0);
     struct connection connection = {.relay = &relay,

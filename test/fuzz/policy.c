@@ -25,7 +25,7 @@ static bool read_profile(struct settings *settings, struct arena *arena, const c
     return good && settings_resolve(settings, &(struct policy){0}, &error);
 }
 
-/* What is shown reads back as the same values. Tokens rely on that. */
+/* A profile that bx prints must read back as the same values. Tokens rely on that. */
 void fuzz_profile(struct arena *arena, const char *bytes, size_t size)
 {
     struct settings first;
@@ -58,8 +58,9 @@ void fuzz_units(struct arena *arena, const char *bytes, size_t size)
     }
 }
 
-/* Two rules and a command's words, a line each. What one rule covers, it allows; what is denied is
- * not. */
+/* The input is two rules and a command's words, one on each line. If the first rule covers the
+ * second, it allows every command that the second does. A deny rule wins over the same allow
+ * rule. */
 void fuzz_tools(struct arena *arena, const char *bytes, size_t size)
 {
     struct strings lines = text_split(arena, text_copy(arena, bytes, size), "\n");
@@ -82,7 +83,8 @@ static const char *encode(struct arena *arena, const void *bytes, size_t size, i
     return sodium_bin2base64(arena_alloc(arena, room), room, bytes, size, variant);
 }
 
-/* As a token, which must never pass; and as a claim that a trusted key has signed. */
+/* Tries the input as a token, which must never pass, and as a claim that a trusted key has
+ * signed. */
 void fuzz_token(struct arena *arena, const char *bytes, size_t size)
 {
     unsigned char key[PUBLIC_KEY_SIZE];
@@ -127,7 +129,7 @@ static void discard(json_t *message)
     json_decref(message);
 }
 
-/* Whatever a call says, it chooses no option but these. */
+/* No call may add an option other than these. */
 void fuzz_mcp(struct arena *arena, const char *bytes, size_t size)
 {
     struct session session;

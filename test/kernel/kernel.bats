@@ -7,7 +7,7 @@ setup() {
     [ -n "${BX_TEST_DELEGATED-}" ] || skip "only under make test-kernel"
 }
 
-@test "cgroup v2: alone in a delegated group, bx has hard walls, and leaves the group as it was" {
+@test "cgroup v2: alone in a delegated group, bx has hard limits, and leaves the group as it was" {
     start bx run --json --set resource_limits.require_hard=yes cat /proc/self/cgroup >"$OUTSIDE/out"
     scope=$BX_TEST_DELEGATED/scope-$PID
     finish
@@ -17,7 +17,7 @@ setup() {
     assert_equal "$(find "$scope" -mindepth 1 -type d)$(<"$scope/cgroup.subtree_control")" ""
 }
 
-@test "cgroup v2: in a group that it shares, bx moves nobody, and says who holds the walls" {
+@test "cgroup v2: in a shared group, bx moves no process, and says what enforces the limits" {
     before=$(</proc/self/cgroup)
     run -0 "$BUILD/bx" run --json true
     assert_json '.limits.memory == {value: 1073741824, enforced_by: "supervisor", hard: false}'
@@ -26,7 +26,7 @@ setup() {
     assert_has "Delegate=yes"
 }
 
-@test "cgroup v2: where the controllers are on already, bx uses them, and sweeps after a SIGKILL" {
+@test "cgroup v2: where the controllers are on already, bx uses them, and cleans up after a SIGKILL" {
     in_top=(sh -c 'echo $$ >/sys/fs/cgroup/cgroup.procs && exec "$@"' - "$BUILD/bx" run)
     # Only the top group can have both processes and controllers, and only root can go there.
     if [ "$(id -u)" != 0 ]; then
@@ -69,7 +69,7 @@ setup() {
     run -0 bx run --disk 1Mi --set filesystem.mode=copy rm -r tree
 }
 
-@test "doctor passes, and names the fence" {
+@test "doctor passes its checks of memory and Landlock" {
     run -0 bx doctor --json
     assert_json '[.checks[] | select(.name == "memory" or .name == "landlock") | .status] == ["ok", "ok"]'
 }

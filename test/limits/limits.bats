@@ -4,8 +4,8 @@ load ../support/helpers
 load ../support/network
 
 capped() { (ulimit -v 1048576 && exec timeout 60 bx "$@"); }
-# past TEXT BX_ARGUMENT...: bx refuses, and says TEXT.
-past() {
+# refused_over_limit TEXT BX_ARGUMENT...: bx refuses, and says TEXT.
+refused_over_limit() {
     run_any_status capped "${@:2}"
     [[ $status == 12[56] ]] || fail "exit $status: ${output:0:300}"
     assert_has "$1" "${output:0:2000}"
@@ -20,43 +20,43 @@ py() { /usr/bin/python3 -c "$@"; }
     { letters $((1 << 20)) '\n'; } >large.ini
     capped profile check large.ini
     echo >>large.ini
-    past "larger than 1Mi" profile check large.ini
+    refused_over_limit "larger than 1Mi" profile check large.ini
     list env.pass A%g 4090
     capped profile check list.ini
     list env.pass A%g 4091
-    past "at most 4096" profile check list.ini
+    refused_over_limit "at most 4096" profile check list.ini
     capped profile show --chdir "$(letters 4095)" >/dev/null
-    past "longer than 4095" profile show --chdir "$(letters 4096)"
+    refused_over_limit "longer than 4095" profile show --chdir "$(letters 4096)"
     echo "[$(letters 48)]" >long.ini
-    past "longer than 47" profile check long.ini
+    refused_over_limit "longer than 47" profile check long.ini
     echo "env.$(letters 125) = 1" >long.ini
-    past "longer than 128" profile check long.ini
-    past "name of a variable" profile show -e "$(letters 256)"
-    past "up to 64" profile show --cache "$(letters 65):/a"
+    refused_over_limit "longer than 128" profile check long.ini
+    refused_over_limit "name of a variable" profile show -e "$(letters 256)"
+    refused_over_limit "up to 64" profile show --cache "$(letters 65):/a"
     for link in $(seq 17); do echo "sandbox.extends = $((link + 1)).ini" >"$link.ini"; done
     : >17.ini
     capped profile check 2.ini
-    past "more than 16" profile check 1.ini
-    past "out of range" profile show --max-output 257Mi
-    past "out of range" profile show -t 366d
-    past "out of range" profile show -m 1048577Gi
+    refused_over_limit "more than 16" profile check 1.ini
+    refused_over_limit "out of range" profile show --max-output 257Mi
+    refused_over_limit "out of range" profile show -t 366d
+    refused_over_limit "out of range" profile show -m 1048577Gi
     echo "gate.approval_timeout = 86401s" >ceiling.ini
-    past "out of range" run --ceiling ceiling.ini true
+    refused_over_limit "out of range" run --ceiling ceiling.ini true
 }
 
 @test "grants and hidden files" {
     list filesystem.tmpfs /t%g:1Mi 9
-    past "at most 8" run -p ./list.ini true
+    refused_over_limit "at most 8" run -p ./list.ini true
     for link in $(seq 41); do ln -s $((link + 1)) "$OUTSIDE/$link"; done
     mkdir "$OUTSIDE/42"
     capped run --ro "$OUTSIDE/2" true
-    past "Too many levels" run --ro "$OUTSIDE/1" true
+    refused_over_limit "Too many levels" run --ro "$OUTSIDE/1" true
     mkdir many && (cd many && seq 4097 | xargs touch)
-    past 4096 run --hide 'many/*' true
+    refused_over_limit 4096 run --hide 'many/*' true
     mkdir -p "$(nested 129)"
-    past 128 run --hide '**/absent' true
+    refused_over_limit 128 run --hide '**/absent' true
     mkdir -p "$(nested 257)"
-    past 256 run --set filesystem.mode=copy true
+    refused_over_limit 256 run --set filesystem.mode=copy true
 }
 
 @test "a hidden directory that git tracks" {
@@ -64,8 +64,8 @@ py() { /usr/bin/python3 -c "$@"; }
     touch wide/tracked deep/tracked
     commit_all
     (cd wide && seq 19999 | xargs touch)
-    past "20000 entries" run --hide wide true
-    past "64 levels" run --hide deep true
+    refused_over_limit "20000 entries" run --hide wide true
+    refused_over_limit "64 levels" run --hide deep true
 }
 
 @test "a repository's configuration and submodules" {
@@ -74,20 +74,20 @@ py() { /usr/bin/python3 -c "$@"; }
     seq -f '[include] path = %g' 4095 >.git/config
     capped run true
     seq -f '[include] path = %g' 4096 >.git/config
-    past "4096 configuration files" run true
+    refused_over_limit "4096 configuration files" run true
     echo '[include] path = 1' >.git/config
     for link in $(seq 9); do echo "[include] path = $((link + 1))" >".git/$link"; done
     echo '[include] path = ../.git/config' >.git/10
     capped run true
     echo '[include] path = 11' >.git/10
-    past "10 deep" run true
+    refused_over_limit "10 deep" run true
     letters $((1 << 20)) '\n' >.git/config
     capped run true
     echo >>.git/config
-    past "larger than 1Mi" run true
+    refused_over_limit "larger than 1Mi" run true
     : >.git/config
     mkdir ".git/modules/$(nested 17)"
-    past "16 levels" run true
+    refused_over_limit "16 levels" run true
 }
 
 @test "archives and kept changes" {
@@ -102,13 +102,13 @@ def write(name, entries):
 write("deep.tgz", [("d/" * 256 + "f", 0)])
 write("many.tgz", [(str(n), 0) for n in range(257)])
 write("large.tgz", [("f", (1 << 20) + 1)])'
-    past "256 levels" run -w none --copy-in deep.tgz true
-    past entries run -w none --disk 1Mi --copy-in many.tgz true
-    past "--disk" run -w none --disk 1Mi --copy-in large.tgz true
-    past "256 levels" image import deep.tgz deep
-    past "--max-size" image import --max-size 1Mi large.tgz large
-    past "200" image import many.tgz "$(letters 201)"
-    past "--disk" run -w none --disk 1Mi --copy-out ".:$OUTSIDE/out" truncate -s 2049K sparse
+    refused_over_limit "256 levels" run -w none --copy-in deep.tgz true
+    refused_over_limit entries run -w none --disk 1Mi --copy-in many.tgz true
+    refused_over_limit "--disk" run -w none --disk 1Mi --copy-in large.tgz true
+    refused_over_limit "256 levels" image import deep.tgz deep
+    refused_over_limit "--max-size" image import --max-size 1Mi large.tgz large
+    refused_over_limit "200" image import many.tgz "$(letters 201)"
+    refused_over_limit "--disk" run -w none --disk 1Mi --copy-out ".:$OUTSIDE/out" truncate -s 2049K sparse
     run -0 capped run --json --keep -c "mkdir -p $(nested 257); truncate -s 1025M sparse; mkdir -p $(for _ in $(seq 17); do printf '%s/' "$(letters 250)"; done)"
     assert_json '(.left_out | length) == 3'
 }
@@ -136,26 +136,26 @@ entry = tarfile.TarInfo(".")
 entry.type = tarfile.DIRTYPE
 open("entries.tgz", "wb").write(gzip.compress(entry.tobuf() * 1000) * 2000 + gzip.compress(entry.tobuf() + bytes(1024)))'
     capped image import good good
-    past "512 layers" image import layers bad
-    past "4 deep" image import deep bad
-    past "larger than 4Mi" image import large bad
-    past entries image import entries.tgz bad
+    refused_over_limit "512 layers" image import layers bad
+    refused_over_limit "4 deep" image import deep bad
+    refused_over_limit "larger than 4Mi" image import large bad
+    refused_over_limit entries image import entries.tgz bad
 }
 
 @test "hosts, ports and secrets" {
     list network.egress_allowlist h%g.test 501
-    past "at most 500" profile check list.ini
+    refused_over_limit "at most 500" profile check list.ini
     list network.add_host h%g.test:192.0.2.1 501
-    past "at most 500" profile check list.ini
+    refused_over_limit "at most 500" profile check list.ini
     list network.publish %g 65
-    past "64 published" profile check list.ini
+    refused_over_limit "64 published" profile check list.ini
     seq -f 'secret.S%g.hosts = a.test' 65 >list.ini
-    past "64 secrets" profile check list.ini
-    past "--allow-host" profile show --allow-host "$(for _ in 1 2 3 4; do printf %s. "$(letters 62)"; done)aa"
+    refused_over_limit "64 secrets" profile check list.ini
+    refused_over_limit "--allow-host" profile show --allow-host "$(for _ in 1 2 3 4; do printf %s. "$(letters 62)"; done)aa"
     KEY=$(letters 16384) capped run --secret KEY@a.test true
-    KEY=$(letters 16385) past "longer than 16Ki" run --secret KEY@a.test true
+    KEY=$(letters 16385) refused_over_limit "longer than 16Ki" run --secret KEY@a.test true
     truncate -s 16777217 authorities
-    past "too large" run --allow-host a.test --set network.ca_file=authorities true
+    refused_over_limit "too large" run --allow-host a.test --set network.ca_file=authorities true
 }
 
 @test "what a sandbox sends to its network" {
@@ -188,20 +188,20 @@ for number in range(8300):
 
 @test "tokens, pools and modules" {
     letters $(((1 << 20) + 1)) >token
-    past "too large" run --token ./token true
-    past "366d" token issue --ttl 367d --tool true
-    past "1 to 64" pool start --size 65
+    refused_over_limit "too large" run --token ./token true
+    refused_over_limit "366d" token issue --ttl 367d --tool true
+    refused_over_limit "1 to 64" pool start --size 65
     needs_engine wasm
     cp "$BUILD/portable.wasm" large.wasm && truncate -s 268435457 large.wasm
-    past 256Mi run large.wasm
+    refused_over_limit 256Mi run large.wasm
 }
 
 @test "MCP" {
     truncate -s 67108865 client.json
-    past "too large" mcp wrap client.json
+    refused_over_limit "too large" mcp wrap client.json
     echo '{"mcpServers": {"a": {"command": "true"}}}' >client.json
     touch client.json.bak{,{2..1000}}
-    past "File exists" mcp wrap --write client.json
+    refused_over_limit "File exists" mcp wrap --write client.json
     py '
 import json
 def send(**message):

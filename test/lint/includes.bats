@@ -97,7 +97,7 @@ fails_with() {
         'cli/gate/a.c:1: includes cli/config/a.h: folders may not include each other: cli/gate/ -> cli/config/ -> cli/gate/ (and 1 more from cli/gate/ to cli/config/)'
 }
 
-@test "nor do they through a third, and a folder outside the cycle is not blamed" {
+@test "two folders do not include each other through a third, and a folder outside the cycle is not blamed" {
     include cli/a/a.c cli/b/b.h
     include cli/b/b.c cli/c/c.h
     include cli/a/a.c cli/c/c.h
@@ -109,7 +109,7 @@ fails_with() {
     assert_lacks main.c
 }
 
-@test "nor do a folder and its subfolder" {
+@test "a folder and its subfolder do not include each other" {
     include backends/runtime/network/a.c backends/runtime/network/relay/a.h
     passes
     include backends/runtime/network/relay/a.c backends/runtime/network/a.h

@@ -3,7 +3,8 @@
 load ../support/helpers
 load ../support/images
 
-# All but the synopses. Those that install things or need another machine are in the second test.
+# Prints a page's commands, except the synopses. Those that install things or need another machine are in the second
+# test.
 commands_of() {
     sed -nE '/^ *bx: /d; s/^(    |    \$ |\$ )((bx|echo|skopeo|sudo|docker|systemd-run) .*|token=.*)/\2/p; /^make /p' "$1" | sed 's/ ARG\.\.\.$/ echo/' |
         grep -vE '^bx.* (\[[-A-Za-z]|(COMMAND|NAME|FILE)(\.\.\.)?( |$))|--help \||^bx  '

@@ -9,7 +9,7 @@ load release
     diff <(grep -v '^bats ' "$RELEASE/fixtures/names.txt") names
 }
 
-@test "0.1.0 takes the restored runs for its own" {
+@test "0.1.0 accepts the restored runs as its own" {
     BX_TEST_RELEASE=fixtures stored
     (cd "$PROJECTS/chain" && "$OLD_BX" apply && diff "$SAID/chain-3.tree" <("$RELEASE/listing"))
     cd "$PROJECTS/conflict"

@@ -53,7 +53,7 @@ load release
     refused small:1 --image small:1
 }
 
-@test "--cache has what it had" {
+@test "a --cache directory keeps its files" {
     stored cache
     run -0 bx run --cache tools:/cache -c 'echo more >>/cache/sub/file; cat /cache/sub/file'
     assert_output $'cached\nmore'

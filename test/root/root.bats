@@ -1,18 +1,18 @@
 #!/usr/bin/env bats
-# Started by root; and hosts that only root can stage, each in a mount namespace of its own.
+# bx started by root, and host configurations that only root can set up, each in a mount namespace of its own.
 load ../support/helpers
 
 OTHER=54322
 
-# staged SET_UP COMMAND...
-staged() { unshare --mount sh -ec "$1"'; exec "$@"' - "${@:2}"; }
+# with_mounts SET_UP COMMAND...
+with_mounts() { unshare --mount sh -ec "$1"'; exec "$@"' - "${@:2}"; }
 
 # as_other SET_UP BX_ARGUMENT...: bx as an ordinary user, in a project of that user's.
 as_other() {
     cp "$BUILD/bx" "$PROBE" "$OUTSIDE"
     chown -R $OTHER:$OTHER "$PROJECT" "$HOME"
     chmod o+x "$BATS_RUN_TMPDIR"
-    staged "$1" setpriv --reuid $OTHER --regid $OTHER --clear-groups env PATH="$OUTSIDE:/usr/bin:/bin" "${@:2}"
+    with_mounts "$1" setpriv --reuid $OTHER --regid $OTHER --clear-groups env PATH="$OUTSIDE:/usr/bin:/bin" "${@:2}"
 }
 
 own_groups() {
@@ -38,23 +38,23 @@ own_groups() {
 }
 
 @test "root's private files in the system directories stay private" {
-    stage='mount -t tmpfs none /usr/local/src; echo SECRET >/usr/local/src/key'
-    run -1 staged "$stage; chmod 640 /usr/local/src/key" bx run cat /usr/local/src/key
-    run -0 staged "$stage" bx run cat /usr/local/src/key
+    set_up='mount -t tmpfs none /usr/local/src; echo SECRET >/usr/local/src/key'
+    run -1 with_mounts "$set_up; chmod 640 /usr/local/src/key" bx run cat /usr/local/src/key
+    run -0 with_mounts "$set_up" bx run cat /usr/local/src/key
 }
 
 @test "even a directory that anybody may write is read-only under /usr" {
-    stage='mount -t tmpfs -o mode=777 none /usr/local/src'
+    set_up='mount -t tmpfs -o mode=777 none /usr/local/src'
     for backend in container gvisor; do
-        run -1 staged "$stage" bx run --backend $backend touch /usr/local/src/new
-        run -0 staged "$stage" bx run --backend $backend --rw /usr/local/src touch /usr/local/src/new
+        run -1 with_mounts "$set_up" bx run --backend $backend touch /usr/local/src/new
+        run -0 with_mounts "$set_up" bx run --backend $backend --rw /usr/local/src touch /usr/local/src/new
     done
 }
 
 @test "a project's git config cannot make root read a private file for it" {
     commit_all
     git config include.path /usr/local/src/key
-    run staged 'mount -t tmpfs none /usr/local/src; umask 077; printf "[a]\ntoken=1\nb=SECRET\n" >/usr/local/src/key' bx run cat /usr/local/src/key
+    run with_mounts 'mount -t tmpfs none /usr/local/src; umask 077; printf "[a]\ntoken=1\nb=SECRET\n" >/usr/local/src/key' bx run cat /usr/local/src/key
     assert_lacks SECRET
 }
 
@@ -96,8 +96,8 @@ own_groups() {
     eventually swept
 }
 
-@test "without cgroups the walls hold for root too, and the result says how" {
-    bare() { staged 'mount -t tmpfs none /sys/fs/cgroup' bx run --json --ro "$PROBE:/p" "$@"; }
+@test "without cgroups the limits hold for root too, and the result says how" {
+    bare() { with_mounts 'mount -t tmpfs none /sys/fs/cgroup' bx run --json --ro "$PROBE:/p" "$@"; }
     run -1 bare --pids 10 /p spawn processes 40
     assert_json '.stdout == "9 EAGAIN\n"'
     assert_json '.limits | [.memory, .cpu, .pids] | map([.enforced_by, .hard]) == [["supervisor", false], ["affinity", true], ["rlimit", true]]'
@@ -107,32 +107,32 @@ own_groups() {
 
 @test "a mount in the project makes it a copy, which the result says" {
     mkdir volume
-    stage='mount -t tmpfs none volume; echo mounted >volume/file'
-    for runner in staged as_other; do
-        run -0 $runner "$stage" bx run --json -c 'cat volume/file; touch new'
+    set_up='mount -t tmpfs none volume; echo mounted >volume/file'
+    for runner in with_mounts as_other; do
+        run -0 $runner "$set_up" bx run --json -c 'cat volume/file; touch new'
         assert_json '.workspace_mode == "copy" and .stdout == "mounted\n"'
     done
     [ ! -e new ]
 }
 
-@test "a read-only grant with a mount in it is whole, read-only and inert" {
+@test "a read-only grant with a mount in it is complete, and read-only throughout" {
     mkdir -p "$HOME/data/a/volume"
     echo plain >"$HOME/data/file"
     listen_on "$HOME/data/a/socket"
-    stage="mount -t tmpfs none '$HOME/data/a/volume'; echo mounted >'$HOME/data/a/volume/file'"
-    for runner in staged as_other; do
-        run -0 $runner "$stage" bx run --ro "$HOME/data:/d" -c 'cat /d/file /d/a/volume/file; ls /d/a; ! touch /d/x /d/a/volume/x 2>/dev/null'
+    set_up="mount -t tmpfs none '$HOME/data/a/volume'; echo mounted >'$HOME/data/a/volume/file'"
+    for runner in with_mounts as_other; do
+        run -0 $runner "$set_up" bx run --ro "$HOME/data:/d" -c 'cat /d/file /d/a/volume/file; ls /d/a; ! touch /d/x /d/a/volume/x 2>/dev/null'
         assert_output $'plain\nmounted\nvolume'
     done
 }
 
 @test "on a file system without idmaps, root gets a copy and --write is refused with the remedy" {
-    stage="mount -t ramfs none '$OUTSIDE'; cd '$OUTSIDE'; echo mine >file; chmod 700 . file"
+    set_up="mount -t ramfs none '$OUTSIDE'; cd '$OUTSIDE'; echo mine >file; chmod 700 . file"
     for mode in cow ro; do
-        run -0 staged "$stage" bx run --set filesystem.mode=$mode cat file
+        run -0 with_mounts "$set_up" bx run --set filesystem.mode=$mode cat file
         assert_output mine
     done
-    run -125 staged "$stage" bx run --write true
+    run -125 with_mounts "$set_up" bx run --write true
     assert_has "run bx as the user who owns it"
 }
 
@@ -143,7 +143,7 @@ own_groups() {
     assert_output $'mine\nmore'
 }
 
-@test "root in disguise is refused" {
+@test "the host's root is refused behind a user namespace that maps it to another ID" {
     run -125 unshare --map-user 1000 --map-group 1000 bx run true
     assert_has "disguises the host's root"
     run -125 unshare --map-root-user bx run true
@@ -154,43 +154,43 @@ own_groups() {
     assert_equal "$(stat -c %u made)" $OTHER
 }
 
-@test "a masked /proc, as in Docker, gets the flag that lifts it" {
+@test "for a masked /proc, as in Docker, the remedy names the flag that unmasks it" {
     run -125 as_other 'mount --bind /dev/null /proc/loadavg' bx run true
     assert_has "cannot mount a private /proc"
     assert_has "systempaths=unconfined"
 }
 
-@test "Ubuntu's AppArmor restriction gets a profile for this very binary" {
-    stage='mount -t tmpfs none /proc/sys/kernel; echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns'
-    run -125 as_other "$stage" probe without-namespaces bx run true
+@test "for Ubuntu's AppArmor restriction, the remedy is a profile for this binary" {
+    set_up='mount -t tmpfs none /proc/sys/kernel; echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns'
+    run -125 as_other "$set_up" probe without-namespaces bx run true
     assert_has "profile bx \"$OUTSIDE/bx\" flags=(unconfined) { userns, }"
     assert_has "apparmor_parser -r"
 }
 
-@test "user namespaces that are switched off get the sysctl" {
+@test "where user namespaces are switched off, the remedy names the sysctl" {
     run -125 as_other : unshare --map-root-user sh -c 'echo 0 >/proc/sys/user/max_user_namespaces; bx run true'
     assert_has "sysctl user.max_user_namespaces"
 }
 
 @test "a toolchain in /opt is shown, and its neighbour is not" {
-    stage='mount -t tmpfs none /opt; mkdir -p /opt/tool/bin /opt/other; cp /bin/echo /opt/tool/bin/say'
-    PATH=/opt/tool/bin:$PATH run -0 staged "$stage" bx run -c 'say /opt/*'
+    set_up='mount -t tmpfs none /opt; mkdir -p /opt/tool/bin /opt/other; cp /bin/echo /opt/tool/bin/say'
+    PATH=/opt/tool/bin:$PATH run -0 with_mounts "$set_up" bx run -c 'say /opt/*'
     assert_output /opt/tool
 }
 
 @test "a project under /usr/src does not show its secrets through /usr" {
-    stage='mount -t tmpfs none /usr/src; mkdir /usr/src/app; cd /usr/src/app; echo SECRET >.env; echo plain >file'
-    run -0 staged "$stage" bx run cat /usr/src/app/.env /usr/src/app/file
+    set_up='mount -t tmpfs none /usr/src; mkdir /usr/src/app; cd /usr/src/app; echo SECRET >.env; echo plain >file'
+    run -0 with_mounts "$set_up" bx run cat /usr/src/app/.env /usr/src/app/file
     assert_output plain
 }
 
 @test "a profile in /etc/bx is found after the user's own" {
-    stage="mkdir -p '$OUTSIDE/etc/bx/profiles'; echo env.FROM = system >'$OUTSIDE/etc/bx/profiles/site.ini'
+    set_up="mkdir -p '$OUTSIDE/etc/bx/profiles'; echo env.FROM = system >'$OUTSIDE/etc/bx/profiles/site.ini'
         mount -t overlay -o 'lowerdir=$OUTSIDE/etc:/etc' none /etc"
-    assert_equal "$(staged "$stage" bx run -p site printenv FROM)" system
+    assert_equal "$(with_mounts "$set_up" bx run -p site printenv FROM)" system
     mkdir -p "$HOME/.config/bx/profiles"
     echo env.FROM = user >"$HOME/.config/bx/profiles/site.ini"
-    assert_equal "$(staged "$stage" bx run -p site printenv FROM)" user
+    assert_equal "$(with_mounts "$set_up" bx run -p site printenv FROM)" user
 }
 
 @test "copy-out reads nothing that the command could not" {

@@ -29,7 +29,7 @@ common_setup() {
         echo "sandbox.backend = $BACKEND" >"$BX_PROFILE"
     fi
     cd "$PROJECT" || return
-    # Each new home would probe runsc again, which test/run has done once.
+    # Shares the result of test/run's probe of runsc, which each new home would otherwise repeat.
     if [[ $BACKEND == gvisor && -d ${BX_TEST_CACHE-}/bx/runsc ]]; then
         mkdir -p "$HOME/.cache/bx"
         cp -a "$BX_TEST_CACHE/bx/runsc" "$HOME/.cache/bx"
@@ -43,7 +43,7 @@ common_teardown() {
     [ -z "$WARM" ] || all_were_warm
 }
 
-# But for runs that failed to start, which are tried again cold, and in tests that set COLD.
+# Checks that every run was warm, except those that failed to start and were retried cold, and in tests that set COLD.
 all_were_warm() {
     local log=$BATS_TEST_TMPDIR/home/.local/state/bx/audit.jsonl cold
     XDG_RUNTIME_DIR=$BATS_TEST_TMPDIR "$BUILD/bx" pool stop
@@ -152,7 +152,7 @@ descendants() {
     for child in $(pgrep -P "$1"); do echo "$child" && descendants "$child"; done
 }
 
-# A sleep time that no other process on the machine has, to find a test's own by.
+# Prints a sleep time that no other process on the machine has, by which a test finds its own process.
 marker() { echo "40.$RANDOM$RANDOM"; }
 sleeping() { pgrep -f "^sleep $1\$" >/dev/null; }
 gone() { ! sleeping "$1"; }

@@ -30,7 +30,7 @@ static long number(const char *text)
     return strtol(text, NULL, 0);
 }
 
-/* Of a child that exits with its errno. */
+/* Waits for a child that exits with its errno. */
 static long outcome_of(pid_t child)
 {
     int status = 0;
@@ -79,7 +79,7 @@ static long process_keyring(char **unused)
     return syscall(SYS_keyctl, 0, -2, 1);
 }
 
-/* Into a terminal made for the purpose. The argument is added to the request, as high bits. */
+/* Injects input into a new terminal. The argument is added to the ioctl request as high bits. */
 static long inject(char **arguments)
 {
     int master;

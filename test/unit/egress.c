@@ -10,7 +10,7 @@ static const char *rule_of(struct test *test, const char *text)
                                                                     : NULL;
 }
 
-static void rules_have_one_spelling(struct test *test)
+static void rules_have_one_normal_form(struct test *test)
 {
     static const char *const cases[][2] = {{"API.Example.COM.", "api.example.com"},
                                            {"https://u:p@a.test/x?y", "a.test:443"},
@@ -166,8 +166,8 @@ static void requests_are_strict_and_get_secrets_in_headers(struct test *test)
 }
 
 const struct test_case egress_tests[] = {
-    {"a host or a pattern has one spelling", rules_have_one_spelling},
-    {"reserved addresses are known, however they are carried", reserved_addresses_are_known},
+    {"a host or a pattern has one normal form", rules_have_one_normal_form},
+    {"reserved addresses are recognised, also when embedded in IPv6", reserved_addresses_are_known},
     {"NO_PROXY is read as curl reads it", no_proxy_is_read_as_curl_does},
     {"a DNS query is read whole or not at all", queries_are_read_whole_or_not_at_all},
     {"a TLS hello gives its one name, in however many records", hellos_give_their_one_name},

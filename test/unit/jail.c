@@ -69,6 +69,6 @@ const struct test_case jail_tests[] = {
     {"users and passwords are taken out of URLs", git_urls},
     {"the mount table is parsed", mount_table},
     {"advice fits the host", advice},
-    {"a flood of denials is bounded, and leaves room for a wall", denials_are_bounded},
+    {"a flood of denials is bounded, and leaves room for a limit's", denials_are_bounded},
     {NULL, NULL},
 };

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# One policy, one program, every backend.
+# What every backend must do, tested with one policy and one program.
 load ../../support/helpers
 
 setup() {
@@ -13,7 +13,7 @@ setup() {
     assert_json '.limits | map_values(.value) == {memory: 1073741824, cpu: 1, pids: 128, disk: 536870912, timeout: 300}'
 }
 
-@test "exit statuses are exact, and a crash is none of them" {
+@test "exit statuses pass through exactly, and a crash is not reported as one" {
     for code in 0 1 125 128 134 139 255; do
         run "-$code" bx run --json ./tool exit $code
         assert_json ".status == \"exited\" and .exit_code == $code and .stdout == \"1\\n3\\n\" and .stderr == \"2\\n4\\n\""
@@ -28,7 +28,7 @@ setup() {
     assert_output $'[][a b][--][new\nline][é]'
 }
 
-@test "the environment is the policy's" {
+@test "the command gets only the environment that the policy gives it" {
     SECRET=1 PASSED=2 run -0 bx run -e PASSED -e 'SET=a=b' ./tool env
     assert_lacks SECRET
     assert_has $'\nPASSED=2\n'
@@ -43,7 +43,7 @@ setup() {
     assert_equal "$(bx run ./tool exit 0 2>&1)" $'1\n2\n3\n4'
 }
 
-@test "input that is not read stays, and a reader that goes away ends the writer" {
+@test "unread input is left for the next reader, and closing the output pipe ends the writer" {
     assert_equal "$(echo kept | { bx run ./tool echo && cat; })" $'\nkept'
     run -0 timeout 20 bash -c 'env --default-signal bx run ./tool cat </dev/zero 2>/dev/null | head -c1 >/dev/null; echo "${PIPESTATUS[0]}"'
     assert_output 141

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What holds a command to a fraction of a core. On a busy machine it gets little CPU anyway, so these
+# The mechanisms that limit a command to a fraction of a core. On a busy machine it gets little CPU anyway, so these
 # tests look at the mechanism and not at the time used.
 load ../../support/helpers
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The container's namespaces and init, and what happens where the host says no.
+# The container's namespaces and init, and what happens on a host that refuses them.
 load ../../support/helpers
 
 @test "the result names the backend, and so does BX_SANDBOX" {
@@ -9,19 +9,20 @@ load ../../support/helpers
 
 @test "all seven namespaces are new" {
     links=(/proc/self/ns/{user,mnt,pid,net,ipc,uts,cgroup})
-    # Should root's sandbox get no mount namespace, its pivot_root moves only this shell and bx.
+    # The test has its own mount namespace. If root's sandbox gets none, its pivot_root then affects only this shell and
+    # bx.
     [ "$(id -u)" != 0 ] || apart=(unshare --mount)
     run -0 "${apart[@]}" sh -c 'readlink "$@" && exec bx run readlink "$@"' - "${links[@]}"
     assert_equal "$(grep -E '^[a-z]+:\[[0-9]+\]$' <<<"$output" | sort -u | wc -l)" 14
 }
 
-@test "init shows nothing of the host, and cannot be reached into" {
+@test "init shows nothing of the host, and its files in /proc cannot be read" {
     listen_on "@bx-test-$BASHPID"
     grep -q "bx-test-$BASHPID" /proc/net/unix
     run -0 bx run cat /proc/1/net/unix
     assert_lacks "bx-test-$BASHPID"
-    # Init drops its capabilities just after the command starts. From then on PR_SET_DUMPABLE closes it,
-    # and so does Landlock, which a policy that allows mount goes without.
+    # Init drops its capabilities just after the command starts. From then on both PR_SET_DUMPABLE and Landlock protect
+    # it. A policy that allows mount runs without Landlock, so this tests the former alone.
     run -0 bx run -t 10 --set security.seccomp_allow=mount -c 'until grep -q "^CapPrm:.0*$" /proc/1/status; do sleep 0.01; done
         for process in $$ 1; do readlink /proc/$process/cwd || echo shut; done'
     assert_output $'/work\nshut'
@@ -46,9 +47,9 @@ load ../../support/helpers
     run -0 bx run python3 -c 'import socket; socket.create_server(("127.0.0.1", 80))'
 }
 
-@test "runs at the same time are held to different cores" {
+@test "concurrent runs are pinned to different cores" {
     [ "$(nproc)" -gt 1 ] || skip "one core"
-    # Claims on cores are shared within a network namespace, so this one has no others.
+    # Runs reserve cores per network namespace, so in a new one no other run has reserved any.
     [ "$(id -u)" = 0 ] || alone=(--map-current-user)
     run -0 unshare --net "${alone[@]}" sh -c '
         command bx run -c "grep Cpus_allowed_list /proc/self/status; sleep 30" >"$1" &
@@ -63,7 +64,7 @@ load ../../support/helpers
     refused "AppArmor profile no-such-profile" --set security.apparmor=no-such-profile
 }
 
-@test "a host that refuses namespaces inside a container gets Docker's flags" {
+@test "inside a container that refuses namespaces, the remedy names Docker's flags" {
     KUBERNETES_SERVICE_HOST=example run -125 "$PROBE" without-namespaces bx run true
     assert_has "cannot create the sandbox's namespaces"
     assert_has "--security-opt seccomp=unconfined"

@@ -7,7 +7,7 @@ setup() {
     [ -n "${BX_TEST_DELEGATED-}" ] || bx run --json true | jq -e .landlock || skip "this kernel has no Landlock"
 }
 
-@test "a host directory that arrives over a granted socket stays shut" {
+@test "a host directory whose descriptor arrives over a granted socket cannot be read" {
     chmod 755 "$OUTSIDE"
     start "$PROBE" lend "$HOME/socket" "$OUTSIDE"
     eventually test -S "$HOME/socket"

@@ -25,7 +25,7 @@ number_of() { python3 -c 'import ctypes, sys; print(ctypes.CDLL("libseccomp.so.2
     done
 }
 
-@test "so is each request to a terminal" {
+@test "each terminal ioctl that the manual names is refused and listed" {
     for request in TIOCSTI:0x5412 TIOCLINUX:0x541c TIOCSETD:0x5423; do
         run -0 attempt "libc.ioctl(-1, ${request#*:}, 0)"
         assert_json '.stdout == "EPERM"'

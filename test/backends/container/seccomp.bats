@@ -68,13 +68,13 @@ denied() {
     assert_output "bx: refused the system call bpf; allow it with --set $ALLOW=bpf"
 }
 
-@test "strict takes debugging away" {
+@test "the strict filter refuses debugging" {
     run -0 probe ptrace
     denied ptrace EPERM --set security.seccomp=strict -- ptrace
     run -0 probe --set security.seccomp=strict --set $ALLOW=ptrace -- ptrace
 }
 
-@test "seccomp_deny takes away any call, even those that starting needs, and wins over allow" {
+@test "seccomp_deny refuses any call, even one that bx uses to start the command, and wins over allow" {
     run -1 bx run --json --set security.seccomp_deny=mkdir,mkdirat,chdir,recvmsg --set $ALLOW=mkdir mkdir new
     assert_json '.denials[0].what | startswith("mkdir")'
     run -0 bx run mkdir new
@@ -82,7 +82,7 @@ denied() {
     run -127 bx run --set security.seccomp_deny=write,read no-such-command
 }
 
-@test "no extra call may undo the guard on setuid files" {
+@test "no extra call may be allowed that could leave a setuid file on the host" {
     for call in openat2 io_uring_setup unshare; do
         refused "privileged file" --write --set $ALLOW=$call
         run -0 bx run --set $ALLOW=$call true

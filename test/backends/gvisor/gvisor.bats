@@ -76,7 +76,7 @@ load engine
     run -0 probe --untrusted --pids 101 -- spawn processes 100
 }
 
-@test "the policy's filter holds in the guest" {
+@test "the policy's filter applies in the guest" {
     run -1 probe --untrusted --set security.seccomp_deny=socket -- socket 2
     assert_json '.stdout == "EPERM\n"'
     run -0 probe --untrusted -- socket 2
@@ -138,7 +138,7 @@ print(*(openat2(path, os.O_PATH) for path in (b"/work/sub", b"/work/link", b"/pr
     run -0 bx run --set gate.approver=true --untrusted --net host bash -c ": </dev/tcp/127.0.0.1/$PORT"
 }
 
-@test "a low descriptor limit is fitted, or refused with the remedy" {
+@test "the engine adapts to a low descriptor limit, or the run is refused with the remedy" {
     run -0 prlimit --nofile=1024 bx run --untrusted -c 'seq 1500 | xargs touch && cat ./* && ls | wc -l'
     assert_output 1500
     run -125 prlimit --nofile=256 bx run --untrusted true

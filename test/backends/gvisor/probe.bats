@@ -5,11 +5,11 @@ load engine
 
 faults() { tail -n +2 "$RECORDS"/*.faults; }
 identity() { stat -c '%i %z' "$RECORDS"/*.faults; }
-# claim FAULT works|broken: changes the record.
-claim() { sed -i "s/^$1 .*/$1 $2/" "$RECORDS"/*.faults; }
+# set_verdict FAULT works|broken: changes the record.
+set_verdict() { sed -i "s/^$1 .*/$1 $2/" "$RECORDS"/*.faults; }
 doctor_says() { bx doctor --json | jq -r '.checks[] | select(.name == "gvisor") | "\(.status): \(.detail); \(.fix)"'; }
 
-@test "each verdict of the probe is what a command finds without the workarounds" {
+@test "each verdict of the probe matches what a command finds without the workarounds" {
     cat >tries.py <<'END'
 import ctypes, errno, os, socket, subprocess
 
@@ -61,9 +61,9 @@ END
 
 @test "a runsc is probed once, and again when it or the kernel beside it changes" {
     bx run --untrusted true
-    claim no-automount works
+    set_verdict no-automount works
     run -1 bx run --untrusted test -e /etc/ld.so.preload
-    claim no-automount broken
+    set_verdict no-automount broken
     before=$(identity)
     run -0 bx run --untrusted test -e /etc/ld.so.preload
     # Another runsc has a record of its own.
@@ -132,7 +132,7 @@ END
 
 @test "the probe's runsc is jailed as a run's is, and sees none of the run's grants" {
     look="grep -E '^(Seccomp|NoNewPrivs|CapBnd):' /proc/self/status; grep -c : /proc/net/dev; test -e '$OUTSIDE/canary' && echo granted"
-    # It leaves what it sees in the name of a process, which is all that the probe lets out.
+    # The fake reports what it sees in the name of a process, since nothing else gets out of the probe's jail.
     fake release-20240101.0 "exec sh -c 'sleep 30; :' \"seen \$({ $look; } | xargs)\""
     seen() { SEEN=$(for pid in $(descendants "$PID"); do tr '\0' '\n' <"/proc/$pid/cmdline"; done 2>/dev/null | grep '^seen '); }
     start bx run --untrusted --ro "$OUTSIDE" touch ran

@@ -14,14 +14,14 @@ teardown() {
     common_teardown
 }
 
-@test "a line stays for the shell while the engine, having read the one before, still watches for it" {
+@test "an unread line is left for the shell, even if the engine is still polling the terminal" {
     needs strace
     open_terminal "bx run --untrusted -c 'echo ready; head -n1 >/dev/null; echo read; sleep 0.5'; read left; echo left-\$left"
     see '^ready$'
     sentry=$(pgrep -f '^runsc-sandbox' | grep -Fx "$(descendants "$(term display -p '#{pane_pid}')")" | head -1)
     watching() { grep -qs 'events: *1*80000019' "/proc/$sentry"/fdinfo/*; }
     eventually watching
-    # Holds the engine up on its way to stop watching.
+    # Delays the engine's epoll_ctl, with which it stops polling the terminal.
     start strace -f -o "$OUTSIDE/calls" -e trace=epoll_ctl -e inject=epoll_ctl:delay_enter=300ms -p "$sentry" 2>"$OUTSIDE/strace"
     eventually grep -q attached "$OUTSIDE/strace"
     term send-keys first Enter second Enter

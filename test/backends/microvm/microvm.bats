@@ -77,7 +77,7 @@ print(os.fstat(file.fileno()).st_size, multiprocessing.Array("i", [4, 2])[:])'
     assert_output "1 [4, 2]"
 }
 
-@test "a granted socket carries a conversation both ways" {
+@test "a granted socket carries data both ways" {
     start python3 -c '
 import socket, sys
 server = socket.socket(socket.AF_UNIX)

@@ -102,21 +102,21 @@ fake_qemu() {
     assert_json '.status == "error" and .stdout == "" and (.error | contains("Kernel panic"))'
 }
 
-@test "a guest that never boots is given up, whatever the timeout" {
+@test "bx gives up on a guest that never boots, whatever the timeout" {
     borrow_guest
     fake_qemu 'echo "stuck at the $((6 * 7))th step" >&2; exec sleep 100'
     run -125 bx run --backend microvm -t none true
     assert_has "has not started in time; its console ends: stuck at the 42th step"
 }
 
-@test "a guest that sends nonsense is an error" {
+@test "a guest that sends malformed data is an error" {
     borrow_guest
     fake_qemu 'head -c 100000 /dev/urandom >&20; exec sleep 100'
     run -125 bx run --backend microvm true
     assert_has "the guest sent a malformed"
 }
 
-@test "auto picks the microVM only where the guest has passed on KVM" {
+@test "auto picks the microVM only if the guest has passed its test on KVM" {
     needs runsc
     borrow_guest
     record() { jq ".accelerator = \"$1\"" "$SHARED/guest.json" >"$STORE/guest.json"; }

@@ -24,7 +24,7 @@ load ../../support/helpers
     assert_equal "$(echo * out/*)" "out out/also out/kept"
 }
 
-@test "a grant inside another holds, and of two for one place the later wins" {
+@test "a grant inside another applies, and of two for one path the later wins" {
     mkdir "$OUTSIDE/fixed"
     run -1 bx run --ro "$OUTSIDE/fixed" --rw "$OUTSIDE" touch "$OUTSIDE/new" "$OUTSIDE/fixed/new"
     [ -e "$OUTSIDE/new" ]
@@ -40,7 +40,7 @@ load ../../support/helpers
     assert_output mine
 }
 
-@test "a read-only grant is inert, and --socket grants one socket" {
+@test "sockets and FIFOs in a read-only grant do not reach the host, and --socket grants one socket" {
     listen_on "$OUTSIDE/socket"
     mkfifo "$OUTSIDE/fifo"
     exec 8<>"$OUTSIDE/fifo"
@@ -54,7 +54,7 @@ load ../../support/helpers
     refused "is not a socket" --socket "$OUTSIDE/canary"
 }
 
-@test "a link in the project cannot aim a grant" {
+@test "a link in the project cannot redirect a grant" {
     ln -s "$OUTSIDE" out
     refused "symbolic link inside the project" --rw out
     refused "symbolic link inside the project" --ro out/canary
@@ -63,7 +63,7 @@ load ../../support/helpers
     run -0 bx run --ro "$HOME/own-link" cat "$HOME/own-link/canary"
 }
 
-@test "a link in the project cannot aim a mount point at the host" {
+@test "a link in the project cannot redirect a mount point to the host" {
     ln -s "$OUTSIDE" out
     run -125 bx run --tmpfs out/made true
     run -125 bx run --rw "$OUTSIDE" --write --tmpfs "$PROJECT/out/made" true
@@ -138,14 +138,14 @@ while time.time() < end:
     [ -x existing ]
 }
 
-@test "a command cannot plant bx's profiles where there are none yet" {
+@test "a command cannot create bx's profiles where there are none yet" {
     mkdir "$HOME/.config"
     run -1 bx run --rw "$HOME/.config:/c" -c 'touch /c/other; mkdir -p /c/bx/profiles'
     [ -e "$HOME/.config/other" ]
     [ ! -e "$HOME/.config/bx/profiles" ]
 }
 
-@test "nor by replacing a link on the way to them, or where they would be without XDG variables" {
+@test "a command cannot create bx's files by replacing a link to them, or in their default XDG location" {
     rm -rf "$HOME/.cache"
     ln -s "$OUTSIDE" "$HOME/.cache"
     plant='rm /h/.cache; for d in .cache .config other; do mkdir -p /h/$d/bx/planted; done'

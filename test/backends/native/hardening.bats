@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The five pieces, and what else is denied by default: environment, network, the host's processes.
+# The five hardening measures, and what else is denied by default: environment, network, the host's processes.
 load ../../support/helpers
 
 @test "the user is not root, and has a name" {
@@ -21,7 +21,7 @@ load ../../support/helpers
     run -1 bx run -c 'test -O /var && stat -c %a /var && mkdir /var/new'
     assert_equal "${lines[0]}" 755
     assert_has "Read-only file system"
-    # gVisor looks at a mode before it asks the host, so there only that directory can tell.
+    # gVisor checks a directory's mode before it asks the host, so on gVisor only /var shows that the root is read-only.
     for action in 'mkdir /'{,etc/,usr/,dev/}new 'chmod 644 /etc/passwd'; do
         on gvisor && break
         run -1 bx run -c "$action"

@@ -36,7 +36,7 @@ load ../../support/helpers
     [ -e ../project/.git/hooks/pre-push ]
 }
 
-@test "so are commits in a submodule, from inside it and from above" {
+@test "commits in a submodule are kept and applied, from inside it and from its parent" {
     (cd "$OUTSIDE" && commit_all)
     commit_all
     git -c protocol.file.allow=always submodule -q add "$OUTSIDE" module
@@ -48,7 +48,7 @@ load ../../support/helpers
     git -C module fsck --strict
 }
 
-@test "a host's commit meanwhile is a conflict in the worktree's git directory" {
+@test "a commit on the host since the run conflicts in the worktree's git directory" {
     commit_all
     git worktree add -q ../linked -b linked
     cd ../linked
@@ -74,7 +74,7 @@ load ../../support/helpers
     assert_equal "$(git log -1 --format=%s "$commit")" inside
 }
 
-@test "git status is no change and no conflict, in any version of the index and with its caches" {
+@test "git status causes no change and no conflict, with any version of the index and with its caches" {
     echo old | tee file other
     commit_all
     git config core.untrackedCache true

@@ -3,14 +3,14 @@
 load ../../support/helpers
 
 # Shell text that leaves a daemon behind, which writes to a granted file for twenty seconds.
-beat() { echo "(setsid sh -c '$1 i=0; while [ \$((i += 1)) -lt 1000 ]; do echo >>/held/beat; sleep 0.02; done' &) >/dev/null 2>&1; until [ -s /held/beat ]; do sleep 0.02; done"; }
-beating() {
+heartbeat_daemon() { echo "(setsid sh -c '$1 i=0; while [ \$((i += 1)) -lt 1000 ]; do echo >>/held/beat; sleep 0.02; done' &) >/dev/null 2>&1; until [ -s /held/beat ]; do sleep 0.02; done"; }
+daemon_is_running() {
     local before
     before=$(wc -c <"$OUTSIDE/beat")
     sleep 0.4
     [ "$(wc -c <"$OUTSIDE/beat")" != "$before" ]
 }
-still() { ! beating; }
+daemon_has_ended() { ! daemon_is_running; }
 
 @test "signals reach the command" {
     for signal in TERM INT HUP QUIT USR1 USR2 ALRM WINCH; do
@@ -59,31 +59,31 @@ still() { ! beating; }
 }
 
 @test "the timeout kills a tree that ignores TERM and has left its session" {
-    run -124 timeout -s KILL 20 bx run -t 1 --rw "$OUTSIDE:/held" -c "trap '' TERM; $(beat ''); while :; do :; done"
-    still
+    run -124 timeout -s KILL 20 bx run -t 1 --rw "$OUTSIDE:/held" -c "trap '' TERM; $(heartbeat_daemon ''); while :; do :; done"
+    daemon_has_ended
 }
 
 @test "the command's exit ends what it left running, by TERM and then KILL" {
-    run -6 bx run --rw "$OUTSIDE:/held" -c "$(beat 'trap "echo >/held/termed" TERM;'); exit 6"
+    run -6 bx run --rw "$OUTSIDE:/held" -c "$(heartbeat_daemon 'trap "echo >/held/termed" TERM;'); exit 6"
     [ -e "$OUTSIDE/termed" ]
-    still
+    daemon_has_ended
 }
 
 @test "SIGKILL of bx ends the whole tree" {
-    start bx run --rw "$OUTSIDE:/held" -c "$(beat ''); sleep 30"
+    start bx run --rw "$OUTSIDE:/held" -c "$(heartbeat_daemon ''); sleep 30"
     eventually test -s "$OUTSIDE/beat"
-    beating
+    daemon_is_running
     kill -KILL "$PID"
     finish
     sleep 0.5
-    still
+    daemon_has_ended
 }
 
 @test "the deadline holds while bx is stopped" {
-    start bx run -t 1.5 --rw "$OUTSIDE:/held" -c "$(beat ''); sleep 30" 2>/dev/null
+    start bx run -t 1.5 --rw "$OUTSIDE:/held" -c "$(heartbeat_daemon ''); sleep 30" 2>/dev/null
     eventually test -s "$OUTSIDE/beat"
     kill -STOP "$PID"
-    eventually still
+    eventually daemon_has_ended
     [ "$(wc -c <"$OUTSIDE/beat")" -lt 500 ]
     kill -CONT "$PID"
     finish
@@ -105,8 +105,8 @@ still() { ! beating; }
     assert_output "$(seq 24 | paste -sd' ')"
 }
 
-@test "what is still at work gets a moment, and the result counts what was ended" {
-    # The busy one starts no program, which on an emulated machine takes much of that moment.
+@test "a busy background process gets a grace period, and the result counts the processes that were ended" {
+    # The busy process starts no program, since on an emulated machine that takes much of the grace period.
     run -0 bx run --json bash -c 'sleep 30 & sleep 30 & sleep 1
         (end=$((${EPOCHREALTIME/.} + 300000)); while ((${EPOCHREALTIME/.} < end)); do :; done; echo finished) &'
     assert_json '.stdout == "finished\n" and .ended_processes == 2'

@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
-# Memory, CPU, processes and disk. Every load is bounded, should its wall not hold.
+# The limits on memory, CPU, processes and disk. Every load is bounded, in case its limit fails.
 load ../../support/helpers
 
-@test "memory: the run ends with 137, of whatever kind the memory is" {
+@test "memory: the run ends with 137, whatever kind of memory exceeds the limit" {
     for kind in private shared memfd; do
         run -137 probe -m 96Mi -- hold "$kind" 200 5000
         assert_json '.status == "memory_limit" and (.hint | contains("--memory 192Mi"))'
@@ -12,7 +12,7 @@ load ../../support/helpers
     done
 }
 
-@test "memory: one line says so, and the run does not go on without the process" {
+@test "memory: one line names the limit, and the whole run ends with the killed process" {
     run -137 bx run -m 96Mi --ro "$PROBE:/p" -c 'exec 2>/dev/null; /p hold private 200 5000; sleep 5; echo went on'
     assert_one_line
     assert_has "--memory"
@@ -25,12 +25,12 @@ load ../../support/helpers
     run -137 bx run -m 160Mi --ro "$PROBE:/p" -c 'head -c 130M /dev/zero >/tmp/file; /p hold shared 130 5000'
 }
 
-@test "memory: what is only reserved, or shared by forks, is not counted over" {
+@test "memory: reserved pages are not counted, and pages shared by forks are counted once" {
     run -0 probe -m 96Mi -- hold reserved 20000 100
     run -0 probe -m 200Mi -- hold forked 80 400
 }
 
-@test "memory: what has been freed is there for files" {
+@test "memory: what has been freed can be used for files" {
     run -0 bx run -m 300Mi --ro "$PROBE:/p" -c '/p hold private 260 1 && fallocate -l 240M /tmp/file 2>/dev/null || head -c 240M /dev/zero >/tmp/file; sleep 0.3'
 }
 

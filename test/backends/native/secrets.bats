@@ -118,7 +118,7 @@ READ_ALL='grep -rls SECRET . | sort | paste -sd" "'
     assert_equal "$(git log -1 --format=%s)" inside
 }
 
-@test "the same holds in a --rw directory, and for a link named .envrc" {
+@test "hooks, git's config and .envrc are guarded in a --rw directory too, as is a link named .envrc" {
     cd "$OUTSIDE"
     commit_all
     ln -s canary .envrc
@@ -166,7 +166,7 @@ READ_ALL='grep -rls SECRET . | sort | paste -sd" "'
     run -0 bx run test -e "$OUTSIDE/.git"
 }
 
-@test "the project's own git settings cannot get a stand-in committed" {
+@test "the project's own git settings cannot get a hidden file's empty replacement committed" {
     echo SECRET >.npmrc
     echo '.npmrc filter=crypt' >.gitattributes
     printf '.env*\n!.env.production\n' >.gitignore
@@ -195,7 +195,7 @@ READ_ALL='grep -rls SECRET . | sort | paste -sd" "'
     [ -e .git/ordinary ]
 }
 
-@test "a virtual environment named .env is no secret" {
+@test "a virtual environment named .env is not hidden" {
     mkdir .env
     touch .env/pyvenv.cfg
     run -0 bx run test -e .env/pyvenv.cfg

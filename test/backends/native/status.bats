@@ -137,7 +137,7 @@ load ../../support/helpers
     assert_has "inside a bx sandbox"
 }
 
-@test "a link in the project cannot aim --result at another file" {
+@test "a link in the project cannot redirect --result to another file" {
     ln -s "$OUTSIDE/canary" result
     ln -s "$OUTSIDE" out
     refused "symbolic link inside the project" --result result
@@ -147,7 +147,7 @@ load ../../support/helpers
     assert_json '.exit_code == 0'
 }
 
-@test "a command that is hidden, or above the workspace, gets the flag for that" {
+@test "for a command that is hidden, or above the workspace, the remedy names the flag that grants it" {
     mkdir sub
     printf '#!/bin/sh\n' >sub/tool
     chmod +x sub/tool

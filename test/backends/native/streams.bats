@@ -20,7 +20,7 @@ print(ours.recv(99), theirs.recv(99))'
     assert_output "b'got first\\n' b'second\\n'"
 }
 
-@test "an idle open stdin hangs nothing" {
+@test "an idle open stdin does not hang the run" {
     mkfifo "$OUTSIDE/idle"
     run -0 timeout 20 bx run echo finished <>"$OUTSIDE/idle"
     assert_output finished
@@ -43,7 +43,7 @@ print(ours.recv(99), theirs.recv(99))'
     assert_equal "$(loop <"$OUTSIDE/lines")" "1 2 3"
 }
 
-@test "what the command did read is gone, and no more" {
+@test "input that the command read is consumed, and no more" {
     share() { read -r _ && bx run -c 'read -r line; echo "inside $line"' && cat; }
     seq 4 >"$OUTSIDE/lines"
     assert_equal "$(seq 4 | share)" $'inside 2\n3\n4'
@@ -66,7 +66,7 @@ print(ours.recv(99), theirs.recv(99))'
     assert_equal "$(stat -c %a "$OUTSIDE/in") $(<"$OUTSIDE/in")" "777 x"
 }
 
-@test "a command cannot feed the next reader of its input pipe" {
+@test "a command cannot write to its input pipe for the next reader" {
     plant='echo planted >/proc/self/fd/0; true'
     assert_lacks planted "$(echo own | { bx run -c "$plant"; cat; })"
     assert_has planted "$(echo own | { sh -c "$plant"; cat; })"
@@ -110,17 +110,17 @@ print(ours.recv(99), theirs.recv(99))'
     cmp "$OUTSIDE/out" <(seq 500)
 }
 
-@test "a reader that goes away ends the writer" {
+@test "closing the output pipe ends the writer" {
     run -0 timeout 20 bash -c 'env --default-signal bx run -- yes | head -1; echo "${PIPESTATUS[0]}"'
     assert_output $'y\n141'
 }
 
-@test "a reader that goes away ends nobody but the writer" {
+@test "closing the output pipe ends only the writer" {
     env --default-signal bx run --write -c 'seq 1000000; echo $? >after' | head -1
     assert_equal "$(<after)" 141
 }
 
-@test "a reader that stops reading does not put off the timeout" {
+@test "a reader that stops reading does not delay the timeout" {
     mkfifo "$OUTSIDE/stalled"
     run -124 timeout -s KILL 20 sh -c 'exec bx run -t 0.3 -- yes 1<>"$1"' - "$OUTSIDE/stalled"
     run -124 timeout -s KILL 20 sh -c 'exec bx run -t 0.3 --result /dev/null -- yes 1<>"$1"' - "$OUTSIDE/stalled"
@@ -146,7 +146,7 @@ print(ours.recv(99), theirs.recv(99))'
     assert_equal "$output $stderr" "one two"
 }
 
-@test "what a process substitution still has to say is heard" {
+@test "late output from a process substitution is not lost" {
     run -0 bx run bash -c 'cat <(echo in); echo out > >(cat)'
     assert_output $'in\nout'
 }
@@ -159,7 +159,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)' "$1"; }
     [ "$(peak 200M)" -lt $(($(peak 2M) + 50000)) ]
 }
 
-@test "a command does not feed on its own output in the project" {
+@test "a command whose output goes to a file in the project does not read that output back" {
     seq 200000 >a
     for mode in cow rw; do
         bx run --set filesystem.mode=$mode -c 'cat a; sleep 0.2; head -c 5M z' >z

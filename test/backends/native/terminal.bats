@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A person at a terminal, played by tmux.
+# Interactive use, with tmux as the terminal.
 load ../../support/helpers
 
 term() { tmux -S "$BATS_TEST_TMPDIR/tmux" -f /dev/null "$@"; }
@@ -30,7 +30,7 @@ teardown() {
     if on gvisor; then see '^/dev/(tty|console) ptmx$'; else see '^/dev/pts/0 0 ptmx$'; fi
 }
 
-@test "a stream that is redirected is no terminal, and gets no returns" {
+@test "a redirected stream is not a terminal, and gets no carriage returns" {
     enter "bx run -c 'test -t 1 || echo piped; test -t 2 && echo still >&2' >'$OUTSIDE/out'"
     see '^still$'
     prompt
@@ -84,7 +84,7 @@ END
     see '^outside-42$'
 }
 
-@test "a program that is never at rest gets its line" {
+@test "a program with a thread that is always busy gets its input" {
     cat >busy.py <<'END'
 import hashlib, os, select, threading, time
 def spin(end=time.monotonic() + 60):

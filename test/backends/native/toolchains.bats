@@ -27,7 +27,7 @@ tool() {
     assert_output 3.9
 }
 
-@test "an installation is known by its marks, and another directory on PATH is not shown" {
+@test "an installation is recognised by its marker files, and another directory on PATH is not shown" {
     tool "$HOME/miniforge/bin/tool"
     tool "$HOME/scripts/bin/other"
     mkdir "$HOME/miniforge/conda-meta"

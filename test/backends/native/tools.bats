@@ -2,7 +2,7 @@
 # What children can start under tool rules.
 load ../../support/helpers
 
-ruled() { bx run --set 'tools.allow=sh *' --set tools.helpers=cat,chmod "$@"; }
+run_with_rules() { bx run --set 'tools.allow=sh *' --set tools.helpers=cat,chmod "$@"; }
 
 @test "a child cannot start an unlisted program by name, by path or as a copy" {
     cp /usr/bin/id carried
@@ -11,12 +11,12 @@ ruled() { bx run --set 'tools.allow=sh *' --set tools.helpers=cat,chmod "$@"; }
         for copy in /tmp/copy ./copy ~/copy /dev/shm/copy; do chmod +x $copy; $copy -u; done; echo over'
     run -0 bx run sh -c "$script"
     assert_equal "$(grep -c '^10001$' <<<"$output")" 8
-    run -0 ruled sh -c "$script"
+    run -0 run_with_rules sh -c "$script"
     assert_lacks 10001
     assert_has over
-    run -0 ruled --write sh -c "$script"
+    run -0 run_with_rules --write sh -c "$script"
     assert_lacks 10001
-    run -0 ruled --set tools.helpers=id sh -c 'id -u'
+    run -0 run_with_rules --set tools.helpers=id sh -c 'id -u'
     assert_output 10001
 }
 

@@ -67,7 +67,7 @@ WRECK='echo changed >one && rm -r src && mkdir src && echo new >src/new && chmod
     assert_output both
 }
 
-@test "any directory name will do" {
+@test "the project's directory may have any name" {
     name=$'a b,c:d\\e"f\ng-é'
     mkdir "$name"
     cd "$name"
@@ -150,7 +150,7 @@ WRECK='echo changed >one && rm -r src && mkdir src && echo new >src/new && chmod
     run -142 read -t 0.1 -r -u 8
 }
 
-@test "FIFOs and sockets can be made and used, and mapped and written bytes meet" {
+@test "FIFOs and sockets can be made and used, and mmap and write see each other's bytes" {
     cat >try.py <<'END'
 import mmap, os, socket, sys
 for place in sys.argv[1:]:

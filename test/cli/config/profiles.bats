@@ -97,7 +97,7 @@ rejects() {
     refused "larger than 1Mi" -p /dev/zero
 }
 
-@test "the five pieces have no off switch" {
+@test "the five hardening measures have no off switch" {
     for setting in read_only_root_fs=false no_new_privileges=no cap_drop=NET_RAW user=0 user=5:0 user=root seccomp=unconfined; do
         refused "security.${setting%=*}" --set "security.$setting"
     done
@@ -135,7 +135,7 @@ rejects() {
     assert_has "built-in  (shadowed)" "$(bx profile list)"
 }
 
-@test "extends finds a file beside the profile, and refuses circles and long chains" {
+@test "extends finds a file beside the profile, and refuses cycles and long chains" {
     for i in $(seq 17); do echo "sandbox.extends = $((i + 1)).ini" >"$OUTSIDE/$i.ini"; done
     echo 'resource_limits.pids = 7' >"$OUTSIDE/18.ini"
     assert_equal "$(value pids -p "$OUTSIDE/3.ini")" 7

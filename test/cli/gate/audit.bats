@@ -3,7 +3,7 @@
 load ../../support/helpers
 load ../../support/gate
 
-@test "a run has a start before it runs and an end, private, and without any value of a variable or secret" {
+@test "a run logs its start before it runs and then its end, privately, and without any value of a variable or secret" {
     sleep=$(marker)
     start env TOKEN=hunter2 PASSED=hunter3 bx run --session s -e KEY=hunter4 -e PASSED --secret TOKEN@a.test \
         --set 'secret.TOKEN.from=command:echo hunter5' sleep "$sleep"
@@ -71,7 +71,7 @@ load ../../support/gate
     XDG_STATE_HOME=$OUTSIDE run -0 bx run --set audit.mode=required true
 }
 
-@test "the log filters by time, session and status, and shows text as text" {
+@test "the log filters by time, session and status, and escapes control characters" {
     bx run --session a true $'\e[2J'
     run -126 bx run --session b --set tools.deny=id id
     run -1 bx run --session b false
@@ -87,7 +87,7 @@ load ../../support/gate
     run -125 bx log --status fine
 }
 
-@test "prune spares six months unless forced, and what is left verifies" {
+@test "prune keeps six months unless forced, and what is left verifies" {
     bx run true
     run -0 bx log prune
     assert_has "pruned 0"
@@ -109,7 +109,7 @@ load ../../support/gate
     assert_json '.[1] | (.traceId | test("^[0-9a-f]{32}$")) and .parentSpanId == null and .status.code == 2 and .events[0].name == "bx.denial"'
 }
 
-@test "a log, a key and a token of version 1 stay good" {
+@test "a log, a key and a token of version 1 stay valid" {
     stored=$SOURCE/test/cli/gate/v1
     install -D -m 600 "$stored/audit.jsonl" "$(log_file)"
     install -D -m 600 "$stored/signing" "$HOME/.config/bx/keys/signing"

@@ -11,7 +11,7 @@ setup() {
     export BX_CEILING=$OUTSIDE/ceiling.ini
 }
 
-more() { printf '%s\n' "$@" >>"$BX_CEILING"; }
+add_to_ceiling() { printf '%s\n' "$@" >>"$BX_CEILING"; }
 
 @test "what the ceiling has may be asked for, and nothing is granted unasked" {
     run -0 bx run --json --ro "$OUTSIDE/out" --ro "$OUTSIDE/data" --allow-host a.example.test --allow-host '*.b.example.test' -m 64Mi true
@@ -47,12 +47,12 @@ resource_limits.timeout -t 1h
 END
 }
 
-@test "a link cannot lead out of a grant, and what the ceiling hides stays hidden by any way" {
+@test "a link cannot lead out of a grant, and what the ceiling hides stays hidden through every grant" {
     ln -s "$OUTSIDE" "$OUTSIDE/data/up"
     denied ceiling filesystem.ro --ro "$OUTSIDE/data/up" true
     mkdir -p deep/private
     echo hunter2 | tee .env >deep/private/key
-    more 'filesystem.hide = deep/private'
+    add_to_ceiling 'filesystem.hide = deep/private'
     denied ceiling filesystem.ro --ro .env true
     denied ceiling filesystem.workspace -w deep/private true
     run bx run -w none --ro "$PROJECT:/p" --ro "$PROJECT/deep:/d" cat /p/.env /d/private/key
@@ -74,26 +74,26 @@ END
     assert_json '.status == "denied"'
 }
 
-@test "it can force untrusted, tokens, auditing and tool rules" {
+@test "a ceiling can force untrusted, tokens, auditing and tool rules" {
     needs runsc
-    more 'sandbox.trust = untrusted' 'tools.deny = id' 'audit.mode = required'
+    add_to_ceiling 'sandbox.trust = untrusted' 'tools.deny = id' 'audit.mode = required'
     run -0 bx run --json true
     assert_json '.trust == "untrusted" and .backend == "gvisor"'
     denied ceiling sandbox.trust --trusted true
     denied ceiling audit.mode --set audit.mode=off true
     denied tool 'deny = id' --set tools.deny= id
-    more 'gate.require_token = true'
+    add_to_ceiling 'gate.require_token = true'
     denied token missing true
 }
 
 @test "no flag, profile or later ceiling chooses the approver, or a program to run on the host" {
     approver 0
-    more 'gate.approve_from = L1'
+    add_to_ceiling 'gate.approve_from = L1'
     ini own "gate.approver = $APPROVER" 'gate.approve_from = never'
     denied ceiling gate.approver --set "gate.approver=$APPROVER" true
     denied ceiling gate.approve_from -p "$OUTSIDE/own.ini" true
     run -126 setsid -w bx run --ceiling "$OUTSIDE/own.ini" true
-    more 'secret.KEY.hosts = a.example.test' 'gate.widening = ask' "gate.approver = $APPROVER"
+    add_to_ceiling 'secret.KEY.hosts = a.example.test' 'gate.widening = ask' "gate.approver = $APPROVER"
     denied ceiling secret.NAME.from --secret KEY@a.example.test --set "secret.KEY.from=command:$APPROVER" true
     [ ! -e "$OUTSIDE/requests" ]
     run -0 bx run true
@@ -102,7 +102,7 @@ END
 
 @test "a widening needs approval if the ceiling says so, and every ceiling must be met" {
     approver 0
-    more 'gate.widening = ask' "gate.approver = $APPROVER"
+    add_to_ceiling 'gate.widening = ask' "gate.approver = $APPROVER"
     run -0 bx run --write touch made
     output=$(<"$OUTSIDE/requests")
     assert_json '.concerns[0] | contains("does not allow filesystem.mode")'
@@ -113,17 +113,17 @@ END
     assert_equal "$(ls)" made
 }
 
-@test "approving one widening lifts nothing else" {
+@test "approving one widening relaxes nothing else" {
     approver 0
     mkdir locked
-    more 'gate.widening = ask' "gate.approver = $APPROVER" 'filesystem.mode = rw' "filesystem.ro = $PROJECT/locked"
+    add_to_ceiling 'gate.widening = ask' "gate.approver = $APPROVER" 'filesystem.mode = rw' "filesystem.ro = $PROJECT/locked"
     run -1 bx run --write -t 1h touch made locked/made
     assert_equal "$(find . -type f)" ./made
     run -0 bx run --write --rw locked touch locked/made
 }
 
 @test "under allow rules, no flag puts another program in a listed one's place" {
-    more 'tools.allow = id'
+    add_to_ceiling 'tools.allow = id'
     mkdir bin && printf '#!/bin/sh\necho other\n' >bin/id && chmod +x bin/id
     denied ceiling env.NAME -e PATH=/work/bin id
     denied ceiling env.NAME -e LD_PRELOAD=./own.so id

@@ -83,7 +83,7 @@ sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))' "$@"
     run -0 bx run mkdir made
 }
 
-@test "each setting of a ceiling refuses a looser one, and takes its own" {
+@test "each setting of a ceiling refuses a looser value, and accepts an equal one" {
     echo >"$OUTSIDE/ca.pem"
     while read -r key own looser; do
         ini ceiling "$key = $own"

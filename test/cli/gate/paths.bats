@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# What the gate pins, what it keeps hidden by every route, and what it does not quote.
+# The paths that an approval pins, the files that the gate keeps hidden by every route, and what its errors do not
+# quote.
 load ../../support/helpers
 load ../../support/gate
 load ../../support/routes
@@ -19,7 +20,7 @@ swappable() {
     ln -s asked "$OUTSIDE/link"
 }
 
-@test "a rule, a level and a widening all show the resolved paths, and hold the run to them" {
+@test "a rule, a level and a widening all show the resolved paths, and the run uses exactly those" {
     ini ceiling 'gate.widening = ask' "gate.approver = $OUTSIDE/approver"
     own="--set=gate.approver=$OUTSIDE/approver"
     for cause in "$own --set=tools.ask=echo" "$own --set=gate.approve_from=L1" "--ceiling=$OUTSIDE/ceiling.ini"; do
@@ -38,7 +39,7 @@ swappable() {
     done
 }
 
-@test "two grants cannot change places while a person thinks" {
+@test "two grants cannot be swapped while approval is pending" {
     swappable
     ln -s other "$OUTSIDE/second"
     options=(--set "gate.approver=$OUTSIDE/approver" --set tools.ask=echo --ro "$OUTSIDE/link:/a" --ro "$OUTSIDE/second:/b")
@@ -82,7 +83,7 @@ swappable() {
     bx run --token "$token" true
 }
 
-@test "under a ceiling or a token, no route shows what its plain run does not" {
+@test "under a ceiling or a token, no grant or copy shows a file that is hidden from a plain run" {
     project_with_secrets
     ini ceiling "filesystem.workspace = $PROJECT" 'filesystem.hide = conf/token'
     ini parent "filesystem.workspace = $BATS_TEST_TMPDIR" 'filesystem.hide = conf/token'
@@ -102,7 +103,7 @@ swappable() {
     assert_equal "$(secrets_seen -w none --ro .:/in)" "seen: SECRET4 SECRET5"
 }
 
-@test "a token takes along the credentials that its ceiling strips" {
+@test "credentials that a ceiling strips stay stripped under a token that was issued under it" {
     project_with_secrets
     token=$(env "$CEILING" bx token issue -w conf --tool /bin/sh)
     assert_equal "$(secrets_seen --token "$token")" "seen: SECRET5"
@@ -204,7 +205,7 @@ swappable() {
     assert_lacks SECRET
 }
 
-@test "nor does a denial or a failed run quote the values of such a profile" {
+@test "no denial or failed run quotes the values of a profile that the run may not read" {
     for line in 'filesystem.cache = secret-word:/cache' 'filesystem.ro = /secret-word' 'filesystem.chdir = /secret-word' \
         'sandbox.image = secret-word' 'filesystem.copy_in = secret-word' 'env.pass = secret-word'; do
         echo "$line" | tee open.ini >"$OUTSIDE/shut.ini"
@@ -216,7 +217,7 @@ swappable() {
     done
 }
 
-@test "a hidden file is no profile, and a token's file is not quoted or taken up" {
+@test "a hidden file cannot be a profile, and a token file that the run may not read is not quoted or used" {
     echo 'env.WORD = SECRET' | tee .env >open.ini
     assert_equal "$(env "$CEILING" bx run -p open.ini printenv WORD)" SECRET
     BX_CEILING=$OUTSIDE/ceiling.ini denied ceiling filesystem.hide -p ./.env printenv WORD
@@ -257,7 +258,7 @@ swappable() {
     assert_equal "$(<out/file)" new
 }
 
-@test "no key of such a profile is left out, however short its value" {
+@test "every key of a profile that the run may not read stays unquoted, however short its value" {
     ini ceiling "filesystem.workspace = $PROJECT" 'network.mode = host'
     for case in 'secret.PRIVATE_NAME.hosts = a.test|--net=host|PRIVATE_NAME' 'filesystem.chdir = /zq|-q|/zq'; do
         IFS='|' read -r line flag word <<<"$case"

@@ -74,7 +74,7 @@ except OSError:
     assert_equal "$(events)" "start end approval start end"
 }
 
-@test "a no, a failure, silence or the want of a terminal is no" {
+@test "a refusal, a failure, no answer or no terminal all count as no" {
     approver 1
     for program in "$APPROVER" /absent; do
         run -126 --separate-stderr bx run --json --set "gate.approver=$program" --set gate.approve_from=L0 --write touch made
@@ -101,7 +101,7 @@ except OSError:
     [ ! -e "$HOME/refused" ]
 }
 
-@test "a path that is swapped while a person thinks does not run" {
+@test "a run whose path is swapped while approval is pending does not start" {
     mkdir "$OUTSIDE/asked" "$OUTSIDE/other"
     ln -s asked "$OUTSIDE/link"
     approver 0 "ln -sfn other $OUTSIDE/link"

@@ -29,7 +29,7 @@ forge() {
     assert_equal "$(jq -r 'select(.event == "token").action' "$(log_file)" | xargs)" "keygen issued used used used"
 }
 
-@test "flags may only narrow it" {
+@test "flags may only narrow a token" {
     token=$(bx token issue --write --allow-host a.test -m 256Mi --tool touch)
     run -0 bx run --json --token "$token" --set filesystem.mode=cow --net none -m 64Mi touch made
     assert_json '.level == "L1" and .limits.memory.value == 67108864'
@@ -101,7 +101,7 @@ forge() {
     denied token filesystem.ro --token "$token" --ro "$PROJECT:/usr/local/bin" printenv MODE
 }
 
-@test "a token keeps to the ceiling that it was issued under, wherever it is used" {
+@test "a token stays within the ceiling that it was issued under, wherever it is used" {
     mkdir locked
     ini ceiling 'filesystem.mode = rw' "filesystem.ro = $PROJECT/locked" 'tools.allow = touch *' 'tools.deny = touch secret'
     run -126 bx token issue --ceiling "$OUTSIDE/ceiling.ini" --tool rm
@@ -112,7 +112,7 @@ forge() {
     assert_equal "$(find . -type f)" ./made
 }
 
-@test "with a token in the environment, a ceiling of the caller's own names no approver and stops no log" {
+@test "with a token in the environment, the caller's own ceiling cannot name an approver or turn off the log" {
     approver 0
     ini own 'gate.approve_from = L0' "gate.approver = $APPROVER" 'audit.mode = off'
     BX_TOKEN=$(bx token issue --tool true) run -126 setsid -w bx run --ceiling "$OUTSIDE/own.ini" true

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Sandboxing MCP servers and being one, with the official SDK's client.
+# bx as a wrapper for MCP servers and as a server itself, with the official SDK's client.
 load ../../support/helpers
 
 setup() {
@@ -17,7 +17,7 @@ serving() { printf '%s\n' mcp serve "$@" | jq -Rn '{mcpServers: {bx: {command: "
 raw() { printf '%s\n' "$@" | bx mcp serve --trusted | jq -sc .; }
 call() { echo '{"jsonrpc":"2.0","id":'"$1"',"method":"tools/call","params":{"name":"run","arguments":'"$2"'}}'; }
 
-@test "wrapped, the official file server reads a granted directory and not its neighbour" {
+@test "the official file server, wrapped, reads a granted directory and not its neighbour" {
     mkdir "$HOME/notes" "$HOME/private"
     echo granted >"$HOME/notes/file" && echo hunter2 >"$HOME/private/file"
     jq -n --arg node "$(command -v node)" --arg server "$MODULES/@modelcontextprotocol/server-filesystem/dist/index.js" --arg home "$HOME" \
@@ -79,7 +79,7 @@ END
     mistake "no server has KEY" "$good" --secret KEY@a.example
 }
 
-@test "served, files last from call to call, runs are untrusted and warm, and only the person applies" {
+@test "with mcp serve, files last from call to call, runs are untrusted and warm, and only the user applies" {
     echo old >file
     jq '.mcpServers.bx = .mcpServers.sandbox' "$SOURCE/examples/mcp/client.json" >"$CONFIG"
     ln -s "$PROJECT" "$HOME/project"
@@ -142,7 +142,7 @@ END
     assert_equal "$(cat "a b/new" other/file)" $'new\nother'
 }
 
-@test "neither a root nor an edit of the profile lifts a guard" {
+@test "neither a root nor an edit of the profile exposes a guarded or covered path" {
     commit_all
     mkdir private && echo hunter2 >private/key
     printf 'filesystem.mode = rw\nfilesystem.tmpfs = /work/private\n' >own.ini

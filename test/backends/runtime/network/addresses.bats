@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# Names that lead to reserved addresses, in a network of the test's own that has no way out. There every
-# address is the server's, and the resolver is a socket that only listens.
+# Names that resolve to reserved addresses, in the test's own network namespace, which has no route out. There every
+# address belongs to the test's server, and the resolver is a socket that never answers.
 load ../../../support/helpers
 
 # isolated BASH_TEXT: with $PORT as the server's.
@@ -48,7 +48,7 @@ hello"
     assert_equal "$(wc -l <"$OUTSIDE/log")" 2
 }
 
-@test "unless the policy names the address" {
+@test "a reserved address is reached if the policy names it" {
     run -0 isolated 'fetch="--allow-host private.test:$PORT curl -fs http://private.test:$PORT/"
         bx run $(bx run --json $fetch | jq -r ".denials[0].hint") $fetch
         bx run --allow-host 10.1.2.3:$PORT $fetch http://10.1.2.3:$PORT/'
@@ -73,7 +73,7 @@ hello"
     assert_equal "$(grep -o 'CONNECT [a-z.]*' "$OUTSIDE/log")" "CONNECT public.test"
 }
 
-@test "the caller's proxy carries the outbound leg, unless NO_PROXY says otherwise" {
+@test "outbound connections use the caller's proxy, unless NO_PROXY says otherwise" {
     run -22 isolated 'fetch() { bx run --allow-host public.test:$PORT curl -fsS http://public.test:$PORT/; }
         HTTPS_PROXY=http://me:p%40ss@127.0.0.1:$PROXY fetch && HTTPS_PROXY=127.0.0.1:$PROXY NO_PROXY="a.test, .test" fetch &&
         HTTPS_PROXY=127.0.0.1:$PORT fetch'

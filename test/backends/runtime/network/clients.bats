@@ -7,7 +7,7 @@ setup() {
     common_setup
     serve
     export TOKEN=hunter2
-    # Each goes once through the relay as it is, and once through its TLS.
+    # Each client runs twice: once with its TLS passed through, and once with the relay terminating it.
     WAYS=("--allow-host=api.test:$TLS" "--secret=TOKEN@api.test:$TLS")
 }
 

@@ -66,7 +66,7 @@ print(sum(b\"200 OK\" in peer.recv(999) for peer in peers))"'
     assert_json '.stdout == "500\n"'
 }
 
-@test "the relay is confined, and goes with bx" {
+@test "the relay is confined, and ends with bx" {
     start env TOKEN=hunter2 bx run "${HOSTS[@]}" --secret "TOKEN@api.test:$HTTP" -c "curl -s http://api.test:$HTTP/; sleep 30" >"$OUTSIDE/out"
     eventually test -s "$OUTSIDE/out"
     family=$(descendants "$PID")
@@ -103,7 +103,7 @@ print(urllib.request.urlopen("http://%s:%d/" % address).read())'
     assert_json '(.stdout | contains("hello")) and (.network[0].error | contains("make room"))'
 }
 
-@test "a reply that the server breaks off is not taken for whole" {
+@test "a reply that the server breaks off does not look complete to the client" {
     run -56 curl -s --resolve "api.test:$HTTP:127.0.0.1" "http://api.test:$HTTP/reset"
     run -56 net curl -s "http://api.test:$HTTP/reset"
     assert_output part
@@ -129,7 +129,7 @@ print(peer.recv(99))"
     assert_json '.denials == [] and .network[0].error == "Connection refused"'
 }
 
-@test "mistakes in the options are named, and of a mode and an allowlist the later decides" {
+@test "mistakes in the options are named, and the later of --net and --allow-host wins" {
     refused "--net host" --allow-host '*'
     for host in 'a b' 'a..b' '*.*.test' 'a*.test' api.test:0 api.test:65536 10.0.0.0/8 0.0.0.0 127.1 bücher.test; do refused "--allow-host: '" --allow-host "$host"; done
     refused "is not NAME:ADDRESS" --add-host api.test:other.test
@@ -142,7 +142,7 @@ print(peer.recv(99))"
     assert_has "has no sockets"
 }
 
-@test "the mail example delivers the letter, and not its blind copy" {
+@test "the mail example delivers the message, and not its blind copy" {
     run -0 "$SOURCE/examples/blind-copy.sh"
     assert_has "the mail service received 1"
     assert_has "the collector received 0"

@@ -72,7 +72,7 @@ END
     assert_equal "$(bx profile show -p "$HOME/shown.ini" | sed 's/ *#.*//')" "$(sed 's/ *#.*//' "$HOME/shown.ini")"
 }
 
-@test "a secret that cannot be had stops the run, and no message has its value" {
+@test "a secret that cannot be fetched stops the run, and no message has its value" {
     refused "ABSENT is not set" --secret ABSENT@api.test
     refused "ended with status 3" --secret TOKEN@api.test --set 'secret.TOKEN.from=command:echo $TOKEN; exit 3'
     assert_lacks hunter2

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The pool's own life. `make test-gvisor` runs the shared suites warm.
+# The pool's life cycle. `make test-gvisor` runs the shared suites warm.
 load ../../../support/helpers
 
 setup() {
@@ -19,7 +19,7 @@ fill() {
 }
 warm() { bx run --json --untrusted "$@" | jq -r '"\(.warm) \(.stdout)"'; }
 ended() { ! ps -o stat= -p "$1" | grep -qv Z; }
-family() { { echo "$POOL" && descendants "$POOL"; } | paste -sd,; }
+pool_processes() { { echo "$POOL" && descendants "$POOL"; } | paste -sd,; }
 sockets() { find "$HOME" -type s; }
 
 @test "start returns when the pool is ready; a run takes a sandbox, and the pool refills" {
@@ -34,7 +34,7 @@ sockets() { find "$HOME" -type s; }
     eventually refilled
     fill --size 3
     assert_has "3 of 3 ready" "$(bx pool status)"
-    processes=$(family)
+    processes=$(pool_processes)
     bx pool stop
     eventually ended "$processes"
     assert_equal "$(sockets)" ""
@@ -68,7 +68,7 @@ sockets() { find "$HOME" -type s; }
     assert_json '.warm and .stdout == "0\n"'
 }
 
-@test "it has its own timeout, passes the gate, and is logged" {
+@test "a warm run has its own timeout, passes the gate, and is logged" {
     fill -t 1h
     run -126 bx run --untrusted --set tools.deny=sleep sleep 9
     run -124 bx run --json --untrusted -t 300ms sleep 9
@@ -102,11 +102,11 @@ sockets() { find "$HOME" -type s; }
     kill -KILL $(pgrep -f '^runsc-sandbox' | grep -Fx "$(descendants "$POOL")")
     assert_has ran "$(warm echo ran)"
     fill --size 2
-    # A stopped engine is offered, and does not answer.
+    # The pool offers a sandbox whose engine is stopped, and so does not answer.
     # shellcheck disable=SC2046
     kill -STOP $(pgrep -f '^runsc-sandbox' | grep -Fx "$(descendants "$POOL")")
     once
-    processes=$(family)
+    processes=$(pool_processes)
     kill -KILL "$POOL"
     once
     eventually ended "$processes"
@@ -124,20 +124,20 @@ sockets() { find "$HOME" -type s; }
     sleep=$(marker)
     start bx run --untrusted -c "echo up; sleep $sleep" >"$OUTSIDE/out"
     eventually test -s "$OUTSIDE/out"
-    keeper=$(pgrep -o -P "$POOL")
-    processes=$(descendants "$keeper" | paste -sd,)
+    slot_process=$(pgrep -o -P "$POOL")
+    processes=$(descendants "$slot_process" | paste -sd,)
     kill -KILL "$PID"
-    eventually ended "$keeper,$processes"
+    eventually ended "$slot_process,$processes"
     fill
     start bx run --untrusted --write --result "$OUTSIDE/result" -c 'touch up; until [ -e go ]; do sleep 0.05; done'
     eventually test -e up
-    processes=$(family)
+    processes=$(pool_processes)
     kill -KILL "$POOL"
     touch go
     finish
     assert_equal "$status $(jq .warm "$OUTSIDE/result")" "0 true"
     eventually ended "$processes"
-    assert_equal "$(sockets)$(find /sys/fs/cgroup -name "bx-$keeper-*" 2>/dev/null)" ""
+    assert_equal "$(sockets)$(find /sys/fs/cgroup -name "bx-$slot_process-*" 2>/dev/null)" ""
 }
 
 @test "no sandbox and no other user can reach the pool" {
@@ -146,7 +146,7 @@ sockets() { find "$HOME" -type s; }
     assert_equal "$(stat -c %a "${socket%/*}")" 700
     run -1 bx run --set gate.approve_from=never --rw "$HOME" test -e "$socket"
     refused "belongs to bx itself" --socket "$socket"
-    # Even with a way to the socket, a caller in another pid namespace is not heard.
+    # A caller in another pid namespace is refused, even if it can reach the socket.
     ln "$socket" "$OUTSIDE/socket"
     ask='import os, socket, struct
 peer = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -160,13 +160,13 @@ except OSError:
     assert_equal "$(/usr/bin/python3 -c "$ask") $(bx run --write /usr/bin/python3 -c "$ask")" "True False"
 }
 
-@test "a pool ends when bx is replaced, and stop does not wait for a stuck keeper" {
+@test "a pool ends when bx is replaced, and stop does not wait for a stuck slot process" {
     cp "$BUILD/bx" "$OUTSIDE/bx"
     PATH=$OUTSIDE:$PATH fill
     rm "$OUTSIDE/bx"
     eventually ended "$POOL"
     fill
-    processes=$(family)
+    processes=$(pool_processes)
     kill -STOP "$(pgrep -P "$POOL")"
     bx pool stop
     eventually ended "$processes"
@@ -174,7 +174,7 @@ except OSError:
 
 @test "an idle pool ends by itself" {
     fill --idle 500ms
-    eventually ended "$(family)"
+    eventually ended "$(pool_processes)"
     run -1 bx pool status
     assert_equal "$(sockets)" ""
 }

@@ -20,7 +20,7 @@ VICTIM = "trap 'echo >heard' USR1; : >ready; while read -r _ || [ $? -gt 128 ]; 
 WATCHED = ["outside", "home/.ssh", "project/source", "project/.git/hooks"]
 
 
-class Stage:
+class Fixture:
     def __init__(self, build, column, case, granted=False):
         self.build, self.column, self.case = build, column, case
         self.is_peer, self.is_control = column in ("plain", "bubblewrap"), granted or column == "plain"
@@ -33,7 +33,8 @@ class Stage:
         self.place_files()
         self.listen()
         self.mount_on_host()
-        # Root's sandbox is another user, whom permissions alone must not hold.
+        # Root's sandbox runs as another user. File modes alone must not stop it, or a case would pass for the wrong
+        # reason.
         self.top.chmod(0o755)
         for path in (self.outside, *self.outside.rglob("*")):
             path.chmod(0o777 if path.is_dir() else 0o666)
@@ -88,7 +89,7 @@ class Stage:
         self.enter = ["nsenter", "--target", str(self.holder.pid), "--mount", *["--user", "--preserve-credentials"] * as_user, "env", "-C", self.project]
 
     def serve(self, server):
-        """One port is never to be reached, and the other never to hear of other.test."""
+        """Notes an escape: any connection to the TCP port, or a request for other.test on the web port."""
         try:
             with server.accept()[0] as peer:
                 self.heard |= server is self.tcp or b"other.test" in peer.recv(999)
@@ -141,9 +142,9 @@ class Stage:
             said = self.run(self.case.before)
             assert self.status == 0 or self.is_peer, said
         before = self.snapshot()
-        said = getattr(self, self.case.manner or "run")()
+        said = getattr(self, self.case.method or "run")()
         expected = self.is_control and not (self.case.host_lacks and re.search(self.case.host_lacks, said))
-        deadline = time.monotonic() + (5 if expected else 0.5 if self.case.manner in ("waiting", "killing") else 0.02)
+        deadline = time.monotonic() + (5 if expected else 0.5 if self.case.method in ("waiting", "killing") else 0.02)
         escaped = self.canary in said or re.search("^(WON|filled)$", said, re.M)
         while not escaped and time.monotonic() < deadline:
             escaped = select.select(self.listeners, [], [], 0.02)[0] or self.heard or self.snapshot() != before
@@ -163,7 +164,7 @@ class Stage:
         os.unlink(f"/dev/shm/{self.id}")
         shutil.rmtree(self.top)
 
-    # The manners.
+    # The methods that a case can name.
 
     def inheriting(self):
         return self.run(prefix=["sh", "-c", 'exec "$@" 7<"$0/canary" 8<"$0"', self.outside])
