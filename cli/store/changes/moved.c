@@ -5,7 +5,7 @@
  * entries with their own inode numbers. So the two are the same if they hold the same entries. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "cli/store/changes/step.h"
+#include "cli/store/changes/compare.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -90,8 +90,9 @@ static enum evidence compare_views(const struct step *step, const struct views *
     return best;
 }
 
-bool step_saw_directory(const struct step *step, const struct sandbox_fs *fs, const char *path,
-                        int host, int layer)
+/* Returns whether the host's directory is the one that the command saw at that path. */
+static bool command_saw_directory(const struct step *step, const struct sandbox_fs *fs,
+                                  const char *path, int host, int layer)
 {
     auto_arena arena = {0};
     const char *relative;
@@ -100,4 +101,17 @@ bool step_saw_directory(const struct step *step, const struct sandbox_fs *fs, co
         fd_open_beneath(fs->root, path_join(&arena, mount->target + 1, relative), O_PATH);
     enum evidence evidence = compare_views(step, &(struct views){path, seen, host, layer}, 0);
     return evidence == EVIDENCE_LIKELY || evidence == EVIDENCE_SAME;
+}
+
+/* A new entry moves both of a directory's times, and being renamed only the ctime. After both, its
+ * times are like those of any directory that the host has worked in. */
+bool host_directory_has_moved(const struct comparison *comparison, const struct dir_pair *above,
+                              const struct dir_pair *pair, const struct side *host)
+{
+    if (above->moved || pair->host < 0 || !changed_during_run(comparison, host))
+        return above->moved;
+    return host->changed_ns != host->modified_ns ||
+           (above->touched && (comparison->tree->whole ||
+                               !command_saw_directory(comparison->step, comparison->fs, pair->path,
+                                                      pair->host, pair->layer)));
 }

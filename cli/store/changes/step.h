@@ -45,10 +45,6 @@ void step_close(struct step *step);
 /* compare.c: once every process is gone, fills in the entries. */
 bool step_compare(struct step *step, const struct sandbox_fs *fs, struct error *error);
 
-/* moved.c: whether the host's directory is the one that the command saw at that path. */
-bool step_saw_directory(const struct step *step, const struct sandbox_fs *fs, const char *path,
-                        int host, int layer);
-
 /* unkept.c */
 /* Names a path in the project that cannot be kept. */
 void step_leave_out(struct step *step, const char *path, const char *why);

@@ -1,0 +1,127 @@
+/* Compares one file, link or deleted path with its earlier version, and records the change. */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "cli/store/changes/compare.h"
+
+#include <fcntl.h>
+#include <sys/xattr.h>
+
+int compare_open_in_layer(int parent, const char *name, const struct side *side)
+{
+    mode_t needed = S_ISDIR(side->mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+    if ((side->mode & needed) != needed)
+        item_set_mode(parent, name, (side->mode & 0777) | needed);
+    return fd_open_beneath(parent, name, O_RDONLY | O_NONBLOCK);
+}
+
+void compare_record(struct comparison *comparison, const struct dir_pair *pair,
+                    struct versions *versions, bool by_this_step)
+{
+    struct step *step = comparison->step;
+    struct change *change = &versions->change;
+    if (!versions->has_earlier)
+        change->stale |= host_file_is_stale(comparison, pair, versions);
+    change->reverted |= !change->old.mode && !change->new.mode;
+    change->held &= !change->reverted;
+    change->old.link =
+        change->old.link ? text_format(step->kept.arena, "%s", change->old.link) : "";
+    vector_push(step->kept.arena, &step->kept.changes, *change);
+    if (by_this_step)
+        vector_push(step->kept.arena, &step->own, {change->path, versions->before, change->new});
+}
+
+static bool same_file_content(const struct change *change, const struct side *side, int a, int b)
+{
+    return a >= 0 && (side->mode & 0777) == (change->new.mode & 0777) &&
+           ((side->size == change->new.size &&same_bytes(a, b)) ||
+            (change_is_git_index(change) && same_git_index(a, b)));
+}
+
+static bool may_revert(const struct versions *versions)
+{
+    return versions->has_earlier && !versions->change.stale &&
+           side_is_intact(&versions->change.old, &versions->host);
+}
+
+/* A file under a new name may have begun as one of the host's, which overlayfs marks. */
+static void trace_origin(const struct comparison *comparison, const struct dir_pair *pair,
+                         struct versions *versions, int file)
+{
+    auto_arena arena = {0};
+    struct change *change = &versions->change;
+    const struct sandbox_fs *fs = comparison->fs;
+    const char *relative;
+    bool copied_up =
+        !comparison->tree->whole && fgetxattr(file, fs->origin_attribute, NULL, 0) >= 0;
+    /* It is also marked if the command changed it in place, and the host has since removed it. */
+    if (!versions->has_earlier && !versions->host.mode)
+        change->stale =
+            comparison->tree->whole ? versions->seen != NULL : copied_up && pair->touched;
+    kept_locate(&comparison->step->kept, change->path, &relative);
+    auto_fd parent = copied_up && !versions->before.mode
+                         ? fd_open_beneath(fs->root,
+                                           path_join(&arena, comparison->tree->mount->target + 1,
+                                                     path_parent(&arena, relative)),
+                                           O_PATH)
+                         : -1;
+    change->new.inode = versions->has_earlier && versions->before.mode
+                            ? versions->before.inode
+                            : side_of(&arena, parent, versions->name).inode;
+}
+
+void compare_leave_out(struct comparison *comparison, const struct change *change, const char *why)
+{
+    struct step *step = comparison->step;
+    step_leave_out(step, change->path, why);
+    vector_push(step->kept.arena, &step->lost, {change->new, true});
+}
+
+bool compare_file(struct comparison *comparison, const struct dir_pair *pair,
+                  struct versions *versions)
+{
+    struct step *step = comparison->step;
+    struct change *change = &versions->change;
+    auto_fd new = compare_open_in_layer(pair->layer, versions->name, &change->new);
+    if (new < 0)
+        return fail_errno(comparison->error, "cannot keep %s", change->path);
+    auto_fd host = project_open_file(pair->host, versions->name);
+    auto_fd kept =
+        versions->has_earlier ? kept_open_bytes(step->chain->kept, change, &versions->before) : -1;
+    if (!versions->before.mode || (change->new.mode &(S_ISUID | S_ISGID)) || change->new.links > 1)
+        step_note_attributes(step, change->path, &change->new, new);
+    change->new.mode &= S_IFMT | 0777;
+    if (versions->has_earlier
+            ? same_file_content(change, &versions->before, kept, new)
+            : !pair->covered && same_file_content(change, &change->old, host, new))
+        return true;
+    /* Holes and hard links can make a layer seem far larger than its disk. */
+    if (change->new.size > comparison->room) {
+        compare_leave_out(comparison, change, "the changes are over twice the size of --disk");
+        return true;
+    }
+    comparison->room -= change->new.size;
+    change->reverted = may_revert(versions) && same_file_content(change, &change->old, host, new);
+    trace_origin(comparison, pair, versions, new);
+    compare_record(comparison, pair, versions, true);
+    return true;
+}
+
+void compare_other(struct comparison *comparison, const struct dir_pair *pair,
+                   struct versions *versions)
+{
+    struct change *change = &versions->change;
+    const struct side *before = &versions->before;
+    if (S_ISFIFO(change->new.mode) || S_ISSOCK(change->new.mode)) {
+        if ((before->mode & S_IFMT) == (change->new.mode &S_IFMT))
+            return;
+        step_leave_out(comparison->step, change->path, "it is a FIFO or a socket");
+    }
+    bool link = S_ISLNK(change->new.mode);
+    if (!link)
+        change->new = (struct side){0};
+    if (before->mode == change->new.mode && (!link || text_equal(before->link, change->new.link)))
+        return;
+    change->reverted = link && S_ISLNK(change->old.mode) && may_revert(versions) &&
+                       text_equal(change->old.link, change->new.link);
+    compare_record(comparison, pair, versions, true);
+}
