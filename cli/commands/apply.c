@@ -86,7 +86,7 @@ static void print_other_branches(const struct kept *applied)
         continued.count -= continued.count > 0 && !*continued.items[continued.count - 1];
         if (kept->from)
             vector_push(arena, &continued, kept->from);
-        if (last && tally->added + tally->modified + tally->deleted > 0 && count++ < MOST_PRINTED)
+        if (last && tally_total(tally) > 0 && count++ < MOST_PRINTED)
             message_note(text_format(arena,
                                      "not applied, still kept as another run: %s, %s, by %.80s",
                                      kept->id, tally_text(arena, tally), kept->command));

@@ -130,9 +130,7 @@ void message_workspace_io(const struct workspace_io *io, const struct result *re
     report_notices(result, NOTICE_COVERED, "a grant covered the kept changes in %s");
     report_notices(result, NOTICE_NOT_KEPT, "not kept: %s");
     if (io->has_kept)
-        message_note(text_format(kept->arena, "kept %s as %s%s", tally_text(kept->arena, tally),
-                                 kept->id,
-                                 tally->added + tally->modified + tally->deleted > 0
-                                     ? "; next: bx diff, then bx apply or bx discard"
-                                     : ""));
+        message_note(text_format(
+            kept->arena, "kept %s as %s%s", tally_text(kept->arena, tally), kept->id,
+            tally_total(tally) > 0 ? "; next: bx diff, then bx apply or bx discard" : ""));
 }

@@ -31,8 +31,7 @@ static struct change entry_for(const struct project *project, const struct chang
                                struct arena *arena, int64_t now)
 {
     const struct side *new = &change->new;
-    auto_fd parent = project_open_parent(project, change->path);
-    struct change entry = {change->path, side_of(arena, parent, path_name(change->path)), *new};
+    struct change entry = {change->path, project_side(project, arena, change->path), *new};
     entry.stale = (entry.old.mode & S_IFMT) != (new->mode &S_IFMT) || entry.old.size != new->size ||
                   (S_ISLNK(new->mode) && !text_equal(entry.old.link, new->link));
     entry.old.run = new->run;

@@ -25,8 +25,7 @@ static bool clear_names(const struct attempt *attempt, const struct changes *cha
         if (parent < 0 || faccessat(parent, ".", X_OK, 0) < 0)
             continue;
         if (!displaced_resolve(attempt, change, parent, &restored) ||
-            (faccessat(parent, staged, F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
-             !tree_remove(parent, staged)))
+            (entry_exists(parent, staged) && !tree_remove(parent, staged)))
             return fail_errno(error, "cannot clear away what an apply left beside %s",
                               change->path);
     }
@@ -161,7 +160,7 @@ static bool keep_the_rest(struct kept *kept, int runs, const bool *wanted,
 {
     struct changes rest = rest_of(kept, wanted);
     struct tally tally = changes_tally(&rest);
-    application->remaining = tally.added + tally.modified + tally.deleted;
+    application->remaining = tally_total(&tally);
     if (application->remaining > 0 && application->applied.count == 0)
         return true;
     /* The runs that it continued could now only undo a part of it. */

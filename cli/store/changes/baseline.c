@@ -17,7 +17,7 @@ static int64_t note_directory(struct step *step, int layer, int host, const char
     auto_dir dir = dir_open(layer, ".");
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
         const char *name = entry->d_name;
-        struct change seen = {.path = text_format(arena, "%s%s%s", path, *path ? "/" : "", name),
+        struct change seen = {.path = entry_path(arena, path, name),
                               .old = side_of(arena, host, name),
                               .new = side_of(arena, layer, name)};
         int64_t changed = seen.new.changed_ns;

@@ -32,6 +32,16 @@ struct side side_of(struct arena *arena, int parent, const char *name)
                          .link = link || !S_ISLNK(info.st_mode) ? link : ""};
 }
 
+bool entry_exists(int parent, const char *name)
+{
+    return faccessat(parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+const char *entry_path(struct arena *arena, const char *directory, const char *name)
+{
+    return text_format(arena, "%s%s%s", directory, *directory ? "/" : "", name);
+}
+
 bool side_is_same_file(const struct side *then, const struct side *now)
 {
     if (then->mode != now->mode || !then->mode || S_ISDIR(then->mode))
@@ -116,6 +126,11 @@ struct tally changes_tally(const struct changes *changes)
     return tally;
 }
 
+uint64_t tally_total(const struct tally *tally)
+{
+    return tally->added + tally->modified + tally->deleted;
+}
+
 const char *tally_text(struct arena *arena, const struct tally *tally)
 {
     const struct {
@@ -124,7 +139,7 @@ const char *tally_text(struct arena *arena, const struct tally *tally)
     } parts[] = {
         {tally->added, "added"}, {tally->modified, "modified"}, {tally->deleted, "deleted"}};
     struct builder text = {.arena = arena};
-    uintmax_t total = tally->added + tally->modified + tally->deleted;
+    uintmax_t total = tally_total(tally);
     const char *before = " (";
     if (total == 0)
         return "no changes";

@@ -40,6 +40,10 @@ struct tally {
 
 int64_t nanoseconds_of(struct timespec time);
 struct side side_of(struct arena *arena, int parent, const char *name);
+/* Returns whether a directory has an entry of this name, even a dangling link. Leaves errno set. */
+bool entry_exists(int parent, const char *name);
+/* Returns the path of a directory's entry. Unlike path_join, it always copies `name`. */
+const char *entry_path(struct arena *arena, const char *directory, const char *name);
 /* Whether it is the same file with the same size and mtime. A rename leaves these as they are. */
 bool side_is_same_file(const struct side *then, const struct side *now);
 /* The same, and its ctime has not moved either. */
@@ -64,6 +68,7 @@ const char *guard_name(enum path_guard guard);
 /* Counts a change in with a `step` of 1, and out with -1. */
 void tally_count(struct tally *tally, const struct change *change, int step);
 struct tally changes_tally(const struct changes *changes);
+uint64_t tally_total(const struct tally *tally);
 /* "3 changes (2 added, 1 deleted)". */
 const char *tally_text(struct arena *arena, const struct tally *tally);
 

@@ -75,7 +75,7 @@ static struct versions versions_of(const struct comparison *comparison, const st
 {
     struct step *step = comparison->step;
     struct arena *arena = step->kept.arena;
-    const char *path = text_format(arena, "%s%s%s", pair->path, *pair->path ? "/" : "", name);
+    const char *path = entry_path(arena, pair->path, name);
     struct versions versions = {name, .host = side_of(arena, pair->host, name),
                                 .seen = changes_find(&step->baseline, path)};
     struct change *change = &versions.change;

@@ -31,7 +31,7 @@ bool rename_to_free_name(int parent, const char *from, const char *to)
     if (errno != EINVAL)
         return false;
     /* NFS and some FUSE file systems take no flags. Looking first leaves a short race. */
-    if (faccessat(parent, to, F_OK, AT_SYMLINK_NOFOLLOW) == 0) {
+    if (entry_exists(parent, to)) {
         errno = EEXIST;
         return false;
     }
@@ -92,12 +92,12 @@ bool displaced_resolve(const struct attempt *attempt, const struct change *chang
     auto_arena arena = {0};
     const char *name = path_name(change->path);
     const char *displaced = attempt_name(attempt, &arena, change, false);
-    if (faccessat(parent, displaced, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+    if (!entry_exists(parent, displaced))
         return errno == ENOENT;
     if (displaced_is_expected(attempt, change, parent)) {
         /* An apply may have been killed between moving the old file away and the new one in. */
         bool replaced =
-            !change->new.mode || faccessat(parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+            !change->new.mode || entry_exists(parent, name) ||
             rename_to_free_name(parent, attempt_name(attempt, &arena, change, true), name);
         if (replaced)
             return unlinkat(parent, displaced, 0) == 0;

@@ -27,11 +27,6 @@ static enum outcome outcome_of(bool succeeded)
                : OUTCOME_FAILED;
 }
 
-static bool exists(int parent, const char *name)
-{
-    return faccessat(parent, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
 static enum outcome add(const struct target *target)
 {
     return target->change->old.mode
@@ -74,7 +69,7 @@ static enum outcome replace_in_two_steps(const struct target *target)
     if (!rename_to_free_name(target->parent, target->name, target->displaced))
         return outcome_of(false);
     enum outcome outcome = check_displaced(target);
-    return outcome == OUTCOME_MADE && exists(target->parent, target->staged)
+    return outcome == OUTCOME_MADE && entry_exists(target->parent, target->staged)
                ? outcome_of(rename_to_free_name(target->parent, target->staged, target->name))
                : outcome;
 }
@@ -85,7 +80,7 @@ static enum outcome replace(const struct target *target)
     int parent = target->parent;
     if (!change->old.mode || S_ISDIR(change->old.mode))
         return OUTCOME_SKIPPED;
-    if (S_ISDIR(change->new.mode) && !exists(parent, target->name))
+    if (S_ISDIR(change->new.mode) && !entry_exists(parent, target->name))
         return outcome_of(rename_to_free_name(parent, target->staged, target->name));
     if (!is_still_old(target))
         return OUTCOME_CONFLICT;
@@ -104,7 +99,7 @@ static enum outcome displace_deleted(const struct target *target)
 {
     const struct change *change = target->change;
     if (change->new.mode || !change_kind(change) || S_ISDIR(change->old.mode) ||
-        !exists(target->parent, target->name))
+        !entry_exists(target->parent, target->name))
         return OUTCOME_SKIPPED;
     if (!is_still_old(target))
         return OUTCOME_CONFLICT;
@@ -125,7 +120,7 @@ static enum outcome remove_directory(const struct target *target)
     const struct change *change = target->change;
     if (!S_ISDIR(change->old.mode) || S_ISDIR(change->new.mode))
         return OUTCOME_SKIPPED;
-    if (exists(target->parent, target->name) &&
+    if (entry_exists(target->parent, target->name) &&
         unlinkat(target->parent, target->name, AT_REMOVEDIR) < 0)
         return outcome_of(false);
     return outcome_of(!change->new.mode ||

@@ -71,8 +71,7 @@ static void add_directories(struct kept *kept, const struct project *project, co
     if (!*directory.path || changes_find(&kept->changes, directory.path))
         return;
     add_directories(kept, project, directory.path);
-    auto_fd parent = project_open_parent(project, directory.path);
-    directory.old = side_of(kept->arena, parent, path_name(directory.path));
+    directory.old = project_side(project, kept->arena, directory.path);
     if (!S_ISDIR(directory.old.mode))
         directory.old = (struct side){.mode = S_IFDIR | 0755};
     directory.new = directory.old;

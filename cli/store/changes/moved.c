@@ -24,7 +24,7 @@ struct views {
 static bool is_covered(const struct step *step, const struct views *views, const char *name)
 {
     auto_arena arena = {0};
-    return faccessat(views->layer, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 ||
+    return entry_exists(views->layer, name) ||
            chain_find(step->chain, path_join(&arena, views->path, name), &(struct change){0});
 }
 

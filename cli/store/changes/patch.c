@@ -30,12 +30,16 @@ struct patch {
     struct changes large;    /* what is kept from git */
 };
 
+static void show_line(const struct patch *patch, const char *line)
+{
+    patch->request->line(patch->request->context, line, strlen(line));
+}
+
 /* A comment: `git apply` passes over all that comes before the first file. */
 static void remark(const struct patch *patch, const char *what, const char *path)
 {
-    const char *line =
-        text_format(patch->arena, "# %s%s\n", what, text_printable(patch->arena, path));
-    patch->request->line(patch->request->context, line, strlen(line));
+    show_line(patch,
+              text_format(patch->arena, "# %s%s\n", what, text_printable(patch->arena, path)));
 }
 
 static bool has_content(const struct side *side)
@@ -45,9 +49,8 @@ static bool has_content(const struct side *side)
 
 static int open_old(const struct patch *patch, const struct change *change)
 {
-    auto_fd parent = change->old.blob ? -1 : project_open_parent(patch->project, change->path);
     return change->old.blob ? kept_open_bytes(patch->kept, change, &change->old)
-                            : project_open_file(parent, path_name(change->path));
+                            : project_read_file(patch->project, change->path);
 }
 
 /* What a patch cannot say. */
@@ -240,11 +243,6 @@ static bool run_git(const struct patch *patch, const char *arguments, int input,
     return (said && call.status == 0) ||
            fail(error, "git cannot make the diff: %s",
                 said ? text_trim(arena, said, strlen(said)) : "it does not run");
-}
-
-static void show_line(const struct patch *patch, const char *line)
-{
-    patch->request->line(patch->request->context, line, strlen(line));
 }
 
 /* In the form that git gives a binary file. */

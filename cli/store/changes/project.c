@@ -50,3 +50,15 @@ int project_open_file(int parent, const char *name)
                ? fd_open_beneath(parent, name, O_RDONLY | O_NONBLOCK | O_NOCTTY)
                : -1;
 }
+
+int project_read_file(const struct project *project, const char *path)
+{
+    auto_fd parent = project_open_parent(project, path);
+    return project_open_file(parent, path_name(path));
+}
+
+struct side project_side(const struct project *project, struct arena *arena, const char *path)
+{
+    auto_fd parent = project_open_parent(project, path);
+    return side_of(arena, parent, path_name(path));
+}

@@ -18,6 +18,10 @@ int project_open_path(const struct project *project, const char *path, int flags
 int project_open_parent(const struct project *project, const char *path);
 /* Opens a regular file for reading, and nothing else: opening a FIFO would wake its writer. */
 int project_open_file(int parent, const char *name);
+/* Opens the host's regular file at the path of a change. */
+int project_read_file(const struct project *project, const char *path);
+/* Returns what the host has at the path of a change now. */
+struct side project_side(const struct project *project, struct arena *arena, const char *path);
 
 /* conflict.c */
 enum standing { STANDING_PENDING, STANDING_DONE, STANDING_CONFLICT };

@@ -108,12 +108,6 @@ struct renames renames_gather(const struct project *project, const bool *wanted,
     return renames;
 }
 
-static int open_old(const struct renames *renames, const struct change *change)
-{
-    auto_fd parent = project_open_parent(renames->project, change->path);
-    return project_open_file(parent, path_name(change->path));
-}
-
 /* A renamed file keeps its time, so the likeliest are those around the place where it would sort.
  */
 static bool has_same_bytes(const struct renames *renames, const struct change *change)
@@ -132,7 +126,7 @@ static bool has_same_bytes(const struct renames *renames, const struct change *c
         const struct change *file = &files->items[i];
         if (file->new.size != change->old.size)
             continue;
-        auto_fd old = open_old(renames, change);
+        auto_fd old = project_read_file(renames->project, change->path);
         auto_fd new = kept_open_bytes(renames->project->kept, file, &file->new);
         if (old < 0 ? file->new.modified_ns == change->old.modified_ns : same_bytes(old, new))
             return true;
@@ -147,7 +141,7 @@ bool renames_may_include(const struct renames *renames, const struct change *cha
     uint64_t hash;
     if (renames->hashes.count == 0 || change->new.mode || change->old.size == 0)
         return false;
-    auto_fd old = open_old(renames, change);
+    auto_fd old = project_read_file(renames->project, change->path);
     sample_read(&sample, old);
     for (size_t length; (length = sample_next_line(&sample, &hash));)
         shared += has_hash(renames, hash) ? length : 0;

@@ -27,8 +27,7 @@ static int open_as_applied(const struct tree_reader *reader, const char *host_pa
     const struct change *change = changes_find(&kept->changes, path);
     if (change)
         return kept_open_bytes(kept, change, &change->new);
-    auto_fd parent = project_open_parent(tree->project, path);
-    return project_open_file(parent, path_name(path));
+    return project_read_file(tree->project, path);
 }
 
 /* git removes a directory of its own once that is empty, and makes it again when it has to. */

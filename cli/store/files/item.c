@@ -29,6 +29,13 @@ const char *item_clean_path(struct arena *arena, const char *path)
     return builder_text(&clean);
 }
 
+bool item_check_depth(const char *path, struct error *error)
+{
+    auto_arena arena = {0};
+    return text_split(&arena, path, "/").count <= DEEPEST_ITEM ||
+           fail(error, "%.300s is more than %d levels deep", path, DEEPEST_ITEM);
+}
+
 /* Only leading steps may go up: after a name, which may be a link, ".." could be anywhere. */
 bool item_link_stays_inside(const char *path, const char *link)
 {

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+enum { DEEPEST_ITEM = 256 };
+
 struct item {
     const char *path;
     mode_t mode;
@@ -28,6 +30,8 @@ struct sink {
 ssize_t item_read_descriptor(void *source, void *into, size_t size);
 /* The path without "." and doubled slashes; "" for the top; NULL if it is absolute or has "..". */
 const char *item_clean_path(struct arena *arena, const char *path);
+/* Fails if a clean path has more than DEEPEST_ITEM components. */
+bool item_check_depth(const char *path, struct error *error);
 /* Whether a link at the clean `path` stays in its tree, wherever other such links lead. */
 bool item_link_stays_inside(const char *path, const char *link);
 /* Writes an item's bytes to an empty file, with holes for its zeros. These leave errno set. */

@@ -8,8 +8,6 @@
 #include <linux/openat2.h>
 #include <unistd.h>
 
-enum { DEEPEST = 256 };
-
 static int open_below(const struct unpacker *unpacker, const char *path, int flags)
 {
     return fd_open(unpacker->root, *path ? path : ".", flags,
@@ -73,8 +71,8 @@ static bool unpack(struct sink *sink, const struct item *item, struct error *err
                     item->same_as ? item->same_as : item->link);
     if (!earlier && !S_ISREG(item->mode) && !S_ISDIR(item->mode) && !S_ISLNK(item->mode))
         return fail(error, "%.300s is a device, a FIFO or a socket", path);
-    if (text_split(&arena, path, "/").count > DEEPEST)
-        return fail(error, "%.300s is more than %d levels deep", path, DEEPEST);
+    if (!item_check_depth(path, error))
+        return false;
     if (write_item(unpacker, &arena, item, path, earlier))
         return true;
     if (errno == ELOOP)

@@ -6,8 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-enum { DEEPEST = 256 };
-
 static bool walk_entry(const struct walk *walk, int parent, const char *name, const char *path,
                        int depth, struct error *error);
 
@@ -15,8 +13,8 @@ static bool walk_directory(const struct walk *walk, int parent, const char *name
                            int depth, struct error *error)
 {
     auto_arena arena = {0};
-    if (depth > DEEPEST)
-        return fail(error, "%.200s is more than %d levels deep", path, DEEPEST);
+    if (depth > DEEPEST_ITEM)
+        return fail(error, "%.200s is more than %d levels deep", path, DEEPEST_ITEM);
     auto_dir dir = dir_open(parent, name);
     if (!dir)
         return fail_errno(error, "cannot read %s", *path ? path : name);

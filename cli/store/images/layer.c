@@ -23,8 +23,6 @@
 #define OPAQUE ".wh..wh..opq"
 #define INCOMING "incoming"
 
-enum { DEEPEST = 256 };
-
 static int by_text(const void *a, const void *b)
 {
     return strcmp(a, b);
@@ -183,8 +181,8 @@ static bool lay(struct sink *sink, const struct item *item, struct error *error)
         item->same_as ? item_clean_path(&arena, item->same_as + strspn(item->same_as, "/")) : NULL;
     if (!path || (item->same_as && !earlier))
         return fail(error, "%.300s points outside", item->path);
-    if (text_split(&arena, path, "/").count > DEEPEST)
-        return fail(error, "%.300s is more than %d levels deep", path, DEEPEST);
+    if (!item_check_depth(path, error))
+        return false;
     show_progress(laying, &arena);
     bool laid = !*path || path_below(path, "dev") ||
                 (laying->whiteouts && text_after(path_name(path), WHITEOUT)
