@@ -26,15 +26,14 @@ static void print_paths(struct arena *arena, const struct changes *changes, cons
                                  changes->count - MOST_PRINTED));
 }
 
-static int report_conflicts(struct arena *arena, const char *id,
-                            const struct application *application)
+static int report_conflicts(struct arena *arena, const char *id, const struct apply_state *apply)
 {
     const char *changed = "conflict, changed on the host since the run began";
     const char *busy = "conflict, a process on the host has it open for writing";
     struct error error;
-    print_paths(arena, &application->conflicts, changed, changed);
-    print_paths(arena, &application->busy, busy, busy);
-    error_set(&error, application->unfinished
+    print_paths(arena, &apply->conflicts, changed, changed);
+    print_paths(arena, &apply->busy, busy, busy);
+    error_set(&error, apply->unfinished
                           ? "the apply stopped there; the host's version stays, and the run is "
                             "still kept whole"
                           : "nothing was applied");
@@ -45,24 +44,23 @@ static int report_conflicts(struct arena *arena, const char *id,
     return review_conflict(&error);
 }
 
-static void report_applied(struct arena *arena, const char *id,
-                           const struct application *application)
+static void report_applied(struct arena *arena, const char *id, const struct apply_state *apply)
 {
-    struct tally tally = changes_tally(&application->applied);
+    struct tally tally = changes_tally(&apply->applied);
     const char *held = "held back, since its bytes may be under a name that was left out";
-    print_paths(arena, &application->guarded, "held back, since it could run code on the host",
+    print_paths(arena, &apply->guarded, "held back, since it could run code on the host",
                 "held back, since it is a hidden file");
-    print_paths(arena, &application->held, held, held);
+    print_paths(arena, &apply->held_back, held, held);
     tally.guarded = 0;
     const char *rest =
-        application->guarded.count > 0
+        apply->guarded.count > 0
             ? text_format(arena, "; to apply the guarded ones: bx apply --include-guarded %s", id)
-        : application->held.count > 0
+        : apply->held_back.count > 0
             ? text_format(
                   arena,
                   "; to apply those too, name them and any new names: bx apply %s -- PATH...", id)
-        : application->remaining > 0 ? text_format(arena, "; the rest is still kept as %s", id)
-                                     : "";
+        : apply->remaining > 0 ? text_format(arena, "; the rest is still kept as %s", id)
+                               : "";
     message_note(text_format(arena, "applied %s%s", tally_text(arena, &tally), rest));
 }
 
@@ -75,7 +73,7 @@ static void print_other_branches(const struct kept *applied)
     size_t count = 0;
     kept_list(arena, &runs, &(struct error){0});
     for_each (kept, &runs) {
-        if (!kept_is_beside(kept, applied) || text_equal(kept->id, applied->id))
+        if (!kept_is_same_project(kept, applied) || text_equal(kept->id, applied->id))
             continue;
         const struct tally *tally = &kept->tally;
         bool last = true;
@@ -109,23 +107,23 @@ int command_apply(const struct invocation *invocation)
         return message_error(&error);
     if (!review.by_id && !shown_check(&review.kept, &error))
         return review_conflict(&error);
-    struct application application = {.paths = review.paths, .include_guarded = guarded};
-    bool completed = kept_apply(&review.kept, &application, &error);
-    for_each (note, &application.notes)
+    struct apply_state apply = {.paths = review.paths, .include_guarded = guarded};
+    bool completed = kept_apply(&review.kept, &apply, &error);
+    for_each (note, &apply.notes)
         message_note(*note);
     if (!completed)
         return message_error(&error);
-    if (application.awaited) {
+    if (apply.awaited) {
         error_set(&error, "an apply of %s, which has steps in common with this run, did not finish",
-                  application.awaited);
+                  apply.awaited);
         error_advise(&error, "first run `bx apply %1$s`, or `bx discard --force %1$s`",
-                     application.awaited);
+                     apply.awaited);
         return review_conflict(&error);
     }
-    if (application.conflicts.count + application.busy.count > 0)
-        return report_conflicts(invocation->arena, review.kept.id, &application);
-    report_applied(invocation->arena, review.kept.id, &application);
+    if (apply.conflicts.count + apply.busy.count > 0)
+        return report_conflicts(invocation->arena, review.kept.id, &apply);
+    report_applied(invocation->arena, review.kept.id, &apply);
     print_other_branches(&review.kept);
-    shown_update(&review.kept, application.remaining > 0);
+    shown_update(&review.kept, apply.remaining > 0);
     return 0;
 }

@@ -19,7 +19,8 @@ static struct kept_runs runs_to_discard(const struct kept *named, int runs, bool
         if (!all && !text_ends_with(*name, named->id))
             continue;
         struct kept kept = kept_read(named->arena, runs, *name);
-        if (!kept.forgotten && (text_equal(kept.id, named->id) || kept_is_beside(&kept, named)))
+        if (!kept.forgotten &&
+            (text_equal(kept.id, named->id) || kept_is_same_project(&kept, named)))
             vector_push(named->arena, &chosen, kept);
     }
     return chosen;

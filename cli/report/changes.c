@@ -53,7 +53,7 @@ json_t *json_of_review(const struct kept *kept, const struct strings *paths)
         json_t *entry = json_of_change(change);
         json_object_set_new(
             entry, "conflict",
-            json_boolean(change_standing(&project, change, marker) == STANDING_CONFLICT));
+            json_boolean(change_state_on_host(&project, change, marker) == CHANGE_CONFLICT));
         json_array_append_new(list, entry);
     }
     json_object_update_new(object, json_of_kept(kept));

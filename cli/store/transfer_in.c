@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Stands between the source and the workspace. */
-struct inward {
+struct in_copy {
     struct sink sink;
     struct unpacker unpacker;
     struct plan plan;
@@ -50,23 +50,23 @@ static bool refuse_grant(const char *path, const struct plan_mount *grant, struc
     return fail_advising(error, "mount that elsewhere, or leave the path out of what is copied");
 }
 
-static const char *host_path_of(const struct inward *inward, struct arena *arena, const char *path)
+static const char *host_path_of(const struct in_copy *copy, struct arena *arena, const char *path)
 {
-    return inward->from_directory ? path_join(arena, inward->source, path) : inward->source;
+    return copy->from_directory ? path_join(arena, copy->source, path) : copy->source;
 }
 
 static bool is_wanted(void *context, int parent, const char *path)
 {
-    const struct inward *inward = context;
+    const struct in_copy *copy = context;
     auto_arena arena = {0};
-    const char *host_path = host_path_of(inward, &arena, path);
+    const char *host_path = host_path_of(copy, &arena, path);
     const char *shown;
     const char *content;
     (void)parent;
     /* A grant may show that very file in that very place. */
-    if (grant_over(&inward->plan, &arena, path, &shown) && shown && text_equal(shown, host_path))
+    if (grant_over(&copy->plan, &arena, path, &shown) && shown && text_equal(shown, host_path))
         return false;
-    return plan_lets_in(&inward->plan, inward->source, host_path, &content);
+    return plan_lets_in(&copy->plan, copy->source, host_path, &content);
 }
 
 static ssize_t read_text(void *source, void *into, size_t size)
@@ -78,42 +78,41 @@ static ssize_t read_text(void *source, void *into, size_t size)
     return (ssize_t)length;
 }
 
-static bool pass_inward(struct sink *sink, const struct item *item, struct error *error)
+static bool filter_item(struct sink *sink, const struct item *item, struct error *error)
 {
-    struct inward *inward = (struct inward *)sink;
+    struct in_copy *copy = (struct in_copy *)sink;
     auto_arena arena = {0};
     struct item passed = *item;
     const char *content = NULL;
     const char *unused;
     const char *path = item_clean_path(&arena, item->path);
-    const struct plan_mount *grant = path ? grant_over(&inward->plan, &arena, path, &unused) : NULL;
+    const struct plan_mount *grant = path ? grant_over(&copy->plan, &arena, path, &unused) : NULL;
     /* A tmpfs is as private as the workspace, and is the only mount that a file may cross into. */
-    inward->unpacker.one_mount = !grant;
+    copy->unpacker.one_mount = !grant;
     if (grant && !is_tmpfs(grant)) {
         /* The mount point of a directory is all that the entry asks for. */
-        return (S_ISDIR(item->mode) && !item->same_as && S_ISDIR(grant->info.st_mode) &&
+        return (S_ISDIR(item->mode) && !item->hard_link && S_ISDIR(grant->info.st_mode) &&
                 text_equal(grant->target, path_join(&arena, WORK_DIRECTORY, path))) ||
                refuse_grant(path, grant, error);
     }
-    if (inward->source && S_ISREG(item->mode) &&
-        plan_lets_in(&inward->plan, inward->source, host_path_of(inward, &arena, item->path),
-                     &content) &&
+    if (copy->source && S_ISREG(item->mode) &&
+        plan_lets_in(&copy->plan, copy->source, host_path_of(copy, &arena, item->path), &content) &&
         content) {
         passed.size = strlen(content);
         passed.read = read_text;
         passed.source = (void *)&content;
     }
-    return inward->unpacker.sink.take(&inward->unpacker.sink, &passed, error);
+    return copy->unpacker.sink.take(&copy->unpacker.sink, &passed, error);
 }
 
-static bool fill(struct inward *inward, const char *named, int input, struct error *error)
+static bool copy_source(struct in_copy *copy, const char *named, int input, struct error *error)
 {
-    struct plan *plan = &inward->plan;
+    struct plan *plan = &copy->plan;
     uint64_t disk = plan->policy->disk_bytes;
     struct archive_limits limits = {disk, disk / (4 * KIB), "raise it with --disk"};
     if (text_equal(named, "-"))
         return isatty(input) ? fail(error, "standard input is a terminal, not an archive")
-                             : archive_pour_from(input, &limits, &inward->sink, error);
+                             : archive_extract_fd(input, &limits, &copy->sink, error);
     const char *source = plan_resolve_input(plan, named, error);
     if (!source)
         return false;
@@ -128,14 +127,14 @@ static bool fill(struct inward *inward, const char *named, int input, struct err
     if (S_ISREG(info.st_mode) && archive_is_named(path_name(named), ARCHIVE_SUFFIXES)) {
         auto_fd file = open(fd_name(found).path, O_RDONLY | O_CLOEXEC);
         return file < 0 ? fail_errno(error, "cannot read it")
-                        : archive_pour_from(file, &limits, &inward->sink, error);
+                        : archive_extract_fd(file, &limits, &copy->sink, error);
     }
-    inward->source = source;
-    inward->from_directory = S_ISDIR(info.st_mode);
+    copy->source = source;
+    copy->from_directory = S_ISDIR(info.st_mode);
     /* These links are the user's own, and inside they lead only to what the sandbox has. */
-    inward->unpacker.any_link = true;
+    copy->unpacker.any_link = true;
     return plan_protect_input(plan, source, true, error) &&
-           walk_tree(&(struct walk){&inward->sink, is_wanted, inward}, parent,
+           walk_tree(&(struct walk){&copy->sink, is_wanted, copy}, parent,
                      *path_name(source) ? path_name(source) : ".", error);
 }
 
@@ -151,14 +150,15 @@ static bool check_workspace(const struct plan *plan, struct error *error)
 bool transfer_in(const struct sandbox_fs *fs, const char *source, int input, struct error *error)
 {
     auto_fd work = fd_open_beneath(fs->root, &WORK_DIRECTORY[1], O_PATH | O_DIRECTORY);
-    struct placing placing = {item_temporary_name(fs->plan->arena), .keep_time = true,
-                              .give = fs->user.foreign, .uid = fs->user.uid, .gid = fs->user.gid};
-    struct inward inward = {.sink.take = pass_inward,
-                            .unpacker = unpacker_for(work, placing),
-                            .plan = plan_duplicate(fs->plan)};
+    struct write_options options = {item_temporary_name(fs->plan->arena), .keep_time = true,
+                                    .set_owner = fs->user.foreign, .uid = fs->user.uid,
+                                    .gid = fs->user.gid};
+    struct in_copy copy = {.sink.take = filter_item,
+                           .unpacker = unpacker_for(work, options),
+                           .plan = plan_duplicate(fs->plan)};
     /* Nothing that is copied in can be changed on the host. */
-    inward.plan.guards_host = false;
-    if (check_workspace(fs->plan, error) && fill(&inward, source, input, error))
+    copy.plan.guards_host = false;
+    if (check_workspace(fs->plan, error) && copy_source(&copy, source, input, error))
         return true;
     if (error->number == ENOSPC)
         error_advise(error,

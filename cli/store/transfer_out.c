@@ -24,7 +24,7 @@ static bool protect_destination(struct plan *plan, const char *destination, stru
 }
 
 /* A copy that could not be guarded is refused before there is work to lose. */
-static bool can_guard(const struct plan *plan, const char *destination, struct error *error)
+static bool can_protect(const struct plan *plan, const char *destination, struct error *error)
 {
     struct plan guarded = plan_duplicate(plan);
     return is_tar(destination) || protect_destination(&guarded, destination, error);
@@ -45,7 +45,7 @@ const char *transfer_destination(const struct plan *plan, const char *named, str
     else if (real &&
              access(exists && !is_tar(real) ? real : path_parent(plan->arena, real), W_OK) < 0)
         error_set_errno(error, "it cannot be written");
-    else if (real && can_guard(plan, real, error))
+    else if (real && can_protect(plan, real, error))
         return real;
     error_prefix(error, "cannot copy out to %s", named);
     return NULL;
@@ -79,19 +79,19 @@ static bool out_to_directory(const struct sandbox_fs *fs, struct out_copy *copy,
     const char *name = path_name(copy->destination);
     struct stat owner;
     /* What root copies out belongs to whoever has the directory. */
-    struct placing placing = {copy->temporary, .keep_time = true};
+    struct write_options options = {copy->temporary, .keep_time = true};
     if (!protect_destination(&copy->plan, copy->destination, error))
         return false;
     bool made = mkdirat(parent, name, 0777) == 0;
     auto_fd root = fd_open_beneath(parent, name, O_PATH | O_DIRECTORY);
     if (root < 0 || fstat(made ? parent : root, &owner) < 0)
         return fail_errno(error, "cannot write to %s", copy->destination);
-    placing.give = geteuid() == 0;
-    placing.uid = owner.st_uid;
-    placing.gid = owner.st_gid;
-    struct unpacker unpacker = unpacker_for(root, placing);
+    options.set_owner = geteuid() == 0;
+    options.uid = owner.st_uid;
+    options.gid = owner.st_gid;
+    struct unpacker unpacker = unpacker_for(root, options);
     copy->next = &unpacker.sink;
-    bool copied = item_give(root, "", &placing) && out_copy_read(fs, copy, path, error);
+    bool copied = item_chown(root, "", &options) && out_copy_read(fs, copy, path, error);
     copy->next = NULL;
     if (!copied && made)
         unlinkat(parent, name, AT_REMOVEDIR);

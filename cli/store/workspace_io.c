@@ -19,7 +19,8 @@ static const char *relative_path(struct arena *arena, const char *from, const ch
     return path_join(arena, up, path_below(to, from));
 }
 
-static bool before(struct run_hooks *hooks, const struct sandbox_fs *fs, struct error *error)
+static bool before_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
+                           struct error *error)
 {
     struct workspace_io *io = (struct workspace_io *)hooks;
     const struct policy *policy = io->job->policy;
@@ -77,7 +78,8 @@ static bool finish_keeping(struct workspace_io *io, struct error *error)
     return true;
 }
 
-static void after(struct run_hooks *hooks, const struct sandbox_fs *fs, struct result *result)
+static void after_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
+                          struct result *result)
 {
     struct workspace_io *io = (struct workspace_io *)hooks;
     const struct policy *policy = io->job->policy;
@@ -127,7 +129,7 @@ bool workspace_io_open(struct workspace_io *io, struct job *job, const char *fro
 {
     const struct policy *policy = job->policy;
     struct error *error = &result->error;
-    *io = (struct workspace_io){.hooks = {before, after},
+    *io = (struct workspace_io){.hooks = {before_command, after_command},
                                 .job = job,
                                 .input = -1,
                                 .base.kept.directory = -1,

@@ -62,7 +62,8 @@ bool chain_record_applied(const struct project *project, const struct changes *a
     return written;
 }
 
-static void rest_on(struct change *change, const struct change *applied, struct arena *arena)
+static void rebase_on_applied(struct change *change, const struct change *applied,
+                              struct arena *arena)
 {
     bool directories = S_ISDIR(change->new.mode) && S_ISDIR(applied->old.mode);
     bool is_applied = side_is_same_version(&change->new, &applied->new);
@@ -70,7 +71,7 @@ static void rest_on(struct change *change, const struct change *applied, struct 
     change->old.link = text_format(arena, "%s", applied->old.link);
     change->old.run = text_format(arena, "%s", applied->old.run);
     change->stale = applied->stale && !is_applied;
-    change->held &= !is_applied;
+    change->held_back &= !is_applied;
     if (directories && change->new.mode == applied->new.mode)
         change->new.mode = change->old.mode;
     change->reverted = !directories && (is_applied || (!change->old.mode && !change->new.mode));
@@ -91,7 +92,7 @@ void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena
             if (change && index_find(&record, own.path, &applied) &&
                 side_is_same_version(&own.new, &applied.new) &&
                 kept_order(change->new.run) < applied.new.modified_ns)
-                rest_on(change, &applied, arena);
+                rebase_on_applied(change, &applied, arena);
         }
         index_close(&index);
     }

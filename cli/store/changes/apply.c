@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 /* Version 1 of the store wrote no token, and staged each file in turn under one name. */
-static bool clear_names(const struct attempt *attempt, const struct changes *changes,
-                        struct error *error)
+static bool remove_temporaries(const struct attempt *attempt, const struct changes *changes,
+                               struct error *error)
 {
     for_each (change, changes) {
         auto_arena arena = {0};
@@ -34,11 +34,11 @@ static bool clear_names(const struct attempt *attempt, const struct changes *cha
 
 bool apply_recover(const struct kept *kept, struct strings *notes, struct error *error)
 {
-    struct application application = {.notes = *notes};
+    struct apply_state apply = {.notes = *notes};
     auto_project project = project_open(kept, &(struct error){0});
-    struct attempt attempt = {&project, marker_read(kept).text, &application};
-    bool cleared = !attempt.token || clear_names(&attempt, &kept->changes, error);
-    *notes = application.notes;
+    struct attempt attempt = {&project, marker_read(kept).text, &apply};
+    bool cleared = !attempt.token || remove_temporaries(&attempt, &kept->changes, error);
+    *notes = apply.notes;
     return cleared;
 }
 
@@ -57,30 +57,29 @@ static bool check_paths(const struct kept *kept, const struct strings *paths, st
 }
 
 /* Returns the changes that are still to be made, and notes those that conflict. */
-static struct changes survey(const struct project *project, const struct changes *changes,
-                             enum marker_kind marker, struct application *application)
+static struct changes find_pending(const struct project *project, const struct changes *changes,
+                                   enum marker_kind marker, struct apply_state *apply)
 {
     struct arena *arena = project->kept->arena;
     struct changes pending = {0};
     for_each (change, changes) {
-        enum standing standing = change_standing(project, change, marker);
-        auto_fd parent = standing == STANDING_PENDING && S_ISREG(change->old.mode)
+        enum change_state state = change_state_on_host(project, change, marker);
+        auto_fd parent = state == CHANGE_PENDING && S_ISREG(change->old.mode)
                              ? project_open_parent(project, change->path)
                              : -1;
-        if (standing != STANDING_DONE)
+        if (state != CHANGE_DONE)
             vector_push(arena,
-                        standing == STANDING_CONFLICT ? &application->conflicts
-                        : file_is_being_written(parent, path_name(change->path))
-                            ? &application->busy
-                            : &pending,
+                        state == CHANGE_CONFLICT                                 ? &apply->conflicts
+                        : file_is_being_written(parent, path_name(change->path)) ? &apply->busy
+                                                                                 : &pending,
                         *change);
     }
     return pending;
 }
 
-static bool has_conflicts(const struct application *application)
+static bool has_conflicts(const struct apply_state *apply)
 {
-    return application->conflicts.count + application->busy.count > 0;
+    return apply->conflicts.count + apply->busy.count > 0;
 }
 
 /* Staging can take long, so what it has staged for is looked at once more before anything moves. A
@@ -91,27 +90,27 @@ static bool stage_and_exchange(const struct attempt *attempt, struct error *erro
     if (!attempt_unlock(attempt, error) || !attempt_stage(attempt, &staged, error) ||
         (attempt->pending.count > MOST_FLUSHED && !attempt_flush(attempt, error)))
         return false;
-    survey(attempt->project, &attempt->pending, MARKER_ATTEMPT, attempt->application);
-    return has_conflicts(attempt->application) || attempt_exchange(attempt, &staged, error);
+    find_pending(attempt->project, &attempt->pending, MARKER_ATTEMPT, attempt->apply);
+    return has_conflicts(attempt->apply) || attempt_exchange(attempt, &staged, error);
 }
 
 static bool write_project(const struct project *project, const struct changes *pending,
-                          bool with_guarded, struct application *application, struct error *error)
+                          bool with_guarded, struct apply_state *apply, struct error *error)
 {
     const struct kept *kept = project->kept;
     bool resuming = marker_read(kept).kind != MARKER_NONE;
     struct marker marker = marker_for_attempt(kept->arena, with_guarded);
-    struct attempt attempt = {project, marker.text, application, *pending};
+    struct attempt attempt = {project, marker.text, apply, *pending};
     if (!marker_write(&marker, kept->directory))
         return fail_errno(error, "cannot mark the kept run as being applied");
     bool written = stage_and_exchange(&attempt, error);
-    if (written && !has_conflicts(application)) {
+    if (written && !has_conflicts(apply)) {
         written = attempt_set_modes(&attempt, true, error) && attempt_flush(&attempt, error);
     } else {
         struct error later;
-        written &= clear_names(&attempt, pending, written ? error : &later);
+        written &= remove_temporaries(&attempt, pending, written ? error : &later);
         attempt_set_modes(&attempt, false, &later);
-        if (written && !resuming && !application->unfinished)
+        if (written && !resuming && !apply->unfinished)
             marker_remove(kept);
     }
     return written ||
@@ -120,7 +119,7 @@ static bool write_project(const struct project *project, const struct changes *p
 }
 
 /* What has been applied is the host's from now on. Its directories stay listed for the rest. */
-static struct changes rest_of(const struct kept *kept, const bool *wanted)
+static struct changes remainder_of(const struct kept *kept, const bool *wanted)
 {
     struct changes rest = {0};
     for_each (change, &kept->changes) {
@@ -137,8 +136,8 @@ static struct changes rest_of(const struct kept *kept, const bool *wanted)
 
 /* A run never changes, since others may rest on it. The rest becomes a new one with the same id,
  * whose bytes are still those of the old. */
-static bool store_rest(const struct kept *kept, const struct changes *changes,
-                       const struct marker *marker, int runs, struct error *error)
+static bool store_remainder(const struct kept *kept, const struct changes *changes,
+                            const struct marker *marker, int runs, struct error *error)
 {
     struct kept rest = *kept;
     const char *name;
@@ -154,21 +153,21 @@ static bool store_rest(const struct kept *kept, const struct changes *changes,
            fail_errno(error, "the changes are applied, but the rest cannot be recorded");
 }
 
-static bool keep_the_rest(struct kept *kept, int runs, const bool *wanted,
-                          const struct marker *marker, struct application *application,
-                          struct error *error)
+static bool keep_remainder(struct kept *kept, int runs, const bool *wanted,
+                           const struct marker *marker, struct apply_state *apply,
+                           struct error *error)
 {
-    struct changes rest = rest_of(kept, wanted);
+    struct changes rest = remainder_of(kept, wanted);
     struct tally tally = changes_tally(&rest);
-    application->remaining = tally_total(&tally);
-    if (application->remaining > 0 && application->applied.count == 0)
+    apply->remaining = tally_total(&tally);
+    if (apply->remaining > 0 && apply->applied.count == 0)
         return true;
     /* The runs that it continued could now only undo a part of it. */
-    if (!kept_forget_earlier(kept, runs, &application->notes, error) ||
-        (application->remaining > 0 && !store_rest(kept, &rest, marker, runs, error)))
+    if (!kept_forget_earlier(kept, runs, &apply->notes, error) ||
+        (apply->remaining > 0 && !store_remainder(kept, &rest, marker, runs, error)))
         return false;
     marker_remove(kept);
-    if (!kept_forget(kept->arena, runs, kept->name, &application->notes, error))
+    if (!kept_forget(kept->arena, runs, kept->name, &apply->notes, error))
         return false;
     fd_close(&kept->directory);
     kept_remove_unused(kept->arena, runs);
@@ -209,7 +208,7 @@ static struct marker inherited_marker(const struct kept *kept, int runs)
     return any ? marker_for_remainder(kept, with_guarded) : (struct marker){MARKER_NONE};
 }
 
-bool kept_apply(struct kept *kept, struct application *application, struct error *error)
+bool kept_apply(struct kept *kept, struct apply_state *apply, struct error *error)
 {
     /* Two runs may change one file, so applies take turns. */
     auto_fd runs = kept_lock_store(kept->arena, error);
@@ -222,32 +221,31 @@ bool kept_apply(struct kept *kept, struct application *application, struct error
         return fail(error, "the kept run %s has just been applied or discarded", kept->id);
     struct marker marker = marker_read(kept);
     if ((marker.kind == MARKER_NONE || marker.kind == MARKER_REMAINDER) &&
-        (application->awaited = find_unfinished_relative(kept, runs)))
+        (apply->awaited = find_unfinished_relative(kept, runs)))
         return true;
     struct marker inherited = inherited_marker(kept, runs);
-    if (!check_paths(kept, &application->paths, error) ||
-        !apply_recover(kept, &application->notes, error))
+    if (!check_paths(kept, &apply->paths, error) || !apply_recover(kept, &apply->notes, error))
         return false;
-    const bool *wanted = apply_choose(&project, application);
+    const bool *wanted = apply_choose(&project, apply);
     struct changes chosen = {0};
     for_each (change, &kept->changes) {
         if (wanted[change - kept->changes.items])
             vector_push(kept->arena, &chosen, *change);
         if (wanted[change - kept->changes.items] && change_kind(change))
-            vector_push(kept->arena, &application->applied, *change);
+            vector_push(kept->arena, &apply->applied, *change);
     }
-    struct changes pending = survey(&project, &chosen, marker.kind, application);
-    if (!has_conflicts(application) && application->applied.count > 0 &&
-        !write_project(&project, &pending, application->include_guarded || inherited.with_guarded,
-                       application, error))
+    struct changes pending = find_pending(&project, &chosen, marker.kind, apply);
+    if (!has_conflicts(apply) && apply->applied.count > 0 &&
+        !write_project(&project, &pending, apply->include_guarded || inherited.with_guarded, apply,
+                       error))
         return false;
-    if (has_conflicts(application))
+    if (has_conflicts(apply))
         return true;
-    if (application->applied.count > 0 && !chain_record_applied(&project, &application->applied))
+    if (apply->applied.count > 0 && !chain_record_applied(&project, &apply->applied))
         return fail_errno(error, "the changes are applied, but that cannot be recorded");
     /* Without paths, this apply has made every change that a failed one without --include-guarded
      * could have begun. What remains is then not half applied. */
-    if (application->paths.count == 0 && !inherited.with_guarded)
+    if (apply->paths.count == 0 && !inherited.with_guarded)
         inherited.kind = MARKER_NONE;
-    return keep_the_rest(kept, runs, wanted, &inherited, application, error);
+    return keep_remainder(kept, runs, wanted, &inherited, apply, error);
 }

@@ -12,7 +12,7 @@
 
 #include "cli/store/changes/project.h"
 
-struct application {
+struct apply_state {
     struct strings paths; /* relative to the workspace; none for all */
     bool include_guarded;
 
@@ -20,26 +20,26 @@ struct application {
     struct changes applied, conflicts;
     struct changes busy;    /* conflicts of another kind: a process has the file open for writing */
     struct changes guarded; /* held back as such */
-    struct changes held;    /* held back since their old bytes are in nothing that is applied */
-    struct strings notes;   /* on files that had to be given another name */
-    bool unfinished;        /* a conflict came up when some changes had been made */
+    struct changes held_back; /* held back since their old bytes are in nothing that is applied */
+    struct strings notes;     /* on files that had to be given another name */
+    bool unfinished;          /* a conflict came up when some changes had been made */
     const char *awaited; /* the id of a related run whose apply has to be finished first, or NULL */
     size_t remaining;
 };
 
 /* apply.c. On a conflict it returns true, with the conflicts filled in. */
-bool kept_apply(struct kept *kept, struct application *application, struct error *error);
+bool kept_apply(struct kept *kept, struct apply_state *apply, struct error *error);
 /* Clears away the temporary names of an apply that did not finish. */
 bool apply_recover(const struct kept *kept, struct strings *notes, struct error *error);
 
 /* choose.c: a flag for each of the run's changes, which says whether it is to be made. */
-bool *apply_choose(const struct project *project, struct application *application);
+bool *apply_choose(const struct project *project, struct apply_state *apply);
 
 /* One attempt to make changes in the project. */
 struct attempt {
     const struct project *project;
     const char *token;
-    struct application *application;
+    struct apply_state *apply;
     struct changes pending; /* in the run's order */
 };
 

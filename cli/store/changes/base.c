@@ -33,7 +33,7 @@ static bool replay(const struct layers *layers, const struct plan_mount *mount, 
     auto_fd directory = kept.directory;
     struct changes sum;
     struct writer writer = {&kept, .deletions = DELETIONS_MADE, .keep_times = true,
-                            .owner = {.give = user.foreign, .uid = user.uid, .gid = user.gid}};
+                            .owner = {.set_owner = user.foreign, .uid = user.uid, .gid = user.gid}};
     if (chain_sum(&chain, 0, &arena, &sum, error) &&
         writer_write_tree(&writer, tree, prefix_of(&kept, mount), &sum, error))
         return true;
@@ -84,10 +84,10 @@ bool base_open(struct base *base, struct arena *arena, const char *id, const cha
                               .decides = decides};
     for (size_t i = base->chain.count; i-- > 0;) {
         const struct chain_layer *layer = &base->chain.items[i];
-        layers->mountable &= layer->facts.state == LAYER_MOUNTABLE;
+        layers->mountable &= layer->summary.state == LAYER_MOUNTABLE;
         vector_push(arena, &layers->workspace,
                     path_join(arena, layer->path, layer_tree_name(ROOT_WORKSPACE)));
-        if (layer->facts.has_git)
+        if (layer->summary.has_git)
             vector_push(arena, &layers->git_dir,
                         path_join(arena, layer->path, layer_tree_name(ROOT_GIT)));
     }

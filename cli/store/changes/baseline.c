@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <unistd.h>
 
-enum { MOST_NAPS = 200, NAP_US = 250 };
+enum { MOST_SLEEPS = 200, SLEEP_US = 250 };
 
 /* Returns the latest ctime among the files. */
 static int64_t note_directory(struct step *step, int layer, int host, const char *path)
@@ -39,10 +39,10 @@ static void wait_for_file_clock(int layer, int64_t moment)
 {
     struct stat info;
     for (int tries = 0;
-         tries < MOST_NAPS && fstat(layer, &info) == 0 && nanoseconds_of(info.st_ctim) <= moment;
+         tries < MOST_SLEEPS && fstat(layer, &info) == 0 && nanoseconds_of(info.st_ctim) <= moment;
          tries++) {
         if (tries > 1)
-            usleep(NAP_US);
+            usleep(SLEEP_US);
         chmod(fd_name(layer).path, info.st_mode & 07777);
     }
 }
@@ -79,9 +79,9 @@ void step_begin(struct step *step, const struct sandbox_fs *fs)
             continue;
         struct step_tree *tree = &step->trees[root];
         tree->mount = mount;
-        step->layers[root] = sandbox_fs_open_layer(fs, mount, &tree->whole);
+        step->layers[root] = sandbox_fs_open_layer(fs, mount, &tree->is_copy);
         int64_t changed =
-            note_directory(step, step->layers[root], tree->whole ? project.roots[root] : -1,
+            note_directory(step, step->layers[root], tree->is_copy ? project.roots[root] : -1,
                            root == ROOT_GIT ? kept->git_path : "");
         latest = changed > latest ? changed : latest;
     }

@@ -59,18 +59,18 @@ bool kept_list(struct arena *arena, struct kept_runs *list, struct error *error)
     return true;
 }
 
-bool kept_is_of_here(const struct kept *kept, const char *cwd, const char *session)
+bool kept_is_of_cwd(const struct kept *kept, const char *cwd, const char *session)
 {
     return cwd && *kept->workspace && text_equal(kept->session, session ? session : "") &&
            (text_equal(kept->cwd, cwd) || path_below(cwd, kept->workspace));
 }
 
-bool kept_is_beside(const struct kept *a, const struct kept *b)
+bool kept_is_same_project(const struct kept *a, const struct kept *b)
 {
     return text_equal(a->workspace, b->workspace) && text_equal(a->session, b->session);
 }
 
-bool kept_hold(struct kept *kept, int runs)
+bool kept_lock(struct kept *kept, int runs)
 {
     kept->directory = openat(runs, kept->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (kept->directory >= 0 && TEMP_FAILURE_RETRY(flock(kept->directory, LOCK_SH)) == 0 &&
@@ -103,7 +103,7 @@ static bool choose(struct kept *chosen, int runs, const char *id, const char *se
         if (!latest && (strlen(id) < SHORTEST_ID || !text_after(*name + ORDER_LENGTH + 1, id)))
             continue;
         struct kept kept = kept_read(chosen->arena, runs, *name);
-        if (kept.forgotten || (latest && !kept_is_of_here(&kept, cwd, session)))
+        if (kept.forgotten || (latest && !kept_is_of_cwd(&kept, cwd, session)))
             continue;
         /* An apply that was killed may have left both a run and what remains of it. */
         if (chosen->id && !text_equal(chosen->id, kept.id))
@@ -131,7 +131,7 @@ bool kept_open(struct kept *kept, struct arena *arena, const char *id, const cha
             return false;
         if (!(*found = kept->id != NULL))
             return true;
-        if (kept_hold(kept, runs))
+        if (kept_lock(kept, runs))
             return !kept->damaged || kept_refuse_damaged(kept, error);
         if (faccessat(runs, kept->name, F_OK, 0) == 0)
             return fail(error, "cannot open the kept run %s", kept->id);

@@ -15,7 +15,7 @@ static const char *in_runs(const struct chain *chain, const char *path, const ch
     return text_format(chain->kept->arena, "../%s/%s", path, name);
 }
 
-bool chain_hold_layer(const struct chain *chain, struct chain_layer *layer)
+bool chain_lock_layer(const struct chain *chain, struct chain_layer *layer)
 {
     const char *place = in_runs(chain, layer->path, "");
     layer->lock = openat(chain->kept->directory, place, O_RDONLY | O_CLOEXEC);
@@ -35,8 +35,8 @@ static bool read_stack(struct chain *chain, const char *top)
     chain->tally = fields_take_tally(&fields);
     for (int64_t left = fields_take_number(&fields); left > 0 && !fields.damaged; left--) {
         struct chain_layer layer = {.path = fields_take_text(&fields), .lock = -1};
-        layer.facts = layer_take_facts(&fields);
-        if (strchr(layer.path, '/') && !chain_hold_layer(chain, &layer))
+        layer.summary = layer_take_summary(&fields);
+        if (strchr(layer.path, '/') && !chain_lock_layer(chain, &layer))
             return false;
         vector_push(kept->arena, chain, layer);
     }
@@ -188,11 +188,11 @@ bool chain_write_stack(const struct chain *chain, const struct kept *added, int 
     fields_put_number(&out, (int64_t)chain->count + (added != NULL));
     for_each (layer, chain) {
         fields_put_text(&out, layer->path);
-        layer_put_facts(&out, &layer->facts);
+        layer_put_summary(&out, &layer->summary);
     }
     if (added) {
         fields_put_text(&out, added->name);
-        layer_put_facts(&out, &added->layer);
+        layer_put_summary(&out, &added->layer);
     }
     return store_put(directory, "stack", out.data, out.length);
 }
@@ -201,7 +201,7 @@ bool chain_start(struct kept *kept, int directory)
 {
     kept->below = NULL;
     kept->tally = changes_tally(&kept->changes);
-    kept->layer = (struct layer_facts){.state = LAYER_UNBUILT};
+    kept->layer = (struct layer_summary){.state = LAYER_UNBUILT};
     return layer_write_indexes(directory, &kept->changes, &kept->layer) &&
            chain_write_stack(&(struct chain){0}, kept, directory) && kept_write(kept, directory);
 }

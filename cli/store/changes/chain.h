@@ -18,7 +18,7 @@ enum { MOST_LAYERS = 16 };
 
 struct chain_layer {
     const char *path; /* in runs/ */
-    struct layer_facts facts;
+    struct layer_summary summary;
     int lock; /* or -1 */
     struct index index;
 };
@@ -37,7 +37,7 @@ void chain_close(struct chain *chain);
 #define auto_chain __attribute__((cleanup(chain_close))) struct chain
 
 /* Takes the lock on a merged layer. False if that has gone. */
-bool chain_hold_layer(const struct chain *chain, struct chain_layer *layer);
+bool chain_lock_layer(const struct chain *chain, struct chain_layer *layer);
 /* Opens a file of a layer. */
 bool chain_open_index(const struct chain *chain, const struct chain_layer *layer, const char *name,
                       struct index *index);

@@ -24,10 +24,10 @@ struct change {
     const char *path;
     struct side old, new;
     enum path_guard guard;
-    bool stale;    /* the host's changed while the command ran, so `old` is not what that saw */
-    bool reverted; /* a later step has made it again what the host has */
-    bool held;     /* the old bytes may have gone into something that could not be kept */
-    bool remade;   /* a directory that an earlier step had removed */
+    bool stale;     /* the host's changed while the command ran, so `old` is not what that saw */
+    bool reverted;  /* a later step has made it again what the host has */
+    bool held_back; /* the old bytes may have gone into something that could not be kept */
+    bool remade;    /* a directory that an earlier step had removed */
 };
 
 struct changes {

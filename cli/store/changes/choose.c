@@ -11,7 +11,7 @@ struct choice {
 };
 
 /* Nothing is made in a directory that is not, and none is removed while anything stays in it. */
-static void follow_directories(const struct choice *choice)
+static void reconcile_directories(const struct choice *choice)
 {
     const struct change *all = choice->all->items;
     size_t count = choice->all->count;
@@ -26,7 +26,7 @@ static void follow_directories(const struct choice *choice)
 
 /* git's files repeat each other, and half of its work would leave a branch behind. A git directory
  * that goes as a whole has been moved or removed like any other. */
-static bool is_in_lasting_repository(const struct changes *all, const struct change *change)
+static bool is_in_surviving_git_directory(const struct changes *all, const struct change *change)
 {
     bool in_git = change_is_in_git(change);
     while (in_git && change && !text_equal(path_name(change->path), ".git"))
@@ -92,14 +92,14 @@ static bool is_harmless_addition(const struct change *change)
 }
 
 /* Returns whether the change would remove or replace something whose new name stays kept. */
-static bool must_hold(const struct changes *all, const struct renames *renames,
-                      const struct strings *moved, const struct change *change, bool named)
+static bool must_hold_back(const struct changes *all, const struct renames *renames,
+                           const struct strings *moved, const struct change *change, bool named)
 {
     if (is_below_any(change->path, moved)) {
         /* The objects are of little use without the references, so all that was there stays. */
         if (!named && change_kind(change) && !is_harmless_addition(change))
             return true;
-    } else if (is_in_lasting_repository(all, change)) {
+    } else if (is_in_surviving_git_directory(all, change)) {
         return false;
     }
     return ((!named || !change->new.mode) && renames_include(renames, change)) ||
@@ -108,24 +108,24 @@ static bool must_hold(const struct changes *all, const struct renames *renames,
 
 /* Returns whether it has held any back, whose own new bytes then stay unapplied too. Whoever names
  * an edited file wants the edit, even without a backup that the run has made of it. */
-static bool hold_renamed(const struct choice *choice, struct application *application)
+static bool hold_back_renamed(const struct choice *choice, struct apply_state *apply)
 {
     auto_arena arena = {0};
     struct renames renames = renames_gather(choice->project, choice->wanted, &arena);
     struct strings moved = find_moved_git_directories(choice->all, &renames, &arena);
-    size_t before = application->held.count;
+    size_t before = apply->held_back.count;
     for_each (change, choice->all) {
         bool *wanted = &choice->wanted[change - choice->all->items];
-        bool named = strings_contain(&application->paths, change->path);
-        if (*wanted && must_hold(choice->all, &renames, &moved, change, named)) {
+        bool named = strings_contain(&apply->paths, change->path);
+        if (*wanted && must_hold_back(choice->all, &renames, &moved, change, named)) {
             *wanted = false;
-            vector_push(choice->project->kept->arena, &application->held, *change);
+            vector_push(choice->project->kept->arena, &apply->held_back, *change);
         }
     }
-    return application->held.count > before;
+    return apply->held_back.count > before;
 }
 
-bool *apply_choose(const struct project *project, struct application *application)
+bool *apply_choose(const struct project *project, struct apply_state *apply)
 {
     struct arena *arena = project->kept->arena;
     const struct changes *all = &project->kept->changes;
@@ -134,21 +134,21 @@ bool *apply_choose(const struct project *project, struct application *applicatio
     for (size_t i = all->count; i-- > 0;) {
         const struct change *change = &all->items[i];
         const struct change *parent = changes_find_parent(all, change);
-        bool asked = choice.wanted[i] || change_is_among(change, &application->paths);
-        bool guarded = change->guard && change_kind(change) && !application->include_guarded;
-        bool held = change->held && !strings_contain(&application->paths, change->path);
-        choice.wanted[i] = asked && !guarded && !held;
+        bool asked = choice.wanted[i] || change_is_among(change, &apply->paths);
+        bool guarded = change->guard && change_kind(change) && !apply->include_guarded;
+        bool held_back = change->held_back && !strings_contain(&apply->paths, change->path);
+        choice.wanted[i] = asked && !guarded && !held_back;
         choice.parents[i] = parent ? (size_t)(parent - all->items) : all->count;
         if (asked && !choice.wanted[i])
-            vector_push(arena, guarded ? &application->guarded : &application->held, *change);
+            vector_push(arena, guarded ? &apply->guarded : &apply->held_back, *change);
         /* A directory is made for what is wanted in it. */
         if (parent && S_ISDIR(parent->new.mode))
             choice.wanted[choice.parents[i]] |= choice.wanted[i];
     }
     do
-        follow_directories(&choice);
-    while (hold_renamed(&choice, application));
-    changes_sort(&application->guarded);
-    changes_sort(&application->held);
+        reconcile_directories(&choice);
+    while (hold_back_renamed(&choice, apply));
+    changes_sort(&apply->guarded);
+    changes_sort(&apply->held_back);
     return choice.wanted;
 }

@@ -102,17 +102,17 @@ static bool find_newer(const struct step *step, int runs, struct kept *newer)
         if (kept->from && kept_order(*name) <= kept_order(kept->from))
             break;
         *newer = kept_read(kept->arena, runs, *name);
-        if (!newer->forgotten && kept_is_beside(newer, kept))
+        if (!newer->forgotten && kept_is_same_project(newer, kept))
             return descends_from(newer, runs, kept->from) &&
                    (!newer->git_path ||
                     (kept->git_path && text_equal(newer->git_path, kept->git_path))) &&
-                   kept_hold(newer, runs);
+                   kept_lock(newer, runs);
     }
     return false;
 }
 
 /* Two steps may work in one directory, and may both have made it. */
-static bool fits_on(const struct step *step, struct chain *newer)
+static bool can_rebase_on(const struct step *step, struct chain *newer)
 {
     for_each (change, &step->kept.changes) {
         struct change theirs;
@@ -151,7 +151,7 @@ static bool publish(struct step *step, int drafts, const char *draft_name, struc
 {
     struct kept *kept = &step->kept;
     struct kept newer = {.directory = -1};
-    auto_chain moved = {0};
+    auto_chain newer_chain = {0};
     struct chain *below = step->chain;
     int64_t order = kept->started_ns;
     auto_fd runs = kept_lock_store(kept->arena, error);
@@ -159,9 +159,9 @@ static bool publish(struct step *step, int drafts, const char *draft_name, struc
         return false;
     set_parent(kept, below->kept);
     bool raced = step->follows_latest && find_newer(step, runs, &newer);
-    auto_fd held = newer.directory;
-    if (raced && chain_open(&moved, &newer, error) && fits_on(step, &moved)) {
-        below = &moved;
+    auto_fd newer_directory = newer.directory;
+    if (raced && chain_open(&newer_chain, &newer, error) && can_rebase_on(step, &newer_chain)) {
+        below = &newer_chain;
         set_parent(kept, &newer);
     } else if (raced) {
         result_notice(step->result, kept->arena,
@@ -189,7 +189,7 @@ struct final_tree {
     int root;
 };
 
-static int open_as_left(const struct tree_reader *reader, const char *host_path)
+static int open_in_sandbox(const struct tree_reader *reader, const char *host_path)
 {
     auto_arena arena = {0};
     const struct final_tree *tree = (const struct final_tree *)reader;
@@ -204,9 +204,9 @@ static int open_as_left(const struct tree_reader *reader, const char *host_path)
     return -1;
 }
 
-static void judge(struct step *step, const struct sandbox_fs *fs)
+static void classify_guards(struct step *step, const struct sandbox_fs *fs)
 {
-    struct final_tree tree = {{open_as_left}, step, fs->root};
+    struct final_tree tree = {{open_in_sandbox}, step, fs->root};
     for_each (change, &step->kept.changes) {
         auto_arena arena = {0};
         struct change *own = changes_find(&step->own, change->path);
@@ -228,8 +228,8 @@ bool step_finish(struct step *step, const struct sandbox_fs *fs, struct error *e
     if (!step_compare(step, fs, error))
         return false;
     step_note_other_writes(step, fs);
-    step_hold_deletions(step);
-    judge(step, fs);
+    step_hold_back_deletions(step);
+    classify_guards(step, fs);
     auto_fd drafts = kept_store(kept->arena, "drafts", error);
     if (drafts < 0)
         return false;

@@ -29,7 +29,7 @@ static bool descend(struct comparison *comparison, const struct dir_pair *pair,
     if ((in_layer && layer < 0) ||
         (on_host && host < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP))
         return fail_errno(comparison->error, "cannot keep %s", change->path);
-    if (in_layer && !comparison->tree->whole)
+    if (in_layer && !comparison->tree->is_copy)
         fgetxattr(layer, comparison->fs->opaque_attribute, &opaque, 1);
     struct dir_pair inner = {
         change->path,
@@ -110,7 +110,7 @@ static bool compare_entry(struct comparison *comparison, const struct dir_pair *
     if (S_ISDIR(change->new.mode))
         return compare_directories(comparison, pair, &versions);
     /* What is in a directory stays, if the file that replaces it cannot be kept. */
-    if (S_ISDIR(versions.before.mode) && change->new.size <= comparison->room &&
+    if (S_ISDIR(versions.before.mode) && change->new.size <= comparison->bytes_left &&
         !descend(comparison, pair, &versions))
         return false;
     if (S_ISREG(change->new.mode))

@@ -14,7 +14,7 @@ struct comparison {
     const struct sandbox_fs *fs;
     const struct step_tree *tree;
     struct error *error;
-    uint64_t room; /* how many more bytes may be kept */
+    uint64_t bytes_left; /* how many more bytes may be kept */
 };
 
 /* One directory, in the run's layer and on the host. A descriptor is -1 if it is missing there. */

@@ -22,7 +22,7 @@ void compare_record(struct comparison *comparison, const struct dir_pair *pair,
     if (!versions->has_earlier)
         change->stale |= host_file_is_stale(comparison, pair, versions);
     change->reverted |= !change->old.mode && !change->new.mode;
-    change->held &= !change->reverted;
+    change->held_back &= !change->reverted;
     change->old.link =
         change->old.link ? text_format(step->kept.arena, "%s", change->old.link) : "";
     vector_push(step->kept.arena, &step->kept.changes, *change);
@@ -52,11 +52,11 @@ static void trace_origin(const struct comparison *comparison, const struct dir_p
     const struct sandbox_fs *fs = comparison->fs;
     const char *relative;
     bool copied_up =
-        !comparison->tree->whole && fgetxattr(file, fs->origin_attribute, NULL, 0) >= 0;
+        !comparison->tree->is_copy && fgetxattr(file, fs->origin_attribute, NULL, 0) >= 0;
     /* It is also marked if the command changed it in place, and the host has since removed it. */
     if (!versions->has_earlier && !versions->host.mode)
         change->stale =
-            comparison->tree->whole ? versions->seen != NULL : copied_up && pair->touched;
+            comparison->tree->is_copy ? versions->seen != NULL : copied_up && pair->touched;
     kept_locate(&comparison->step->kept, change->path, &relative);
     auto_fd parent = copied_up && !versions->before.mode
                          ? fd_open_beneath(fs->root,
@@ -95,11 +95,11 @@ bool compare_file(struct comparison *comparison, const struct dir_pair *pair,
             : !pair->covered && same_file_content(change, &change->old, host, new))
         return true;
     /* Holes and hard links can make a layer seem far larger than its disk. */
-    if (change->new.size > comparison->room) {
+    if (change->new.size > comparison->bytes_left) {
         compare_leave_out(comparison, change, "the changes are over twice the size of --disk");
         return true;
     }
-    comparison->room -= change->new.size;
+    comparison->bytes_left -= change->new.size;
     change->reverted = may_revert(versions) && same_file_content(change, &change->old, host, new);
     trace_origin(comparison, pair, versions, new);
     compare_record(comparison, pair, versions, true);

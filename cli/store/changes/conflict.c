@@ -3,8 +3,8 @@
 #include "backends/base/path.h"
 #include "cli/store/changes/project.h"
 
-static bool is_as_wanted(const struct kept *kept, const struct change *change,
-                         const struct side *now, int parent, const char *name, bool resuming)
+static bool matches_new_side(const struct kept *kept, const struct change *change,
+                             const struct side *now, int parent, const char *name, bool resuming)
 {
     const struct side *wanted = &change->new;
     mode_t compared = S_IFMT | 0777;
@@ -22,7 +22,7 @@ bool change_matches_new(const struct kept *kept, const struct change *change, in
 {
     auto_arena arena = {0};
     struct side now = side_of(&arena, parent, name);
-    return !S_ISDIR(now.mode) && is_as_wanted(kept, change, &now, parent, name, true);
+    return !S_ISDIR(now.mode) && matches_new_side(kept, change, &now, parent, name, true);
 }
 
 bool change_matches_old(const struct kept *kept, const struct change *change, int parent,
@@ -40,7 +40,7 @@ bool change_matches_old(const struct kept *kept, const struct change *change, in
 }
 
 /* What the host has put in a directory since would be lost with it. */
-static bool holds_only_known(const struct kept *kept, const struct change *change, int parent)
+static bool has_only_known_entries(const struct kept *kept, const struct change *change, int parent)
 {
     auto_arena arena = {0};
     auto_dir dir = dir_open(parent, path_name(change->path));
@@ -50,23 +50,24 @@ static bool holds_only_known(const struct kept *kept, const struct change *chang
     return dir != NULL;
 }
 
-static enum standing directory_standing(const struct kept *kept, const struct change *change,
-                                        const struct side *now, int parent, enum marker_kind marker)
+static enum change_state directory_state(const struct kept *kept, const struct change *change,
+                                         const struct side *now, int parent,
+                                         enum marker_kind marker)
 {
     if (!S_ISDIR(change->new.mode))
-        return S_ISDIR(change->old.mode) && holds_only_known(kept, change, parent)
-                   ? STANDING_PENDING
-                   : STANDING_CONFLICT;
+        return S_ISDIR(change->old.mode) && has_only_known_entries(kept, change, parent)
+                   ? CHANGE_PENDING
+                   : CHANGE_CONFLICT;
     /* One that the host has made too keeps the host's mode. Version 1 of the store, whose mark is
      * empty, made a directory in its place and set the mode last. */
     if (!S_ISDIR(change->old.mode))
-        return marker == MARKER_VERSION_1 ? STANDING_PENDING : STANDING_DONE;
+        return marker == MARKER_VERSION_1 ? CHANGE_PENDING : CHANGE_DONE;
     /* Its mode is set last, and while it is filled it is open to its owner. */
     bool expected =
         (now->mode == change->old.mode && !change->stale) || now->mode == change->new.mode ||
         (marker != MARKER_NONE &&
          (now->mode == (change->old.mode | S_IRWXU) || now->mode == (change->new.mode | S_IRWXU)));
-    return expected ? STANDING_PENDING : STANDING_CONFLICT;
+    return expected ? CHANGE_PENDING : CHANGE_CONFLICT;
 }
 
 static bool is_unchanged(const struct kept *kept, const struct change *change,
@@ -79,8 +80,8 @@ static bool is_unchanged(const struct kept *kept, const struct change *change,
            change_matches_old(kept, change, parent, path_name(change->path));
 }
 
-enum standing change_standing(const struct project *project, const struct change *change,
-                              enum marker_kind marker)
+enum change_state change_state_on_host(const struct project *project, const struct change *change,
+                                       enum marker_kind marker)
 {
     auto_arena arena = {0};
     bool resuming = marker != MARKER_NONE;
@@ -93,19 +94,19 @@ enum standing change_standing(const struct project *project, const struct change
         return S_ISDIR(now.mode) && (change->old.mode & S_IRWXU) != S_IRWXU &&
                        (now.mode == change->old.mode ||
                         (resuming && now.mode == (change->old.mode | S_IRWXU)))
-                   ? STANDING_PENDING
-                   : STANDING_DONE;
+                   ? CHANGE_PENDING
+                   : CHANGE_DONE;
     if (S_ISDIR(now.mode))
-        return directory_standing(kept, change, &now, parent, marker);
-    if (is_as_wanted(kept, change, &now, parent, name, resuming))
-        return STANDING_DONE;
+        return directory_state(kept, change, &now, parent, marker);
+    if (matches_new_side(kept, change, &now, parent, name, resuming))
+        return CHANGE_DONE;
     /* Its directory is gone, or has become a link, and the run does not make it. */
     const struct change *maker = parent < 0 ? changes_find_parent(&kept->changes, change) : NULL;
     if (parent < 0 && !(maker && S_ISDIR(maker->new.mode) && !S_ISDIR(maker->old.mode)))
-        return STANDING_CONFLICT;
+        return CHANGE_CONFLICT;
     /* A directory and a file cannot take each other's place in one step. */
     if (resuming && !now.mode && S_ISDIR(change->old.mode) != S_ISDIR(change->new.mode))
-        return STANDING_PENDING;
-    return !change->stale && is_unchanged(kept, change, &now, parent) ? STANDING_PENDING
-                                                                      : STANDING_CONFLICT;
+        return CHANGE_PENDING;
+    return !change->stale && is_unchanged(kept, change, &now, parent) ? CHANGE_PENDING
+                                                                      : CHANGE_CONFLICT;
 }

@@ -49,22 +49,22 @@ bool displaced_is_expected(const struct attempt *attempt, const struct change *c
 }
 
 /* The host has saved two versions, and only one can have the name. */
-static bool set_aside(const struct attempt *attempt, const struct change *change, int parent,
-                      const char *displaced)
+static bool save_as_conflict(const struct attempt *attempt, const struct change *change, int parent,
+                             const char *displaced)
 {
     struct arena *arena = attempt->project->kept->arena;
     const char *name = text_format(arena, "%.200s.bx-conflict-%s", path_name(change->path),
                                    displaced + strlen(".bx-"));
     if (!rename_to_free_name(parent, displaced, name))
         return false;
-    vector_push(arena, &attempt->application->notes,
+    vector_push(arena, &attempt->apply->notes,
                 text_format(arena, "a version of %s that the host saved meanwhile is now %s",
                             change->path, name));
     return true;
 }
 
-static bool is_ours(const struct attempt *attempt, const struct change *change, int parent,
-                    const char *name)
+static bool is_new_version(const struct attempt *attempt, const struct change *change, int parent,
+                           const char *name)
 {
     return change->new.mode && !file_is_being_written(parent, name) &&
            change_matches_new(attempt->project->kept, change, parent, name);
@@ -79,11 +79,11 @@ static bool put_back(const struct attempt *attempt, const struct change *change,
     if (errno != EEXIST)
         return false;
     /* What comes out may again be the host's, if that has just saved over the new file. */
-    if (is_ours(attempt, change, parent, name) &&
+    if (is_new_version(attempt, change, parent, name) &&
         renameat2(parent, displaced, parent, name, RENAME_EXCHANGE) == 0 &&
-        is_ours(attempt, change, parent, displaced))
+        is_new_version(attempt, change, parent, displaced))
         return unlinkat(parent, displaced, 0) == 0;
-    return set_aside(attempt, change, parent, displaced);
+    return save_as_conflict(attempt, change, parent, displaced);
 }
 
 bool displaced_resolve(const struct attempt *attempt, const struct change *change, int parent,
@@ -101,7 +101,7 @@ bool displaced_resolve(const struct attempt *attempt, const struct change *chang
             rename_to_free_name(parent, attempt_name(attempt, &arena, change, true), name);
         if (replaced)
             return unlinkat(parent, displaced, 0) == 0;
-    } else if (is_ours(attempt, change, parent, displaced)) {
+    } else if (is_new_version(attempt, change, parent, displaced)) {
         return unlinkat(parent, displaced, 0) == 0;
     }
     *restored = true;

@@ -41,8 +41,8 @@ static bool is_still_old(const struct target *target)
     const struct change *change = target->change;
     return change->old.links > 1 ? change_matches_old(target->attempt->project->kept, change,
                                                       target->parent, target->name)
-                                 : change_standing(target->attempt->project, change,
-                                                   MARKER_ATTEMPT) != STANDING_CONFLICT;
+                                 : change_state_on_host(target->attempt->project, change,
+                                                        MARKER_ATTEMPT) != CHANGE_CONFLICT;
 }
 
 static enum outcome resolve(const struct target *target)
@@ -130,9 +130,9 @@ static enum outcome remove_directory(const struct target *target)
 static bool run_pass(const struct attempt *attempt, const struct changes *changes,
                      enum outcome (*act)(const struct target *target), struct error *error)
 {
-    struct application *application = attempt->application;
+    struct apply_state *apply = attempt->apply;
     bool backwards = act == remove_directory;
-    for (size_t i = 0; i < changes->count && application->conflicts.count == 0; i++) {
+    for (size_t i = 0; i < changes->count && apply->conflicts.count == 0; i++) {
         auto_arena arena = {0};
         const struct change *change = &changes->items[backwards ? changes->count - 1 - i : i];
         if (act != add && !change->old.mode)
@@ -147,8 +147,8 @@ static bool run_pass(const struct attempt *attempt, const struct changes *change
         if (outcome == OUTCOME_FAILED)
             return fail_errno(error, "cannot write %s", change->path);
         if (outcome == OUTCOME_CONFLICT)
-            vector_push(attempt->project->kept->arena, &application->conflicts, *change);
-        application->unfinished |= outcome == OUTCOME_MADE;
+            vector_push(attempt->project->kept->arena, &apply->conflicts, *change);
+        apply->unfinished |= outcome == OUTCOME_MADE;
     }
     return true;
 }

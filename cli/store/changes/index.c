@@ -13,7 +13,7 @@
 #define FORMAT "bx changes 2"
 
 enum { OFFSET_WIDTH = 13 }; /* with its NUL */
-enum { STALE = 1, REVERTED = 2, HELD = 4, REMADE = 8 };
+enum { STALE = 1, REVERTED = 2, HELD_BACK = 4, REMADE = 8 };
 
 static void put_side(struct builder *out, const struct side *side)
 {
@@ -46,7 +46,7 @@ static void put_entry(struct builder *out, const struct change *change)
     fields_put_text(out, change->path);
     fields_put_number(out, change->guard);
     fields_put_number(out, change->stale * STALE | change->reverted * REVERTED |
-                               change->held * HELD | change->remade * REMADE);
+                               change->held_back * HELD_BACK | change->remade * REMADE);
     put_side(out, &change->old);
     put_side(out, &change->new);
 }
@@ -131,7 +131,7 @@ struct change index_entry(const struct index *index, size_t position)
     int64_t flags = fields_take_number(&fields);
     change.stale = flags & STALE;
     change.reverted = flags & REVERTED;
-    change.held = flags & HELD;
+    change.held_back = flags & HELD_BACK;
     change.remade = flags & REMADE;
     change.old = take_side(&fields, index->run);
     change.new = take_side(&fields, index->run);

@@ -27,7 +27,7 @@
 enum root { ROOT_WORKSPACE, ROOT_GIT, ROOTS };
 
 /* What is known of a layer without opening it. */
-struct layer_facts {
+struct layer_summary {
     enum {
         LAYER_NONE, /* the run changed nothing */
         LAYER_MOUNTABLE,
@@ -51,7 +51,7 @@ struct kept {
     /* The run that it continues, by its id and its name; and the nearest and the first of those
      * whose layers lie under its own. Each may be NULL. */
     const char *from_id, *from, *below, *bottom;
-    struct layer_facts layer;
+    struct layer_summary layer;
     struct tally tally; /* of the sum of all its steps, as is `changes` */
     bool damaged, forgotten;
     struct changes changes; /* once loaded */
@@ -90,11 +90,11 @@ struct strings kept_names(struct arena *arena, int runs);
 /* Every kept run, the latest first, without its changes or its directory. */
 bool kept_list(struct arena *arena, struct kept_runs *runs, struct error *error);
 /* Whether a subcommand without an ID could mean this run. `cwd` and `session` may be NULL. */
-bool kept_is_of_here(const struct kept *kept, const char *cwd, const char *session);
+bool kept_is_of_cwd(const struct kept *kept, const char *cwd, const char *session);
 /* Whether two runs are of the same workspace and session. */
-bool kept_is_beside(const struct kept *a, const struct kept *b);
+bool kept_is_same_project(const struct kept *a, const struct kept *b);
 /* Opens and locks the directory of a run that has been read. False if it has gone since. */
-bool kept_hold(struct kept *kept, int runs);
+bool kept_lock(struct kept *kept, int runs);
 /* Finds and holds a run, by its id or the start of one; or with LATEST, the last of this directory
  * and session. `*found` is false, with the error set, if there is just none. */
 bool kept_open(struct kept *kept, struct arena *arena, const char *id, const char *session,

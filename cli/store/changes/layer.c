@@ -11,22 +11,22 @@
 /* Copying so many bytes takes about as long as making one file. */
 #define BYTES_PER_ENTRY (32 * KIB)
 
-void layer_put_facts(struct builder *out, const struct layer_facts *facts)
+void layer_put_summary(struct builder *out, const struct layer_summary *summary)
 {
-    const int64_t numbers[] = {facts->state, (int64_t)facts->weight, facts->has_git,
-                               (int64_t)facts->reverted, facts->applied_ns};
+    const int64_t numbers[] = {summary->state, (int64_t)summary->weight, summary->has_git,
+                               (int64_t)summary->reverted, summary->applied_ns};
     for_each_in (number, numbers)
         fields_put_number(out, *number);
 }
 
-struct layer_facts layer_take_facts(struct fields *fields)
+struct layer_summary layer_take_summary(struct fields *fields)
 {
-    struct layer_facts facts = {.state = (unsigned)fields_take_number(fields)};
-    facts.weight = (uint64_t)fields_take_number(fields);
-    facts.has_git = fields_take_number(fields);
-    facts.reverted = (uint64_t)fields_take_number(fields);
-    facts.applied_ns = fields_take_number(fields);
-    return facts;
+    struct layer_summary summary = {.state = (unsigned)fields_take_number(fields)};
+    summary.weight = (uint64_t)fields_take_number(fields);
+    summary.has_git = fields_take_number(fields);
+    summary.reverted = (uint64_t)fields_take_number(fields);
+    summary.applied_ns = fields_take_number(fields);
+    return summary;
 }
 
 static bool has_git(const struct changes *changes)
@@ -38,7 +38,7 @@ static bool has_git(const struct changes *changes)
 }
 
 bool layer_write_trees(int directory, struct writer writer, const struct changes *changes,
-                       struct layer_facts *facts, struct error *error)
+                       struct layer_summary *summary, struct error *error)
 {
     const char *const prefixes[ROOTS] = {"", has_git(changes) ? writer.kept->git_path : NULL};
     writer.deletions = DELETIONS_AS_WHITEOUTS;
@@ -53,7 +53,7 @@ bool layer_write_trees(int directory, struct writer writer, const struct changes
         if (!writer_write_tree(&writer, top, prefixes[root], changes, error))
             return false;
     }
-    facts->state = writer.lacks_whiteouts ? LAYER_UNMOUNTABLE : LAYER_MOUNTABLE;
+    summary->state = writer.lacks_whiteouts ? LAYER_UNMOUNTABLE : LAYER_MOUNTABLE;
     return true;
 }
 
@@ -63,21 +63,22 @@ bool layer_flush(int directory, const struct changes *changes, struct error *err
            fail_errno(error, "cannot flush a layer");
 }
 
-bool layer_write_indexes(int directory, const struct changes *changes, struct layer_facts *facts)
+bool layer_write_indexes(int directory, const struct changes *changes,
+                         struct layer_summary *summary)
 {
     auto_arena arena = {0};
     struct changes reverted = {0};
-    facts->weight = 0;
+    summary->weight = 0;
     for_each (change, changes) {
-        facts->weight += 1 + change->new.size / BYTES_PER_ENTRY;
+        summary->weight += 1 + change->new.size / BYTES_PER_ENTRY;
         const struct change *parent =
             change->reverted ? changes_find_parent(changes, change) : NULL;
         /* Below a directory that is gone, one whiteout covers all. */
         if (change->reverted && (!parent || S_ISDIR(parent->new.mode)))
             vector_push(&arena, &reverted, *change);
     }
-    facts->has_git = has_git(changes);
-    facts->reverted = reverted.count;
+    summary->has_git = has_git(changes);
+    summary->reverted = reverted.count;
     return index_write(directory, "changes", changes) &&
            (reverted.count == 0 || index_write(directory, "reverted", &reverted));
 }

@@ -17,12 +17,13 @@ static inline const char *layer_tree_name(enum root root)
     return root == ROOT_GIT ? "git" : "tree";
 }
 
-void layer_put_facts(struct builder *out, const struct layer_facts *facts);
-struct layer_facts layer_take_facts(struct fields *fields);
+void layer_put_summary(struct builder *out, const struct layer_summary *summary);
+struct layer_summary layer_take_summary(struct fields *fields);
 /* Writes the trees, with the bytes that `writer` finds, and sets the state. */
 bool layer_write_trees(int directory, struct writer writer, const struct changes *changes,
-                       struct layer_facts *facts, struct error *error);
+                       struct layer_summary *summary, struct error *error);
 /* Waits for the disk, unless the files were so few that each has been flushed already. */
 bool layer_flush(int directory, const struct changes *changes, struct error *error);
 /* Writes the indexes, and sets the other facts. Leaves errno set. */
-bool layer_write_indexes(int directory, const struct changes *changes, struct layer_facts *facts);
+bool layer_write_indexes(int directory, const struct changes *changes,
+                         struct layer_summary *summary);

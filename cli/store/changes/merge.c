@@ -16,7 +16,7 @@ enum { MOST_REVERTED = 256 };
 
 /* A reverted entry changes nothing, but its file or whiteout covers what the host saves there, and
  * under a later step's directory, all that the host has in its own. */
-static bool covers_host_edit(struct chain *chain, const struct chain_layer *layer)
+static bool hides_host_edit(struct chain *chain, const struct chain_layer *layer)
 {
     struct index index = {0};
     auto_project project = project_open(chain->kept, &(struct error){0});
@@ -38,25 +38,25 @@ static bool covers_host_edit(struct chain *chain, const struct chain_layer *laye
 static size_t first_to_merge(struct chain *chain)
 {
     uint64_t reverted = 0;
-    if (chain->count > 0 && chain->items[0].facts.applied_ns != chain_last_applied(chain))
+    if (chain->count > 0 && chain->items[0].summary.applied_ns != chain_last_applied(chain))
         return 0;
     for_each (layer, chain)
-        if (layer->facts.state == LAYER_UNBUILT ||
-            (reverted += layer->facts.reverted) > MOST_REVERTED ||
-            (layer->facts.reverted > 0 && covers_host_edit(chain, layer)))
+        if (layer->summary.state == LAYER_UNBUILT ||
+            (reverted += layer->summary.reverted) > MOST_REVERTED ||
+            (layer->summary.reverted > 0 && hides_host_edit(chain, layer)))
             return 0;
     if (chain->count <= MOST_LAYERS)
         return chain->count;
     size_t first = chain->count;
     uint64_t weight = 0;
     while (first >= MOST_LAYERS ||
-           (first > 0 && chain->items[first - 1].facts.weight <= 2 * weight))
-        weight += chain->items[--first].facts.weight;
+           (first > 0 && chain->items[first - 1].summary.weight <= 2 * weight))
+        weight += chain->items[--first].summary.weight;
     return first;
 }
 
-static bool write_merged(struct chain *chain, size_t first, int draft, struct layer_facts *facts,
-                         struct error *error)
+static bool write_merged(struct chain *chain, size_t first, int draft,
+                         struct layer_summary *summary, struct error *error)
 {
     auto_arena arena = {0};
     struct changes sum;
@@ -66,12 +66,13 @@ static bool write_merged(struct chain *chain, size_t first, int draft, struct la
         chain->tally = changes_tally(&sum);
     bool mountable = true;
     for (size_t i = first; i < chain->count; i++)
-        mountable &= chain->items[i].facts.state != LAYER_UNMOUNTABLE;
-    facts->state = LAYER_UNMOUNTABLE;
+        mountable &= chain->items[i].summary.state != LAYER_UNMOUNTABLE;
+    summary->state = LAYER_UNMOUNTABLE;
     return (!mountable ||
-            (layer_write_trees(draft, (struct writer){.kept = chain->kept}, &sum, facts, error) &&
+            (layer_write_trees(draft, (struct writer){.kept = chain->kept}, &sum, summary, error) &&
              layer_flush(draft, &sum, error))) &&
-           (layer_write_indexes(draft, &sum, facts) || fail_errno(error, "cannot write its index"));
+           (layer_write_indexes(draft, &sum, summary) ||
+            fail_errno(error, "cannot write its index"));
 }
 
 /* Steps that start at once make the same layer under the same name, and the first to finish wins.
@@ -97,12 +98,12 @@ static bool make_merged(struct chain *chain, size_t first, int runs, struct chai
     auto_fd draft = store_draft_directory(arena, drafts, &name);
     if (draft < 0)
         return fail_errno(error, "cannot make a layer");
-    bool made = write_merged(chain, first, draft, &merged->facts, error) &&
+    bool made = write_merged(chain, first, draft, &merged->summary, error) &&
                 (renameat(drafts, name, runs, merged->path) == 0 || errno == ENOTEMPTY ||
                  errno == EEXIST || fail_errno(error, "cannot store a layer"));
     tree_remove(drafts, name);
     fd_close(&draft);
-    return made && (chain_hold_layer(chain, merged) || fail_errno(error, "cannot open a layer"));
+    return made && (chain_lock_layer(chain, merged) || fail_errno(error, "cannot open a layer"));
 }
 
 bool chain_prepare(struct chain *chain, struct error *error)

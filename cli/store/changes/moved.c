@@ -15,20 +15,20 @@ enum { DEEPEST = 16 };
 enum evidence { EVIDENCE_NONE, EVIDENCE_LIKELY, EVIDENCE_SAME, EVIDENCE_DIFFERENT };
 
 /* One directory: as the command saw it, on the host now, and in the run's layer or -1. */
-struct views {
+struct handles {
     const char *path;
     int seen, host, layer;
 };
 
 /* An entry of the layers' own says nothing of what lies under them. */
-static bool is_covered(const struct step *step, const struct views *views, const char *name)
+static bool is_in_a_layer(const struct step *step, const struct handles *handles, const char *name)
 {
     auto_arena arena = {0};
-    return entry_exists(views->layer, name) ||
-           chain_find(step->chain, path_join(&arena, views->path, name), &(struct change){0});
+    return entry_exists(handles->layer, name) ||
+           chain_find(step->chain, path_join(&arena, handles->path, name), &(struct change){0});
 }
 
-static bool is_new(const struct step *step, int directory, const char *name)
+static bool was_created_during_run(const struct step *step, int directory, const char *name)
 {
     struct statx info;
     return statx(directory, name, AT_SYMLINK_NOFOLLOW, STATX_BTIME, &info) == 0 &&
@@ -39,52 +39,53 @@ static bool is_new(const struct step *step, int directory, const char *name)
 
 /* An entry that has changed since may have been moved over from the other directory, unless it was
  * made since too, or was last changed by a write. A file with several names may be in both. */
-static enum evidence compare_entry(const struct step *step, const struct views *views,
+static enum evidence compare_entry(const struct step *step, const struct handles *handles,
                                    const char *name, uint64_t inode)
 {
     auto_arena arena = {0};
-    struct side now = side_of(&arena, views->host, name);
+    struct side now = side_of(&arena, handles->host, name);
     bool recent = now.changed_ns > step->kept.started_ns;
     if (!now.mode || sandbox_fs_host_inode(inode) != sandbox_fs_host_inode(now.inode))
         return recent ? EVIDENCE_NONE : EVIDENCE_DIFFERENT;
     if (!S_ISDIR(now.mode) && now.links > 1)
         return EVIDENCE_NONE;
     return !recent ? EVIDENCE_SAME
-           : is_new(step, views->host, name) ||
+           : was_created_during_run(step, handles->host, name) ||
                    (S_ISREG(now.mode) && now.changed_ns == now.modified_ns)
                ? EVIDENCE_LIKELY
                : EVIDENCE_NONE;
 }
 
-static enum evidence compare_views(const struct step *step, const struct views *views, int depth)
+static enum evidence compare_entries(const struct step *step, const struct handles *handles,
+                                     int depth)
 {
     auto_arena arena = {0};
     enum evidence best = EVIDENCE_NONE;
     struct strings covered = {0};
-    auto_dir dir = views->seen < 0 || views->host < 0 ? NULL : dir_open(views->seen, ".");
+    auto_dir dir = handles->seen < 0 || handles->host < 0 ? NULL : dir_open(handles->seen, ".");
     for (const struct dirent *entry; dir && best < EVIDENCE_SAME && (entry = dir_next(dir));) {
         const char *name = entry->d_name;
         enum evidence found = EVIDENCE_NONE;
-        if (!is_covered(step, views, name))
-            found = compare_entry(step, views, name, entry->d_ino);
+        if (!is_in_a_layer(step, handles, name))
+            found = compare_entry(step, handles, name, entry->d_ino);
         /* A file that was changed in place keeps its number. */
         else if (!dir_entry_is_directory(dir, entry))
-            found = compare_entry(step, views, name, side_of(&arena, views->seen, name).inode) ==
-                            EVIDENCE_SAME
+            found = compare_entry(step, handles, name,
+                                  side_of(&arena, handles->seen, name).inode) == EVIDENCE_SAME
                         ? EVIDENCE_SAME
                         : EVIDENCE_NONE;
         else if (depth < DEEPEST &&
-                 side_of(&arena, views->host, name).changed_ns <= step->kept.started_ns)
+                 side_of(&arena, handles->host, name).changed_ns <= step->kept.started_ns)
             vector_push(&arena, &covered, text_format(&arena, "%s", name));
         best = found > best ? found : best;
     }
     for (size_t i = 0; i < covered.count && best == EVIDENCE_NONE; i++) {
         const char *name = covered.items[i];
-        auto_fd seen = fd_open_beneath(views->seen, name, O_PATH | O_DIRECTORY);
-        auto_fd host = fd_open_beneath(views->host, name, O_PATH | O_DIRECTORY);
-        auto_fd layer = fd_open_beneath(views->layer, name, O_PATH | O_DIRECTORY);
-        best = compare_views(
-            step, &(struct views){path_join(&arena, views->path, name), seen, host, layer},
+        auto_fd seen = fd_open_beneath(handles->seen, name, O_PATH | O_DIRECTORY);
+        auto_fd host = fd_open_beneath(handles->host, name, O_PATH | O_DIRECTORY);
+        auto_fd layer = fd_open_beneath(handles->layer, name, O_PATH | O_DIRECTORY);
+        best = compare_entries(
+            step, &(struct handles){path_join(&arena, handles->path, name), seen, host, layer},
             depth + 1);
     }
     return best;
@@ -99,7 +100,7 @@ static bool command_saw_directory(const struct step *step, const struct sandbox_
     const struct plan_mount *mount = step->trees[kept_locate(&step->kept, path, &relative)].mount;
     auto_fd seen =
         fd_open_beneath(fs->root, path_join(&arena, mount->target + 1, relative), O_PATH);
-    enum evidence evidence = compare_views(step, &(struct views){path, seen, host, layer}, 0);
+    enum evidence evidence = compare_entries(step, &(struct handles){path, seen, host, layer}, 0);
     return evidence == EVIDENCE_LIKELY || evidence == EVIDENCE_SAME;
 }
 
@@ -111,7 +112,7 @@ bool host_directory_has_moved(const struct comparison *comparison, const struct 
     if (above->moved || pair->host < 0 || !changed_during_run(comparison, host))
         return above->moved;
     return host->changed_ns != host->modified_ns ||
-           (above->touched && (comparison->tree->whole ||
+           (above->touched && (comparison->tree->is_copy ||
                                !command_saw_directory(comparison->step, comparison->fs, pair->path,
                                                       pair->host, pair->layer)));
 }

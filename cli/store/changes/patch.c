@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* Not the caller's PATH, which may lead into the project. */
-#define PLACES "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin"
+#define GIT_SEARCH_PATH "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin"
 
 /* git holds a file in memory to count its lines, so in a table a larger one has only its size. */
 #define LARGEST_COUNTED (2 * MIB)
@@ -36,7 +36,7 @@ static void show_line(const struct patch *patch, const char *line)
 }
 
 /* A comment: `git apply` passes over all that comes before the first file. */
-static void remark(const struct patch *patch, const char *what, const char *path)
+static void show_comment(const struct patch *patch, const char *what, const char *path)
 {
     show_line(patch,
               text_format(patch->arena, "# %s%s\n", what, text_printable(patch->arena, path)));
@@ -54,26 +54,27 @@ static int open_old(const struct patch *patch, const struct change *change)
 }
 
 /* What a patch cannot say. */
-static void remark_on(const struct patch *patch, const struct change *change,
-                      const struct change *next)
+static void comment_on_modes(const struct patch *patch, const struct change *change,
+                             const struct change *next)
 {
     const mode_t old = change->old.mode;
     const mode_t new = change->new.mode;
     bool leaf = !next || !path_below(next->path, change->path);
     if (leaf && S_ISDIR(old) != S_ISDIR(new))
-        remark(patch,
-               S_ISDIR(new) ? "new empty directory: " : "deleted empty directory: ", change->path);
+        show_comment(patch, S_ISDIR(new) ? "new empty directory: " : "deleted empty directory: ",
+                     change->path);
     if (!old && !S_ISLNK(new) && new &(S_IWGRP | S_IWOTH))
-        remark(patch, text_format(patch->arena, "new with mode %04o: ", new & 07777), change->path);
+        show_comment(patch, text_format(patch->arena, "new with mode %04o: ", new & 07777),
+                     change->path);
     mode_t executable = S_ISREG(new) && (old ^ new) & S_IXUSR ? 0111 : 0;
     if ((old & S_IFMT) == (new &S_IFMT) && (old ^ new) & 07777 & ~executable)
-        remark(patch,
-               text_format(patch->arena, "mode %04o becomes %04o: ", old & 07777, new & 07777),
-               change->path);
+        show_comment(
+            patch, text_format(patch->arena, "mode %04o becomes %04o: ", old & 07777, new & 07777),
+            change->path);
 }
 
 /* git takes no link by this name, and prints a link's target as it is. */
-static bool is_odd_link(const struct change *change, const struct side *side)
+static bool is_unsafe_link(const struct change *change, const struct side *side)
 {
     struct text_scan scan = {0};
     return S_ISLNK(side->mode) && (strcasecmp(path_name(change->path), ".gitmodules") == 0 ||
@@ -85,10 +86,11 @@ static bool is_odd_link(const struct change *change, const struct side *side)
 static bool is_withheld(const struct patch *patch, const struct change *change)
 {
     return patch->request->style == PATCH_EXACT &&
-           (change->stale || change->held || (change->guard && !patch->request->include_guarded));
+           (change->stale || change->held_back ||
+            (change->guard && !patch->request->include_guarded));
 }
 
-static void sort_out(struct patch *patch)
+static void partition_changes(struct patch *patch)
 {
     const struct changes *changes = &patch->kept->changes;
     enum marker_kind marker = marker_read(patch->kept).kind;
@@ -96,52 +98,53 @@ static void sort_out(struct patch *patch)
     for_each (change, changes) {
         if (!change_kind(change) || !change_is_among(change, &patch->request->paths))
             continue;
-        enum standing standing = change_standing(patch->project, change, marker);
-        auto_fd old =
-            S_ISREG(change->old.mode) && (change->old.blob || standing == STANDING_PENDING)
-                ? open_old(patch, change)
-                : -1;
+        enum change_state state = change_state_on_host(patch->project, change, marker);
+        auto_fd old = S_ISREG(change->old.mode) && (change->old.blob || state == CHANGE_PENDING)
+                          ? open_old(patch, change)
+                          : -1;
         bool in_git = change_is_in_git(change);
-        if (standing == STANDING_CONFLICT)
-            remark(patch, "conflict, changed on the host since: ", change->path);
-        if (change->held)
-            remark(patch, "held back, since its bytes may be under a name that was left out: ",
-                   change->path);
+        if (state == CHANGE_CONFLICT)
+            show_comment(patch, "conflict, changed on the host since: ", change->path);
+        if (change->held_back)
+            show_comment(
+                patch,
+                "held back, since its bytes may be under a name that was left out: ", change->path);
         if (change->guard != PATH_UNGUARDED)
-            remark(patch,
-                   change->guard == PATH_HIDDEN ? "guarded, a hidden file: "
-                                                : "guarded, could run code on the host: ",
-                   change->path);
+            show_comment(patch,
+                         change->guard == PATH_HIDDEN ? "guarded, a hidden file: "
+                                                      : "guarded, could run code on the host: ",
+                         change->path);
         if (in_git && change->guard == PATH_UNGUARDED) {
             git_data++;
             continue;
         }
-        remark_on(patch, change, change + 1 < changes->items + changes->count ? change + 1 : NULL);
+        comment_on_modes(patch, change,
+                         change + 1 < changes->items + changes->count ? change + 1 : NULL);
         if (S_ISREG(change->old.mode) && old < 0)
-            remark(patch, "not shown, since its old bytes cannot be read: ", change->path);
+            show_comment(patch, "not shown, since its old bytes cannot be read: ", change->path);
         else if (patch->request->style == PATCH_STAT &&
                  (change->old.size > LARGEST_COUNTED || change->new.size > LARGEST_COUNTED))
             vector_push(patch->arena, &patch->large, *change);
         else if (has_content(&change->old) || has_content(&change->new))
             vector_push(patch->arena,
                         &patch->parts[in_git || is_withheld(patch, change) ||
-                                      is_odd_link(change, &change->old) ||
-                                      is_odd_link(change, &change->new)],
+                                      is_unsafe_link(change, &change->old) ||
+                                      is_unsafe_link(change, &change->new)],
                         *change);
     }
     if (git_data > 0)
-        remark(patch, "changes to git's own data, which only `bx apply` makes: ",
-               units_count(patch->arena, git_data));
+        show_comment(patch, "changes to git's own data, which only `bx apply` makes: ",
+                     units_count(patch->arena, git_data));
 }
 
 /* In C's quotes. git takes no path through ".git" or "..", and in an attribute a path is a pattern.
  */
-static const char *quoted(struct arena *arena, const char *path, bool disguised, bool pattern)
+static const char *quoted(struct arena *arena, const char *path, bool escape_dot_git, bool pattern)
 {
     struct builder text = {.arena = arena};
     builder_format(&text, "\"%s", pattern ? "/" : "");
     for (const char *at = path; *at; at++) {
-        if (disguised && (at == path || at[-1] == '/') &&
+        if (escape_dot_git && (at == path || at[-1] == '/') &&
             (strncasecmp(at, ".git", 4) == 0 || text_after(at, "../")))
             builder_format(&text, "_");
         builder_format(&text, "%s\\%03o", pattern && strchr("*?[\\", *at) ? "\\\\" : "",
@@ -166,7 +169,7 @@ static bool write_file(FILE *stream, int file, uint64_t size, bool *harmless)
 }
 
 static bool write_side(const struct patch *patch, FILE *stream, const struct change *change,
-                       bool is_new, bool disguised, struct builder *attributes)
+                       bool is_new, bool escape_dot_git, struct builder *attributes)
 {
     auto_arena arena = {0};
     const struct side *side = is_new ? &change->new : &change->old;
@@ -182,12 +185,12 @@ static bool write_side(const struct patch *patch, FILE *stream, const struct cha
             link                   ? "120000"
             : side->mode & S_IXUSR ? "100755"
                                    : "100644",
-            quoted(&arena, change->path, disguised, false), (intmax_t)info.st_size,
+            quoted(&arena, change->path, escape_dot_git, false), (intmax_t)info.st_size,
             link ? side->link : "");
     if (!link && !write_file(stream, file, (uint64_t)info.st_size, &harmless))
         return false;
     fputc('\n', stream);
-    if (!harmless && !disguised && patch->request->style == PATCH_EXACT)
+    if (!harmless && !escape_dot_git && patch->request->style == PATCH_EXACT)
         builder_format(attributes, "%s -diff\n", quoted(&arena, change->path, false, true));
     return true;
 }
@@ -208,13 +211,13 @@ static int write_commits(const struct patch *patch)
                 written = written && write_side(patch, stream, change, is_new, part, &attributes);
     }
     written = stream && !ferror(stream) & (fclose(stream) == 0) && written;
-    bool furnished =
+    bool initialized =
         written && mkdirat(patch->repository, "objects", 0700) == 0 &&
         mkdirat(patch->repository, "refs", 0700) == 0 &&
         store_put(patch->repository, "HEAD", "ref: refs/heads/00\n",
                   strlen("ref: refs/heads/00\n")) &&
         store_put(patch->repository, "attributes", builder_text(&attributes), attributes.length);
-    return furnished && lseek(file, 0, SEEK_SET) == 0 ? fd_take(&file) : -1;
+    return initialized && lseek(file, 0, SEEK_SET) == 0 ? fd_take(&file) : -1;
 }
 
 static bool run_git(const struct patch *patch, const char *arguments, int input, int output,
@@ -239,10 +242,10 @@ static bool run_git(const struct patch *patch, const char *arguments, int input,
                                     text_format(arena, "%s", fd_name(patch->repository).path),
                                 .input = input,
                                 .output = output};
-    const char *said = program_output(arena, &call);
-    return (said && call.status == 0) ||
+    const char *messages = program_output(arena, &call);
+    return (messages && call.status == 0) ||
            fail(error, "git cannot make the diff: %s",
-                said ? text_trim(arena, said, strlen(said)) : "it does not run");
+                messages ? text_trim(arena, messages, strlen(messages)) : "it does not run");
 }
 
 /* In the form that git gives a binary file. */
@@ -294,8 +297,9 @@ static bool show_part(const struct patch *patch, int part, struct error *error)
     bool going = true;
     for (ssize_t length; going && (length = getline(&line, &capacity, stream)) > 0;) {
         if (part)
-            remark(patch, "  ",
-                   text_copy(patch->arena, line, (size_t)length - (line[length - 1] == '\n')));
+            show_comment(
+                patch, "  ",
+                text_copy(patch->arena, line, (size_t)length - (line[length - 1] == '\n')));
         else if (!show_totals(patch, line))
             going = patch->request->line(patch->request->context, line, (size_t)length);
     }
@@ -310,7 +314,7 @@ bool kept_patch(const struct kept *kept, const struct patch_request *request, st
     struct patch patch = {.kept = kept,
                           .request = request,
                           .arena = &arena,
-                          .git = path_search(&arena, "git", PLACES)};
+                          .git = path_search(&arena, "git", GIT_SEARCH_PATH)};
     const char *draft;
     if (!patch.git) {
         error_set(error, "a diff is made with git, which is not installed");
@@ -324,7 +328,7 @@ bool kept_patch(const struct kept *kept, const struct patch_request *request, st
     auto_project project = project_open(kept, error);
     patch.project = &project;
     auto_fd repository = patch.repository = store_draft_directory(&arena, store, &draft);
-    sort_out(&patch);
+    partition_changes(&patch);
     auto_fd commits = repository < 0 ? -1 : write_commits(&patch);
     bool shown = (commits >= 0 || fail_errno(error, "cannot gather the files for the diff")) &&
                  run_git(&patch, "fast-import --quiet", commits, 0, error) &&

@@ -24,10 +24,10 @@ int project_read_file(const struct project *project, const char *path);
 struct side project_side(const struct project *project, struct arena *arena, const char *path);
 
 /* conflict.c */
-enum standing { STANDING_PENDING, STANDING_DONE, STANDING_CONFLICT };
+enum change_state { CHANGE_PENDING, CHANGE_DONE, CHANGE_CONFLICT };
 /* How the project stands to one change now. `marker` allows for what a killed apply leaves. */
-enum standing change_standing(const struct project *project, const struct change *change,
-                              enum marker_kind marker);
+enum change_state change_state_on_host(const struct project *project, const struct change *change,
+                                       enum marker_kind marker);
 /* Whether the file `name` is the one that the change was made to, whatever it is called now. */
 bool change_matches_old(const struct kept *kept, const struct change *change, int parent,
                         const char *name);

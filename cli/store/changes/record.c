@@ -40,7 +40,7 @@ bool kept_write(const struct kept *kept, int directory)
     fields_put_number(&out, (int64_t)kept->hide.count);
     for_each (pattern, &kept->hide)
         fields_put_text(&out, *pattern);
-    layer_put_facts(&out, &kept->layer);
+    layer_put_summary(&out, &kept->layer);
     if (kept->layer.state != LAYER_NONE)
         return store_put(directory, "run", out.data, out.length);
     auto_fd file = openat(directory, "run", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -62,7 +62,7 @@ static bool parse(struct kept *kept, struct fields fields)
     kept->tally = fields_take_tally(&fields);
     for (int64_t left = fields_take_number(&fields); left > 0 && !fields.damaged; left--)
         vector_push(kept->arena, &kept->hide, fields_take_text(&fields));
-    kept->layer = layer_take_facts(&fields);
+    kept->layer = layer_take_summary(&fields);
     /* Whatever follows these links comes to an end. */
     int64_t order = kept_order(kept->name);
     return known && !fields.damaged && kept_order(kept->from) < order &&

@@ -46,7 +46,7 @@ static struct terminal open_terminal(struct arena *arena)
 }
 
 /* Steps that change nothing leave this as it is. */
-static const char *content_of(const struct kept *kept)
+static const char *top_layer_of(const struct kept *kept)
 {
     return kept_top(kept) ? kept_top(kept) : "";
 }
@@ -70,8 +70,8 @@ static const char *next_shown(const struct terminal *terminal, DIR *dir, const s
         bool known = text_equal(fields_take_text(&fields), FORMAT);
         for_each_in (text, texts)
             **text = fields_take_text(&fields);
-        if (known && (kept_is_beside(&shown, kept) ||
-                      kept_is_of_here(&shown, path_real(arena, "."), kept->session)))
+        if (known && (kept_is_same_project(&shown, kept) ||
+                      kept_is_of_cwd(&shown, path_real(arena, "."), kept->session)))
             return shown.id;
     }
     return NULL;
@@ -89,7 +89,7 @@ void shown_update(const struct kept *kept, bool remains)
     auto_fd runs = store < 0 ? -1 : kept_store(kept->arena, "runs", &unused);
     auto_dir dir = runs < 0 ? NULL : dir_open(store, ".");
     while (next_shown(&terminal, dir, kept, &name, &content)) {
-        seen |= text_equal(content, content_of(kept));
+        seen |= text_equal(content, top_layer_of(kept));
         if (!remains && (!*content || kept_read(kept->arena, runs, content).forgotten))
             unlinkat(store, name, 0);
     }
@@ -104,7 +104,7 @@ void shown_remember(const struct kept *kept)
     struct builder out = {.arena = kept->arena};
     struct terminal terminal = open_terminal(kept->arena);
     auto_fd store = terminal.store;
-    const char *const texts[] = {FORMAT,          kept->id,  content_of(kept),
+    const char *const texts[] = {FORMAT,          kept->id,  top_layer_of(kept),
                                  kept->workspace, kept->cwd, kept->session};
     if (store < 0)
         return;
@@ -129,7 +129,7 @@ bool shown_check(const struct kept *kept, struct error *error)
     auto_fd store = terminal.store;
     auto_dir dir = store < 0 ? NULL : dir_open(store, ".");
     for (const char *id; (id = next_shown(&terminal, dir, kept, &name, &content));) {
-        if (text_equal(content, content_of(kept)))
+        if (text_equal(content, top_layer_of(kept)))
             continue;
         error_set(error,
                   "the kept run has changed since `bx diff` showed %s on this terminal, so nothing "

@@ -18,13 +18,13 @@ const char *attempt_name(const struct attempt *attempt, struct arena *arena,
 }
 
 /* A file keeps its owner and its group. A new one gets its directory's, if root makes it. */
-static struct placing owner_for(int parent, const char *name)
+static struct write_options owner_for(int parent, const char *name)
 {
     struct stat owner;
     if (fstatat(parent, name, &owner, AT_SYMLINK_NOFOLLOW) < 0 &&
         (geteuid() != 0 || fstat(parent, &owner) < 0))
-        return (struct placing){0};
-    return (struct placing){.give = true, .uid = owner.st_uid, .gid = owner.st_gid};
+        return (struct write_options){0};
+    return (struct write_options){.set_owner = true, .uid = owner.st_uid, .gid = owner.st_gid};
 }
 
 /* An access list or a label is the owner's, as far as the caller may set it. A capability is not.
@@ -48,8 +48,8 @@ static bool inherit_attributes(int parent, const char *name, const char *staged,
     return fchmod(file, mode & 0777) == 0;
 }
 
-static bool fs(const struct attempt *attempt, const struct change *change, int parent,
-               struct error *error)
+static bool stage_change(const struct attempt *attempt, const struct change *change, int parent,
+                         struct error *error)
 {
     auto_arena arena = {0};
     const char *name = path_name(change->path);
@@ -79,7 +79,7 @@ bool attempt_stage(const struct attempt *attempt, struct changes *staged, struct
         if (S_ISDIR(change->new.mode) &&
             S_ISDIR(side_of(&arena, parent, path_name(change->path)).mode))
             continue;
-        if (!fs(attempt, change, parent, error))
+        if (!stage_change(attempt, change, parent, error))
             return false;
         vector_push(attempt->project->kept->arena, staged, *change);
     }
@@ -87,8 +87,8 @@ bool attempt_stage(const struct attempt *attempt, struct changes *staged, struct
 }
 
 /* Opens the directory that holds a change's own, if that is one on the host now. */
-static int open_above_directory(const struct attempt *attempt, const struct change *change,
-                                struct stat *info)
+static int open_parent_of_directory(const struct attempt *attempt, const struct change *change,
+                                    struct stat *info)
 {
     auto_fd parent = S_ISDIR(change->old.mode) || S_ISDIR(change->new.mode)
                          ? project_open_parent(attempt->project, change->path)
@@ -104,7 +104,7 @@ bool attempt_unlock(const struct attempt *attempt, struct error *error)
 {
     for_each (change, &attempt->pending) {
         struct stat info;
-        auto_fd parent = open_above_directory(attempt, change, &info);
+        auto_fd parent = open_parent_of_directory(attempt, change, &info);
         if (parent >= 0 && (info.st_mode & S_IRWXU) != S_IRWXU &&
             !item_set_mode(parent, path_name(change->path), (info.st_mode & 07777) | S_IRWXU))
             return fail_errno(error, "cannot write %s", change->path);
@@ -118,7 +118,8 @@ bool attempt_set_modes(const struct attempt *attempt, bool succeeded, struct err
         const struct change *change = &attempt->pending.items[i];
         const struct side *side = succeeded ? &change->new : &change->old;
         struct stat info;
-        auto_fd parent = S_ISDIR(side->mode) ? open_above_directory(attempt, change, &info) : -1;
+        auto_fd parent =
+            S_ISDIR(side->mode) ? open_parent_of_directory(attempt, change, &info) : -1;
         if (parent >= 0 && (succeeded || info.st_mode == (side->mode | S_IRWXU)) &&
             !writer_finish_directory(&(struct writer){0}, parent, path_name(change->path), side))
             return fail_errno(error, "cannot write %s", change->path);

@@ -31,7 +31,7 @@ bool host_file_is_stale(const struct comparison *comparison, const struct dir_pa
         return false;
     if (changed_during_run(comparison, host) || pair->covered)
         return true;
-    if (!comparison->tree->whole || !seen)
+    if (!comparison->tree->is_copy || !seen)
         return pair->moved;
     return seen->old.inode != host->inode ||
            (pair->moved &&

@@ -22,7 +22,7 @@ struct step {
     int layers[ROOTS];
     struct step_tree {
         const struct plan_mount *mount;
-        bool whole; /* a copy, rather than an overlay's upper directory */
+        bool is_copy; /* a copy, rather than an overlay's upper directory */
     } trees[ROOTS];
     /* The layers as bx left them on the `new` side; in a copy, the host on the `old` side. */
     struct changes baseline;
@@ -53,7 +53,7 @@ void step_note_attributes(struct step *step, const char *path, const struct side
 /* Names what the command wrote outside the project. */
 void step_note_other_writes(struct step *step, const struct sandbox_fs *fs);
 /* Holds back the deletions whose bytes may have gone into something that is not kept. */
-void step_hold_deletions(struct step *step);
+void step_hold_back_deletions(struct step *step);
 
 /* commit.c: compares, and stores the step as a kept run, whose directory is then open in `kept`. */
 bool step_finish(struct step *step, const struct sandbox_fs *fs, struct error *error);

@@ -43,7 +43,7 @@ static void make_missing_directory(const struct project *project, struct change 
 }
 
 /* A project that can no longer be planned leaves each path as its step judged it. */
-static void judge_again(struct kept *kept)
+static void reclassify_guards(struct kept *kept)
 {
     struct plan plan;
     struct error unused;
@@ -71,7 +71,7 @@ bool kept_load_changes(struct kept *kept, struct error *error)
     if (!chain_open(&chain, kept, error) ||
         !chain_sum(&chain, 0, kept->arena, &kept->changes, error))
         return false;
-    judge_again(kept);
+    reclassify_guards(kept);
     kept->tally = changes_tally(&kept->changes);
     return true;
 }

@@ -46,7 +46,7 @@ void step_note_attributes(struct step *step, const char *path, const struct side
 }
 
 /* Whether it is or holds anything but directories and mount points, which may be bx's. */
-static bool gather(struct step *step, int parent, const char *name, int depth)
+static bool collect_written_files(struct step *step, int parent, const char *name, int depth)
 {
     struct stat info;
     auto_fd handle = fd_open(parent, name, O_PATH | O_NOFOLLOW, RESOLVE_NO_XDEV);
@@ -62,7 +62,7 @@ static bool gather(struct step *step, int parent, const char *name, int depth)
     auto_dir dir = depth < DEEPEST ? dir_open(handle, ".") : NULL;
     bool any = !dir;
     for (const struct dirent *entry; dir && (entry = dir_next(dir));)
-        any |= gather(step, dirfd(dir), entry->d_name, depth + 1);
+        any |= collect_written_files(step, dirfd(dir), entry->d_name, depth + 1);
     return any;
 }
 
@@ -84,7 +84,7 @@ void step_note_other_writes(struct step *step, const struct sandbox_fs *fs)
         auto_dir dir = top < 0 ? NULL : dir_open(top, ".");
         for (const struct dirent *entry; dir && (entry = dir_next(dir));)
             if (!is_own_git_config(fs->plan, top, entry->d_name) &&
-                gather(step, top, entry->d_name, 0))
+                collect_written_files(step, top, entry->d_name, 0))
                 note(step, path_join(&arena, mount->target, entry->d_name),
                      "only the workspace is kept; see --copy-out and --cache");
     }
@@ -130,7 +130,7 @@ static void drop_undone(struct step *step)
     step->kept.changes = rest;
 }
 
-void step_hold_deletions(struct step *step)
+void step_hold_back_deletions(struct step *step)
 {
     if (step->lost.count == 0)
         return;
@@ -154,7 +154,7 @@ void step_hold_deletions(struct step *step)
         if (!own->new.mode && chain_find(step->chain, own->path, &earlier) && change_kind(&earlier))
             undo_deletion(step, own);
         else if (S_ISREG(changes_find(&step->kept.changes, own->path)->old.mode))
-            changes_find(&step->kept.changes, own->path)->held = true;
+            changes_find(&step->kept.changes, own->path)->held_back = true;
     }
     drop_undone(step);
 }

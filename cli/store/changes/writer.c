@@ -45,14 +45,14 @@ bool writer_make(const struct writer *writer, int parent, const char *name,
 {
     const struct side *new = &change->new;
     if (S_ISDIR(new->mode))
-        return mkdirat(parent, name, S_IRWXU) == 0 && item_give(parent, name, &writer->owner);
+        return mkdirat(parent, name, S_IRWXU) == 0 && item_chown(parent, name, &writer->owner);
     if (S_ISLNK(new->mode))
-        return symlinkat(new->link, parent, name) == 0 && item_give(parent, name, &writer->owner) &&
-               set_time(writer, parent, name, new);
+        return symlinkat(new->link, parent, name) == 0 &&
+               item_chown(parent, name, &writer->owner) && set_time(writer, parent, name, new);
     auto_fd bytes = writer_open_bytes(writer, change);
     auto_fd file =
         bytes < 0 ? -1 : openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return file >= 0 && writer_copy(bytes, file) && item_give(file, "", &writer->owner) &&
+    return file >= 0 && writer_copy(bytes, file) && item_chown(file, "", &writer->owner) &&
            fchmod(file, new->mode & 0777) == 0 && set_time(writer, parent, name, new) &&
            (!writer->flush || fsync(file) == 0);
 }

@@ -16,7 +16,7 @@ struct writer {
         DELETIONS_AS_WHITEOUTS,
         DELETIONS_MADE, /* what is in a change's place is removed */
     } deletions;
-    struct placing owner; /* only who is to have the files */
+    struct write_options owner; /* only who is to have the files */
     bool keep_times, flush;
     bool lacks_whiteouts; /* set if the file system refused one */
 };

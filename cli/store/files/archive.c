@@ -13,7 +13,7 @@ bool archive_is_named(const char *name, const char *suffixes)
     return false;
 }
 
-struct pouring {
+struct extraction {
     const struct libarchive *library;
     struct archive *reader;
     uint64_t left; /* of the size that the entry claimed, or of the limit if it claimed none */
@@ -22,43 +22,43 @@ struct pouring {
 
 static ssize_t read_entry(void *source, void *into, size_t size)
 {
-    struct pouring *pouring = source;
-    la_ssize_t got = pouring->library->archive_read_data(pouring->reader, into, size);
-    pouring->damaged = got < 0;
-    pouring->too_large = got > 0 && (uint64_t)got > pouring->left;
+    struct extraction *extraction = source;
+    la_ssize_t got = extraction->library->archive_read_data(extraction->reader, into, size);
+    extraction->damaged = got < 0;
+    extraction->too_large = got > 0 && (uint64_t)got > extraction->left;
     errno = EIO;
-    if (pouring->damaged || pouring->too_large)
+    if (extraction->damaged || extraction->too_large)
         return -1;
-    pouring->left -= (uint64_t)got;
+    extraction->left -= (uint64_t)got;
     return got;
 }
 
-static bool pour_entry(struct pouring *pouring, struct archive_entry *entry,
-                       struct archive_limits *limits, struct sink *sink, struct error *error)
+static bool extract_entry(struct extraction *extraction, struct archive_entry *entry,
+                          struct archive_limits *limits, struct sink *sink, struct error *error)
 {
-    const struct libarchive *library = pouring->library;
+    const struct libarchive *library = extraction->library;
     struct item item = {.path = library->archive_entry_pathname(entry),
                         .mode = library->archive_entry_mode(entry),
                         .size = (uint64_t)library->archive_entry_size(entry),
                         .mtime.tv_sec = library->archive_entry_mtime(entry),
                         .link = library->archive_entry_symlink(entry),
-                        .same_as = library->archive_entry_hardlink(entry),
+                        .hard_link = library->archive_entry_hardlink(entry),
                         .read = read_entry,
-                        .source = pouring};
-    if (!item.path || (S_ISLNK(item.mode) && !item.link && !item.same_as))
+                        .source = extraction};
+    if (!item.path || (S_ISLNK(item.mode) && !item.link && !item.hard_link))
         return fail(error, "it has an entry whose name cannot be read");
-    pouring->left = limits->bytes;
+    extraction->left = limits->bytes;
     bool too_many = limits->entries-- == 0;
-    pouring->too_large = item.size > limits->bytes;
-    if (!too_many && !pouring->too_large && sink->take(sink, &item, error)) {
+    extraction->too_large = item.size > limits->bytes;
+    if (!too_many && !extraction->too_large && sink->take(sink, &item, error)) {
         /* What a sink passes over is unpacked all the same. */
-        limits->bytes =
-            pouring->left < limits->bytes - item.size ? pouring->left : limits->bytes - item.size;
+        limits->bytes = extraction->left < limits->bytes - item.size ? extraction->left
+                                                                     : limits->bytes - item.size;
         return true;
     }
-    if (pouring->damaged)
-        return fail(error, "%.300s: %s", item.path, libarchive_error(library, pouring->reader));
-    if (too_many || pouring->too_large) {
+    if (extraction->damaged)
+        return fail(error, "%.300s: %s", item.path, libarchive_error(library, extraction->reader));
+    if (too_many || extraction->too_large) {
         error_set(error, "%.300s is past the limit on %s", item.path,
                   too_many ? "entries" : "size");
         error_advise(error, "%s", limits->remedy);
@@ -84,24 +84,24 @@ static void restore_locale(locale_t *utf8)
 
 #define in_utf8 __attribute__((cleanup(restore_locale), unused)) locale_t utf8 = use_utf8()
 
-bool archive_pour(const struct libarchive *library, struct archive *reader,
-                  struct archive_limits *limits, struct sink *sink, struct error *error)
+bool archive_extract(const struct libarchive *library, struct archive *reader,
+                     struct archive_limits *limits, struct sink *sink, struct error *error)
 {
     in_utf8;
-    struct pouring pouring = {.library = library, .reader = reader};
+    struct extraction extraction = {.library = library, .reader = reader};
     struct archive_entry *entry;
     for (int status; (status = library->archive_read_next_header(reader, &entry)) != ARCHIVE_EOF;) {
         /* A warning is about a name that stays as its bytes are. */
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return fail(error, "%s", libarchive_error(library, reader));
-        if (!pour_entry(&pouring, entry, limits, sink, error))
+        if (!extract_entry(&extraction, entry, limits, sink, error))
             return false;
     }
     return true;
 }
 
-bool archive_pour_from(int file, struct archive_limits *limits, struct sink *sink,
-                       struct error *error)
+bool archive_extract_fd(int file, struct archive_limits *limits, struct sink *sink,
+                        struct error *error)
 {
     struct libarchive library;
     if (!libarchive_load(&library, error))
@@ -109,12 +109,12 @@ bool archive_pour_from(int file, struct archive_limits *limits, struct sink *sin
     struct archive *reader = libarchive_reader(&library);
     library.archive_read_support_format_tar(reader);
     library.archive_read_support_format_zip(reader);
-    bool poured =
+    bool extracted =
         library.archive_read_open_fd(reader, file, 128 * KIB) == ARCHIVE_OK
-            ? archive_pour(&library, reader, limits, sink, error)
+            ? archive_extract(&library, reader, limits, sink, error)
             : fail(error, "it is no tar or zip archive: %s", libarchive_error(&library, reader));
     library.archive_read_free(reader);
-    return poured;
+    return extracted;
 }
 
 static bool add_to_tar(struct sink *sink, const struct item *item, struct error *error)

@@ -65,12 +65,12 @@ bool item_copy(const struct item *item, int file)
     return !in_hole || ftruncate(file, size) == 0;
 }
 
-bool item_give(int parent, const char *name, const struct placing *placing)
+bool item_chown(int parent, const char *name, const struct write_options *options)
 {
     const int flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
-    return !placing->give || fchownat(parent, name, placing->uid, placing->gid, flags) == 0 ||
+    return !options->set_owner || fchownat(parent, name, options->uid, options->gid, flags) == 0 ||
            (errno != ENOSPC && errno != EDQUOT &&
-            (fchownat(parent, name, (uid_t)-1, placing->gid, flags) == 0 || errno == EPERM ||
+            (fchownat(parent, name, (uid_t)-1, options->gid, flags) == 0 || errno == EPERM ||
              errno == EINVAL));
 }
 
@@ -80,14 +80,15 @@ bool item_set_mode(int parent, const char *name, mode_t mode)
     return file >= 0 && chmod(fd_name(file).path, mode) == 0;
 }
 
-static bool write_temporary(const struct item *item, int parent, const struct placing *placing)
+static bool write_temporary(const struct item *item, int parent,
+                            const struct write_options *options)
 {
     if (S_ISLNK(item->mode))
-        return symlinkat(item->link, parent, placing->temporary) == 0 &&
-               item_give(parent, placing->temporary, placing);
+        return symlinkat(item->link, parent, options->temporary) == 0 &&
+               item_chown(parent, options->temporary, options);
     auto_fd file =
-        openat(parent, placing->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return file >= 0 && item_copy(item, file) && item_give(file, "", placing) &&
+        openat(parent, options->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return file >= 0 && item_copy(item, file) && item_chown(file, "", options) &&
            fchmod(file, item->mode & 0777) == 0;
 }
 
@@ -96,15 +97,15 @@ const char *item_temporary_name(struct arena *arena)
     return text_format(arena, ".bx-%s", job_new_id(arena));
 }
 
-bool item_place(const struct item *item, int parent, const char *name,
-                const struct placing *placing)
+bool item_install(const struct item *item, int parent, const char *name,
+                  const struct write_options *options)
 {
     const struct timespec times[] = {item->mtime, item->mtime};
-    const char *temporary = placing->temporary;
+    const char *temporary = options->temporary;
     /* One that was killed may have left it. */
     unlinkat(parent, temporary, 0);
-    if (write_temporary(item, parent, placing) &&
-        (!placing->keep_time || utimensat(parent, temporary, times, AT_SYMLINK_NOFOLLOW) == 0) &&
+    if (write_temporary(item, parent, options) &&
+        (!options->keep_time || utimensat(parent, temporary, times, AT_SYMLINK_NOFOLLOW) == 0) &&
         renameat(parent, temporary, parent, name) == 0)
         return true;
     int number = errno;

@@ -15,8 +15,8 @@ struct item {
     mode_t mode;
     uint64_t size;
     struct timespec mtime;
-    const char *link;    /* of a symbolic link */
-    const char *same_as; /* of a hard link: an earlier item's path */
+    const char *link;      /* of a symbolic link */
+    const char *hard_link; /* of a hard link: an earlier item's path */
     ssize_t (*read)(void *source, void *into, size_t size);
     void *source;
 };
@@ -37,10 +37,10 @@ bool item_link_stays_inside(const char *path, const char *link);
 /* Writes an item's bytes to an empty file, with holes for its zeros. These leave errno set. */
 bool item_copy(const struct item *item, int file);
 
-struct placing {
+struct write_options {
     const char *temporary; /* the name that it has until it is whole */
     bool keep_time;
-    bool give; /* to this user and group; without the right to, the group alone or neither */
+    bool set_owner; /* to this user and group; without the right to, the group alone or neither */
     uid_t uid;
     gid_t gid;
 };
@@ -48,9 +48,9 @@ struct placing {
 /* A random one, so that no file of anybody's is taken for it. */
 const char *item_temporary_name(struct arena *arena);
 /* Puts a file or a link in the place of anything but a directory, in one step. */
-bool item_place(const struct item *item, int parent, const char *name,
-                const struct placing *placing);
-bool item_give(int parent, const char *name, const struct placing *placing);
+bool item_install(const struct item *item, int parent, const char *name,
+                  const struct write_options *options);
+bool item_chown(int parent, const char *name, const struct write_options *options);
 /* chmod that follows no link. */
 bool item_set_mode(int parent, const char *name, mode_t mode);
 
@@ -72,11 +72,11 @@ struct archive_limits {
     const char *remedy;
 };
 /* Reads an archive that has been opened, and takes what it holds off the limits. */
-bool archive_pour(const struct libarchive *library, struct archive *reader,
-                  struct archive_limits *limits, struct sink *sink, struct error *error);
+bool archive_extract(const struct libarchive *library, struct archive *reader,
+                     struct archive_limits *limits, struct sink *sink, struct error *error);
 /* The same for a tar or zip archive in a file or a pipe. */
-bool archive_pour_from(int file, struct archive_limits *limits, struct sink *sink,
-                       struct error *error);
+bool archive_extract_fd(int file, struct archive_limits *limits, struct sink *sink,
+                        struct error *error);
 
 struct tar_sink {
     struct sink sink;
@@ -91,8 +91,8 @@ bool tar_sink_close(struct tar_sink *tar, struct error *error);
 struct unpacker {
     struct sink sink;
     int root;
-    struct placing placing;
+    struct write_options options;
     bool any_link;  /* a link may point anywhere, though it is never followed */
     bool one_mount; /* nothing is written to what is mounted below `root` */
 };
-struct unpacker unpacker_for(int root, struct placing placing);
+struct unpacker unpacker_for(int root, struct write_options options);

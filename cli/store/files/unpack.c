@@ -25,7 +25,7 @@ static int open_directory(const struct unpacker *unpacker, struct arena *arena, 
     const char *name = path_name(path);
     auto_fd parent = open_directory(unpacker, arena, path_parent(arena, path), 0755);
     if (parent < 0 || mkdirat(parent, name, (mode & 0777) | S_IRWXU) < 0 ||
-        !item_give(parent, name, &unpacker->placing))
+        !item_chown(parent, name, &unpacker->options))
         return -1;
     return fd_open_beneath(parent, name, O_PATH | O_DIRECTORY);
 }
@@ -53,7 +53,7 @@ static bool write_item(const struct unpacker *unpacker, struct arena *arena,
         return parent >= 0;
     return earlier ? text_equal(earlier, path) ||
                          link_to_earlier(unpacker, arena, earlier, parent, path_name(path))
-                   : item_place(item, parent, path_name(path), &unpacker->placing);
+                   : item_install(item, parent, path_name(path), &unpacker->options);
 }
 
 static bool unpack(struct sink *sink, const struct item *item, struct error *error)
@@ -61,14 +61,14 @@ static bool unpack(struct sink *sink, const struct item *item, struct error *err
     const struct unpacker *unpacker = (struct unpacker *)sink;
     auto_arena arena = {0};
     const char *path = item_clean_path(&arena, item->path);
-    const char *earlier = item->same_as ? item_clean_path(&arena, item->same_as) : NULL;
+    const char *earlier = item->hard_link ? item_clean_path(&arena, item->hard_link) : NULL;
     if (!path)
         return fail(error, "%.300s points outside", item->path);
-    if (item->same_as ? !earlier
-                      : S_ISLNK(item->mode) && !unpacker->any_link &&
-                            !item_link_stays_inside(path, item->link))
+    if (item->hard_link ? !earlier
+                        : S_ISLNK(item->mode) && !unpacker->any_link &&
+                              !item_link_stays_inside(path, item->link))
         return fail(error, "%.300s points outside, to %.300s", path,
-                    item->same_as ? item->same_as : item->link);
+                    item->hard_link ? item->hard_link : item->link);
     if (!earlier && !S_ISREG(item->mode) && !S_ISDIR(item->mode) && !S_ISLNK(item->mode))
         return fail(error, "%.300s is a device, a FIFO or a socket", path);
     if (!item_check_depth(path, error))
@@ -80,7 +80,7 @@ static bool unpack(struct sink *sink, const struct item *item, struct error *err
     return fail_errno(error, "cannot write %.300s", path);
 }
 
-struct unpacker unpacker_for(int root, struct placing placing)
+struct unpacker unpacker_for(int root, struct write_options options)
 {
-    return (struct unpacker){.sink.take = unpack, .root = root, .placing = placing};
+    return (struct unpacker){.sink.take = unpack, .root = root, .options = options};
 }

@@ -93,63 +93,63 @@ int blob_open(int layout, const char *path, const char *digest, struct error *er
 }
 
 /* One reader decompresses, and the second is given its bytes as they are hashed. */
-struct inflow {
+struct hashed_stream {
     struct libarchive library;
     struct archive *raw;
     struct hash hash;
     char *buffer;
 };
 
-static la_ssize_t flow(struct archive *tar, void *context, const void **bytes)
+static la_ssize_t read_and_hash(struct archive *tar, void *context, const void **bytes)
 {
-    struct inflow *inflow = context;
-    la_ssize_t got = inflow->library.archive_read_data(inflow->raw, inflow->buffer, CHUNK);
+    struct hashed_stream *stream = context;
+    la_ssize_t got = stream->library.archive_read_data(stream->raw, stream->buffer, CHUNK);
     if (got < 0)
-        inflow->library.archive_set_error(tar, EIO, "%s",
-                                          libarchive_error(&inflow->library, inflow->raw));
+        stream->library.archive_set_error(tar, EIO, "%s",
+                                          libarchive_error(&stream->library, stream->raw));
     else
-        hash_add(&inflow->hash, inflow->buffer, (size_t)got);
-    *bytes = inflow->buffer;
+        hash_add(&stream->hash, stream->buffer, (size_t)got);
+    *bytes = stream->buffer;
     return got;
 }
 
-static bool pour_through(struct inflow *inflow, struct archive *tar, int file,
-                         struct archive_limits *limits, struct sink *sink, struct error *error)
+static bool extract_and_hash(struct hashed_stream *stream, struct archive *tar, int file,
+                             struct archive_limits *limits, struct sink *sink, struct error *error)
 {
-    const struct libarchive *library = &inflow->library;
+    const struct libarchive *library = &stream->library;
     struct archive_entry *entry;
     const void *unused;
-    library->archive_read_support_format_raw(inflow->raw);
+    library->archive_read_support_format_raw(stream->raw);
     library->archive_read_support_format_tar(tar);
-    if (library->archive_read_open_fd(inflow->raw, file, CHUNK) != ARCHIVE_OK ||
-        library->archive_read_next_header(inflow->raw, &entry) != ARCHIVE_OK)
-        return fail(error, "%s", libarchive_error(library, inflow->raw));
-    if (library->archive_read_open(tar, inflow, NULL, flow, NULL) != ARCHIVE_OK)
+    if (library->archive_read_open_fd(stream->raw, file, CHUNK) != ARCHIVE_OK ||
+        library->archive_read_next_header(stream->raw, &entry) != ARCHIVE_OK)
+        return fail(error, "%s", libarchive_error(library, stream->raw));
+    if (library->archive_read_open(tar, stream, NULL, read_and_hash, NULL) != ARCHIVE_OK)
         return fail(error, "%s", libarchive_error(library, tar));
-    if (!archive_pour(library, tar, limits, sink, error))
+    if (!archive_extract(library, tar, limits, sink, error))
         return false;
     /* The digest covers the padding after the last entry. */
     la_ssize_t got = 1;
     for (int chunks = 0; chunks < 64 && got > 0; chunks++)
-        got = flow(tar, inflow, &unused);
+        got = read_and_hash(tar, stream, &unused);
     return got == 0 ||
            fail(error, "%s",
                 got < 0 ? libarchive_error(library, tar) : "over 8Mi follow its last entry");
 }
 
-bool blob_pour(int layout, const struct blob *blob, struct archive_limits *limits,
-               struct sink *sink, struct error *error)
+bool blob_extract(int layout, const struct blob *blob, struct archive_limits *limits,
+                  struct sink *sink, struct error *error)
 {
     auto_arena arena = {0};
-    struct inflow inflow = {.buffer = arena_alloc(&arena, CHUNK)};
+    struct hashed_stream stream = {.buffer = arena_alloc(&arena, CHUNK)};
     auto_fd file = blob_open(layout, blob->path, blob->digest, error);
-    if (file < 0 || !hash_begin(&inflow.hash, blob->diff_id, error) ||
-        !libarchive_load(&inflow.library, error))
+    if (file < 0 || !hash_begin(&stream.hash, blob->diff_id, error) ||
+        !libarchive_load(&stream.library, error))
         return false;
-    inflow.raw = libarchive_reader(&inflow.library);
-    struct archive *tar = inflow.library.archive_read_new();
-    bool poured = pour_through(&inflow, tar, file, limits, sink, error);
-    inflow.library.archive_read_free(tar);
-    inflow.library.archive_read_free(inflow.raw);
-    return poured && hash_check(&inflow.hash, blob->path, blob->diff_id, error);
+    stream.raw = libarchive_reader(&stream.library);
+    struct archive *tar = stream.library.archive_read_new();
+    bool extracted = extract_and_hash(&stream, tar, file, limits, sink, error);
+    stream.library.archive_read_free(tar);
+    stream.library.archive_read_free(stream.raw);
+    return extracted && hash_check(&stream.hash, blob->path, blob->diff_id, error);
 }

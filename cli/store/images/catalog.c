@@ -157,7 +157,7 @@ bool catalog_open(struct catalog *catalog, struct arena *arena, struct error *er
                 store_require(arena, USER_DATA, IMAGE_STORE "/names", "images", error)) >= 0;
 }
 
-bool catalog_name(const struct catalog *catalog, const struct image *image, struct error *error)
+bool catalog_add(const struct catalog *catalog, const struct image *image, struct error *error)
 {
     json_t *environment = json_array();
     for_each (variable, &image->environment)

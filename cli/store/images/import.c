@@ -38,10 +38,11 @@ static struct archive_limits limits_of(const struct importer *importer)
         "an image has at most 2,000,000 entries, and the size that --max-size gives"};
 }
 
-static void announce(const struct importer *importer, struct laying *laying, const char *step)
+static void announce(const struct importer *importer, struct layer_unpacker *unpacker,
+                     const char *step)
 {
     importer->import->say(step);
-    laying->label = isatty(STDERR_FILENO) ? "unpacked" : NULL;
+    unpacker->label = isatty(STDERR_FILENO) ? "unpacked" : NULL;
 }
 
 static bool unpack_archive(struct importer *importer, int file, struct error *error)
@@ -49,17 +50,17 @@ static bool unpack_archive(struct importer *importer, int file, struct error *er
     struct archive_limits limits = limits_of(importer);
     if (!begin_root(importer, error))
         return false;
-    struct laying laying = laying_for(&importer->catalog, importer->root, false);
-    announce(importer, &laying,
+    struct layer_unpacker unpacker = layer_unpacker_for(&importer->catalog, importer->root, false);
+    announce(importer, &unpacker,
              text_format(importer->catalog.arena, "reading %s", importer->import->file));
-    bool unpacked = archive_pour_from(file, &limits, &laying.sink, error);
-    laying_end_layer(&laying);
-    importer->image->bytes = laying.bytes;
+    bool unpacked = archive_extract_fd(file, &limits, &unpacker.sink, error);
+    layer_unpacker_end(&unpacker);
+    importer->image->bytes = unpacker.bytes;
     importer->image->layers = 1;
     return unpacked;
 }
 
-static bool lay_layers(struct importer *importer, int layout, struct error *error)
+static bool unpack_layers(struct importer *importer, int layout, struct error *error)
 {
     struct arena *arena = importer->catalog.arena;
     struct archive_limits limits = limits_of(importer);
@@ -67,16 +68,17 @@ static bool lay_layers(struct importer *importer, int layout, struct error *erro
     if (!manifest_read(arena, layout, &manifest, importer->image, error) ||
         !begin_root(importer, error))
         return false;
-    struct laying laying = laying_for(&importer->catalog, importer->root, true);
+    struct layer_unpacker unpacker = layer_unpacker_for(&importer->catalog, importer->root, true);
     for (size_t i = 0; i < manifest.layers.count; i++) {
         const char *step = text_format(arena, "layer %zu of %zu", i + 1, manifest.layers.count);
-        announce(importer, &laying, step);
-        bool laid = blob_pour(layout, &manifest.layers.items[i], &limits, &laying.sink, error);
-        laying_end_layer(&laying);
-        if (!laid)
+        announce(importer, &unpacker, step);
+        bool unpacked =
+            blob_extract(layout, &manifest.layers.items[i], &limits, &unpacker.sink, error);
+        layer_unpacker_end(&unpacker);
+        if (!unpacked)
             return fail_within(error, "%s", step);
     }
-    importer->image->bytes = laying.bytes;
+    importer->image->bytes = unpacker.bytes;
     importer->image->layers = manifest.layers.count;
     return true;
 }
@@ -141,7 +143,7 @@ static bool build(struct importer *importer, struct error *error)
         fd_close(&file);
         file = fd_take(&importer->root);
     }
-    return lay_layers(importer, file, error);
+    return unpack_layers(importer, file, error);
 }
 
 bool image_import(struct arena *arena, const struct import *import, struct image *image,
@@ -151,7 +153,7 @@ bool image_import(struct arena *arena, const struct import *import, struct image
     if (!image_check_name(image->name, error))
         return false;
     bool imported = catalog_open(&importer.catalog, arena, error) && build(&importer, error) &&
-                    finish_root(&importer, error) && catalog_name(&importer.catalog, image, error);
+                    finish_root(&importer, error) && catalog_add(&importer.catalog, image, error);
     fd_close(&importer.root);
     catalog_close(&importer.catalog);
     return imported || fail_within(error, "cannot import %s", import->file);

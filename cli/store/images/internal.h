@@ -10,24 +10,24 @@ struct catalog {
 
 /* catalog.c: waits for whoever else is changing it. catalog_close must follow either way. */
 bool catalog_open(struct catalog *catalog, struct arena *arena, struct error *error);
-bool catalog_name(const struct catalog *catalog, const struct image *image, struct error *error);
+bool catalog_add(const struct catalog *catalog, const struct image *image, struct error *error);
 /* Sweeps, and lets go. */
 void catalog_close(struct catalog *catalog);
 
 /* layer.c: a sink that lays one layer after another onto a root. */
-struct laying {
+struct layer_unpacker {
     struct sink sink;
     const struct catalog *catalog;
     int root;
     bool whiteouts;
-    void *laid; /* a tree of the paths in this layer */
+    void *paths; /* a tree of the paths in this layer */
     uint64_t bytes;
     const char *label; /* for the progress on a terminal */
     int64_t next_progress;
 };
-struct laying laying_for(const struct catalog *catalog, int root, bool whiteouts);
+struct layer_unpacker layer_unpacker_for(const struct catalog *catalog, int root, bool whiteouts);
 /* After each layer, whether or not it failed. */
-void laying_end_layer(struct laying *laying);
+void layer_unpacker_end(struct layer_unpacker *unpacker);
 
 /* manifest.c: what an unpacked `docker save` archive or an OCI layout says. */
 struct blob {
@@ -50,5 +50,5 @@ bool manifest_read(struct arena *arena, int layout, struct manifest *manifest, s
 int blob_open(int layout, const char *path, const char *digest, struct error *error);
 const char *blob_sha256(struct arena *arena, const char *bytes, size_t length);
 /* Pours a layer, and checks it against its diff_id. */
-bool blob_pour(int layout, const struct blob *blob, struct archive_limits *limits,
-               struct sink *sink, struct error *error);
+bool blob_extract(int layout, const struct blob *blob, struct archive_limits *limits,
+                  struct sink *sink, struct error *error);

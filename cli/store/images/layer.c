@@ -28,24 +28,25 @@ static int by_text(const void *a, const void *b)
     return strcmp(a, b);
 }
 
-static bool was_laid(const struct laying *laying, const char *path)
+static bool is_in_this_layer(const struct layer_unpacker *unpacker, const char *path)
 {
-    return tfind(path, &laying->laid, by_text) != NULL;
+    return tfind(path, &unpacker->paths, by_text) != NULL;
 }
 
-static bool note_laid(struct laying *laying, struct arena *arena, const char *path)
+static bool note_in_this_layer(struct layer_unpacker *unpacker, struct arena *arena,
+                               const char *path)
 {
-    for (; *path && !was_laid(laying, path); path = path_parent(arena, path)) {
+    for (; *path && !is_in_this_layer(unpacker, path); path = path_parent(arena, path)) {
         char *copy = strdup(path);
-        if (!copy || !tsearch(copy, &laying->laid, by_text))
+        if (!copy || !tsearch(copy, &unpacker->paths, by_text))
             return false;
     }
     return true;
 }
 
-static int open_inside(const struct laying *laying, const char *path)
+static int open_inside(const struct layer_unpacker *unpacker, const char *path)
 {
-    return fd_open(laying->root, *path ? path : ".", O_PATH | O_DIRECTORY,
+    return fd_open(unpacker->root, *path ? path : ".", O_PATH | O_DIRECTORY,
                    RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
@@ -54,43 +55,46 @@ static bool make_directory(int parent, const char *name)
     return mkdirat(parent, name, 0755) == 0 && fchmodat(parent, name, 0755, 0) == 0;
 }
 
-static int open_parent(const struct laying *laying, struct arena *arena, const char *path)
+static int open_parent(const struct layer_unpacker *unpacker, struct arena *arena, const char *path)
 {
     const char *above = path_parent(arena, path);
-    int parent = open_inside(laying, above);
+    int parent = open_inside(unpacker, above);
     if (parent >= 0 || errno != ENOENT || !*above)
         return parent;
-    auto_fd grandparent = open_parent(laying, arena, above);
+    auto_fd grandparent = open_parent(unpacker, arena, above);
     return grandparent >= 0 && make_directory(grandparent, path_name(above))
-               ? open_inside(laying, above)
+               ? open_inside(unpacker, above)
                : -1;
 }
 
 /* A whiteout takes away only what earlier layers have put there. */
-static bool clear_lower(const struct laying *laying, int parent, const char *name, const char *path)
+static bool clear_lower(const struct layer_unpacker *unpacker, int parent, const char *name,
+                        const char *path)
 {
     auto_arena arena = {0};
-    if (*path && !was_laid(laying, path))
+    if (*path && !is_in_this_layer(unpacker, path))
         return tree_remove(parent, name);
     auto_dir dir = dir_open(parent, name);
     for (const struct dirent *entry; dir && (entry = dir_next(dir));)
-        if (!clear_lower(laying, dirfd(dir), entry->d_name, path_join(&arena, path, entry->d_name)))
+        if (!clear_lower(unpacker, dirfd(dir), entry->d_name,
+                         path_join(&arena, path, entry->d_name)))
             return false;
     return true;
 }
 
-static bool white_out(struct laying *laying, struct arena *arena, const char *path)
+static bool apply_whiteout(struct layer_unpacker *unpacker, struct arena *arena, const char *path)
 {
     const char *above = path_parent(arena, path);
     const char *name = path_name(path) + strlen(WHITEOUT);
-    auto_fd parent = open_inside(laying, above);
+    auto_fd parent = open_inside(unpacker, above);
     if (parent < 0)
         return errno == ENOENT || errno == ENOTDIR;
     if (text_equal(path_name(path), OPAQUE))
-        return note_laid(laying, arena, above) && clear_lower(laying, parent, ".", above);
+        return note_in_this_layer(unpacker, arena, above) &&
+               clear_lower(unpacker, parent, ".", above);
     errno = EINVAL;
     return *name && !text_in_list(name, ". ..", ' ') &&
-           clear_lower(laying, parent, name, path_join(arena, above, name));
+           clear_lower(unpacker, parent, name, path_join(arena, above, name));
 }
 
 struct hashing {
@@ -108,10 +112,11 @@ static ssize_t read_and_hash(void *source, void *into, size_t size)
 }
 
 /* An object that a crash has left short is replaced. */
-static bool lay_file(struct laying *laying, const struct item *item, int parent, const char *name)
+static bool unpack_file(struct layer_unpacker *unpacker, const struct item *item, int parent,
+                        const char *name)
 {
     auto_arena arena = {0};
-    const int objects = laying->catalog->objects;
+    const int objects = unpacker->catalog->objects;
     unsigned char sum[32];
     char digits[2 * sizeof sum + 1];
     struct hashing hashing = {.item = item};
@@ -122,15 +127,15 @@ static bool lay_file(struct laying *laying, const struct item *item, int parent,
     struct stat fresh;
     struct stat known;
     crypto_generichash_init(&hashing.state, NULL, 0, sizeof sum);
-    if (!item_place(&hashed, objects, INCOMING,
-                    &(struct placing){INCOMING "-part", .keep_time = true}) ||
+    if (!item_install(&hashed, objects, INCOMING,
+                      &(struct write_options){INCOMING "-part", .keep_time = true}) ||
         fstatat(objects, INCOMING, &fresh, 0) < 0)
         return false;
     crypto_generichash_final(&hashing.state, sum, sizeof sum);
     const char *object =
         text_format(&arena, "%s-%o-%jd", sodium_bin2hex(digits, sizeof digits, sum, sizeof sum),
                     hashed.mode & 0777, (intmax_t)item->mtime.tv_sec);
-    laying->bytes += (uint64_t)fresh.st_size;
+    unpacker->bytes += (uint64_t)fresh.st_size;
     /* An object can also have as many links as its file system allows. */
     if (fstatat(objects, object, &known, 0) == 0 && known.st_size == fresh.st_size &&
         linkat(objects, object, parent, name, 0) == 0)
@@ -139,13 +144,13 @@ static bool lay_file(struct laying *laying, const struct item *item, int parent,
            linkat(objects, object, parent, name, 0) == 0;
 }
 
-static bool lay_entry(struct laying *laying, struct arena *arena, const struct item *item,
-                      const char *path, const char *earlier)
+static bool unpack_entry(struct layer_unpacker *unpacker, struct arena *arena,
+                         const struct item *item, const char *path, const char *earlier)
 {
     const char *name = path_name(path);
     struct stat there;
-    auto_fd parent = open_parent(laying, arena, path);
-    if (parent < 0 || !note_laid(laying, arena, path))
+    auto_fd parent = open_parent(unpacker, arena, path);
+    if (parent < 0 || !note_in_this_layer(unpacker, arena, path))
         return false;
     bool taken = fstatat(parent, name, &there, AT_SYMLINK_NOFOLLOW) == 0;
     if (taken &&
@@ -154,53 +159,55 @@ static bool lay_entry(struct laying *laying, struct arena *arena, const struct i
     if (taken && !tree_remove(parent, name))
         return false;
     if (earlier) {
-        auto_fd directory = open_inside(laying, path_parent(arena, earlier));
+        auto_fd directory = open_inside(unpacker, path_parent(arena, earlier));
         return directory >= 0 && linkat(directory, path_name(earlier), parent, name, 0) == 0;
     }
-    return S_ISDIR(item->mode)   ? make_directory(parent, name)
-           : S_ISLNK(item->mode) ? symlinkat(item->link, parent, name) == 0
-                                 : !S_ISREG(item->mode) || lay_file(laying, item, parent, name);
+    return S_ISDIR(item->mode) ? make_directory(parent, name)
+           : S_ISLNK(item->mode)
+               ? symlinkat(item->link, parent, name) == 0
+               : !S_ISREG(item->mode) || unpack_file(unpacker, item, parent, name);
 }
 
-static void show_progress(struct laying *laying, struct arena *arena)
+static void show_progress(struct layer_unpacker *unpacker, struct arena *arena)
 {
-    if (!laying->label || clock_now() < laying->next_progress)
+    if (!unpacker->label || clock_now() < unpacker->next_progress)
         return;
-    laying->next_progress = clock_now() + SECOND / 5;
-    dprintf(STDERR_FILENO, "\r\033[Kbx: %s: %s", laying->label,
-            units_size(arena, laying->bytes / MIB * MIB));
+    unpacker->next_progress = clock_now() + SECOND / 5;
+    dprintf(STDERR_FILENO, "\r\033[Kbx: %s: %s", unpacker->label,
+            units_size(arena, unpacker->bytes / MIB * MIB));
 }
 
-static bool lay(struct sink *sink, const struct item *item, struct error *error)
+static bool unpack_item(struct sink *sink, const struct item *item, struct error *error)
 {
-    struct laying *laying = (struct laying *)sink;
+    struct layer_unpacker *unpacker = (struct layer_unpacker *)sink;
     auto_arena arena = {0};
     /* To a root file system, an absolute path is one of its own. */
     const char *path = item_clean_path(&arena, item->path + strspn(item->path, "/"));
     const char *earlier =
-        item->same_as ? item_clean_path(&arena, item->same_as + strspn(item->same_as, "/")) : NULL;
-    if (!path || (item->same_as && !earlier))
+        item->hard_link ? item_clean_path(&arena, item->hard_link + strspn(item->hard_link, "/"))
+                        : NULL;
+    if (!path || (item->hard_link && !earlier))
         return fail(error, "%.300s points outside", item->path);
     if (!item_check_depth(path, error))
         return false;
-    show_progress(laying, &arena);
-    bool laid = !*path || path_below(path, "dev") ||
-                (laying->whiteouts && text_after(path_name(path), WHITEOUT)
-                     ? white_out(laying, &arena, path)
-                     : lay_entry(laying, &arena, item, path, earlier));
-    return laid || fail_errno(error, "cannot unpack %.300s", path);
+    show_progress(unpacker, &arena);
+    bool unpacked = !*path || path_below(path, "dev") ||
+                    (unpacker->whiteouts && text_after(path_name(path), WHITEOUT)
+                         ? apply_whiteout(unpacker, &arena, path)
+                         : unpack_entry(unpacker, &arena, item, path, earlier));
+    return unpacked || fail_errno(error, "cannot unpack %.300s", path);
 }
 
-struct laying laying_for(const struct catalog *catalog, int root, bool whiteouts)
+struct layer_unpacker layer_unpacker_for(const struct catalog *catalog, int root, bool whiteouts)
 {
-    return (struct laying){
-        .sink.take = lay, .catalog = catalog, .root = root, .whiteouts = whiteouts};
+    return (struct layer_unpacker){
+        .sink.take = unpack_item, .catalog = catalog, .root = root, .whiteouts = whiteouts};
 }
 
-void laying_end_layer(struct laying *laying)
+void layer_unpacker_end(struct layer_unpacker *unpacker)
 {
-    tdestroy(laying->laid, free);
-    laying->laid = NULL;
-    if (laying->next_progress)
+    tdestroy(unpacker->paths, free);
+    unpacker->paths = NULL;
+    if (unpacker->next_progress)
         dprintf(STDERR_FILENO, "\r\033[K");
 }
