@@ -1,4 +1,4 @@
-/* Brings files into the private layer of a sandbox that has not started. */
+/* --copy-in: copies files into the private layer of a sandbox that has not started. */
 #include "backends/api/classify.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
@@ -11,7 +11,7 @@
 #include <linux/openat2.h>
 #include <unistd.h>
 
-/* Stands between the source and the workspace. */
+/* The state of one --copy-in. It is a sink that filters items and passes them on to `unpacker`. */
 struct in_copy {
     struct sink sink;
     struct unpacker unpacker;
@@ -20,7 +20,7 @@ struct in_copy {
     bool from_directory;
 };
 
-/* The view's first mount at /work. Any later one there is a grant. */
+/* Returns the plan's first mount at /work. Any later mount there is a grant. */
 static const struct plan_mount *workspace_mount(const struct plan *plan)
 {
     for_each (mount, &plan->mounts)
@@ -29,7 +29,7 @@ static const struct plan_mount *workspace_mount(const struct plan *plan)
     return NULL;
 }
 
-/* The grant that covers `path` in /work, or NULL. */
+/* Returns the grant that covers `path` in /work, or NULL. */
 static const struct plan_mount *grant_over(const struct plan *plan, struct arena *arena,
                                            const char *path, const char **host_path)
 {
@@ -63,7 +63,7 @@ static bool is_wanted(void *context, int parent, const char *path)
     const char *shown;
     const char *content;
     (void)parent;
-    /* A grant may show that very file in that very place. */
+    /* A file is not copied if a grant already shows it at that path. */
     if (grant_over(&copy->plan, &arena, path, &shown) && shown && text_equal(shown, host_path))
         return false;
     return plan_lets_in(&copy->plan, copy->source, host_path, &content);
@@ -90,7 +90,7 @@ static bool filter_item(struct sink *sink, const struct item *item, struct error
     /* A tmpfs is as private as the workspace, and is the only mount that a file may cross into. */
     copy->unpacker.one_mount = !grant;
     if (grant && !is_tmpfs(grant)) {
-        /* The mount point of a directory is all that the entry asks for. */
+        /* A directory entry for the mount point itself needs nothing written. */
         return (S_ISDIR(item->mode) && !item->hard_link && S_ISDIR(grant->info.st_mode) &&
                 text_equal(grant->target, path_join(&arena, WORK_DIRECTORY, path))) ||
                refuse_grant(path, grant, error);
@@ -131,7 +131,8 @@ static bool copy_source(struct in_copy *copy, const char *named, int input, stru
     }
     copy->source = source;
     copy->from_directory = S_ISDIR(info.st_mode);
-    /* These links are the user's own, and inside they lead only to what the sandbox has. */
+    /* A link may point anywhere. It is the user's own, and in the sandbox it reaches only what the
+     * sandbox has. */
     copy->unpacker.any_link = true;
     return plan_protect_input(plan, source, true, error) &&
            walk_tree(&(struct walk){&copy->sink, is_wanted, copy}, parent,

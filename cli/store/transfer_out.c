@@ -23,7 +23,8 @@ static bool protect_destination(struct plan *plan, const char *destination, stru
            plan_can_guard_hooks(plan, destination, error);
 }
 
-/* A copy that could not be guarded is refused before there is work to lose. */
+/* A destination that cannot be protected is refused before the run, when there is no work to lose
+ * yet. */
 static bool can_protect(const struct plan *plan, const char *destination, struct error *error)
 {
     struct plan guarded = plan_duplicate(plan);
@@ -78,7 +79,7 @@ static bool out_to_directory(const struct sandbox_fs *fs, struct out_copy *copy,
 {
     const char *name = path_name(copy->destination);
     struct stat owner;
-    /* What root copies out belongs to whoever has the directory. */
+    /* Files that root copies out belong to the owner of the directory. */
     struct write_options options = {copy->temporary, .keep_time = true};
     if (!protect_destination(&copy->plan, copy->destination, error))
         return false;
@@ -111,7 +112,7 @@ bool transfer_out(const struct sandbox_fs *fs, const char *path, const char *des
                             .to_directory = !is_tar(destination),
                             .bytes_left = 2 * fs->plan->policy->disk_bytes,
                             .left_out = left_out};
-    /* With --write, the command has had its chance to put a link on the way. */
+    /* With --write, the command may have replaced a part of this path with a link. */
     auto_fd parent = fd_open(AT_FDCWD, path_parent(arena, destination), O_PATH | O_DIRECTORY,
                              RESOLVE_NO_SYMLINKS);
     bool copied = parent < 0          ? fail_errno(error, "cannot write to %s", destination)

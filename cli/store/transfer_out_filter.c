@@ -17,8 +17,9 @@ static bool looks_same(const struct item *item, const struct stat *info)
              item->mtime.tv_nsec == info->st_mtim.tv_nsec));
 }
 
-/* The destination may show among what is copied, and is not copied into itself. What the command
- * wrote there is copied, and is told from the host's files before any of those is replaced. */
+/* Returns whether an item lies in the destination, which must not be copied into itself. What the
+ * command wrote there is copied all the same. A first walk finds those files, before any of the
+ * host's is replaced. */
 static bool shows_destination(const struct out_copy *copy, const struct origin *origin,
                               const char *target)
 {
@@ -35,7 +36,7 @@ static void note_if_written(struct out_copy *copy, const struct origin *origin,
         vector_push(arena, &copy->written, text_format(arena, "%s", item->path));
 }
 
-/* Both walks go in the same order, so it is mostly the next one. */
+/* Both walks have the same order, so the path is usually the next one in the list. */
 static bool was_written(struct out_copy *copy, const char *path)
 {
     const struct strings *written = &copy->written;
@@ -49,7 +50,8 @@ static bool was_written(struct out_copy *copy, const char *path)
     return false;
 }
 
-/* Whether a file that would land on the one that it came from has nothing to add to it. */
+/* For a file whose destination is the host's file that it came from, returns whether to leave the
+ * host's as it is. */
 static bool is_on_host_already(const struct out_copy *copy, const struct origin *origin,
                                const struct item *item)
 {

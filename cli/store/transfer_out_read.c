@@ -23,7 +23,8 @@ static bool is_stand_in(const struct out_copy *copy, const struct origin *origin
     return mask != NULL;
 }
 
-/* Root reads what the command could not. Only what the command could read, or unlock, comes out. */
+/* bx as root can read what the command could not. Only what the command could read, or could make
+ * readable, is copied. */
 static bool command_may_access(const struct sandbox_fs *fs, const struct stat *info, mode_t access)
 {
     mode_t bits = info->st_gid == fs->user.gid ? info->st_mode >> 3 : info->st_mode;
@@ -47,7 +48,8 @@ static bool make_readable(const struct out_copy *copy, const struct origin *orig
     bool directory = S_ISDIR(info->st_mode);
     if (!command_may_access(copy->fs, info, directory ? S_IROTH | S_IXOTH : S_IROTH))
         return false;
-    /* The command may have locked its own files. Those of the host's stay as they are. */
+    /* The command may have made its own files unreadable. The modes of the host's files are never
+     * changed. */
     return faccessat(parent, name, directory ? R_OK | X_OK : R_OK, 0) == 0 ||
            (origin->mount && origin->mount->kind != MOUNT_RW &&
             item_set_mode(parent, name, (info->st_mode & 0777) | (directory ? S_IRWXU : S_IRUSR)));
@@ -63,7 +65,7 @@ static bool is_wanted(void *context, int parent, const char *path)
     if (is_stand_in(copy, &origin) || text_equal(name, copy->temporary) ||
         text_in_list(origin.inside, "/proc /dev /sys", ' '))
         return false;
-    /* A directory of the host's that is being copied into itself. */
+    /* A writable directory of the host's is not copied into itself. */
     if (origin.host_path && origin.mount->kind == MOUNT_RW &&
         text_equal(origin.host_path, copy->destination))
         return false;
@@ -76,7 +78,7 @@ static bool is_wanted(void *context, int parent, const char *path)
     return !out_copy_refuse(copy, &error);
 }
 
-/* Whether the command had a private view of any part of the destination. */
+/* Returns whether the command had a private copy of any part of the destination. */
 static bool overlays_destination(const struct out_copy *copy)
 {
     for_each (mount, &copy->plan.mounts)

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* From one absolute path to another. */
+/* Returns the relative path that leads from one absolute path to another. */
 static const char *relative_path(struct arena *arena, const char *from, const char *to)
 {
     const char *up = "";
@@ -53,7 +53,8 @@ static bool before_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
     return true;
 }
 
-/* Success would say that the results are there. A failure of the command's own says more. */
+/* Turns a successful result into an error, since success would imply that the files were saved. If
+ * the command itself failed, its status stays. */
 static void note_failure(struct workspace_io *io, struct result *result, const struct error *error)
 {
     if (result_exit_code(result) == 0) {
@@ -64,7 +65,7 @@ static void note_failure(struct workspace_io *io, struct result *result, const s
     }
 }
 
-/* The merging of layers is done now, so that the next step need not wait for it. */
+/* Merges layers now, so that the next step need not wait for that. */
 static bool finish_keeping(struct workspace_io *io, struct error *error)
 {
     struct kept kept = io->step.kept;
@@ -116,7 +117,7 @@ static bool begin_keeping(struct workspace_io *io, struct error *error)
     return store >= 0;
 }
 
-/* The archive is bx's to read, and the command gets no input. */
+/* Takes standard input for the archive of --copy-in, and gives the command /dev/null. */
 static bool take_input(struct workspace_io *io, struct error *error)
 {
     auto_fd null = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -152,8 +153,8 @@ bool workspace_io_open(struct workspace_io *io, struct job *job, const char *fro
                   policy->mode == MODE_RW ? "the host's, by --write" : "read-only");
         return fail_advising(error, "drop one of the two, or pass --set filesystem.mode=cow");
     }
-    /* Its start is taken first: what the host changes after the layers are checked is then later.
-     */
+    /* The start time is taken before the layers are checked, so that any later change on the host
+     * counts as made during the run. */
     if (policy->keep && !begin_keeping(io, error))
         return false;
     if (from && !base_open(&io->base, job->arena, from, policy->session, error))

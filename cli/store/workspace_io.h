@@ -1,4 +1,4 @@
-/* All that is carried into a run's workspace before it starts, and out of it afterwards. */
+/* Copies files into a run's workspace before it starts, and keeps or copies them out afterwards. */
 #pragma once
 
 #include "backends/api/backend.h"
@@ -8,7 +8,7 @@
 struct workspace_io {
     struct run_hooks hooks;
     const struct job *job;
-    int input; /* the caller's, if an archive comes from there */
+    int input; /* the caller's standard input, if an archive comes from there */
     struct strings destinations;
     struct base base;
     struct step step;
@@ -17,11 +17,11 @@ struct workspace_io {
     bool has_kept;
     struct changes sum; /* of all the steps, if the job's result is captured */
     struct strings not_copied;
-    struct error failure; /* of carrying something out, after a command that had failed itself */
+    struct error failure; /* why keeping or copying out failed, if the command had failed too */
 };
 
-/* Gives the job a stagehand if its policy needs one. `from` names a kept run, or is NULL. On false
- * the result has the error. workspace_io_close must follow even then. */
+/* Sets the job's hooks if its policy needs them. `from` names a kept run, or is NULL. On failure
+ * the result has the error. Call workspace_io_close even then. */
 bool workspace_io_open(struct workspace_io *io, struct job *job, const char *from,
                        struct result *result);
 void workspace_io_close(struct workspace_io *io);

@@ -1,8 +1,8 @@
-/* A run can be applied while later steps or other branches still rest on its layers. Their entries
- * then have an old side that the host no longer has. So each apply is recorded, in an index beside
- * the lowest layer, which all those chains share. An entry there has the version that was applied
- * as its new side, with the time of the apply as its mtime, and the host's file just after as its
- * old. */
+/* Records what each apply has made. A run can be applied while later steps or other branches still
+ * use its layers. Their entries then have an old side that the host no longer has. So each apply is
+ * recorded in an index beside the lowest layer, which all those chains share. The new side of an
+ * entry there is the version that was applied, with the time of the apply as its mtime. The old
+ * side is the host's file just after the apply. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/changes/chain.h"
@@ -25,8 +25,9 @@ int64_t chain_last_applied(const struct chain *chain)
                      .modified_ns;
 }
 
-/* If the host has been at the file already, whatever goes on top of it is a conflict. Its bytes are
- * compared with the kept ones before it is ever replaced. */
+/* The entry is stale if the host has already changed the file again, and any later change to it is
+ * then a conflict. The file's bytes are not checked here: they are compared with the kept ones
+ * before it is ever replaced. */
 static struct change entry_for(const struct project *project, const struct change *change,
                                struct arena *arena, int64_t now)
 {
@@ -88,7 +89,8 @@ void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena
             struct change own = index_entry(&index, at);
             struct change applied;
             struct change *change = changes_find(sum, own.path);
-            /* Another branch's version is a conflict. A step that began later has seen the host. */
+            /* If another branch's version was applied, the entry stays a conflict. A step that
+             * began after the apply has already seen the host's new file. */
             if (change && index_find(&record, own.path, &applied) &&
                 side_is_same_version(&own.new, &applied.new) &&
                 kept_order(change->new.run) < applied.new.modified_ns)

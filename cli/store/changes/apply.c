@@ -11,7 +11,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Version 1 of the store wrote no token, and staged each file in turn under one name. */
+/* Removes an attempt's staged files and resolves its displaced ones. Version 1 of the store wrote
+ * no token, and staged each file in turn under the same name. */
 static bool remove_temporaries(const struct attempt *attempt, const struct changes *changes,
                                struct error *error)
 {
@@ -82,8 +83,8 @@ static bool has_conflicts(const struct apply_state *apply)
     return apply->conflicts.count + apply->busy.count > 0;
 }
 
-/* Staging can take long, so what it has staged for is looked at once more before anything moves. A
- * directory that is to go now holds only what it did, since nothing is staged in one. */
+/* Staging can take long, so conflicts are checked again before anything is moved. Nothing is staged
+ * inside a directory that is to be deleted, so staging cannot itself cause a conflict there. */
 static bool stage_and_exchange(const struct attempt *attempt, struct error *error)
 {
     struct changes staged = {0};
@@ -118,7 +119,8 @@ static bool write_project(const struct project *project, const struct changes *p
                          kept->id);
 }
 
-/* What has been applied is the host's from now on. Its directories stay listed for the rest. */
+/* Returns the changes that stay kept. A directory that has been applied stays listed, as unchanged,
+ * if any of them is in it. */
 static struct changes remainder_of(const struct kept *kept, const bool *wanted)
 {
     struct changes rest = {0};
@@ -134,8 +136,8 @@ static struct changes remainder_of(const struct kept *kept, const bool *wanted)
     return rest;
 }
 
-/* A run never changes, since others may rest on it. The rest becomes a new one with the same id,
- * whose bytes are still those of the old. */
+/* A stored run never changes, because other runs may be built on it. The remainder is therefore
+ * stored as a new run with the same id, which refers to the old run's bytes. */
 static bool store_remainder(const struct kept *kept, const struct changes *changes,
                             const struct marker *marker, int runs, struct error *error)
 {
@@ -162,7 +164,7 @@ static bool keep_remainder(struct kept *kept, int runs, const bool *wanted,
     apply->remaining = tally_total(&tally);
     if (apply->remaining > 0 && apply->applied.count == 0)
         return true;
-    /* The runs that it continued could now only undo a part of it. */
+    /* The earlier steps are forgotten: applying one now could only undo a part of this apply. */
     if (!kept_forget_earlier(kept, runs, &apply->notes, error) ||
         (apply->remaining > 0 && !store_remainder(kept, &rest, marker, runs, error)))
         return false;
@@ -174,7 +176,9 @@ static bool keep_remainder(struct kept *kept, int runs, const bool *wanted,
     return true;
 }
 
-/* What such an apply has made so far is not on record, so nothing can go on top of it. */
+/* Returns the id of another run that shares layers with this one and has an unfinished apply, or
+ * NULL. What that apply has written so far is not recorded, so nothing can be applied on top of
+ * it. */
 static const char *find_unfinished_relative(const struct kept *kept, int runs)
 {
     struct strings names = kept_names(kept->arena, runs);
@@ -210,7 +214,7 @@ static struct marker inherited_marker(const struct kept *kept, int runs)
 
 bool kept_apply(struct kept *kept, struct apply_state *apply, struct error *error)
 {
-    /* Two runs may change one file, so applies take turns. */
+    /* Two runs may change the same file, so only one apply runs at a time. */
     auto_fd runs = kept_lock_store(kept->arena, error);
     if (runs < 0)
         return false;

@@ -7,7 +7,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* The sandbox is built by a child that has closed bx's descriptors. bx still holds their locks. */
+/* Returns a copy of the chain with the run's directory opened again. The sandbox is built by a
+ * child that has closed bx's descriptors. bx itself still holds their locks. */
 static struct chain reopened(const struct layers *layers, struct kept *kept)
 {
     const struct base *base = (const struct base *)layers;
@@ -42,7 +43,8 @@ static bool replay(const struct layers *layers, const struct plan_mount *mount, 
     return fail_within(error, "cannot continue from %s", kept.id);
 }
 
-/* Whether the path has a kept version, or lies below something that is kept and is no directory. */
+/* Returns whether the kept steps determine what is at a path: they have changed it, or have left
+ * something other than a directory above it. */
 static bool chain_decides(struct chain *chain, const char *path, struct change *found)
 {
     auto_arena arena = {0};
@@ -94,7 +96,7 @@ bool base_open(struct base *base, struct arena *arena, const char *id, const cha
     return true;
 }
 
-/* The path that a place inside has in a kept run, or NULL. */
+/* Converts a path in the sandbox to a path in the kept run. Returns NULL if it has none. */
 static const char *kept_path_of(const struct base *base, const struct plan *plan,
                                 const char *inside)
 {
@@ -114,7 +116,7 @@ static bool check_grant(struct base *base, const struct plan *plan, const struct
     if (!path || base->chain.count == 0)
         return true;
     bool decided = chain_decides(&base->chain, path, &found);
-    /* A link of an earlier step's would choose where the grant lands. */
+    /* A link that an earlier step made would decide where the grant is mounted. */
     if (decided && S_ISLNK(found.new.mode)) {
         error_set(error, "the kept run %s has made %s a symbolic link, and a grant is to go at %s",
                   base->kept.id, found.path, mount->target);
@@ -157,7 +159,8 @@ bool base_check(struct base *base, const struct plan *plan, const char *git_path
     return !base->chain.damaged || kept_refuse_damaged(&base->kept, error);
 }
 
-/* If the run was applied or discarded meanwhile, it has stayed only for this sandbox. */
+/* A run that was applied or discarded meanwhile has stayed in the store only for this sandbox, and
+ * can now be removed. */
 void base_close(struct base *base)
 {
     struct kept *kept = &base->kept;

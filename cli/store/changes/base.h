@@ -10,11 +10,13 @@ struct base {
     struct chain chain;
 };
 
-/* With LATEST there need be no run. base_close must follow even if this fails. */
+/* Opens the run. With LATEST, it is no error if there is none. Call base_close even if this
+ * fails. */
 bool base_open(struct base *base, struct arena *arena, const char *id, const char *session,
                struct error *error);
-/* Before the command starts: refuses a sandbox that the run does not fit, and says where a grant
- * covers its changes. `git_path` is the sandbox's, as in a kept run. */
+/* Runs before the command starts. Refuses a sandbox that the kept run does not fit, and adds a
+ * notice for each grant that covers its changes. `git_path` is the sandbox's git directory, in the
+ * form of `kept.git_path`. */
 bool base_check(struct base *base, const struct plan *plan, const char *git_path,
                 struct result *result, struct error *error);
 void base_close(struct base *base);

@@ -1,4 +1,5 @@
-/* Notes what bx itself has put in a run's layers, which is none of the command's doing. */
+/* Records what bx itself has put in a run's layers, so that it is not counted as the command's
+ * change. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/changes/step.h"
@@ -9,7 +10,7 @@
 
 enum { MOST_SLEEPS = 200, SLEEP_US = 250 };
 
-/* Returns the latest ctime among the files. */
+/* Adds a directory tree to the baseline. Returns the latest ctime among its files. */
 static int64_t note_directory(struct step *step, int layer, int host, const char *path)
 {
     struct arena *arena = step->kept.arena;

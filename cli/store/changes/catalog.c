@@ -36,7 +36,7 @@ struct strings kept_names(struct arena *arena, int runs)
     return names;
 }
 
-/* Only reading makes no store: `*runs` stays -1 if there is none. */
+/* Opens runs/ for a reader, which must not create the store: `*runs` stays -1 if there is none. */
 static bool open_if_there(struct arena *arena, int *runs, struct error *error)
 {
     const char *path = path_in_user_directory(arena, USER_STATE, "bx/" KEPT_STORE);
@@ -92,7 +92,8 @@ static void explain_absence(const char *id, const char *session, bool any, struc
                             : "make one with: bx run --keep -- COMMAND");
 }
 
-/* Reads no more records than it has to, since every step of a chain starts here. */
+/* Finds a run by its id, or the latest. Every step of a chain calls this, so it reads as few
+ * records as it can. */
 static bool choose(struct kept *chosen, int runs, const char *id, const char *session,
                    struct error *error)
 {
@@ -105,7 +106,7 @@ static bool choose(struct kept *chosen, int runs, const char *id, const char *se
         struct kept kept = kept_read(chosen->arena, runs, *name);
         if (kept.forgotten || (latest && !kept_is_of_cwd(&kept, cwd, session)))
             continue;
-        /* An apply that was killed may have left both a run and what remains of it. */
+        /* A killed apply may have left both a run and its remainder, which have the same id. */
         if (chosen->id && !text_equal(chosen->id, kept.id))
             return fail(error, "'%s' starts both %s and %s", id, chosen->id, kept.id);
         if (!chosen->id)

@@ -26,7 +26,7 @@ bool chain_lock_layer(const struct chain *chain, struct chain_layer *layer)
     return false;
 }
 
-/* False if a merged layer has gone. */
+/* Reads the list of layers from `stack`. Returns false if a merged layer has been removed. */
 static bool read_stack(struct chain *chain, const char *top)
 {
     struct kept *kept = chain->kept;
@@ -89,7 +89,7 @@ bool chain_open_index(const struct chain *chain, const struct chain_layer *layer
                       layer->path);
 }
 
-/* One that is damaged reads as empty. */
+/* Returns a layer's index. A damaged index reads as empty, and marks the chain as damaged. */
 static const struct index *index_of(struct chain *chain, struct chain_layer *layer)
 {
     if (!layer->index.bytes && !chain->damaged)
@@ -119,7 +119,8 @@ void chain_add_names(struct chain *chain, const char *directory, struct arena *a
     }
 }
 
-/* Most entries of a layer name the same run as the one before. */
+/* Copies a text, or reuses `like` if that is equal. Most entries of a layer name the same run as
+ * the entry before. */
 static const char *copy_text(struct arena *arena, const char *text, const char *like)
 {
     return !*text ? "" : like && text_equal(text, like) ? like : text_format(arena, "%s", text);

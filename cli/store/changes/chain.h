@@ -13,7 +13,7 @@
 #include "cli/store/changes/layer.h"
 #include "cli/store/changes/project.h"
 
-/* overlayfs takes 500, but each slows every lookup. */
+/* overlayfs accepts 500 layers, but each one slows every lookup. */
 enum { MOST_LAYERS = 16 };
 
 struct chain_layer {
@@ -23,47 +23,49 @@ struct chain_layer {
     struct index index;
 };
 
-/* All zero, it is the empty chain. */
+/* A chain that is all zero is valid and empty. */
 struct chain {
-    struct kept *kept; /* which is held */
+    struct kept *kept; /* the run, which is locked */
     VECTOR_OF(struct chain_layer);
     struct tally tally; /* of the topmost entries */
     bool damaged;       /* a lookup has met an index that cannot be read */
 };
 
-/* chain_close must follow even if this fails. */
+/* Call chain_close even if this fails. */
 bool chain_open(struct chain *chain, struct kept *kept, struct error *error);
 void chain_close(struct chain *chain);
 #define auto_chain __attribute__((cleanup(chain_close))) struct chain
 
-/* Takes the lock on a merged layer. False if that has gone. */
+/* Takes a shared lock on a merged layer. Returns false if the layer has been removed. */
 bool chain_lock_layer(const struct chain *chain, struct chain_layer *layer);
-/* Opens a file of a layer. */
+/* Opens one of a layer's indexes. */
 bool chain_open_index(const struct chain *chain, const struct chain_layer *layer, const char *name,
                       struct index *index);
-/* The topmost entry for a path. Its texts last until the chain is closed or merged. */
+/* Finds the topmost entry for a path. Its strings are valid until the chain is closed or merged. */
 bool chain_find(struct chain *chain, const char *path, struct change *found);
-/* Adds the names of the entries directly in a directory, some perhaps twice. */
+/* Adds the names of the entries directly in a directory. A name may be added twice. */
 void chain_add_names(struct chain *chain, const char *directory, struct arena *arena,
                      struct strings *names);
-/* The sum of the layers from `first` up. From the lowest, it has only what changes the host. */
+/* Adds up the layers from `first` to the top. If `first` is 0, entries that change nothing on the
+ * host are dropped. */
 bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct changes *sum,
                struct error *error);
 
 /* Writes `stack` into a directory: the chain, and on top of it the layer of `added`, if that is not
  * NULL. Leaves errno set. */
 bool chain_write_stack(const struct chain *chain, const struct kept *added, int directory);
-/* Writes a run into a directory as one that rests on no layer, with an index of all its `changes`
- * and no tree yet. Leaves errno set. */
+/* Writes a run that depends on no lower layer into a directory. It gets an index of all its
+ * `changes`, and no tree yet. Leaves errno set. */
 bool chain_start(struct kept *kept, int directory);
 
 /* applied.c */
-/* Leaves errno set. */
+/* Records that these changes have been applied. Leaves errno set. */
 bool chain_record_applied(const struct project *project, const struct changes *applied);
-/* When a run that shares a layer with the chain was last applied, or 0. */
+/* Returns when a run that shares a layer with the chain was last applied, or 0. */
 int64_t chain_last_applied(const struct chain *chain);
-/* Brings the old sides of `sum` up to date. `steps` is its chain without any merged layer. */
+/* Updates the old sides of `sum` to what has been applied since. `steps` is the same chain without
+ * merged layers. */
 void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena *arena);
 
-/* merge.c: merges layers until the chain can be mounted on the project as that is now. */
+/* merge.c: merges layers until the chain can be mounted on the project in its present state. */
 bool chain_prepare(struct chain *chain, struct error *error);

@@ -1,4 +1,4 @@
-/* Changes as values: comparing, counting, ordering. */
+/* Compares, counts and sorts changes. */
 #include "cli/store/changes/change.h"
 
 #include "backends/base/path.h"
@@ -53,7 +53,7 @@ bool side_is_same_file(const struct side *then, const struct side *now)
 
 bool side_is_intact(const struct side *then, const struct side *now)
 {
-    /* Replacing one name of a file moves the ctime that its other names show. */
+    /* Replacing one hard link of a file updates the ctime that its other links show. */
     return side_is_same_file(then, now) &&
            (!then->mode || S_ISDIR(then->mode) || then->changed_ns == now->changed_ns ||
             now->links < then->links);

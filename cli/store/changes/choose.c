@@ -1,4 +1,4 @@
-/* Which of a run's changes an apply makes. */
+/* Chooses which of a run's changes an apply makes. */
 #include "backends/base/path.h"
 #include "cli/store/changes/apply.h"
 #include "cli/store/changes/renames.h"
@@ -7,10 +7,11 @@ struct choice {
     const struct project *project;
     const struct changes *all;
     bool *wanted;
-    size_t *parents; /* the place of each change's directory, or the count */
+    size_t *parents; /* the index of each change's directory in `all`, or `all->count` */
 };
 
-/* Nothing is made in a directory that is not, and none is removed while anything stays in it. */
+/* Keeps a directory from being deleted while anything stays in it, and drops the changes in a new
+ * directory that is not being created. */
 static void reconcile_directories(const struct choice *choice)
 {
     const struct change *all = choice->all->items;
@@ -24,8 +25,10 @@ static void reconcile_directories(const struct choice *choice)
             choice->wanted[i] &= choice->wanted[choice->parents[i]];
 }
 
-/* git's files repeat each other, and half of its work would leave a branch behind. A git directory
- * that goes as a whole has been moved or removed like any other. */
+/* Returns whether the change is in a git directory that still exists afterwards. Renames are not
+ * looked for there: git's files often have the same contents, and applying half of git's work would
+ * leave a branch behind. A git directory that is deleted as a whole is treated like any other
+ * directory. */
 static bool is_in_surviving_git_directory(const struct changes *all, const struct change *change)
 {
     bool in_git = change_is_in_git(change);
@@ -106,8 +109,9 @@ static bool must_hold_back(const struct changes *all, const struct renames *rena
            (!named && renames_may_include(renames, change));
 }
 
-/* Returns whether it has held any back, whose own new bytes then stay unapplied too. Whoever names
- * an edited file wants the edit, even without a backup that the run has made of it. */
+/* Holds back the changes that would remove the only copy of a renamed file. Returns whether there
+ * were any: their own new bytes then stay unapplied too, so the caller must check again. An edited
+ * file that the user has named is applied, even if the run's backup of it is not. */
 static bool hold_back_renamed(const struct choice *choice, struct apply_state *apply)
 {
     auto_arena arena = {0};
@@ -141,7 +145,7 @@ bool *apply_choose(const struct project *project, struct apply_state *apply)
         choice.parents[i] = parent ? (size_t)(parent - all->items) : all->count;
         if (asked && !choice.wanted[i])
             vector_push(arena, guarded ? &apply->guarded : &apply->held_back, *change);
-        /* A directory is made for what is wanted in it. */
+        /* A directory is wanted if anything in it is. */
         if (parent && S_ISDIR(parent->new.mode))
             choice.wanted[choice.parents[i]] |= choice.wanted[i];
     }

@@ -13,8 +13,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* Up to this size, a file's old bytes are kept too, so that a diff outlasts a change on the host.
- */
+/* Up to this size, a file's old bytes are kept too, so that a diff can still be shown after the
+ * host has changed the file. */
 #define LARGEST_OLD (8 * MIB)
 
 static bool keep_blob(const struct writer *writer, int draft, int bytes, struct side *side,
@@ -29,7 +29,8 @@ static bool keep_blob(const struct writer *writer, int draft, int bytes, struct 
            (!writer->flush || fsync(copy) == 0);
 }
 
-/* They are of use only if they are whole, and the step can do without them on a full disk. */
+/* Stores the old bytes of modified files. An incomplete copy is removed, and that is no error: on a
+ * full disk the step can do without it. */
 static void keep_old_bytes(struct step *step, int draft, uint64_t *count)
 {
     struct writer writer = {.flush = step->kept.changes.count <= MOST_FLUSHED};
@@ -51,7 +52,8 @@ static void keep_old_bytes(struct step *step, int draft, uint64_t *count)
     }
 }
 
-/* In the layer a file has its own mode, which may keep even its owner from reading it. */
+/* In the layer a file keeps its mode, which may stop even its owner from reading it. Such files,
+ * and those in a directory that cannot be entered, also get a readable copy. */
 static bool keep_locked_bytes(struct step *step, const struct writer *writer, int draft,
                               uint64_t *count)
 {
@@ -93,7 +95,8 @@ static bool descends_from(const struct kept *kept, int runs, const char *ancesto
     return !ancestor || (name && text_equal(name, ancestor));
 }
 
-/* Finds and holds the latest run, if that has been added on top of the step's parent. */
+/* Finds and locks the latest run, if it was added on top of the step's parent while the step
+ * ran. */
 static bool find_newer(const struct step *step, int runs, struct kept *newer)
 {
     const struct kept *kept = &step->kept;
@@ -111,7 +114,8 @@ static bool find_newer(const struct step *step, int runs, struct kept *newer)
     return false;
 }
 
-/* Two steps may work in one directory, and may both have made it. */
+/* Returns whether the step and the newer runs changed different paths. They may have worked in the
+ * same directory, and may both have created it. */
 static bool can_rebase_on(const struct step *step, struct chain *newer)
 {
     for_each (change, &step->kept.changes) {
@@ -182,7 +186,7 @@ static bool publish(struct step *step, int drafts, const char *draft_name, struc
            fail_errno(error, "cannot record them");
 }
 
-/* What the command left is read as it saw it, without following a link. */
+/* Reads the files that the command left, as it saw them and without following a link. */
 struct final_tree {
     struct tree_reader reader;
     const struct step *step;

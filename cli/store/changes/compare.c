@@ -1,6 +1,6 @@
-/* Compares a run's layers with what lay under them: the kept steps, and under those the host. A
- * layer is the command's work: no link in it is followed, and its depth and its bytes are bounded.
- * Of the project and the kept steps, only what the layer names is looked at. */
+/* Compares a run's layers with what lay under them: the kept steps, and under those the host. The
+ * command wrote the layer, so no link in it is followed, and its depth and its size are limited. In
+ * the project and the kept steps, only the paths that the layer names are examined. */
 #include "cli/store/changes/compare.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
@@ -25,7 +25,7 @@ static bool descend(struct comparison *comparison, const struct dir_pair *pair,
     auto_fd layer =
         in_layer ? compare_open_in_layer(pair->layer, versions->name, &change->new) : -1;
     auto_fd host = on_host ? fd_open_beneath(pair->host, versions->name, O_PATH | O_DIRECTORY) : -1;
-    /* The host may be removing its own just now. */
+    /* The host may be removing its directory at this moment, which is no error. */
     if ((in_layer && layer < 0) ||
         (on_host && host < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP))
         return fail_errno(comparison->error, "cannot keep %s", change->path);
@@ -44,7 +44,8 @@ static bool descend(struct comparison *comparison, const struct dir_pair *pair,
     return compare_directory(comparison, &inner);
 }
 
-/* One that bx made, or whose mode has not changed, is listed only for what has changed in it. */
+/* Compares a path that is a directory in the layer. If bx created it, or its mode is unchanged, it
+ * is listed only when something in it has changed. */
 static bool compare_directories(struct comparison *comparison, const struct dir_pair *pair,
                                 struct versions *versions)
 {
@@ -57,10 +58,10 @@ static bool compare_directories(struct comparison *comparison, const struct dir_
         return false;
     bool as_it_was = S_ISDIR(seen->mode) && (seen->mode & 01777) == (change->new.mode & 01777);
     bool both = S_ISDIR(change->old.mode);
-    /* Whose doing another mode is cannot be told, if the host has been at the directory too. */
+    /* If the host has changed the directory too, there is no telling who changed its mode. */
     change->stale |= both && !as_it_was && !versions->has_earlier &&
                      changed_during_run(comparison, &versions->host);
-    /* The setgid bit is the host's to keep, and never the command's to set. */
+    /* A setgid bit on the host is preserved. One that the command set is dropped. */
     change->new.mode =
         as_it_was &&S_ISDIR(before->mode)
             ? before->mode
@@ -80,7 +81,8 @@ static struct versions versions_of(const struct comparison *comparison, const st
                                 .seen = changes_find(&step->baseline, path)};
     struct change *change = &versions.change;
     versions.has_earlier = chain_find(step->chain, path, change);
-    /* A directory that only held changes follows the host's. */
+    /* If an earlier step listed a directory only for the changes in it, the host's version
+     * counts. */
     bool follows = S_ISDIR(change->new.mode) && !change_kind(change) && !change->remade &&
                    change->old.mode == versions.host.mode;
     if (!versions.has_earlier || follows) {
@@ -109,7 +111,8 @@ static bool compare_entry(struct comparison *comparison, const struct dir_pair *
     }
     if (S_ISDIR(change->new.mode))
         return compare_directories(comparison, pair, &versions);
-    /* What is in a directory stays, if the file that replaces it cannot be kept. */
+    /* If a file replaces a directory and cannot be kept, the directory's contents are not
+     * deleted. */
     if (S_ISDIR(versions.before.mode) && change->new.size <= comparison->bytes_left &&
         !descend(comparison, pair, &versions))
         return false;
@@ -126,7 +129,8 @@ static void add_entries(struct arena *arena, int directory, struct strings *name
         vector_push(arena, names, text_format(arena, "%s", entry->d_name));
 }
 
-/* Those that the layer has, and those whose absence from it means that they were deleted. */
+/* Returns the names to compare: those in the layer, and those whose absence from the layer means
+ * that they were deleted. */
 static struct strings names_in(const struct comparison *comparison, const struct dir_pair *pair,
                                struct arena *arena)
 {

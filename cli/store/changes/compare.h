@@ -1,4 +1,4 @@
-/* What the files share that compare a run's layers with what lay under them.
+/* Shared by the files that compare a run's layers with what lay under them.
  *
  *     compare.c        walks the directories
  *     compare_file.c   decides what has happened to one file, link or deleted path

@@ -43,7 +43,8 @@ static bool may_revert(const struct versions *versions)
            side_is_intact(&versions->change.old, &versions->host);
 }
 
-/* A file under a new name may have begun as one of the host's, which overlayfs marks. */
+/* Records which of the host's files this one began as, if any, so that a rename can be recognised.
+ * overlayfs marks such a file with its origin attribute. */
 static void trace_origin(const struct comparison *comparison, const struct dir_pair *pair,
                          struct versions *versions, int file)
 {
@@ -53,7 +54,8 @@ static void trace_origin(const struct comparison *comparison, const struct dir_p
     const char *relative;
     bool copied_up =
         !comparison->tree->is_copy && fgetxattr(file, fs->origin_attribute, NULL, 0) >= 0;
-    /* It is also marked if the command changed it in place, and the host has since removed it. */
+    /* A file also has that mark if the command changed it in place and the host has since removed
+     * it. */
     if (!versions->has_earlier && !versions->host.mode)
         change->stale =
             comparison->tree->is_copy ? versions->seen != NULL : copied_up && pair->touched;

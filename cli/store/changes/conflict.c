@@ -1,4 +1,5 @@
-/* Whether the project is still as a kept run found it. Only the changed paths are looked at. */
+/* Checks whether the project is still as a kept run found it. Only the changed paths are
+ * examined. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/changes/project.h"
@@ -39,7 +40,7 @@ bool change_matches_old(const struct kept *kept, const struct change *change, in
            (file < 0 || same_bytes(old, file));
 }
 
-/* What the host has put in a directory since would be lost with it. */
+/* A directory cannot be deleted if the host has added anything to it, which would be lost too. */
 static bool has_only_known_entries(const struct kept *kept, const struct change *change, int parent)
 {
     auto_arena arena = {0};
@@ -58,11 +59,12 @@ static enum change_state directory_state(const struct kept *kept, const struct c
         return S_ISDIR(change->old.mode) && has_only_known_entries(kept, change, parent)
                    ? CHANGE_PENDING
                    : CHANGE_CONFLICT;
-    /* One that the host has made too keeps the host's mode. Version 1 of the store, whose mark is
-     * empty, made a directory in its place and set the mode last. */
+    /* A new directory that the host has created too keeps the host's mode. The exception is an
+     * unfinished apply by version 1 of the store, which created the directory in place and set its
+     * mode last. */
     if (!S_ISDIR(change->old.mode))
         return marker == MARKER_VERSION_1 ? CHANGE_PENDING : CHANGE_DONE;
-    /* Its mode is set last, and while it is filled it is open to its owner. */
+    /* An apply sets a directory's mode last, and until then gives its owner full access. */
     bool expected =
         (now->mode == change->old.mode && !change->stale) || now->mode == change->new.mode ||
         (marker != MARKER_NONE &&
@@ -100,11 +102,12 @@ enum change_state change_state_on_host(const struct project *project, const stru
         return directory_state(kept, change, &now, parent, marker);
     if (matches_new_side(kept, change, &now, parent, name, resuming))
         return CHANGE_DONE;
-    /* Its directory is gone, or has become a link, and the run does not make it. */
+    /* The parent directory is gone or has become a link, and the run does not create it. */
     const struct change *maker = parent < 0 ? changes_find_parent(&kept->changes, change) : NULL;
     if (parent < 0 && !(maker && S_ISDIR(maker->new.mode) && !S_ISDIR(maker->old.mode)))
         return CHANGE_CONFLICT;
-    /* A directory and a file cannot take each other's place in one step. */
+    /* A directory and a file replace each other in two steps, so a killed apply may have left
+     * neither. */
     if (resuming && !now.mode && S_ISDIR(change->old.mode) != S_ISDIR(change->new.mode))
         return CHANGE_PENDING;
     return !change->stale && is_unchanged(kept, change, &now, parent) ? CHANGE_PENDING

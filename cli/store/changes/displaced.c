@@ -1,4 +1,4 @@
-/* What becomes of a file of the host's that an apply has moved out of its place. */
+/* Removes or restores a file of the host's that an apply has moved aside. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/changes/apply.h"
@@ -17,7 +17,8 @@ bool file_is_being_written(int parent, const char *name)
 {
     struct statfs system;
     auto_fd file = project_open_file(parent, name);
-    /* Whoever breaks the lease before it is closed sends this signal, which is ignored. */
+    /* If someone breaks the lease before the file is closed, the kernel sends SIGURG, which is
+     * ignored. */
     return file >= 0 && fcntl(file, F_SETSIG, SIGURG) == 0 &&
            fcntl(file, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN && fstatfs(file, &system) == 0 &&
            system.f_type != NFS_SUPER_MAGIC && system.f_type != SMB2_SUPER_MAGIC &&
@@ -38,8 +39,8 @@ bool rename_to_free_name(int parent, const char *from, const char *to)
     return renameat(parent, from, parent, to) == 0;
 }
 
-/* Nobody can open it by its old name any more, so if it is not being written it will stay as it is.
- */
+/* Nobody can open the file by its old name any more. So if nobody has it open for writing now, it
+ * will not change. */
 bool displaced_is_expected(const struct attempt *attempt, const struct change *change, int parent)
 {
     auto_arena arena = {0};
@@ -48,7 +49,8 @@ bool displaced_is_expected(const struct attempt *attempt, const struct change *c
            change_matches_old(attempt->project->kept, change, parent, displaced);
 }
 
-/* The host has saved two versions, and only one can have the name. */
+/* The host has saved two versions, and only one can have the name. The displaced one gets
+ * another. */
 static bool save_as_conflict(const struct attempt *attempt, const struct change *change, int parent,
                              const char *displaced)
 {
@@ -78,7 +80,8 @@ static bool put_back(const struct attempt *attempt, const struct change *change,
         return true;
     if (errno != EEXIST)
         return false;
-    /* What comes out may again be the host's, if that has just saved over the new file. */
+    /* The exchange may again displace a file of the host's, if the host has just saved over the new
+     * one. */
     if (is_new_version(attempt, change, parent, name) &&
         renameat2(parent, displaced, parent, name, RENAME_EXCHANGE) == 0 &&
         is_new_version(attempt, change, parent, displaced))

@@ -18,7 +18,7 @@ struct target {
     const char *name, *staged, *displaced;
 };
 
-/* Where the host has been quicker, the call that fails says so. */
+/* These errors mean that the host changed the path first, which is a conflict. */
 static enum outcome outcome_of(bool succeeded)
 {
     return succeeded ? OUTCOME_MADE
@@ -34,8 +34,8 @@ static enum outcome add(const struct target *target)
                : outcome_of(rename_to_free_name(target->parent, target->staged, target->name));
 }
 
-/* Displacing a file moves its ctime, so this is the last look that can go by that. Where it has
- * several names, displacing another has moved it already. */
+/* Displacing a file updates its ctime, so this is the last check that can use the ctime. For a file
+ * with several hard links it cannot be used even now: displacing another link has updated it. */
 static bool is_still_old(const struct target *target)
 {
     const struct change *change = target->change;
@@ -54,7 +54,8 @@ static enum outcome resolve(const struct target *target)
                       : OUTCOME_SKIPPED;
 }
 
-/* A file that is as expected stays a little longer, for a writer that was just opening it. */
+/* An expected file is not removed yet, but in a later pass. A writer may have been opening it at
+ * the moment of the exchange. */
 static enum outcome check_displaced(const struct target *target)
 {
     if (displaced_is_expected(target->attempt, target->change, target->parent))
@@ -63,7 +64,8 @@ static enum outcome check_displaced(const struct target *target)
     return outcome == OUTCOME_SKIPPED ? OUTCOME_MADE : outcome;
 }
 
-/* For a directory that takes a file's place, and on a file system that cannot exchange. */
+/* Moves the old file aside, and then the new one in. This is for a directory that replaces a file,
+ * and for a file system without RENAME_EXCHANGE. */
 static enum outcome replace_in_two_steps(const struct target *target)
 {
     if (!rename_to_free_name(target->parent, target->name, target->displaced))

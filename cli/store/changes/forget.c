@@ -1,4 +1,4 @@
-/* Forgets kept runs, and removes them once no later step and no running sandbox rests on them. */
+/* Forgets kept runs, and removes them once no later step and no running sandbox uses them. */
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "backends/base/tree.h"
@@ -39,7 +39,8 @@ struct strings kept_earlier_names(const struct kept *kept, int runs)
     return earlier;
 }
 
-/* The oldest goes first, so that a kill leaves no earlier step to be taken for the latest. */
+/* The oldest is forgotten first. If bx is killed meanwhile, no earlier step can then be mistaken
+ * for the latest. */
 bool kept_forget_earlier(const struct kept *kept, int runs, struct strings *notes,
                          struct error *error)
 {
@@ -54,7 +55,8 @@ bool kept_remove_directory(struct arena *arena, int parent, const char *name)
 {
     const char *draft;
     auto_fd drafts = kept_store(arena, "drafts", &(struct error){0});
-    /* An empty draft is made only for its name, and on a full disk the directory goes as it is. */
+    /* The empty draft only reserves a name. If the disk is too full for it, the directory is
+     * removed in place. */
     auto_fd place = drafts < 0 ? -1 : store_draft_directory(arena, drafts, &draft);
     return place >= 0 && renameat(parent, name, drafts, draft) == 0 ? tree_remove(drafts, draft)
                                                                     : tree_remove(parent, name);
@@ -91,7 +93,8 @@ void kept_sweep(struct arena *arena)
 {
     const char *path = path_in_user_directory(arena, USER_STATE, "bx/" KEPT_STORE "/drafts");
     struct stat info;
-    /* Most file systems count a directory's subdirectories in its links. */
+    /* On most file systems, a link count of 2 means that there is no subdirectory, and so no
+     * draft. */
     auto_fd drafts = path && stat(path, &info) == 0 && info.st_nlink != 2
                          ? kept_store(arena, "drafts", &(struct error){0})
                          : -1;

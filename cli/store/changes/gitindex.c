@@ -1,5 +1,6 @@
-/* Even `git status` rewrites the index, to refresh what it caches of each file and of the tree. See
- * gitformat-index(5). One that cannot be read to its end counts as changed. */
+/* Compares two versions of git's index; see gitformat-index(5). Even `git status` rewrites the
+ * index, to refresh what it caches of each file and of the tree. An index that cannot be read to
+ * its end counts as changed. */
 #include "cli/store/changes/change.h"
 
 #include <arpa/inet.h>
@@ -8,7 +9,7 @@
 
 enum { HEADER = 12, MODE = 24, HASH = 40, FLAGS = 60, NAME = 62, EXTENDED = 0x40, CHECKSUM = 20 };
 
-/* The extensions that git makes again if they are missing. */
+/* The extensions that git rebuilds if they are missing. */
 #define CACHES "TREE UNTR FSMN EOIE IEOT"
 
 /* The two files are read in step, so that memory does not grow with them. */
@@ -64,7 +65,7 @@ static bool same_entry(struct pair *pair, uint32_t version)
            ((!extended && !pair->bytes[0][1]) || read_same_until(pair, 8, 0xff));
 }
 
-/* Reads the name and size of the next extension that is no cache; zeros at the end. */
+/* Reads the name and size of the next extension that is not a cache. At the end, both are zero. */
 static bool next_extension(struct pair *pair, int which)
 {
     FILE *stream = pair->streams[which];

@@ -10,17 +10,17 @@ struct index {
     const char *bytes; /* mapped; NULL until it is open */
     size_t size, count;
     const char *offsets;
-    const char *run; /* what an entry means that names no run: the one that the file is in */
+    const char *run; /* the run that holds this file; the default for entries that name none */
 };
 
 /* Leaves errno set. */
 bool index_write(int directory, const char *name, const struct changes *changes);
-/* False if it is missing or damaged. */
+/* Returns false if the index is missing or damaged. */
 bool index_open(struct index *index, int directory, const char *name, const char *run);
 void index_close(struct index *index);
-/* The position of the first entry that does not sort before `path`. */
+/* Returns the position of the first entry that does not sort before `path`. */
 size_t index_seek(const struct index *index, const char *path);
-/* Their texts last until the index is closed. */
+/* The strings that these three return are valid until the index is closed. */
 const char *index_path(const struct index *index, size_t position);
 struct change index_entry(const struct index *index, size_t position);
 bool index_find(const struct index *index, const char *path, struct change *found);

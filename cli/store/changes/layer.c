@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* Copying so many bytes takes about as long as making one file. */
+/* Copying this many bytes takes about as long as creating one file. */
 #define BYTES_PER_ENTRY (32 * KIB)
 
 void layer_put_summary(struct builder *out, const struct layer_summary *summary)

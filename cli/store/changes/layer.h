@@ -22,8 +22,8 @@ struct layer_summary layer_take_summary(struct fields *fields);
 /* Writes the trees, with the bytes that `writer` finds, and sets the state. */
 bool layer_write_trees(int directory, struct writer writer, const struct changes *changes,
                        struct layer_summary *summary, struct error *error);
-/* Waits for the disk, unless the files were so few that each has been flushed already. */
+/* Flushes the file system, unless the files were so few that each has been flushed already. */
 bool layer_flush(int directory, const struct changes *changes, struct error *error);
-/* Writes the indexes, and sets the other facts. Leaves errno set. */
+/* Writes the indexes, and fills in the rest of the summary. Leaves errno set. */
 bool layer_write_indexes(int directory, const struct changes *changes,
                          struct layer_summary *summary);

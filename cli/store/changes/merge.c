@@ -11,11 +11,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* Each is checked at every start, until a merge from the lowest layer drops them all. */
+/* Every reverted entry is checked at every start. Above this number, all layers are merged, which
+ * drops them. */
 enum { MOST_REVERTED = 256 };
 
-/* A reverted entry changes nothing, but its file or whiteout covers what the host saves there, and
- * under a later step's directory, all that the host has in its own. */
+/* Returns whether a reverted entry hides what the host has saved since. Such an entry changes
+ * nothing, but its file or whiteout still covers the host's file. Under a later step's directory,
+ * it covers all that the host's directory holds. */
 static bool hides_host_edit(struct chain *chain, const struct chain_layer *layer)
 {
     struct index index = {0};
@@ -34,7 +36,7 @@ static bool hides_host_edit(struct chain *chain, const struct chain_layer *layer
     return covers;
 }
 
-/* The lowest layer to merge with all above it, or the count if there is no need. */
+/* Returns the lowest layer to merge with all above it, or the count if no merge is needed. */
 static size_t first_to_merge(struct chain *chain)
 {
     uint64_t reverted = 0;
@@ -75,8 +77,8 @@ static bool write_merged(struct chain *chain, size_t first, int draft,
             fail_errno(error, "cannot write its index"));
 }
 
-/* Steps that start at once make the same layer under the same name, and the first to finish wins.
- */
+/* The name depends only on what is merged. Steps that start at the same time thus make the same
+ * layer under the same name, and the first to finish wins. */
 static const char *merged_path(const struct chain *chain, size_t first, int64_t applied_ns)
 {
     struct builder parts = {.arena = chain->kept->arena};

@@ -27,7 +27,7 @@ enum { ID_LENGTH = 16 };
 struct old_run {
     struct kept kept;
     struct strings ancestors;
-    int failure; /* why its record cannot be read just now, or 0 */
+    int failure; /* the errno if its record exists but cannot be read now, or 0 */
 };
 
 static struct old_run read_run(struct arena *arena, int store, const char *id)
@@ -94,7 +94,8 @@ static bool read_changes(struct kept *kept, struct fields fields)
     return !fields.damaged;
 }
 
-/* Its records come along under other names, so that even a damaged run loses nothing. */
+/* Links the old run's files into the draft. Its records are linked too, under other names, so that
+ * even a damaged run loses nothing. */
 static bool link_files(struct arena *arena, int old, int draft)
 {
     auto_dir dir = dir_open(old, ".");

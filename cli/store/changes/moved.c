@@ -1,8 +1,10 @@
-/* A directory that the host moves into place brings files whose times are old, and which the
- * command has never seen. Once an entry is added to it, its own times do not show the move either.
+/* Finds the directories that the host moved into place while the command ran. Such a directory
+ * brings files whose times are old, and which the command has never seen. Once an entry is added to
+ * it, its own times do not show the move either.
  *
- * But overlayfs stays with the directory that it first looked up, wherever that goes, and lists its
- * entries with their own inode numbers. So the two are the same if they hold the same entries. */
+ * But overlayfs keeps using the directory that it first looked up, wherever that is moved, and
+ * lists its entries with their own inode numbers. So the host's directory is the one that the
+ * command saw if both have the same entries. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/changes/compare.h"
@@ -14,13 +16,14 @@ enum { DEEPEST = 16 };
 
 enum evidence { EVIDENCE_NONE, EVIDENCE_LIKELY, EVIDENCE_SAME, EVIDENCE_DIFFERENT };
 
-/* One directory: as the command saw it, on the host now, and in the run's layer or -1. */
+/* One directory, opened three times: as the command saw it, on the host now, and in the run's layer
+ * (or -1). */
 struct handles {
     const char *path;
     int seen, host, layer;
 };
 
-/* An entry of the layers' own says nothing of what lies under them. */
+/* An entry that a layer provides says nothing about the host's directory under it. */
 static bool is_in_a_layer(const struct step *step, const struct handles *handles, const char *name)
 {
     auto_arena arena = {0};
@@ -37,8 +40,10 @@ static bool was_created_during_run(const struct step *step, int directory, const
                step->kept.started_ns;
 }
 
-/* An entry that has changed since may have been moved over from the other directory, unless it was
- * made since too, or was last changed by a write. A file with several names may be in both. */
+/* Returns what one entry shows about whether the two directories are the same. An entry whose ctime
+ * is from during the run may have been moved over from the other directory. It counts only if it
+ * was also created during the run, or if its last change was a write. A file with several hard
+ * links may be in both. */
 static enum evidence compare_entry(const struct step *step, const struct handles *handles,
                                    const char *name, uint64_t inode)
 {
@@ -68,7 +73,7 @@ static enum evidence compare_entries(const struct step *step, const struct handl
         enum evidence found = EVIDENCE_NONE;
         if (!is_in_a_layer(step, handles, name))
             found = compare_entry(step, handles, name, entry->d_ino);
-        /* A file that was changed in place keeps its number. */
+        /* A file that was changed in place keeps its inode number. */
         else if (!dir_entry_is_directory(dir, entry))
             found = compare_entry(step, handles, name,
                                   side_of(&arena, handles->seen, name).inode) == EVIDENCE_SAME
@@ -104,8 +109,9 @@ static bool command_saw_directory(const struct step *step, const struct sandbox_
     return evidence == EVIDENCE_LIKELY || evidence == EVIDENCE_SAME;
 }
 
-/* A new entry moves both of a directory's times, and being renamed only the ctime. After both, its
- * times are like those of any directory that the host has worked in. */
+/* Adding an entry updates a directory's mtime and ctime, while renaming the directory updates only
+ * its ctime. After a rename and then an addition, the times show nothing, and the entries must be
+ * compared. */
 bool host_directory_has_moved(const struct comparison *comparison, const struct dir_pair *above,
                               const struct dir_pair *pair, const struct side *host)
 {

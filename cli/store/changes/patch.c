@@ -1,5 +1,6 @@
-/* A kept run as a patch. git writes it, since git is to read it: both sides go into a throwaway
- * repository as two commits. That git has none of the user's or the project's settings. */
+/* Shows a kept run as a patch. git writes the patch, since git is to read it: both sides go into a
+ * temporary repository as two commits. That git runs without the user's and the project's
+ * settings. */
 #include "cli/store/changes/patch.h"
 
 #include "backends/base/fd.h"
@@ -13,10 +14,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Not the caller's PATH, which may lead into the project. */
+/* The caller's PATH is not used, because it may lead into the project. */
 #define GIT_SEARCH_PATH "/usr/local/bin:/usr/bin:/bin:/run/current-system/sw/bin"
 
-/* git holds a file in memory to count its lines, so in a table a larger one has only its size. */
+/* git holds a file in memory to count its lines, so --stat shows only the size of a larger file. */
 #define LARGEST_COUNTED (2 * MIB)
 
 struct patch {
@@ -27,7 +28,7 @@ struct patch {
     int repository;
     const char *git;
     struct changes parts[2]; /* what `git apply` can take, and what is only to be read */
-    struct changes large;    /* what is kept from git */
+    struct changes large;    /* files that are too large to give to git */
 };
 
 static void show_line(const struct patch *patch, const char *line)
@@ -35,7 +36,7 @@ static void show_line(const struct patch *patch, const char *line)
     patch->request->line(patch->request->context, line, strlen(line));
 }
 
-/* A comment: `git apply` passes over all that comes before the first file. */
+/* Shows a comment line. `git apply` ignores everything before the first file. */
 static void show_comment(const struct patch *patch, const char *what, const char *path)
 {
     show_line(patch,
@@ -53,7 +54,7 @@ static int open_old(const struct patch *patch, const struct change *change)
                             : project_read_file(patch->project, change->path);
 }
 
-/* What a patch cannot say. */
+/* Comments on what a patch cannot express: empty directories and most changes of mode. */
 static void comment_on_modes(const struct patch *patch, const struct change *change,
                              const struct change *next)
 {
@@ -73,7 +74,7 @@ static void comment_on_modes(const struct patch *patch, const struct change *cha
             change->path);
 }
 
-/* git takes no link by this name, and prints a link's target as it is. */
+/* git refuses a link named .gitmodules, and prints a link's target without escaping it. */
 static bool is_unsafe_link(const struct change *change, const struct side *side)
 {
     struct text_scan scan = {0};
@@ -82,7 +83,8 @@ static bool is_unsafe_link(const struct change *change, const struct side *side)
                                    text_scan_is_unfinished(&scan));
 }
 
-/* What `git apply` must not make unasked. A stale change would also undo the host's own. */
+/* Returns whether `git apply` must not make this change, which is then shown as a comment. A stale
+ * change would undo the host's own edit. */
 static bool is_withheld(const struct patch *patch, const struct change *change)
 {
     return patch->request->style == PATCH_EXACT &&
@@ -137,8 +139,8 @@ static void partition_changes(struct patch *patch)
                      units_count(patch->arena, git_data));
 }
 
-/* In C's quotes. git takes no path through ".git" or "..", and in an attribute a path is a pattern.
- */
+/* Quotes a path as a C string. git refuses a path through ".git" or "..", so `escape_dot_git` puts
+ * "_" before those. `pattern` escapes the path for an attributes file, where it is a pattern. */
 static const char *quoted(struct arena *arena, const char *path, bool escape_dot_git, bool pattern)
 {
     struct builder text = {.arena = arena};
@@ -153,7 +155,7 @@ static const char *quoted(struct arena *arena, const char *path, bool escape_dot
     return text_format(arena, "%s\"", text.data);
 }
 
-/* Copies a file to the stream, and notes whether it would do anything to a terminal. */
+/* Copies a file to the stream, and clears `*harmless` if it has terminal control characters. */
 static bool write_file(FILE *stream, int file, uint64_t size, bool *harmless)
 {
     struct text_scan scan = {0};
@@ -195,7 +197,8 @@ static bool write_side(const struct patch *patch, FILE *stream, const struct cha
     return true;
 }
 
-/* The input of git-fast-import(1): branches 00 and 01 for one part, 10 and 11 for the other. */
+/* Returns the input for git-fast-import(1). It has the branches 00 and 01 for the old and new sides
+ * of the first part, and 10 and 11 for the second. */
 static int write_commits(const struct patch *patch)
 {
     struct builder attributes = {.arena = patch->arena};
@@ -248,7 +251,7 @@ static bool run_git(const struct patch *patch, const char *arguments, int input,
                 messages ? text_trim(arena, messages, strlen(messages)) : "it does not run");
 }
 
-/* In the form that git gives a binary file. */
+/* Shows the large files in the form that git uses for a binary file. */
 static void show_large(const struct patch *patch)
 {
     for_each (change, &patch->large)
@@ -260,7 +263,7 @@ static void show_large(const struct patch *patch)
                                      patch->large.count == 1 ? "" : "s"));
 }
 
-/* If it is git's line of totals, shows it with the large files counted in. */
+/* If the line is git's total, shows it with the large files added and returns true. */
 static bool show_totals(const struct patch *patch, const char *line)
 {
     char *after;

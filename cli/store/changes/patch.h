@@ -5,7 +5,7 @@
 
 enum patch_style {
     PATCH_EXACT,    /* for `git apply`; a file with control characters is given as binary */
-    PATCH_READABLE, /* for eyes: every file that can be is text */
+    PATCH_READABLE, /* for reading: every file is shown as text if it can be */
     PATCH_STAT,
 };
 
@@ -13,7 +13,7 @@ struct patch_request {
     enum patch_style style;
     struct strings paths;
     bool include_guarded; /* in an exact patch; otherwise they are comments there */
-    /* Is called with each line, its newline included. It returns false to stop early. */
+    /* This is called with each line, newline included. It returns false to stop early. */
     bool (*line)(void *context, const char *bytes, size_t length);
     void *context;
 };

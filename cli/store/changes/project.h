@@ -25,12 +25,13 @@ struct side project_side(const struct project *project, struct arena *arena, con
 
 /* conflict.c */
 enum change_state { CHANGE_PENDING, CHANGE_DONE, CHANGE_CONFLICT };
-/* How the project stands to one change now. `marker` allows for what a killed apply leaves. */
+/* Returns whether a change is still to be made, is already made, or conflicts with the host's file.
+ * With a `marker`, the states that a killed apply can leave are no conflict. */
 enum change_state change_state_on_host(const struct project *project, const struct change *change,
                                        enum marker_kind marker);
-/* Whether the file `name` is the one that the change was made to, whatever it is called now. */
+/* Returns whether the file `name` is the change's old version, whatever it is called now. */
 bool change_matches_old(const struct kept *kept, const struct change *change, int parent,
                         const char *name);
-/* Whether it is what the change makes. */
+/* Returns whether the file `name` is the change's new version. */
 bool change_matches_new(const struct kept *kept, const struct change *change, int parent,
                         const char *name);

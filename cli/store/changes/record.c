@@ -1,4 +1,4 @@
-/* The record of one kept run, and where its paths and bytes are. */
+/* Reads and writes the record of one kept run, and finds its paths and bytes. */
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "cli/store/changes/layer.h"
@@ -63,7 +63,7 @@ static bool parse(struct kept *kept, struct fields fields)
     for (int64_t left = fields_take_number(&fields); left > 0 && !fields.damaged; left--)
         vector_push(kept->arena, &kept->hide, fields_take_text(&fields));
     kept->layer = layer_take_summary(&fields);
-    /* Whatever follows these links comes to an end. */
+    /* A run may refer only to earlier ones, so following these references always ends. */
     int64_t order = kept_order(kept->name);
     return known && !fields.damaged && kept_order(kept->from) < order &&
            kept_order(kept->below) < order;
@@ -143,7 +143,7 @@ int kept_open_bytes(const struct kept *kept, const struct change *change, const 
     auto_fd file = open_stored(kept, change->path, side);
     if (file < 0 || fstat(file, &info) < 0)
         return -1;
-    /* One that was cut short must not take the place of the host's. */
+    /* A stored file that has been truncated must not replace the host's. */
     errno = EUCLEAN;
     return (uint64_t)info.st_size == side->size ? fd_take(&file) : -1;
 }

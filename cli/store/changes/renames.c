@@ -20,7 +20,7 @@ static uint64_t hash_of(const char *bytes, size_t length)
     return hash;
 }
 
-/* With its NUL, so that it is not taken for a line. */
+/* The NUL is hashed too, so that a name never matches a line. */
 static uint64_t hash_of_name(const char *path)
 {
     return hash_of(path_name(path), strlen(path_name(path)) + 1);
@@ -38,9 +38,8 @@ static void sample_read(struct sample *sample, int file)
     sample->at = 0;
 }
 
-/* Returns the length of the next line, or 0 at the end. A comma ends one too, for the likes of
- * JSON.
- */
+/* Returns the length of the next line, or 0 at the end. A comma also ends a line, so that one-line
+ * formats such as JSON can be compared. */
 static size_t sample_next_line(struct sample *sample, uint64_t *hash)
 {
     const char *line = sample->bytes + sample->at;
@@ -108,8 +107,7 @@ struct renames renames_gather(const struct project *project, const bool *wanted,
     return renames;
 }
 
-/* A renamed file keeps its time, so the likeliest are those around the place where it would sort.
- */
+/* A renamed file keeps its size and mtime, so only its neighbours in that order are compared. */
 static bool has_same_bytes(const struct renames *renames, const struct change *change)
 {
     const struct changes *files = &renames->by_size;

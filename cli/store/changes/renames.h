@@ -1,5 +1,4 @@
-/* Tells whether the bytes that a change would remove from the host are in a file that stays kept.
- */
+/* Tells whether the bytes that a change would remove are in a file that stays kept. */
 #pragma once
 
 #include "cli/store/changes/project.h"
@@ -7,8 +6,8 @@
 struct renames {
     const struct project *project;
     struct changes by_size, by_origin; /* the files that stay kept, in two orders */
-    /* The sorted hashes of the first lines of those that are new or guarded, and of the names of
-     * those that are both. */
+    /* Sorted hashes: of the first lines of each such file that is new or guarded, and of the name
+     * of each that is both. */
     struct {
         VECTOR_OF(uint64_t);
     } hashes;
@@ -17,8 +16,8 @@ struct renames {
 /* `wanted` has a flag for each of the run's changes. */
 struct renames renames_gather(const struct project *project, const bool *wanted,
                               struct arena *arena);
-/* Whether one began as the change's old file, or has the same bytes. */
+/* Returns whether a file that stays kept began as the change's old file, or has the same bytes. */
 bool renames_include(const struct renames *renames, const struct change *change);
-/* Whether new ones have most of the lines of the file that the change deletes, or a guarded one has
- * its name. */
+/* Returns whether the file that the change deletes may have been renamed and edited: new files that
+ * stay kept have most of its lines, or a guarded one has its name. */
 bool renames_may_include(const struct renames *renames, const struct change *change);

@@ -1,5 +1,6 @@
-/* shown/ has a file for each terminal, session and workspace, named DEVICE-BIRTH-HASH. A terminal's
- * number is used again by later ones, which the time of its making tells apart. */
+/* shown/ has a file for each terminal, session and workspace, named DEVICE-BIRTH-HASH. Later
+ * terminals reuse a device number, so BIRTH, the time of the terminal's creation, tells them
+ * apart. */
 #include "cli/store/changes/shown.h"
 
 #include "backends/base/fd.h"
@@ -15,7 +16,7 @@
 
 enum { FIRST_PTS_MAJOR = 136 };
 
-/* One of the standard streams, or else the controlling terminal. */
+/* Finds the terminal of one of the standard streams, or else the controlling terminal. */
 static bool find_terminal(struct arena *arena, struct stat *info)
 {
     unsigned device;
@@ -45,14 +46,15 @@ static struct terminal open_terminal(struct arena *arena)
         text_format(arena, "%s%jd-", device, (intmax_t)nanoseconds_of(info.st_ctim))};
 }
 
-/* Steps that change nothing leave this as it is. */
+/* The top layer identifies a run's changes. A step that changes nothing does not alter it. */
 static const char *top_layer_of(const struct kept *kept)
 {
     return kept_top(kept) ? kept_top(kept) : "";
 }
 
-/* Returns the id of the next run that was shown here and that could be meant in the place of
- * `kept`, or NULL. What earlier terminals of the same number have left is removed on the way. */
+/* Returns the id of the next run that was shown on this terminal and that the user could mean
+ * instead of `kept`, or NULL. It also removes the records of earlier terminals with the same device
+ * number. */
 static const char *next_shown(const struct terminal *terminal, DIR *dir, const struct kept *kept,
                               const char **name, const char **content)
 {
@@ -77,7 +79,8 @@ static const char *next_shown(const struct terminal *terminal, DIR *dir, const s
     return NULL;
 }
 
-/* What was shown is forgotten with its run, and what remains of it has been seen too. */
+/* A record is removed once its run is forgotten. If the run was shown, its remainder counts as
+ * shown too. */
 void shown_update(const struct kept *kept, bool remains)
 {
     const char *name;

@@ -7,6 +7,6 @@
 void shown_remember(const struct kept *kept);
 /* Fails if another run of this directory and session was shown, with other changes. */
 bool shown_check(const struct kept *kept, struct error *error);
-/* After a run has been applied or discarded from here. `remains` is whether a part is still kept.
- */
+/* Call this after a run has been applied or discarded. `remains` says whether a part is still
+ * kept. */
 void shown_update(const struct kept *kept, bool remains);

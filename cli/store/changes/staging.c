@@ -17,7 +17,8 @@ const char *attempt_name(const struct attempt *attempt, struct arena *arena,
                        changes_find(all, change->path) - all->items, staged ? ".new" : "");
 }
 
-/* A file keeps its owner and its group. A new one gets its directory's, if root makes it. */
+/* A replaced file keeps its owner and group. A new file that root creates gets those of its
+ * directory. */
 static struct write_options owner_for(int parent, const char *name)
 {
     struct stat owner;
@@ -27,8 +28,9 @@ static struct write_options owner_for(int parent, const char *name)
     return (struct write_options){.set_owner = true, .uid = owner.st_uid, .gid = owner.st_gid};
 }
 
-/* An access list or a label is the owner's, as far as the caller may set it. A capability is not.
- * Setting some takes the right to write, and an access list changes the mode. */
+/* Copies the old file's extended attributes, such as an ACL or a security label, as far as the
+ * caller may set them. File capabilities and integrity signatures are not copied. Setting some
+ * attributes needs write permission, and an ACL changes the mode, so the mode is set last. */
 static bool inherit_attributes(int parent, const char *name, const char *staged, mode_t mode)
 {
     char names[4096];
@@ -86,7 +88,7 @@ bool attempt_stage(const struct attempt *attempt, struct changes *staged, struct
     return true;
 }
 
-/* Opens the directory that holds a change's own, if that is one on the host now. */
+/* If the change's path is a directory on the host now, opens its parent. Otherwise returns -1. */
 static int open_parent_of_directory(const struct attempt *attempt, const struct change *change,
                                     struct stat *info)
 {

@@ -5,7 +5,7 @@
 #include "cli/store/changes/chain.h"
 #include "cli/store/changes/project.h"
 
-/* A file of the command's that is not kept. */
+/* A file that the command wrote and that is not kept. */
 struct lost_file {
     struct side side;
     bool in_project;
@@ -15,7 +15,7 @@ struct lost_file {
 struct step {
     struct kept kept;    /* its `changes` are this step's entries */
     struct chain *chain; /* below it; may be empty */
-    bool follows_latest; /* it is to add up with steps that end while it runs */
+    bool follows_latest; /* it is to be put on top of steps that end while it runs */
     struct result *result;
 
     /* Where the command's writes land. A descriptor is -1 if there is no such directory. */
@@ -24,7 +24,8 @@ struct step {
         const struct plan_mount *mount;
         bool is_copy; /* a copy, rather than an overlay's upper directory */
     } trees[ROOTS];
-    /* The layers as bx left them on the `new` side; in a copy, the host on the `old` side. */
+    /* The `new` sides are the layers as bx left them. For a copy, the `old` sides are the host's
+     * files. */
     struct changes baseline;
     /* The host's git index as the command found it, or -1, and its path. */
     int git_index;
@@ -38,19 +39,19 @@ struct step {
     } lost;
 };
 
-/* baseline.c: before anything is copied in. step_close must follow. */
+/* baseline.c: call this before anything is copied in, and step_close afterwards. */
 void step_begin(struct step *step, const struct sandbox_fs *fs);
 void step_close(struct step *step);
 
-/* compare.c: once every process is gone, fills in the entries. */
+/* compare.c: fills in the entries. Call it once every process of the sandbox has ended. */
 bool step_compare(struct step *step, const struct sandbox_fs *fs, struct error *error);
 
 /* unkept.c */
-/* Names a path in the project that cannot be kept. */
+/* Reports a path in the project that cannot be kept. */
 void step_leave_out(struct step *step, const char *path, const char *why);
-/* Names what is not kept of a file that otherwise is. */
+/* Reports the attributes of a kept file that are lost. */
 void step_note_attributes(struct step *step, const char *path, const struct side *side, int file);
-/* Names what the command wrote outside the project. */
+/* Reports what the command wrote outside the project. */
 void step_note_other_writes(struct step *step, const struct sandbox_fs *fs);
 /* Holds back the deletions whose bytes may have gone into something that is not kept. */
 void step_hold_back_deletions(struct step *step);

@@ -1,5 +1,5 @@
-/* The sum of a run's steps, as it is reviewed. Whether a path is guarded can depend on other paths
- * and on the host, and both may have changed since its step. So each is judged again. */
+/* Adds up a run's steps for review. Whether a path is guarded can depend on other paths and on the
+ * host, and both may have changed since its step. So each path is classified again. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/changes/chain.h"
@@ -30,7 +30,8 @@ static int open_as_applied(const struct tree_reader *reader, const char *host_pa
     return project_read_file(tree->project, path);
 }
 
-/* git removes a directory of its own once that is empty, and makes it again when it has to. */
+/* git removes a directory of its own once it is empty, and creates it again on demand. So if such a
+ * directory is missing on the host, the apply creates it. */
 static void make_missing_directory(const struct project *project, struct change *change)
 {
     auto_arena arena = {0};
@@ -42,7 +43,7 @@ static void make_missing_directory(const struct project *project, struct change 
         change->old = (struct side){.link = "", .run = change->old.run};
 }
 
-/* A project that can no longer be planned leaves each path as its step judged it. */
+/* If the project can no longer be planned, each path stays as its step classified it. */
 static void reclassify_guards(struct kept *kept)
 {
     struct plan plan;

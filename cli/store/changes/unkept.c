@@ -1,5 +1,5 @@
-/* What a command has written that is not kept: names it, and keeps the host from losing its own
- * copy of what went there. */
+/* Reports what a command has written that is not kept, and stops an apply from deleting the host's
+ * copy of anything that was moved there. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/changes/step.h"
@@ -23,7 +23,7 @@ static void note(struct step *step, const char *what, const char *hint)
     result_notice(step->result, step->kept.arena, (struct notice){NOTICE_NOT_KEPT, what, hint});
 }
 
-/* The others are the file system's or the security module's own. */
+/* Only the user.* attributes count. The others belong to the file system or a security module. */
 static bool has_user_attributes(int file)
 {
     char names[4096];
@@ -45,7 +45,8 @@ void step_note_attributes(struct step *step, const char *path, const struct side
         note(step, text_format(&arena, "the extended attributes of %s", path), NULL);
 }
 
-/* Whether it is or holds anything but directories and mount points, which may be bx's. */
+/* Adds the files of a tree to `lost`. Returns whether the tree has anything other than directories
+ * and mount points, which bx may have created. */
 static bool collect_written_files(struct step *step, int parent, const char *name, int depth)
 {
     struct stat info;
@@ -103,7 +104,8 @@ static struct lost_file *find_lost(const struct step *step, const struct side *s
                : NULL;
 }
 
-/* The bytes are an earlier step's, so the file stays as that left it, and so do its directories. */
+/* Drops the deletion of a file whose bytes only an earlier step has. The file and its directories
+ * stay as that step left them. */
 static void undo_deletion(struct step *step, struct change *own)
 {
     step_leave_out(step, own->path, "its deletion, since its bytes may be in what is not kept");
@@ -147,7 +149,7 @@ void step_hold_back_deletions(struct step *step)
     for_each (own, &step->own) {
         struct change earlier;
         const struct lost_file *lost = find_lost(step, &own->old);
-        /* A copy in /tmp of a file that is then edited is a backup, and no new name. */
+        /* If a file is copied to /tmp and then edited, the copy is a backup, not a rename. */
         if (!(lost && (lost->in_project || !own->new.mode)) &&
             !(unexplained && own->new.size < own->old.size))
             continue;

@@ -1,5 +1,5 @@
-/* Two passes: make everything, parents first; then give the directories their modes and times.
- * Every path is opened beneath the top without following a link. */
+/* Writes a tree in two passes. The first creates everything, parents first, and the second sets the
+ * directories' modes and times. Every path is opened beneath the top without following a link. */
 #include "cli/store/changes/writer.h"
 
 #include "backends/base/fd.h"
@@ -11,7 +11,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-/* The directory of the entry before, which is most often that of the next. */
+/* Caches the directory of the previous entry, which is usually that of the next one too. */
 struct cursor {
     int top, directory;
     const char *path;
@@ -68,8 +68,8 @@ bool writer_finish_directory(const struct writer *writer, int parent, const char
             item_set_mode(parent, name, (side->mode & 01777) | (info.st_mode & S_ISGID)));
 }
 
-/* overlayfs lists the whiteouts of a directory that only one layer has, as after the host has
- * removed its own, unless the directory says that it has an origin. */
+/* If only one layer has a directory, as after the host has removed its own, overlayfs lists the
+ * whiteouts in it as entries. An origin attribute on the directory prevents that. */
 static bool make_whiteout(struct writer *writer, int parent, const char *name)
 {
     if (mknodat(parent, name, S_IFCHR, 0) < 0) {
@@ -124,7 +124,8 @@ bool writer_write_tree(struct writer *writer, int top, const char *prefix,
 {
     struct cursor cursor = {top, -1};
     const struct change *failed = NULL;
-    const char *leaf = NULL; /* nothing is written below what is no directory */
+    const char *leaf =
+        NULL; /* the last entry that is not a directory; nothing is written below it */
     for_each (change, changes) {
         const char *relative = below_prefix(change, prefix);
         if (failed || !relative || (leaf && path_below(change->path, leaf)))

@@ -5,7 +5,7 @@
 #include "cli/store/changes/kept.h"
 #include "cli/store/files/item.h"
 
-/* Up to so many files are flushed one by one. More are quicker with their whole file system. */
+/* Up to this many files are flushed one by one. For more, syncfs is faster. */
 enum { MOST_FLUSHED = 32 };
 
 struct writer {
@@ -16,7 +16,7 @@ struct writer {
         DELETIONS_AS_WHITEOUTS,
         DELETIONS_MADE, /* what is in a change's place is removed */
     } deletions;
-    struct write_options owner; /* only who is to have the files */
+    struct write_options owner; /* only the owner's fields are used */
     bool keep_times, flush;
     bool lacks_whiteouts; /* set if the file system refused one */
 };
@@ -24,10 +24,11 @@ struct writer {
 /* Writes the changes below `prefix` into `top`. An empty prefix means those of the workspace. */
 bool writer_write_tree(struct writer *writer, int top, const char *prefix,
                        const struct changes *changes, struct error *error);
-/* Makes one file, link or open directory, under a name that is free. Leaves errno set. */
+/* Creates one file, link or directory under a free name. A directory gets mode 0700. Leaves errno
+ * set. */
 bool writer_make(const struct writer *writer, int parent, const char *name,
                  const struct change *change);
-/* Gives a directory its mode, once it is full. It keeps a setgid bit that it has inherited. */
+/* Sets a directory's mode once it has been filled. An inherited setgid bit is preserved. */
 bool writer_finish_directory(const struct writer *writer, int parent, const char *name,
                              const struct side *side);
 /* Opens the bytes that a change writes. */

@@ -1,4 +1,4 @@
-/* Archives as a source, and tar as a sink. */
+/* Reads items from an archive, and writes items to a tar file. */
 #include "backends/base/units.h"
 #include "cli/store/files/item.h"
 
@@ -51,7 +51,7 @@ static bool extract_entry(struct extraction *extraction, struct archive_entry *e
     bool too_many = limits->entries-- == 0;
     extraction->too_large = item.size > limits->bytes;
     if (!too_many && !extraction->too_large && sink->take(sink, &item, error)) {
-        /* What a sink passes over is unpacked all the same. */
+        /* An entry that the sink skips is decompressed anyway, so it counts against the limit. */
         limits->bytes = extraction->left < limits->bytes - item.size ? extraction->left
                                                                      : limits->bytes - item.size;
         return true;
@@ -91,7 +91,7 @@ bool archive_extract(const struct libarchive *library, struct archive *reader,
     struct extraction extraction = {.library = library, .reader = reader};
     struct archive_entry *entry;
     for (int status; (status = library->archive_read_next_header(reader, &entry)) != ARCHIVE_EOF;) {
-        /* A warning is about a name that stays as its bytes are. */
+        /* A warning only means that a name could not be converted, and keeps its bytes. */
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return fail(error, "%s", libarchive_error(library, reader));
         if (!extract_entry(&extraction, entry, limits, sink, error))

@@ -1,4 +1,4 @@
-/* Checks on an item's names, and putting one in place. */
+/* Checks an item's path and link, and writes an item to a directory. */
 #include "cli/store/files/item.h"
 
 #include "backends/api/backend.h"
@@ -36,7 +36,8 @@ bool item_check_depth(const char *path, struct error *error)
            fail(error, "%.300s is more than %d levels deep", path, DEEPEST_ITEM);
 }
 
-/* Only leading steps may go up: after a name, which may be a link, ".." could be anywhere. */
+/* ".." is allowed only at the start of the link. After a name, which may itself be a link, it could
+ * lead anywhere. */
 bool item_link_stays_inside(const char *path, const char *link)
 {
     if (*link == '/')
@@ -102,7 +103,7 @@ bool item_install(const struct item *item, int parent, const char *name,
 {
     const struct timespec times[] = {item->mtime, item->mtime};
     const char *temporary = options->temporary;
-    /* One that was killed may have left it. */
+    /* A bx that was killed may have left the temporary file. */
     unlinkat(parent, temporary, 0);
     if (write_temporary(item, parent, options) &&
         (!options->keep_time || utimensat(parent, temporary, times, AT_SYMLINK_NOFOLLOW) == 0) &&

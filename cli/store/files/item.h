@@ -1,5 +1,5 @@
-/* Files on their way from a source, a directory or an archive, to a sink, which is one of the same.
- * An item may come from a sandbox or a stranger, so its path and its link are hostile. */
+/* An item is a file on its way from a source to a sink, each of which is a directory or an archive.
+ * An item may come from a sandbox or a stranger, so its path and its link are hostile input. */
 #pragma once
 
 #include "backends/base/libarchive.h"
@@ -28,34 +28,36 @@ struct sink {
 /* item.c */
 /* An item's `read` for a `source` that points to a descriptor. */
 ssize_t item_read_descriptor(void *source, void *into, size_t size);
-/* The path without "." and doubled slashes; "" for the top; NULL if it is absolute or has "..". */
+/* Returns the path without "." and doubled slashes: "" for the top, and NULL if it is absolute or
+ * has "..". */
 const char *item_clean_path(struct arena *arena, const char *path);
 /* Fails if a clean path has more than DEEPEST_ITEM components. */
 bool item_check_depth(const char *path, struct error *error);
-/* Whether a link at the clean `path` stays in its tree, wherever other such links lead. */
+/* Returns whether a link at the clean `path` stays in its tree, wherever other such links lead. */
 bool item_link_stays_inside(const char *path, const char *link);
 /* Writes an item's bytes to an empty file, with holes for its zeros. These leave errno set. */
 bool item_copy(const struct item *item, int file);
 
 struct write_options {
-    const char *temporary; /* the name that it has until it is whole */
+    const char *temporary; /* the file's name until it is complete */
     bool keep_time;
-    bool set_owner; /* to this user and group; without the right to, the group alone or neither */
+    bool set_owner; /* to `uid` and `gid`; without the privilege, only the group or neither */
     uid_t uid;
     gid_t gid;
 };
 
-/* A random one, so that no file of anybody's is taken for it. */
+/* Returns a random name, so that it cannot collide with anybody's file. */
 const char *item_temporary_name(struct arena *arena);
-/* Puts a file or a link in the place of anything but a directory, in one step. */
+/* Writes a file or a link, atomically replacing anything but a directory. */
 bool item_install(const struct item *item, int parent, const char *name,
                   const struct write_options *options);
 bool item_chown(int parent, const char *name, const struct write_options *options);
-/* chmod that follows no link. */
+/* Changes a mode without following a link. */
 bool item_set_mode(int parent, const char *name, mode_t mode);
 
-/* walk.c: follows no link, and leaves out sockets, FIFOs and devices. A directory's own entries are
- * at the top; anything else is there under its name. `wanted` may be NULL. */
+/* walk.c: sends a tree to a sink. It follows no link, and skips sockets, FIFOs and devices. For a
+ * directory, the items' paths are relative to it. Anything else is one item with its own name.
+ * `wanted` may be NULL. */
 struct walk {
     struct sink *sink;
     bool (*wanted)(void *context, int parent, const char *path);
@@ -71,10 +73,10 @@ struct archive_limits {
     uint64_t bytes, entries; /* what is left */
     const char *remedy;
 };
-/* Reads an archive that has been opened, and takes what it holds off the limits. */
+/* Sends the entries of an open archive to a sink, and subtracts them from the limits. */
 bool archive_extract(const struct libarchive *library, struct archive *reader,
                      struct archive_limits *limits, struct sink *sink, struct error *error);
-/* The same for a tar or zip archive in a file or a pipe. */
+/* Does the same for a tar or zip archive in a file or a pipe. */
 bool archive_extract_fd(int file, struct archive_limits *limits, struct sink *sink,
                         struct error *error);
 

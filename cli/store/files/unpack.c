@@ -1,4 +1,4 @@
-/* A directory as a sink. */
+/* A sink that writes items into a directory. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/files/item.h"
@@ -15,7 +15,8 @@ static int open_below(const struct unpacker *unpacker, const char *path, int fla
                        (unpacker->one_mount ? RESOLVE_NO_XDEV : 0));
 }
 
-/* A directory stays open to its owner, or nothing more could be put in it. */
+/* Opens a directory, creating it if it is missing. Its owner always gets full access, or nothing
+ * could be put in it. */
 static int open_directory(const struct unpacker *unpacker, struct arena *arena, const char *path,
                           mode_t mode)
 {
@@ -30,7 +31,8 @@ static int open_directory(const struct unpacker *unpacker, struct arena *arena, 
     return fd_open_beneath(parent, name, O_PATH | O_DIRECTORY);
 }
 
-/* Only to a file: a link that is moved may come to point outside. */
+/* Makes a hard link, but only to a regular file: a symbolic link could point outside from its new
+ * place. */
 static bool link_to_earlier(const struct unpacker *unpacker, struct arena *arena,
                             const char *earlier, int parent, const char *name)
 {

@@ -1,4 +1,4 @@
-/* A directory as a source. */
+/* Reads the items of a directory tree. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/files/item.h"

@@ -80,7 +80,7 @@ static bool verify(int file, const char *path, const char *digest, struct error 
 int blob_open(int layout, const char *path, const char *digest, struct error *error)
 {
     struct stat info;
-    /* `docker save` links a layer that it has twice. */
+    /* `docker save` stores a repeated layer as a link. */
     auto_fd file = fd_open(layout, path, O_RDONLY | O_NONBLOCK | O_NOCTTY,
                            RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
     if (file < 0 || fstat(file, &info) < 0)
@@ -92,7 +92,8 @@ int blob_open(int layout, const char *path, const char *digest, struct error *er
     return -1;
 }
 
-/* One reader decompresses, and the second is given its bytes as they are hashed. */
+/* One libarchive reader decompresses a layer. Its output is hashed, and passed to a second reader
+ * that parses the tar format. */
 struct hashed_stream {
     struct libarchive library;
     struct archive *raw;

@@ -1,4 +1,4 @@
-/* The names of images, and the sweeping of what they do not lead to. */
+/* Records the names of images, and removes the data that no name refers to. */
 #include "backends/base/fd.h"
 #include "backends/base/json.h"
 #include "backends/base/store.h"
@@ -26,7 +26,7 @@ bool image_check_name(const char *name, struct error *error)
         name, LONGEST_NAME);
 }
 
-/* With a suffix, so that it is never taken for a file that store_put has left half named. */
+/* The suffix keeps a record from being mistaken for a temporary file of store_put. */
 static const char *file_of(struct arena *arena, const char *name)
 {
     char *file = text_format(arena, "%s.json", name);
@@ -82,7 +82,7 @@ static bool read_all(struct arena *arena, int names, struct images *images)
     return all && dir;
 }
 
-/* Makes no directory where nothing has been imported. */
+/* Opens names/. If nothing has been imported, it creates no directory and `*names` stays -1. */
 static bool open_names(struct arena *arena, int *names, struct error *error)
 {
     const char *path = path_in_user_directory(arena, USER_DATA, "bx/" IMAGE_STORE "/names");
@@ -120,7 +120,8 @@ int image_lend(struct arena *arena, struct policy *policy, struct error *error)
     auto_fd names = -1;
     if (!image_check_name(policy->image, error) || !open_names(arena, &names, error))
         return -1;
-    /* An import may take the name, and sweep the root, between the two looks. */
+    /* Between reading the record and locking the root, an import may reuse the name and remove the
+     * root. */
     for (int attempt = 0; attempt < 3; attempt++) {
         const char *file = file_of(arena, policy->image);
         if (names < 0 || faccessat(names, file, F_OK, 0) < 0) {
@@ -173,7 +174,8 @@ bool catalog_add(const struct catalog *catalog, const struct image *image, struc
            fail_errno(error, "cannot record the image");
 }
 
-/* A root that a run is using is locked. A record that cannot be read may lead to any of them. */
+/* Removes the roots that have no name, and the objects that no root links to. A root that a run is
+ * using is locked, and stays. If a record cannot be read, it may name any root, so all stay. */
 static void sweep(const struct catalog *catalog)
 {
     struct images images = {0};

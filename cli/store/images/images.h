@@ -1,7 +1,7 @@
 /* Root file systems for --image, in $XDG_DATA_HOME/bx/images/v1:
  *
  *     objects/HASH   one file for each content, mode and time
- *     roots/ID/      an image with its layers laid over each other; its files are links to objects
+ *     roots/ID/      an image with all its layers unpacked; its files are links to objects
  *     names/NAME     JSON: the root, the environment and the digest. A slash is written as "%"
  *
  * So images share whatever they have in common, and a root can be mounted as it is. A name appears

@@ -1,5 +1,5 @@
-/* bx image import. An archive is first unpacked as if it were a root file system; if it turns out
- * to hold an image's layers instead, those are then laid onto a second root. */
+/* bx image import. An archive is first unpacked as if it were a root file system. If it turns out
+ * to hold an image's layers instead, those are then unpacked into a second root. */
 #include "backends/api/backend.h"
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
@@ -83,8 +83,8 @@ static bool unpack_layers(struct importer *importer, int layout, struct error *e
     return true;
 }
 
-/* bx mounts through these, and runsc finds its mounts from outside the root, where only a relative
- * link leads to the same place. */
+/* Makes the absolute links on the way to bx's mount points relative. runsc resolves its mounts from
+ * outside the root, where only a relative link leads to the same place. */
 static bool make_links_relative(const struct importer *importer)
 {
     struct arena *arena = importer->catalog.arena;
@@ -102,7 +102,7 @@ static bool make_links_relative(const struct importer *importer)
     return true;
 }
 
-/* These are the sandbox's to provide. */
+/* Removes the directories that the sandbox provides itself, and gives the root its final name. */
 static bool finish_root(struct importer *importer, struct error *error)
 {
     const char *const replaced[] = {"dev", "proc", "sys", "tmp", "work", ".bx"};

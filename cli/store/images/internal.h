@@ -8,13 +8,14 @@ struct catalog {
     int top, objects, roots, names;
 };
 
-/* catalog.c: waits for whoever else is changing it. catalog_close must follow either way. */
+/* catalog.c: opens and locks the catalog, waiting for any other writer. Call catalog_close even if
+ * this fails. */
 bool catalog_open(struct catalog *catalog, struct arena *arena, struct error *error);
 bool catalog_add(const struct catalog *catalog, const struct image *image, struct error *error);
-/* Sweeps, and lets go. */
+/* Removes unused data, and releases the lock. */
 void catalog_close(struct catalog *catalog);
 
-/* layer.c: a sink that lays one layer after another onto a root. */
+/* layer.c: a sink that unpacks one layer after another into a root. */
 struct layer_unpacker {
     struct sink sink;
     const struct catalog *catalog;
@@ -26,7 +27,7 @@ struct layer_unpacker {
     int64_t next_progress;
 };
 struct layer_unpacker layer_unpacker_for(const struct catalog *catalog, int root, bool whiteouts);
-/* After each layer, whether or not it failed. */
+/* Call this after each layer, even one that failed. */
 void layer_unpacker_end(struct layer_unpacker *unpacker);
 
 /* manifest.c: what an unpacked `docker save` archive or an OCI layout says. */
@@ -46,9 +47,10 @@ bool manifest_read(struct arena *arena, int layout, struct manifest *manifest, s
                    struct error *error);
 
 /* blob.c */
-/* Opens a file of the layout, after checking it against `digest` unless that is NULL. Or -1. */
+/* Opens a file of the layout, after checking it against `digest` unless that is NULL. Returns -1 on
+ * failure. */
 int blob_open(int layout, const char *path, const char *digest, struct error *error);
 const char *blob_sha256(struct arena *arena, const char *bytes, size_t length);
-/* Pours a layer, and checks it against its diff_id. */
+/* Sends a layer's entries to a sink, and checks the layer against its diff_id. */
 bool blob_extract(int layout, const struct blob *blob, struct archive_limits *limits,
                   struct sink *sink, struct error *error);

@@ -1,5 +1,5 @@
-/* Lays a layer onto a root. Its links mean what they will mean inside, so paths are resolved as if
- * that were the root of the machine.
+/* Unpacks a layer into a root. Its links mean what they will mean inside, so paths are resolved as
+ * if that were the root of the machine.
  *
  * The command is never the user that an image was made for, so all of it is made readable, and no
  * owner, setuid bit or device is kept. Its directory is the caller's alone. */
@@ -67,7 +67,7 @@ static int open_parent(const struct layer_unpacker *unpacker, struct arena *aren
                : -1;
 }
 
-/* A whiteout takes away only what earlier layers have put there. */
+/* A whiteout removes only what earlier layers have put there. */
 static bool clear_lower(const struct layer_unpacker *unpacker, int parent, const char *name,
                         const char *path)
 {
@@ -111,7 +111,8 @@ static ssize_t read_and_hash(void *source, void *into, size_t size)
     return got;
 }
 
-/* An object that a crash has left short is replaced. */
+/* Stores a file as an object, and links it into the root. An object that a crash has truncated is
+ * replaced. */
 static bool unpack_file(struct layer_unpacker *unpacker, const struct item *item, int parent,
                         const char *name)
 {
@@ -136,7 +137,7 @@ static bool unpack_file(struct layer_unpacker *unpacker, const struct item *item
         text_format(&arena, "%s-%o-%jd", sodium_bin2hex(digits, sizeof digits, sum, sizeof sum),
                     hashed.mode & 0777, (intmax_t)item->mtime.tv_sec);
     unpacker->bytes += (uint64_t)fresh.st_size;
-    /* An object can also have as many links as its file system allows. */
+    /* The link also fails if the object has as many links as its file system allows. */
     if (fstatat(objects, object, &known, 0) == 0 && known.st_size == fresh.st_size &&
         linkat(objects, object, parent, name, 0) == 0)
         return unlinkat(objects, INCOMING, 0) == 0;
@@ -181,7 +182,7 @@ static bool unpack_item(struct sink *sink, const struct item *item, struct error
 {
     struct layer_unpacker *unpacker = (struct layer_unpacker *)sink;
     auto_arena arena = {0};
-    /* To a root file system, an absolute path is one of its own. */
+    /* An absolute path in an image is relative to the image's root. */
     const char *path = item_clean_path(&arena, item->path + strspn(item->path, "/"));
     const char *earlier =
         item->hard_link ? item_clean_path(&arena, item->hard_link + strspn(item->hard_link, "/"))

@@ -91,7 +91,7 @@ static bool read_configuration(const struct reading *reading, struct blob blob)
     return true;
 }
 
-/* A tag may be given whole, without the place that it came from, or by its last part alone. */
+/* A tag may be given in full, without its registry, or by its last part alone. */
 static bool is_called(const char *tag, const char *name)
 {
     const char *last = strrchr(name, ':') ? strrchr(name, ':') + 1 : name;
