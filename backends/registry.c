@@ -1,76 +1,101 @@
-/* Trust picks the wall. */
+/* The table of backends, and the choice among them. */
 #include "backends/api/backend.h"
+#include "backends/base/fd.h"
 
-#include "backends/api/module.h"
-#include "backends/api/plan.h"
-#include "backends/api/vm.h"
-#include "backends/base/clock.h"
-#include "backends/base/path.h"
-#include "backends/runtime/advice.h"
-#include "backends/runtime/network/egress.h"
+#include <fcntl.h>
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <sys/random.h>
-#include <unistd.h>
+/* A row for each folder. NAME/ defines `const struct backend NAME_backend`. */
+#define EACH_BACKEND(ROW)                                                                          \
+    ROW(container)                                                                                 \
+    ROW(gvisor)                                                                                    \
+    ROW(microvm)                                                                                   \
+    ROW(wasm)
 
-const char *job_new_id(struct arena *arena)
+#define DECLARATION(name) extern const struct backend name##_backend;
+#define ENTRY(name) &name##_backend,
+
+EACH_BACKEND(DECLARATION)
+
+const struct backend *const backends[] = {EACH_BACKEND(ENTRY) NULL};
+
+const struct backend *backend_named(const char *name)
 {
-    uint64_t id;
-    /* An id is a label, not a secret, so early in a boot the clock will do. */
-    if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id)
-        id = (uint64_t)clock_now() << 22 ^ (uint64_t)getpid();
-    return text_format(arena, "%016" PRIx64, id);
+    for (const struct backend *const *each = backends; *each; each++)
+        if (text_equal((*each)->name, name))
+            return *each;
+    return NULL;
 }
 
-/* Nothing falls back: a backend whose engine is missing says what to install. */
-static const struct backend *select_backend(const struct job *job, struct error *error)
+const struct backend *backend_for_module(const char *path)
 {
-    const struct backend *const all[] = {&container_backend, &gvisor_backend, &microvm_backend,
-                                         &wasm_backend};
-    const char *file = module_find(job);
-    bool wasm = file ? module_is_wasm(file) : text_ends_with(job->argv[0], ".wasm");
-    for_each_in (backend, all) {
-        if (!text_equal((*backend)->name, job->policy->backend))
-            continue;
-        /* exec would hand the module's bytes to the shell. */
-        if (!file || !wasm || *backend == &wasm_backend)
-            return *backend;
-        error_set(error, "%s is a WebAssembly module, which %s cannot run", job->argv[0],
-                  (*backend)->name);
-        error_advise(error, "pass --backend wasm, or leave it at auto");
+    struct stat info;
+    char start[sizeof((struct module_format *)0)->magic + 1] = {1};
+    if (stat(path, &info) < 0 || !S_ISREG(info.st_mode) ||
+        !file_read_start(AT_FDCWD, path, start, sizeof start))
         return NULL;
+    for (const struct backend *const *each = backends; *each; each++)
+        if ((*each)->modules && memcmp(start, (*each)->modules->magic, sizeof start - 1) == 0)
+            return *each;
+    return NULL;
+}
+
+const struct backend *backend_for_suffix(const char *name)
+{
+    for (const struct backend *const *each = backends; *each; each++)
+        if ((*each)->modules && text_ends_with(name, (*each)->modules->suffix))
+            return *each;
+    return NULL;
+}
+
+/* Nothing falls back: a backend whose engine is missing is still chosen, and says what to install.
+ */
+const struct backend *backend_for_policy(struct arena *arena, const struct policy *policy)
+{
+    const struct backend *chosen = backend_named(policy->backend);
+    int highest = 0;
+    if (chosen)
+        return chosen;
+    for (const struct backend *const *each = backends; *each; each++) {
+        bool eligible = (*each)->rank && ((*each)->contains_untrusted || !policy->untrusted);
+        int rank = eligible ? (*each)->rank(arena, policy) : 0;
+        if (rank > highest) {
+            highest = rank;
+            chosen = *each;
+        }
     }
-    if (wasm || !job->policy->untrusted)
-        return wasm ? &wasm_backend : &container_backend;
-    /* Software emulation is no stronger a wall than gVisor, and a machine has no network device. */
-    return job->policy->network != NETWORK_HOST && vm_is_on_kvm(job->arena) ? &microvm_backend
-                                                                            : &gvisor_backend;
+    return chosen;
 }
 
-bool backend_may_start(struct error *error)
+const struct backend *backend_for_pool(const char *name)
 {
-    return (!getenv("BX_SANDBOX") && !path_exists(SANDBOX_MARKER)) || advice_nested(error);
+    const struct backend *named = backend_named(name);
+    for (const struct backend *const *each = backends; *each; each++)
+        if ((*each)->pool && (!named || named == *each))
+            return *each;
+    return NULL;
 }
 
-void backend_run(const struct job *job, struct result *result)
+const struct backend *backend_choose(struct arena *arena, const struct policy *policy,
+                                     const char *program, const char *file, struct error *error)
 {
-    int64_t start = clock_now();
-    if (!backend_may_start(&result->error))
-        return;
-    const struct backend *backend = select_backend(job, &result->error);
-    if (!backend)
-        return;
-    result->backend = backend->name;
-    struct job connected = *job;
-    struct egress egress;
-    /* The wasm backend refuses a network, and no secret should be minted for that. */
-    if (egress_is_needed(job->policy) && backend != &wasm_backend)
-        connected.egress = &egress;
-    if ((connected.egress && !egress_open(&egress, job, &result->error)) ||
-        !backend->run(&connected, result))
-        result->status = STATUS_ERROR;
-    if (connected.egress)
-        egress_close(&egress, job->arena, result);
-    result->elapsed_us = clock_now() - start;
+    const struct backend *named = backend_named(policy->backend);
+    const struct backend *by_format = file ? backend_for_module(file) : backend_for_suffix(program);
+    if (!named)
+        return by_format ? by_format : backend_for_policy(arena, policy);
+    if (!file || !by_format || by_format == named)
+        return named;
+    /* exec would hand the module's bytes to the shell. */
+    error_set(error, "%s is %s, which %s cannot run", program, by_format->modules->description,
+              named->name);
+    error_advise(error, "pass --backend %s, or leave it at auto", by_format->name);
+    return NULL;
+}
+
+const struct hidden_subcommand *backend_find_subcommand(const char *name)
+{
+    for (const struct backend *const *each = backends; *each; each++)
+        for (const struct hidden_subcommand *own = (*each)->subcommands; own && own->name; own++)
+            if (text_equal(own->name, name))
+                return own;
+    return NULL;
 }

@@ -5,31 +5,6 @@
 #include "cli/commands/commands.h"
 #include "cli/report/message.h"
 
-static int be_guest_init(const struct invocation *invocation)
-{
-    return gvisor_guest_main(invocation->arena);
-}
-
-static int be_gvisor_trials(const struct invocation *invocation)
-{
-    return gvisor_trials_main(invocation->arena);
-}
-
-static int be_bridge(const struct invocation *invocation)
-{
-    return bridge_main(invocation->arena, invocation->arguments);
-}
-
-static int be_machine(const struct invocation *invocation)
-{
-    return machine_main(invocation->arena);
-}
-
-static int be_wasm_engine(const struct invocation *invocation)
-{
-    return wasm_main(invocation->arena, invocation->arguments);
-}
-
 const struct subcommand subcommands[] = {
     {"run", command_run, "run a command in a sandbox"},
     {"changes", command_changes, "list the runs that --keep has kept", NULL, "--json --session"},
@@ -53,11 +28,6 @@ const struct subcommand subcommands[] = {
     {"doctor", command_doctor, "try what works on this machine, and say how to fix the rest", NULL,
      "--json"},
     {"__complete", command_complete, NULL},
-    {GUEST_SUBCOMMAND, be_guest_init, NULL},
-    {TRIALS_SUBCOMMAND, be_gvisor_trials, NULL},
-    {BRIDGE_SUBCOMMAND, be_bridge, NULL},
-    {MACHINE_SUBCOMMAND, be_machine, NULL},
-    {WASM_SUBCOMMAND, be_wasm_engine, NULL},
     {NULL, NULL, NULL},
 };
 
@@ -106,5 +76,6 @@ int main(int argc, char **argv)
     for (const struct subcommand *command = subcommands; word && command->name; command++)
         if (text_equal(command->name, word))
             return command->run(&(struct invocation){&arena, help ? just_help : argv + 2, argv});
-    return refuse(&arena, word);
+    const struct hidden_subcommand *hidden = word && !help ? backend_find_subcommand(word) : NULL;
+    return hidden ? hidden->main(&arena, argv + 2) : refuse(&arena, word);
 }

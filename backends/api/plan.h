@@ -10,6 +10,8 @@
 
 #define SANDBOX_USER "sandbox"
 #define SANDBOX_HOSTNAME "bx"
+/* Holds the files of an engine. No grant may be mounted there. */
+#define ENGINE_DIRECTORY "/.bx"
 /* Exists in every sandbox, and tells a nested bx why it cannot build another. */
 #define SANDBOX_MARKER "/etc/bx-sandbox"
 
@@ -89,10 +91,25 @@ struct unread_config {
     const char *link, *root;
 };
 
+/* What a plan is made for. */
+struct job {
+    struct arena *arena;
+    const struct policy *policy;
+    const char *id;
+    const char *const *argv;
+    bool stream;                 /* the command's output is passed on as it comes */
+    bool capture;                /* its output is kept in the result */
+    const char *result_file;     /* a host path that the command must not be able to change */
+    struct run_hooks *hooks;     /* see sandbox_fs.h; or NULL */
+    const struct layers *layers; /* see sandbox_fs.h; or NULL */
+    const struct plan
+        *assessed; /* what the gate has judged, which the run may not exceed; or NULL */
+};
+
 struct plan {
     struct arena *arena;
     const struct policy *policy;
-    const struct egress *egress;                  /* or NULL */
+    const struct backend *backend;
     const char *host_cwd, *host_home, *real_home; /* each may be NULL */
     struct strings own_directories, secret_files;
     const struct hide_patterns *hide; /* the policy's */
@@ -129,15 +146,17 @@ struct plan {
     const char *git_config; /* the text of ~/.gitconfig, or NULL */
     const char *search_path;
     struct strings environment;
-    bool has_guest;
-    bool guest_calls; /* the guest itself connects to GUEST_SOCKET, rather than a bridge for it */
     bool writes_host;
     bool guards_host; /* its writes can reach the host, now or by being applied */
     int level;
 };
 
-bool plan_create(struct plan *plan, const struct job *job, const char *backend,
-                 struct error *error);
+/* Chooses the backend, and plans all that the job's command will see. Returns NULL on failure. */
+const struct plan *plan_create(const struct job *job, struct result *result);
+/* The same for a job of bx's own, which passes no gate. `program` is its module, or NULL. */
+const struct plan *plan_for_policy(struct arena *arena, const struct policy *policy,
+                                   const struct backend *backend, const char *program,
+                                   struct error *error);
 /* Only the grants and the level; if `thorough`, also what is hidden or frozen in them. */
 bool plan_assess(struct plan *plan, const struct job *job, bool thorough, struct error *error);
 /* Fails if a mount is not of the file that the gate has judged, and adds the imposed masks. */

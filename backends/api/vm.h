@@ -34,5 +34,3 @@ struct vm_status {
 bool vm_prepare(struct arena *arena, const struct vm_request *request, struct error *error);
 bool vm_status(struct arena *arena, struct vm_status *status, struct error *error);
 bool vm_remove(struct arena *arena, struct error *error);
-/* Whether a guest has passed its self-test on KVM, and KVM is still there. */
-bool vm_is_on_kvm(struct arena *arena);

@@ -1,12 +1,17 @@
 /* String helpers. Nothing here touches the operating system. */
 #include "backends/base/text.h"
 
+#include "backends/base/clock.h"
+
 #include <ctype.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/random.h>
+#include <unistd.h>
 
 static char *builder_extend(struct builder *builder, size_t length)
 {
@@ -116,6 +121,18 @@ bool text_in_list(const char *word, const char *list, char separator)
 static int by_bytes(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void environment_assign(struct arena *arena, struct strings *environment, const char *assignment)
+{
+    size_t name_and_sign = strcspn(assignment, "=") + 1;
+    for_each (known, environment) {
+        if (strncmp(*known, assignment, name_and_sign) == 0) {
+            *known = assignment;
+            return;
+        }
+    }
+    vector_push(arena, environment, assignment);
 }
 
 void strings_sort(struct strings *strings)
@@ -282,4 +299,13 @@ const char *text_unescape_percent(struct arena *arena, const char *bytes, size_t
     }
     *length = plain.length;
     return builder_text(&plain);
+}
+
+const char *text_unique_id(struct arena *arena)
+{
+    uint64_t id;
+    /* An id is a label, not a secret, so early in a boot the clock will do. */
+    if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id)
+        id = (uint64_t)clock_now() << 22 ^ (uint64_t)getpid();
+    return text_format(arena, "%016" PRIx64, id);
 }

@@ -50,6 +50,8 @@ bool text_ends_with(const char *text, const char *suffix);
 bool text_in_list(const char *word, const char *list, char separator);
 bool strings_contain(const struct strings *strings, const char *text);
 void strings_sort(struct strings *strings);
+/* Adds NAME=VALUE to a list of such assignments, in the place of an earlier one for that name. */
+void environment_assign(struct arena *arena, struct strings *environment, const char *assignment);
 
 /* The length of the well-formed UTF-8 character at `bytes`, or 0. */
 size_t text_utf8_length(const char *bytes, size_t available);
@@ -77,3 +79,6 @@ const char *text_shell_word(struct arena *arena, const char *text);
 const char *text_shell_command(struct arena *arena, const char *const *argv);
 /* The candidate with the fewest edits from `word`, ignoring case; NULL if there are none. */
 const char *text_nearest(const char *word, const struct strings *candidates);
+
+/* Returns sixteen hexadecimal digits that no other call returns. They are not secret. */
+const char *text_unique_id(struct arena *arena);

@@ -1,9 +1,8 @@
 /* The probe's command, which runs in the guest and tries each fault. Its standard input is a
  * terminal, and its standard error a pipe of the host's that nobody reads. A trial that cannot be
  * set up counts as failed, since every workaround is safe where it is not needed. */
-#include "backends/api/backend.h"
 #include "backends/base/fd.h"
-#include "backends/gvisor/faults.h"
+#include "backends/gvisor/internal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -80,9 +79,10 @@ static bool opens_dev_tty(void)
     return terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
 }
 
-int gvisor_trials_main(struct arena *arena)
+int gvisor_trials_main(struct arena *arena, char **arguments)
 {
-    /* Whatever bx's caller has blocked or ignored. */
+    (void)arguments;
+    /* The trials must not depend on what bx's caller has blocked or ignored. */
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGPIPE);

@@ -6,9 +6,7 @@
 #include "backends/microvm/internal.h"
 #include "backends/microvm/protocol.h"
 #include "backends/microvm/tunnel/endpoint.h"
-#include "backends/runtime/guest/job.h"
-#include "backends/runtime/jail/jail.h"
-#include "backends/runtime/network/egress.h"
+#include "backends/runtime/guest/host.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -20,84 +18,71 @@
 enum { BOOT_TIME = 55, KVM_TRIAL_TIME = 15, RESTORE_TIME = 20 };
 enum { LARGEST_KERNEL = 512 << 20 };
 
-struct emulation {
-    struct engine engine;
-    const struct vm *vm;
-    const struct launch *launch;
-};
-
-static bool write_job(struct engine *engine, struct jail *jail, struct error *error)
+static bool make_config(const struct jail *jail, struct guest_config *config, struct error *error)
 {
-    struct plan *plan = &jail->plan;
-    struct guest_job job;
-    if (!guest_job_plan(&job, jail, error))
-        return false;
-    job.writable = plan_writable_places(plan);
-    job.runnable = plan_runnable_places(plan);
-    job.settings.restricts_programs = plan->restricts_programs;
-    for_each (mount, &plan->mounts) {
-        struct strings *list = mount->kind == MOUNT_SOCKET  ? &job.endpoints
-                               : mount->kind == MOUNT_RW    ? &job.shared
-                               : mount->kind == MOUNT_ALIAS ? &job.aliases
+    struct arena *arena = jail->arena;
+    *config = guest_config_for(jail);
+    for_each (mount, &jail->plan->mounts) {
+        struct strings *list = mount->kind == MOUNT_SOCKET  ? &config->endpoints
+                               : mount->kind == MOUNT_RW    ? &config->shared
+                               : mount->kind == MOUNT_ALIAS ? &config->aliases
                                                             : NULL;
         if (list)
-            vector_push(plan->arena, list, mount->target);
+            vector_push(arena, list, mount->target);
     }
-    job.settings.has_allowlist = plan->policy->network == NETWORK_ALLOWLIST;
-    for (size_t i = 0; plan->egress && i < plan->egress->endpoints.count; i++)
-        vector_push(plan->arena, &job.endpoints, plan->egress->endpoints.items[i]);
-    for_each (ports, &plan->policy->published) {
-        const char *endpoint = text_format(plan->arena, "127.0.0.1:%u", ports->inside);
-        if (!strings_contain(&job.published, endpoint))
-            vector_push(plan->arena, &job.published, endpoint);
+    for (size_t i = 0; jail->egress && i < jail->egress->endpoints.count; i++)
+        vector_push(arena, &config->endpoints, jail->egress->endpoints.items[i]);
+    for_each (ports, &jail->plan->policy->published) {
+        const char *endpoint = text_format(arena, "127.0.0.1:%u", ports->inside);
+        if (!strings_contain(&config->published, endpoint))
+            vector_push(arena, &config->published, endpoint);
     }
-    if (job.endpoints.count > MOST_LISTENERS)
-        return fail(error, "a microVM can be granted at most %d sockets and ports", MOST_LISTENERS);
-    return (engine->guest_job = guest_job_write(&job, plan->arena, error)) >= 0;
+    return config->endpoints.count <= MOST_LISTENERS ||
+           fail(error, "a microVM can be granted at most %d sockets and ports", MOST_LISTENERS);
 }
 
-/* Where the name no longer leads to the file, the bridge feeds it instead. */
-static bool show_input(struct jail *jail, struct error *error)
+/* A file as standard input is mounted, so that the command can seek in it. If its name no longer
+ * leads to it, or the sandbox is for many commands, the bridge feeds it through a pipe instead. */
+static bool add_input(struct jail *jail, struct error *error)
 {
-    const struct input *input = &jail->streams.input;
-    struct stat info;
-    return !input->path || stat(input->path, &info) < 0 || !same_file(&info, &input->info) ||
-           engine_show(&jail->plan, input->path, VM_INPUT, error);
+    const struct command *only = jail->options->only_command;
+    const char *path = only ? streams_input_path(only, jail->arena) : NULL;
+    return !path || rootfs_add_bind(&jail->root, path, VM_INPUT, error);
 }
 
-static bool configure(struct engine *engine, struct jail *jail, struct error *error)
+/* QEMU finds its firmware from its own place, so it stays in /usr if it is there. */
+static const char *qemu_inside(const struct vm *vm)
 {
-    static const char *const environment[] = {"BX_SANDBOX=microvm", NULL};
-    const struct vm *vm = ((struct emulation *)engine)->vm;
-    const struct launch *launch = ((struct emulation *)engine)->launch;
-    struct plan *plan = &jail->plan;
+    return path_below(vm->qemu, "/usr") ? vm->qemu : VM_QEMU;
+}
+
+static bool add_files(const struct vm *vm, const struct launch *launch, struct jail *jail,
+                      struct error *error)
+{
+    struct rootfs_spec *root = &jail->root;
+    if (!add_input(jail, error))
+        return false;
+    rootfs_add_guest_root(root, SOCKET_IN_ENGINE_ROOT);
+    rootfs_add_file(root, VM_PRELOAD, microvm_preload, microvm_preload_size);
+    return rootfs_add_self(root, error) &&
+           (qemu_inside(vm) == vm->qemu || rootfs_add_bind(root, vm->qemu, VM_QEMU, error)) &&
+           (!launch->snapshot || rootfs_add_bind(root, launch->snapshot, VM_SNAPSHOT, error));
+}
+
+static struct process bridge_process(const struct vm *vm, const struct launch *launch)
+{
+    struct arena *arena = vm->arena;
     struct vm inside = *vm;
-    if (!write_job(engine, jail, error) || !show_input(jail, error))
-        return false;
-    /* The guest's root is copied from the jail's before the engine's own files are mounted. */
-    vector_push(plan->arena, &plan->mounts, {.kind = MOUNT_GUEST_ROOT, .target = GUEST_ROOT});
-    vector_push(plan->arena, &plan->files,
-                {.path = VM_PRELOAD,
-                 .content = (const char *)microvm_preload,
-                 .size = microvm_preload_size});
-    /* QEMU finds its firmware from its own place. */
-    inside.qemu = path_below(vm->qemu, "/usr") ? vm->qemu : VM_QEMU;
-    if (!engine_show_self(plan, error) ||
-        (inside.qemu != vm->qemu && !engine_show(plan, vm->qemu, VM_QEMU, error)) ||
-        (launch->snapshot && !engine_show(plan, launch->snapshot, VM_SNAPSHOT, error)))
-        return false;
     int seconds = launch->snapshot                 ? RESTORE_TIME
                   : vm->testing && vm_uses_kvm(vm) ? KVM_TRIAL_TIME
                                                    : BOOT_TIME;
-    struct strings argv =
-        text_split(plan->arena,
-                   text_format(plan->arena, ENGINE_SELF " " BRIDGE_SUBCOMMAND " %s %ju %d",
-                               launch->mode, (uintmax_t)launch->shape.memory_bytes, seconds),
-                   " ");
-    qemu_arguments(&inside, launch->shape, launch->mode, &argv);
-    jail->argv = argv.items;
-    jail->environment = environment;
-    return true;
+    const char *words = text_format(arena, ENGINE_SELF " " BRIDGE_SUBCOMMAND " %s %ju %d",
+                                    launch->mode, (uintmax_t)launch->shape.memory_bytes, seconds);
+    struct process bridge = {.argv = text_split(arena, words, " "),
+                             .environment = text_split(arena, "BX_SANDBOX=microvm", " ")};
+    inside.qemu = qemu_inside(vm);
+    qemu_arguments(&inside, launch->shape, launch->mode, &bridge.argv);
+    return bridge;
 }
 
 static int open_kvm(const struct vm *vm, struct error *error)
@@ -138,8 +123,8 @@ static uint64_t extra_memory(const struct launch *launch, const struct policy *p
            (launch->snapshot ? 0 : 256 * MIB + launch->shape.memory_bytes / 32);
 }
 
-bool engine_run(const struct vm *vm, const struct launch *launch, const struct job *job,
-                struct result *result)
+bool vm_launch(const struct vm *vm, const struct launch *launch, struct jail *jail,
+               struct result *result)
 {
     struct error *error = &result->error;
     bool boots = !launch->snapshot;
@@ -148,40 +133,22 @@ bool engine_run(const struct vm *vm, const struct launch *launch, const struct j
     auto_fd initramfs = kernel >= 0 ? initramfs_build(vm, error) : -1;
     if (kvm < 0 || (boots && initramfs < 0))
         return false;
-    /* QEMU has a pool of 64 threads for 9p. */
-    struct emulation emulation = {
-        .engine = {.name = "QEMU",
-                   .configure = configure,
-                   .has_guest = true,
-                   .is_machine = true,
-                   .guest_job = -1,
-                   .extra_memory = extra_memory(launch, job->policy),
-                   .extra_tasks = 96 + launch->shape.cpus,
-                   .descriptors = {kvm, kernel, initramfs, launch->memory},
-                   .descriptor_count = !boots               ? 1
-                                       : launch->memory < 0 ? 3
-                                                            : 4},
-        .vm = vm,
-        .launch = launch};
-    bool ran = jail_run(job, microvm_backend.name, &emulation.engine, result);
-    fd_close(&emulation.engine.guest_job);
-    return ran;
-}
-
-struct job engine_own_job(const struct vm *vm, struct policy *policy, const char *const *argv)
-{
-    *policy = (struct policy){.uid = 10001,
-                              .gid = 10001,
-                              .workspace = WORKSPACE_NONE,
-                              .pids = 16,
-                              .disk_bytes = MIB,
-                              .timeout_ms = 60000,
-                              .output_bytes = KIB,
-                              .snapshot = true};
-    return (struct job){.arena = vm->arena,
-                        .policy = policy,
-                        .id = job_new_id(vm->arena),
-                        .argv = argv,
-                        .capture = true,
-                        .no_input = true};
+    const struct engine engine = {.name = "QEMU",
+                                  /* It writes to the files that its guest creates read-only. */
+                                  .capabilities = CAPABILITY(CAP_DAC_OVERRIDE),
+                                  .filter = &filter_default,
+                                  .extra_memory = extra_memory(launch, jail->plan->policy),
+                                  /* It has a pool of 64 threads for 9p. */
+                                  .extra_tasks = 96 + launch->shape.cpus,
+                                  .process_counter = COUNTED_BY_GUEST_CGROUP,
+                                  .needs_disk_usage = true,
+                                  .emulates_terminal = true,
+                                  .descriptors = {kvm, kernel, initramfs, launch->memory},
+                                  .descriptor_count = !boots               ? 1
+                                                      : launch->memory < 0 ? 3
+                                                                           : 4};
+    struct process bridge = bridge_process(vm, launch);
+    struct guest_config config;
+    return jail_open(jail, &engine, result) && make_config(jail, &config, error) &&
+           add_files(vm, launch, jail, error) && guest_boot(jail, &bridge, &config, result);
 }

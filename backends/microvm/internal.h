@@ -4,11 +4,11 @@
  *
  *     guest.json                   the record, written last
  *     HASH.vmlinuz, HASH.modules   the kernel, and its modules as a cpio archive
- *     STAMP-MIB-CPUS.snapshot      a booted machine of one size; STAMP covers all that it depends
- * on */
+ *     STAMP-MIB-CPUS.snapshot      a booted machine of one size; STAMP hashes what it depends on */
 #pragma once
 
-#include "backends/api/backend.h"
+#include "backends/api/doctor.h"
+#include "backends/api/sandbox.h"
 #include "backends/api/vm.h"
 #include "backends/base/libarchive.h"
 
@@ -27,7 +27,7 @@ struct vm {
     struct vm_record record;
     const char *qemu;
     const char *stamp;
-    bool testing; /* the record is on trial, and not yet written */
+    bool testing; /* the guest is being tested, and its record is not written yet */
 };
 
 static inline bool vm_uses_kvm(const struct vm *vm)
@@ -35,11 +35,13 @@ static inline bool vm_uses_kvm(const struct vm *vm)
     return text_equal(vm->record.accelerator, ACCELERATOR_KVM);
 }
 
+extern const struct backend microvm_backend;
+
 /* record.c */
 /* Sets `*present`. Fails only on a record that cannot be used. */
 bool record_read(struct vm *vm, bool *present, struct error *error);
 bool record_write(const struct vm *vm, struct error *error);
-/* Waits for whoever else is changing the store. Returns what to close to let go, or -1. */
+/* Waits for whoever else is changing the store. Returns the lock, or -1. */
 int record_lock(const struct vm *vm, struct error *error);
 /* Under the lock: removes all that `vm` has no use for, and the snapshots used longest ago. */
 void record_sweep(const struct vm *vm);
@@ -77,24 +79,30 @@ bool cpio_write(const struct libarchive *library, int file, const struct cpio_fi
 /* An anonymous file with the modules, this bx as /init, and the libraries it runs with; or -1. */
 int initramfs_build(const struct vm *vm, struct error *error);
 
-/* engine.c: runs a job in the jail. `memory` is the snapshot's name, or the file to save one to. */
+/* engine.c */
 struct launch {
-    const char *mode;
+    const char *mode; /* the bridge's */
     struct shape shape;
-    const char *snapshot;
-    int memory;
+    const char *snapshot; /* the path of the one to restore, or NULL */
+    int memory;           /* the file to save one to, or -1 */
 };
-bool engine_run(const struct vm *vm, const struct launch *launch, const struct job *job,
-                struct result *result);
-/* A job of bx's own, with no files and no input. */
-struct job engine_own_job(const struct vm *vm, struct policy *policy, const char *const *argv);
+/* Opens the jail, and starts the bridge and QEMU in it. */
+bool vm_launch(const struct vm *vm, const struct launch *launch, struct jail *jail,
+               struct result *result);
 
-/* snapshot.c: returns the snapshot, open and locked against removal, and makes it if need be. On
- * failure, which is -1, the result says why. */
-int snapshot_open(const struct vm *vm, struct launch *launch, struct result *result);
+/* snapshot.c: like vm_launch, from the snapshot that fits the jail's policy, unless that says not
+ * to use one. It takes the snapshot if need be. Close `*snapshot` after the jail. */
+bool vm_start(const struct vm *vm, struct jail *jail, int *snapshot, struct result *result);
 
-/* microvm.c */
-bool vm_run(const struct vm *vm, const struct job *job, struct result *result);
+/* own_job.c */
+/* Returns a policy with no grant and no workspace. */
+struct policy own_job_policy(void);
+/* Runs a command without input, and captures its output. Without `launch`, it uses vm_start. */
+void own_job_run(const struct vm *vm, const struct launch *launch, const struct policy *policy,
+                 struct command command, struct result *result);
+
+/* doctor.c */
+void microvm_check(struct doctor *doctor);
 
 /* preload.c, compiled and embedded when bx is built. */
 extern const unsigned char microvm_preload[];

@@ -1,22 +1,18 @@
-/* The microVM backend: each run has a kernel of its own, in QEMU, in the jail. See protocol.h. */
+/* The microVM backend: each sandbox has a kernel of its own, in QEMU, in the jail. protocol.h draws
+ * the processes. */
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "backends/microvm/internal.h"
 #include "backends/microvm/protocol.h"
+#include "backends/runtime/guest/host.h"
+#include "backends/runtime/jail/sandbox.h"
 
 #include <unistd.h>
 
-bool vm_run(const struct vm *vm, const struct job *job, struct result *result)
-{
-    struct launch launch = {.mode = job->policy->snapshot ? BRIDGE_RESTORE : BRIDGE_BOOT,
-                            .shape = qemu_shape(job->policy),
-                            .memory = -1};
-    result->accelerator = vm->record.accelerator;
-    auto_fd snapshot = job->policy->snapshot ? snapshot_open(vm, &launch, result) : -1;
-    if (job->policy->snapshot && snapshot < 0)
-        return result->status != STATUS_ERROR;
-    return engine_run(vm, &launch, job, result);
-}
+struct microvm {
+    struct vm vm;
+    int snapshot; /* held open, so that it is not removed before the jail has mounted it */
+};
 
 /* Makes no directory where nothing has been prepared. */
 static bool open_prepared(struct vm *vm, struct error *error)
@@ -33,27 +29,59 @@ static bool open_prepared(struct vm *vm, struct error *error)
     return fail_advising(error, "make it, once, with `bx vm prepare`");
 }
 
-bool vm_is_on_kvm(struct arena *arena)
+/* It outranks gVisor once a guest has passed its self-test on KVM. Software emulation isolates no
+ * better than gVisor does, and a machine has no network device to share the host's network with. */
+static int rank(struct arena *arena, const struct policy *policy)
 {
     struct vm vm = {.arena = arena, .store = -1};
     struct error unused;
-    bool ready =
-        open_prepared(&vm, &unused) && vm_uses_kvm(&vm) && access("/dev/kvm", R_OK | W_OK) == 0;
+    bool preferred = policy->untrusted && policy->network != NETWORK_HOST &&
+                     open_prepared(&vm, &unused) && vm_uses_kvm(&vm) &&
+                     access("/dev/kvm", R_OK | W_OK) == 0;
     fd_close(&vm.store);
-    return ready;
+    return preferred ? 2 : 0;
 }
 
-static bool run_microvm(const struct job *job, struct result *result)
+static bool create(struct sandbox *sandbox, struct result *result)
 {
-    struct vm vm = {.arena = job->arena, .store = -1};
-    struct error *error = &result->error;
-    if (job->policy->network == NETWORK_HOST) {
-        error_set(error, "a microVM has no network device, so --net host cannot be granted");
-        return fail_advising(error, "name the hosts with --allow-host, or use --backend gvisor");
-    }
-    bool ran = open_prepared(&vm, error) && qemu_stamp(&vm, error) && vm_run(&vm, job, result);
-    fd_close(&vm.store);
-    return ran;
+    struct jail *jail = &sandbox->jail;
+    struct microvm *microvm = sandbox->state = arena_alloc(jail->arena, sizeof *microvm);
+    struct vm *vm = &microvm->vm;
+    *microvm = (struct microvm){{.arena = jail->arena, .store = -1}, .snapshot = -1};
+    if (!open_prepared(vm, &result->error) || !qemu_stamp(vm, &result->error))
+        return false;
+    sandbox->accelerator = vm->record.accelerator;
+    return vm_start(vm, jail, &microvm->snapshot, result);
 }
 
-const struct backend microvm_backend = {.name = "microvm", .run = run_microvm};
+static bool exec(struct sandbox *sandbox, const struct command *command, struct result *result)
+{
+    return guest_exec(&sandbox->jail, command, result);
+}
+
+static void release(struct sandbox *sandbox)
+{
+    struct microvm *microvm = sandbox->state;
+    fd_close(&microvm->snapshot);
+    fd_close(&microvm->vm.store);
+}
+
+const struct backend microvm_backend = {
+    .name = "microvm",
+    .contains_untrusted = true,
+    .rank = rank,
+    .features = {[FEATURE_IMAGE] = {true},
+                 [FEATURE_SOCKET] = {true},
+                 [FEATURE_NETWORK] = {true},
+                 [FEATURE_HOST_NETWORK] =
+                     {.refusal = "a microVM has no network device, so --net host cannot be granted",
+                      .remedy = "name the hosts with --allow-host, or use --backend gvisor"},
+                 [FEATURE_MANY_COMMANDS] = {true}},
+    .create = create,
+    .exec = exec,
+    .release = release,
+    .check = microvm_check,
+    .subcommands = (const struct hidden_subcommand[]){{BRIDGE_SUBCOMMAND, bridge_main},
+                                                      {MACHINE_SUBCOMMAND, machine_main},
+                                                      {NULL, NULL}},
+};

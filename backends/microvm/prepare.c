@@ -23,14 +23,13 @@ static const char *kvm_obstacle(struct arena *arena)
     return NULL;
 }
 
-/* From the snapshot, as every run will be: a program of the host's, a file, and an exit status. */
+/* Starts from the snapshot, as every run will, and tries a program of the host's, a file, and an
+ * exit status. */
 static bool self_test(struct vm *vm, const struct vm_request *request, struct error *error)
 {
-    struct policy policy;
-    struct job job = engine_own_job(
-        vm, &policy,
-        (const char *[]){"/bin/sh", "-c", "echo $BX_SANDBOX >/tmp/file && cat /tmp/file; exit 42",
-                         NULL});
+    struct policy policy = own_job_policy();
+    const char *const argv[] = {"/bin/sh", "-c",
+                                "echo $BX_SANDBOX >/tmp/file && cat /tmp/file; exit 42", NULL};
     struct result result = {.status = STATUS_ERROR};
     policy.memory_bytes = GIB;
     policy.millicores = 1000;
@@ -38,11 +37,11 @@ static bool self_test(struct vm *vm, const struct vm_request *request, struct er
                              vm_uses_kvm(vm) ? "KVM" : "software emulation"));
     if (!qemu_stamp(vm, error))
         return false;
-    bool ran = vm_run(vm, &job, &result);
-    /* All is whole, so an interrupt can do what it usually does. */
+    own_job_run(vm, NULL, &policy, (struct command){.argv = argv}, &result);
+    /* Nothing is half written now, so an interrupt may end bx. */
     if (result.status == STATUS_SIGNALED && result.forwarded_signal)
         raise(result.signal);
-    if (ran && result_exit_code(&result) == 42 && result.out.length == strlen("microvm\n"))
+    if (result_exit_code(&result) == 42 && result.out.length == strlen("microvm\n"))
         return true;
     *error = result.error;
     if (!*error->message)
@@ -73,7 +72,7 @@ static bool choose_accelerator(struct vm *vm, const struct vm_request *request, 
     return self_test(vm, request, error);
 }
 
-/* Leaves the store as its record has it. A record that cannot be read is as good as none. */
+/* Removes the files that the record does not name. A record that cannot be read names none. */
 static void tidy(const struct vm *vm)
 {
     struct vm recorded = {.arena = vm->arena, .store = vm->store, .qemu = vm->qemu};

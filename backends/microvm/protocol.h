@@ -1,4 +1,4 @@
-/* What bx, the bridge, QEMU and the machine agree on. The same build of bx is all but QEMU.
+/* What bx, the bridge, QEMU and the machine agree on. All but QEMU are one build of bx.
  *
  *     bx --- init --- bridge --- QEMU               serves GUEST_ROOT over 9p
  *      '- GUEST_SOCKET -'  '- wire -'- machine --- guest init --- command
@@ -9,7 +9,12 @@
 #pragma once
 
 #include "backends/runtime/engine.h"
-#include "backends/runtime/stdio/streams.h"
+
+#define BRIDGE_SUBCOMMAND "__bridge"
+#define MACHINE_SUBCOMMAND "__machine"
+
+int bridge_main(struct arena *arena, char **arguments);
+int machine_main(struct arena *arena, char **arguments);
 
 /* In the jail. The guest sees only the first, which is its standard input if that is a file. */
 #define VM_INPUT ENGINE_DIRECTORY "/input"
@@ -31,11 +36,8 @@
 #define BRIDGE_SAVE "save" /* boots it, and writes its state after its memory */
 #define BRIDGE_RESTORE "restore"
 
+/* What a machine that wakes from a snapshot has to be told. */
 struct start {
     struct timespec now;
     unsigned char seed[64];
-    enum stream_kind kinds[3];
-    int64_t input_offset; /* in VM_INPUT, or -1 */
-    struct termios modes;
-    struct winsize size;
 };

@@ -5,6 +5,7 @@
 #include "backends/base/units.h"
 #include "backends/microvm/internal.h"
 #include "backends/microvm/protocol.h"
+#include "backends/runtime/jail/jail.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,15 +41,15 @@ static bool copy_sparsely(struct arena *arena, int from, int to)
 static bool boot_and_save(const struct vm *vm, struct shape shape, int memory,
                           struct result *result)
 {
-    struct policy policy;
-    struct job job = engine_own_job(vm, &policy, (const char *[]){"none", NULL});
+    const struct policy policy = own_job_policy();
+    struct command command = {.argv = (const char *[]){"none", NULL}};
     struct result saved = {.status = STATUS_ERROR};
     if (isatty(STDERR_FILENO))
-        job.progress = text_format(vm->arena, "booting a guest of %s and %u CPU%s, once",
-                                   units_size(vm->arena, shape.memory_bytes), shape.cpus,
-                                   shape.cpus == 1 ? "" : "s");
-    bool ran = engine_run(vm, &(struct launch){BRIDGE_SAVE, shape, NULL, memory}, &job, &saved);
-    if (ran && result_exit_code(&saved) == 0)
+        command.progress = text_format(vm->arena, "booting a guest of %s and %u CPU%s, once",
+                                       units_size(vm->arena, shape.memory_bytes), shape.cpus,
+                                       shape.cpus == 1 ? "" : "s");
+    own_job_run(vm, &(struct launch){BRIDGE_SAVE, shape, NULL, memory}, &policy, command, &saved);
+    if (result_exit_code(&saved) == 0)
         return true;
     result->error = saved.error;
     result_take_interruption(result, &saved);
@@ -77,14 +78,15 @@ static int open_held(const struct vm *vm, const char *name)
     return fd_take(&file);
 }
 
-int snapshot_open(const struct vm *vm, struct launch *launch, struct result *result)
+/* Returns the snapshot, locked against removal, or -1. */
+static int open_or_make(const struct vm *vm, struct launch *launch, struct result *result)
 {
     const char *name =
         text_format(vm->arena, "%s-%ju-%u" SNAPSHOT_SUFFIX, vm->stamp,
                     (uintmax_t)(launch->shape.memory_bytes / MIB), launch->shape.cpus);
     int file = open_held(vm, name);
     if (file < 0) {
-        /* While the record is on trial, the lock is held and the old guest is still wanted. */
+        /* While a new guest is being tested, the lock is held and the old guest is still wanted. */
         auto_fd lock = vm->testing ? -1 : record_lock(vm, &result->error);
         if ((!vm->testing && lock < 0) ||
             ((file = open_held(vm, name)) < 0 && !make(vm, launch->shape, name, result)))
@@ -101,4 +103,14 @@ int snapshot_open(const struct vm *vm, struct launch *launch, struct result *res
     }
     launch->snapshot = path_link_target(vm->arena, AT_FDCWD, fd_name(file).path);
     return file;
+}
+
+bool vm_start(const struct vm *vm, struct jail *jail, int *snapshot, struct result *result)
+{
+    const struct policy *policy = jail->plan->policy;
+    struct launch launch = {.mode = policy->snapshot ? BRIDGE_RESTORE : BRIDGE_BOOT,
+                            .shape = qemu_shape(policy),
+                            .memory = -1};
+    return (!policy->snapshot || (*snapshot = open_or_make(vm, &launch, result)) >= 0) &&
+           vm_launch(vm, &launch, jail, result);
 }

@@ -3,6 +3,7 @@
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/runtime/host_mounts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -101,9 +102,11 @@ bool advice_nested(struct error *error)
     return fail_advising(error, "run the command without `bx run`; it is confined already");
 }
 
-const char *advice_cgroups(const struct host_mounts *mounts)
+const char *host_cgroup_advice(struct arena *arena)
 {
-    for_each (mount, mounts)
+    struct host_mounts mounts = {0};
+    host_mounts_read(&mounts, arena, &(struct error){0});
+    for_each (mount, &mounts)
         if (text_equal(mount->type, "cgroup") && text_in_list("memory", mount->options, ','))
             return "this host has cgroup v1, which only root may write; run bx as root, or boot "
                    "with systemd.unified_cgroup_hierarchy=1";
@@ -113,7 +116,7 @@ const char *advice_cgroups(const struct host_mounts *mounts)
                  "run ...";
 }
 
-bool advice_check_kernel(struct error *error)
+bool host_check_kernel(struct error *error)
 {
     struct utsname host;
     if (uname(&host) < 0)

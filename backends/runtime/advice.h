@@ -2,7 +2,7 @@
  * it. The functions that take an error add the remedy to it and return false. */
 #pragma once
 
-#include "backends/runtime/host_mounts.h"
+#include "backends/api/doctor.h"
 
 /* What on the host bears on namespaces. */
 struct host_traits {
@@ -20,7 +20,3 @@ bool advice_namespaces(struct error *error);
 bool advice_proc(struct error *error);
 bool advice_kernel(struct error *error);
 bool advice_nested(struct error *error);
-/* How to get limits that the kernel enforces. */
-const char *advice_cgroups(const struct host_mounts *mounts);
-/* Fails on a kernel that is too old to build the jail as promised. */
-bool advice_check_kernel(struct error *error);

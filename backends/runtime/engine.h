@@ -1,56 +1,57 @@
-/* An engine is a program that runs in the jail in the command's place, and runs the command. */
+/* An engine is a program that runs in the jail in the command's place, and runs the command: runsc,
+ * QEMU or Wasmtime. A backend declares here what its engine needs. Zero is always the least
+ * privilege, and an engine that is all zero is no engine: the jail runs the command itself. */
 #pragma once
 
 #include "backends/api/plan.h"
 
-/* Where an engine's files appear, and among them bx's own executable. */
-#define ENGINE_DIRECTORY "/.bx"
+/* bx's own executable, among the engine's files. */
 #define ENGINE_SELF ENGINE_DIRECTORY "/bx"
 
-/* For an engine with a guest: the guest's root, and the socket that its init connects to. */
+/* The command's root as the engine serves it to a guest, and the socket for the guest's init. */
 #define GUEST_ROOT ENGINE_DIRECTORY "/root"
 #define GUEST_SOCKET ENGINE_DIRECTORY "/channel"
 
-/* In a parked guest's root: where its run's whole root will be mounted. */
+/* In a guest that has booted early: where the root of its run will be mounted. */
 #define LATE_DIRECTORY ENGINE_DIRECTORY "/late"
 #define LATE_ROOT LATE_DIRECTORY "/root"
-/* That directory again, through mounts that runsc does not cache: as it is, and with
- * nothing that can be executed. */
+/* The same directory through mounts that the guest does not cache, without and with noexec. */
 #define LIVE_DIRECTORY ENGINE_DIRECTORY "/live"
-#define NOEXEC_DIRECTORY ENGINE_DIRECTORY "/inert"
+#define NOEXEC_DIRECTORY ENGINE_DIRECTORY "/noexec"
 
 enum { ENGINE_FIRST_DESCRIPTOR = 3, ENGINE_DESCRIPTORS = 4 };
 
-struct jail;
+/* Who holds the command to its limit of processes and threads. */
+enum process_counter { COUNTED_BY_HOST, COUNTED_BY_GUEST_RLIMIT, COUNTED_BY_GUEST_CGROUP };
+
+struct filter;
 
 struct engine {
-    const char *name;
-    /* Adds the engine's files to the finished view, and sets the jail's `argv` and `environment`.
-     */
-    bool (*configure)(struct engine *engine, struct jail *jail, struct error *error);
+    const char *name; /* for messages */
 
-    /* The command runs under a guest init (backends/guest), which gets the streams and the signals
-     * and reports the outcome. The engine has a user namespace of its own. */
-    bool has_guest;
-    /* The guest is a virtual machine. Any other engine builds a sandbox of its own, as root there.
-     */
-    bool is_machine;
-    /* Whether or not the caller has one. runsc cannot be given a terminal once it has booted. */
-    bool needs_terminal;
-    int guest_job; /* the file that `configure` wrote for that init */
+    /* Privileges. Capabilities are held only in a user namespace of the engine's own. */
+    uint64_t capabilities;       /* see CAPABILITY */
+    bool runs_as_root;           /* it is user 0 in that namespace */
+    bool mounts;                 /* it mounts, so it has no Landlock and nothing covers its /proc */
+    const struct filter *filter; /* its seccomp filter, or NULL for the policy's */
+    bool needs_openat2;          /* init makes that call for it; see seccomp/openat2.h */
 
-    /* See backends/pool. With the first, the sandbox is to be parked; with the second, it was. */
-    struct berth *berth;
-    struct claim *claim;
+    /* Limits. */
+    uint64_t extra_memory, extra_tasks; /* what it may use on top of the command's limits */
+    enum process_counter process_counter;
+    bool needs_disk_usage;  /* its guest is told that figure, to count it as memory */
+    bool cannot_be_stopped; /* SIGSTOP breaks it, so its guest is asked to stop the command */
 
-    /* What the engine itself may use, on top of the command's limits. */
-    uint64_t extra_memory, extra_tasks;
-    /* Inherited from ENGINE_FIRST_DESCRIPTOR up. */
+    /* Streams. */
+    bool takes_caller_pipes; /* it may write to the caller's own pipes, with no relay */
+    bool opens_as_stranger;  /* its guest can open only those streams that others may */
+    bool needs_terminal;     /* even if the caller has none */
+    bool logs_to_terminal;   /* if there is one, it must be all three of the engine's streams */
+    bool
+        emulates_terminal; /* the command's is the guest's own, and the jail's only carries bytes */
+    bool has_many_descriptors; /* it is started with a large table for them */
+
+    /* It inherits these, from ENGINE_FIRST_DESCRIPTOR up. */
     int descriptors[ENGINE_DESCRIPTORS];
     size_t descriptor_count;
 };
-
-/* Shows a file or directory of bx's own or of an engine's, read-only, at `target`. */
-bool engine_show(struct plan *plan, const char *path, const char *target, struct error *error);
-/* Shows the running executable at ENGINE_SELF. */
-bool engine_show_self(struct plan *plan, struct error *error);

@@ -87,16 +87,22 @@ bool identity_map_self(const struct identity *identity, struct error *error)
     return true;
 }
 
+static bool add_to_set(cap_t sets, cap_flag_t which, uint64_t capabilities)
+{
+    for (cap_value_t each = 0; each < cap_max_bits(); each++)
+        if ((capabilities & CAPABILITY(each)) && cap_set_flag(sets, which, 1, &each, CAP_SET) < 0)
+            return false;
+    return true;
+}
+
 /* Leaves the process with exactly these, permitted and effective. */
-static bool set_only(const cap_value_t *kept, int count, bool inheritable)
+static bool set_only(uint64_t kept, bool inheritable)
 {
     cap_t wanted = cap_init();
-    bool done =
-        wanted &&
-        (count == 0 || (cap_set_flag(wanted, CAP_PERMITTED, count, kept, CAP_SET) == 0 &&
-                        cap_set_flag(wanted, CAP_EFFECTIVE, count, kept, CAP_SET) == 0)) &&
-        (!inheritable || cap_set_flag(wanted, CAP_INHERITABLE, count, kept, CAP_SET) == 0) &&
-        cap_set_proc(wanted) == 0;
+    bool done = wanted && add_to_set(wanted, CAP_PERMITTED, kept) &&
+                add_to_set(wanted, CAP_EFFECTIVE, kept) &&
+                add_to_set(wanted, CAP_INHERITABLE, inheritable ? kept : 0) &&
+                cap_set_proc(wanted) == 0;
     cap_free(wanted);
     return done;
 }
@@ -108,47 +114,58 @@ bool identity_leave_root(const struct identity *identity, struct error *error)
     /* CAP_SYS_ADMIN is kept because some hosts let nobody else create a user namespace. */
     if (setgroups(0, NULL) < 0 || setresgid(gid, gid, gid) < 0 ||
         prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) < 0 || setresuid(uid, uid, uid) < 0 ||
-        !set_only((const cap_value_t[]){CAP_SYS_ADMIN}, 1, false)) {
+        !set_only(CAPABILITY(CAP_SYS_ADMIN), false)) {
         error_set_errno(error, "cannot change from root to user %u", uid);
         return fail_advising(error, "run bx as an ordinary user");
     }
     return true;
 }
 
-bool identity_empty_bounding_set(const int *kept, int count, struct error *error)
+bool identity_limit_bounding_set(uint64_t kept, struct error *error)
 {
-    for (cap_value_t capability = 0; capability < cap_max_bits(); capability++) {
-        bool stays = false;
-        for (int i = 0; i < count; i++)
-            stays |= kept[i] == capability;
-        if (!stays && cap_drop_bound(capability) < 0)
+    for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
+        if (!(kept & CAPABILITY(capability)) && cap_drop_bound(capability) < 0)
             return fail_errno(error, "cannot empty the capability bounding set");
-    }
     return true;
 }
 
-bool identity_drop_privileges(enum privileges keep, struct error *error)
+/* The ambient set is a subset of the permitted and inheritable ones, and shrinks with them. It is
+ * how a user who is not root takes a capability through exec. */
+static bool drop(uint64_t kept, bool ambient, struct error *error)
 {
-    /* An engine writes to the files that its guest creates read-only, and runsc builds namespaces
-     * of its own. Only the command's user is mapped, so this reaches nobody else's. A guest's init
-     * signals a command of another user. */
-    static const cap_value_t for_engine[] = {CAP_DAC_OVERRIDE, CAP_SYS_ADMIN, CAP_SYS_CHROOT,
-                                             CAP_SETUID,       CAP_SETGID,    CAP_SETFCAP};
-    static const cap_value_t for_guest_init[] = {CAP_KILL};
-    const cap_value_t *kept = keep == KEEP_FOR_GUEST_INIT ? for_guest_init : for_engine;
-    int count = keep == KEEP_FOR_ENGINE ? (int)COUNT_OF(for_engine)
-                                        : keep == KEEP_FOR_GUEST_INIT || keep == KEEP_FOR_EMULATOR;
-    bool will_exec = keep != KEEP_FOR_INIT && keep != KEEP_FOR_GUEST_INIT;
-    if (will_exec && !identity_empty_bounding_set(kept, count, error))
-        return false;
-    /* The ambient set is a subset of these, and goes with them. It is how a user who is not root
-     * takes a capability through exec. */
-    if (!set_only(kept, count, keep == KEEP_FOR_EMULATOR) ||
-        (keep == KEEP_FOR_EMULATOR && cap_set_ambient(*kept, CAP_SET) < 0))
+    bool dropped = set_only(kept, ambient);
+    for (cap_value_t each = 0; dropped && ambient && each < cap_max_bits(); each++)
+        dropped = !(kept & CAPABILITY(each)) || cap_set_ambient(each, CAP_SET) == 0;
+    if (!dropped)
         return fail_errno(error, "cannot drop capabilities");
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return fail_errno(error, "cannot set no-new-privileges");
     return true;
+}
+
+bool identity_drop_privileges(uint64_t kept, struct error *error)
+{
+    return drop(kept, false, error);
+}
+
+bool identity_drop_for_exec(uint64_t kept, bool as_root, struct error *error)
+{
+    return identity_limit_bounding_set(kept, error) && drop(kept, !as_root, error);
+}
+
+bool identity_use_only(uint64_t wanted, struct error *error)
+{
+    cap_t sets = cap_get_proc();
+    bool done = sets && cap_clear_flag(sets, CAP_EFFECTIVE) == 0;
+    for (cap_value_t each = 0; done && each < cap_max_bits(); each++) {
+        cap_flag_value_t permitted = CAP_CLEAR;
+        cap_get_flag(sets, each, CAP_PERMITTED, &permitted);
+        done = !(wanted & CAPABILITY(each)) ||
+               cap_set_flag(sets, CAP_EFFECTIVE, 1, &each, permitted) == 0;
+    }
+    done = done && cap_set_proc(sets) == 0;
+    cap_free(sets);
+    return done || fail_errno(error, "cannot change capabilities");
 }
 
 /* The owner becomes the command's user. Everyone else stays who they are, because overlayfs cannot

@@ -6,6 +6,8 @@
 
 #include "backends/api/sandbox_fs.h"
 
+#include <linux/capability.h>
+
 enum builder_role {
     BUILD_AS_USER,          /* init builds the jail inside the command's user namespace */
     BUILD_AS_ROOT,          /* init builds it as root; the command then enters a user namespace */
@@ -41,18 +43,18 @@ bool identity_map_self(const struct identity *identity, struct error *error);
 /* From root to the command's host user. Capabilities stay until they are dropped. */
 bool identity_leave_root(const struct identity *identity, struct error *error);
 
-enum privileges {
-    KEEP_NOTHING,        /* not even the bounding set */
-    KEEP_FOR_INIT,       /* only that, since init never execs */
-    KEEP_FOR_GUEST_INIT, /* and CAP_KILL */
-    KEEP_FOR_ENGINE,     /* what runsc needs, within its own user namespace */
-    KEEP_FOR_EMULATOR,   /* what QEMU needs there to serve files */
-};
+/* A set of capabilities has one bit for each. */
+#define CAPABILITY(number) (UINT64_C(1) << (number))
 
-/* But for the `count` capabilities in `kept`. */
-bool identity_empty_bounding_set(const int *kept, int count, struct error *error);
-/* Gives up capabilities, and sets no-new-privileges. */
-bool identity_drop_privileges(enum privileges keep, struct error *error);
+bool identity_limit_bounding_set(uint64_t kept, struct error *error);
+/* Gives up every capability that is not `kept`, and sets no-new-privileges. This is enough for a
+ * process that never calls exec. */
+bool identity_drop_privileges(uint64_t kept, struct error *error);
+/* The same, so that it holds for the next program too. `as_root` says whether the process is user 0
+ * of its namespace. */
+bool identity_drop_for_exec(uint64_t kept, bool as_root, struct error *error);
+/* Makes those permitted capabilities effective that are `wanted`, and no others. */
+bool identity_use_only(uint64_t wanted, struct error *error);
 
 /* A user namespace for an idmapped mount that shows this owner's files as the command's. */
 int identity_open_idmap(const struct identity *identity, uid_t owner, gid_t group);

@@ -19,6 +19,12 @@ void channel_no_handles(int *handles)
         handles[handle] = -1;
 }
 
+void channel_close_handles(int *handles)
+{
+    for (int handle = 0; handle < HANDLE_COUNT; handle++)
+        fd_close(&handles[handle]);
+}
+
 bool channel_open(int *outer, int *inner, struct error *error)
 {
     int ends[2];
@@ -53,7 +59,7 @@ bool channel_send_handles(int channel, const struct message *message, const int 
     marked.handles = 0;
     for (unsigned handle = 0; handles && handle < HANDLE_COUNT; handle++) {
         if (handles[handle] >= 0) {
-            marked.handles |= 1U << handle;
+            marked.handles |= UINT64_C(1) << handle;
             attached[count++] = handles[handle];
         }
     }
@@ -132,4 +138,12 @@ int channel_receive(int channel, struct message *message, int *handles)
         return 0;
     take_handles(&packet, message->handles, handles);
     return finish(message, (size_t)size) && !(packet.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) ? 1 : -1;
+}
+
+bool channel_await(int channel, enum message_type type, struct message *order, int *handles)
+{
+    while (channel_receive(channel, order, handles) > 0)
+        if (order->type == type)
+            return true;
+    return false;
 }

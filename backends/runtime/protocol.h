@@ -1,4 +1,11 @@
-/* The messages between the supervisor and init, over a socket that keeps their boundaries. */
+/* The messages between the supervisor, the jail's init and a guest's init. Orders go down, and
+ * reports come up, over a socket that keeps the messages' boundaries. For each command:
+ *
+ *     supervisor                    the init that the command runs under
+ *     ORDER_EXEC  ----------------> with the streams and the process
+ *                 <---------------- REPORT_STARTED
+ *     ORDER_SIGNAL, ...  --------->
+ *                 <---------------- REPORT_FINISHED, once no process is left */
 #pragma once
 
 #include "backends/api/policy.h"
@@ -14,64 +21,91 @@
 #define LONGEST_START (60 * SECOND)
 
 enum message_type {
-    ORDER_PROCEED, /* to a guest, `number` is what exec_skip_in_path has found */
-    ORDER_SIGNAL,  /* `number` to the command, to its process group, or to every process */
+    /* A go-ahead: to the jail's init, its id maps are written; to a standby process, exec now. */
+    ORDER_PROCEED,
+    ORDER_EXEC,   /* with the streams and a struct process; `number` holds exec_flags */
+    ORDER_SIGNAL, /* send the signal `number` to the command, its process group, or every process */
     ORDER_SIGNAL_GROUP,
     ORDER_SIGNAL_ALL,
     ORDER_SIGNAL_FOREGROUND, /* in a guest: to the terminal's foreground group */
-    ORDER_TERMINATE,         /* SIGTERM to every process, and SIGKILL after the grace */
-    ORDER_HALT, /* SIGKILL to every process, and the report at once: a keeper waits for them */
-    ORDER_PARK, /* to a guest, with a job that has no command */
-    /* A parked sandbox has a run. To init: its timeout is `count`, and `number` says whether it can
-     * write to the host. To the guest: with the job. */
-    ORDER_ADOPT,
-    ORDER_SETTLE, /* its root is there; with the job again, if that has changed */
-    /* To a virtual machine, which the supervisor cannot see into. */
-    ORDER_RESIZE,        /* its terminal, to `size` */
-    ORDER_SHOW_TERMINAL, /* say whether anybody waits for input */
-    ORDER_DISK_USED,     /* `count` bytes, which are memory too */
+    ORDER_TERMINATE,         /* SIGTERM to every process, and SIGKILL after the grace period */
+    /* To the jail's init, while an engine runs. */
+    ORDER_HALT,            /* SIGKILL to every process, and report without waiting for them */
+    ORDER_SET_TIMEOUT,     /* the command has started, and has `timeout_ms` */
+    ORDER_SET_WRITES_HOST, /* `number` says whether a late root can write to the host */
+    /* To a guest's init, each with a struct guest_config. */
+    ORDER_CONFIGURE,
+    ORDER_MOUNT_ROOT, /* the late root is there */
+    /* To a guest that the supervisor cannot see into. */
+    ORDER_RESIZE,        /* set its terminal to `size` */
+    ORDER_SHOW_TERMINAL, /* say whether a process waits for input */
+    ORDER_DISK_USED,     /* the files take `count` bytes, which are memory too */
 
-    REPORT_TERMINAL, /* from a virtual machine: `modes`, and `number` holds terminal_news */
-    REPORT_READY,    /* with the handles; `number` is whether the workspace is a copy */
-    REPORT_FAILED,   /* nothing ran; `number` is the status, the texts are the error */
-    REPORT_NO_EXEC,  /* from the command to init; `number` is the errno */
-    REPORT_KEYBOARD, /* the terminal has raised the signal `number`, for a guest */
-    REPORT_TRAPPED,  /* from the WebAssembly engine; the first text is the reason */
-    REPORT_STOPPED,  /* by the signal `number` */
-    REPORT_DENIED,   /* the texts are what and hint; `number` is whether it is routine */
-    REPORT_FINISHED, /* `number` is the wait status; `count` the processes that there were */
+    REPORT_READY,    /* from the jail's init, `number` says whether the workspace is a copy */
+    REPORT_STARTED,  /* the command's process is confined, and about to exec */
+    REPORT_FAILED,   /* nothing ran; `number` is the status, and the texts are the error */
+    REPORT_NO_EXEC,  /* from a standby process to init; `number` is the errno */
+    REPORT_TERMINAL, /* the answer to ORDER_SHOW_TERMINAL: `modes`, and terminal_news in `number` */
+    REPORT_KEYBOARD, /* the terminal has raised the signal `number`, which is for the guest */
+    REPORT_TRAPPED,  /* from an engine that has stopped a module; the first text is the reason */
+    REPORT_STOPPED,  /* the command was stopped by the signal `number` */
+    REPORT_DENIED,   /* the texts are a system call and a hint; `number` says if it is routine */
+    REPORT_FINISHED, /* `number` is the wait status, and `count` how many processes there were */
+};
+
+enum exec_flags {
+    EXEC_ONE_OUTPUT = 1,  /* standard output and error are the same pipe */
+    EXEC_STREAMED = 2,    /* the output has a reader, who may go away */
+    EXEC_OWN_PROGRAM = 4, /* bx has chosen the program, so a failed exec is bx's error */
+    /* An engine that runs commands. Its start and its stops are not reported, and init stays in the
+     * terminal's foreground and reports the keyboard's signals. */
+    EXEC_BACKGROUND = 8,
+    EXEC_KEEP_TERMINAL = 16, /* in a guest: a link leads to the terminal, so it gets a descriptor */
+};
+
+/* What one of the command's standard streams is. */
+enum stream_kind {
+    STREAM_PIPE,   /* a pipe of the command's own, which bx relays */
+    STREAM_SHARED, /* the caller's pipe, where that grants only writing */
+    STREAM_TERMINAL,
+    STREAM_NULL,
+    STREAM_CLOSED,
 };
 
 enum terminal_news { TERMINAL_OTHER_JOB = 1, TERMINAL_ANSWER = 2, TERMINAL_WANTS_INPUT = 4 };
 
+/* The descriptors that can travel with a message. */
 enum handle {
+    /* The three standard streams come first, under their own numbers. */
+    HANDLE_DATA = 3, /* a pack of `count` bytes; see base/pack.h */
     HANDLE_PROC,
     HANDLE_DISK,
     HANDLE_WORKSPACE,
-    HANDLE_ROOT,   /* these two only for a stagehand or gVisor: what the command sees, */
-    HANDLE_MOUNTS, /* and the namespace, without which its mounts would fall apart */
-    HANDLE_INPUT,
+    HANDLE_ROOT,   /* what the command sees, */
+    HANDLE_MOUNTS, /* and the mount namespace, without which its submounts would be detached */
     HANDLE_TERMINAL,
     HANDLE_NETWORK,
+    HANDLE_USER_NAMESPACE,
+    HANDLE_CGROUP_NAMESPACE,
     HANDLE_NOTIFIER,
     HANDLE_GUEST_SOCKET,
-    HANDLE_INIT, /* these only for a parked sandbox: a pidfd, the two channels, and three cgroups */
+    /* From a pool's slot to a run: init's pidfd, the two channels, and three cgroups. */
+    HANDLE_INIT,
     HANDLE_CHANNEL,
     HANDLE_GUEST,
     HANDLE_CGROUP,
-    HANDLE_TMPFS = HANDLE_CGROUP + LIMIT_PIDS +
-                   1, /* the first of several; an engine may add one to the policy's */
+    /* The first of several. An engine may add one to the policy's. */
+    HANDLE_TMPFS = HANDLE_CGROUP + LIMIT_PIDS + 1,
     HANDLE_COUNT = HANDLE_TMPFS + MOST_SIZED_TMPFS + 1,
-
-    /* To a guest's init go the three streams, under their own numbers, and its job. */
-    HANDLE_GUEST_JOB = 3,
 };
 
 struct message {
     uint32_t type;
     int32_t number;
-    uint64_t count;
-    int64_t cpu_us, input_offset;
+    uint64_t count, timeout_ms;
+    enum stream_kind streams[3];
+    int64_t input_offset; /* where standard input stands if it is a file, and otherwise -1 */
+    int64_t cpu_us;
     uint64_t peak_bytes, leftovers;
     uint64_t limits_hit; /* a bit for each that a guest holds, and that was hit */
     struct termios modes;
@@ -81,7 +115,14 @@ struct message {
     char second[sizeof((struct error *)0)->remedy];
 };
 
+static inline bool order_uses_terminal(const struct message *order)
+{
+    return order->streams[0] == STREAM_TERMINAL || order->streams[1] == STREAM_TERMINAL ||
+           order->streams[2] == STREAM_TERMINAL;
+}
+
 void channel_no_handles(int *handles);
+void channel_close_handles(int *handles);
 bool channel_open(int *outer, int *inner, struct error *error);
 /* A peer that is gone shows on the next receive, so most senders need not look at the result. */
 bool channel_send(int channel, const struct message *message);
@@ -95,6 +136,9 @@ void channel_send_denial(int channel, const struct denial *denial);
 /* Waits for a message: 1, or 0 if the peer is gone, or -1 for a malformed one. Its texts are
  * terminated. Attached descriptors fill the slots of `handles` that are -1, if that is given. */
 int channel_receive(int channel, struct message *message, int *handles);
+/* Waits for an order of this type, and drops any other: signals for a command that has ended may
+ * still arrive. Returns false if the peer is gone. */
+bool channel_await(int channel, enum message_type type, struct message *order, int *handles);
 /* For a message that travels some other way: how many of its bytes to send, and the reverse. */
 size_t channel_size(const struct message *message);
 bool channel_parse(struct message *message, const void *bytes, size_t size);

@@ -1,9 +1,7 @@
 /* The WebAssembly engine, which is bx itself running inside the jail. It exits as soon as it is
  * done, so it frees nothing. */
-#include "backends/api/backend.h"
-#include "backends/api/module.h"
 #include "backends/base/fd.h"
-#include "backends/runtime/protocol.h"
+#include "backends/wasm/internal.h"
 #include "backends/wasm/protocol.h"
 #include "backends/wasm/wasmtime.h"
 

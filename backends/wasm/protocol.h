@@ -9,6 +9,8 @@
 #include "backends/runtime/engine.h"
 #include "backends/wasm/library.h"
 
+#define WASM_SUBCOMMAND "__wasm"
+
 #define WASM_LIBRARY ENGINE_DIRECTORY "/" WASMTIME_FILE
 /* What a module finds at "/", which programs list on their way up from /work. */
 #define WASM_TOP ENGINE_DIRECTORY "/top"
@@ -25,3 +27,11 @@ enum wasm_failure {
     WASM_BAD_MODULE,
     WASM_BAD_CODE, /* what was cached cannot be loaded */
 };
+
+enum { MODULE_HEADER = 8 };
+
+/* The header's last two bytes are its layer: 0 for a core module, 1 for a component. */
+static inline bool module_is_component(const char *header)
+{
+    return header[6] == 1;
+}

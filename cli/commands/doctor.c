@@ -1,6 +1,6 @@
 /* bx doctor: prints the findings of the checks. */
 #include "cli/commands/commands.h"
-#include "cli/doctor/checks.h"
+#include "cli/commands/doctor_checks.h"
 #include "cli/report/json.h"
 #include "cli/report/message.h"
 
@@ -48,7 +48,7 @@ int command_doctor(const struct invocation *invocation)
         error_advise(&error, "usage: bx doctor [--json]");
         return message_error(&error);
     }
-    struct findings findings = checks_run(arena);
+    struct findings findings = doctor_run_checks(arena);
     bool usable = true;
     for_each (finding, &findings)
         usable &= finding->health != HEALTH_FAIL;

@@ -48,7 +48,7 @@ static int serve(const struct invocation *invocation)
     /* The gate removes BX_TOKEN from the environment, so it is put back for the runs. */
     if (add_defaults(arena, &words, &result.error) &&
         options_parse(&options, arena, (char **)words.items, &result.error) &&
-        gate_settle(&gate, &options, false, &result) &&
+        gate_load_policy(&gate, &options, false, &result) &&
         (!token || setenv("BX_TOKEN", token, 1) == 0) &&
         plan_assess(&(struct plan){0},
                     &(struct job){.arena = arena, .policy = &gate.request.policy}, false,

@@ -1,5 +1,6 @@
 /* bx pool start | status | stop. */
 #include "backends/api/pool.h"
+#include "backends/api/sandbox.h"
 #include "backends/base/fd.h"
 #include "backends/base/units.h"
 #include "cli/commands/actions.h"
@@ -99,15 +100,16 @@ static bool read_options(const struct invocation *invocation, struct gate *gate,
                                       wanted->idle_ms - 1 >= keys[KEY_TIMEOUT].most))
         return fail(error, "--idle: '%.200s' is not a time such as 30m, or none", idle);
     /* Each run passes the gate itself. Here it only narrows the limits as it will narrow theirs. */
-    if (!gate_settle(gate, &options, false, result) && !gate->has_policy)
+    if (!gate_load_policy(gate, &options, false, result) && !gate->has_policy)
         return false;
     wanted->size = (unsigned)count;
-    wanted->rival = *foreground ? RIVAL_ENDS : RIVAL_ADAPTS;
+    wanted->existing = *foreground ? EXISTING_REPLACE : EXISTING_RESIZE;
     wanted->policy = &gate->request.policy;
     if (wanted->policy->seccomp_allow.count > 0)
         return fail(error, "a run with security.seccomp_allow always starts cold");
-    return text_in_list(wanted->policy->backend, "auto gvisor", ' ') ||
-           fail(error, "a pool is for gvisor, and the backend is %s", wanted->policy->backend);
+    wanted->backend = backend_for_pool(wanted->policy->backend);
+    return wanted->backend || fail(error, "a pool is for %s, and the backend is %s",
+                                   backend_for_pool("auto")->name, wanted->policy->backend);
 }
 
 static int start(const struct invocation *invocation)
@@ -116,7 +118,7 @@ static int start(const struct invocation *invocation)
     struct result result = {0};
     struct pool_options wanted = {.on_ready = notify_manager};
     const char *foreground = NULL;
-    if (backend_may_start(&result.error) &&
+    if (sandbox_may_start(&result.error) &&
         read_options(invocation, &gate, &wanted, &foreground, &result) &&
         (chdir("/") == 0 || fail_errno(&result.error, "cannot leave the current directory")) &&
         (foreground ? pool_serve : start_detached)(invocation->arena, &wanted, &result.error))

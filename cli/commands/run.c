@@ -1,5 +1,5 @@
 /* bx run: options, policy, backend, report. */
-#include "backends/api/backend.h"
+#include "backends/api/sandbox.h"
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
 #include "cli/commands/commands.h"
@@ -63,20 +63,36 @@ static int report(const struct options *options, const struct job *job, const st
     return status;
 }
 
-static void carry_out(struct gate *gate, struct job *job, const char *from, struct workspace_io *io,
-                      struct result *result)
+static void run_in_sandbox(const struct job *job, bool count_changes, char **launcher_argv,
+                           struct result *result)
+{
+    const struct command command = {
+        .argv = job->argv, .stream = job->stream, .capture = job->capture};
+    const struct sandbox_options options = {.id = job->id,
+                                            .only_command = &command,
+                                            .hooks = job->hooks,
+                                            .count_changes = count_changes,
+                                            .launcher_argv = launcher_argv};
+    const struct plan *plan = sandbox_may_start(&result->error) ? plan_create(job, result) : NULL;
+    if (plan)
+        sandbox_run(plan, &options, result);
+}
+
+static void carry_out(struct gate *gate, struct job *job, const struct options *options,
+                      char **launcher_argv, struct workspace_io *io, struct result *result)
 {
     struct policy *policy = &gate->request.policy;
     struct error error;
     if (!record_start(gate, &result->error))
         return;
-    auto_fd image = policy->image ? image_lend(job->arena, policy, &result->error) : -1;
+    auto_fd image = policy->image ? image_open(job->arena, policy, &result->error) : -1;
     kept_sweep(job->arena);
     result_lap(result, "gate");
-    job->count_changes &= !policy->keep;
+    bool count_changes =
+        !policy->keep && (job->capture || (!options->quiet && isatty(STDERR_FILENO)));
     if (image >= 0 || !policy->image) {
-        if (workspace_io_open(io, job, from, result))
-            backend_run(job, result);
+        if (workspace_io_open(io, job, options->from, result))
+            run_in_sandbox(job, count_changes, launcher_argv, result);
         workspace_io_close(io);
     }
     result->level = MAX(result->level, gate->level);
@@ -97,18 +113,16 @@ int command_run(const struct invocation *invocation)
 
     struct job job = {
         .arena = arena,
-        .id = job_new_id(arena),
+        .id = text_unique_id(arena),
         .stream = !options.json,
         .capture = options.json || options.result_file,
-        .launcher_argv = invocation->argv,
     };
-    job.count_changes = job.capture || (!options.quiet && isatty(STDERR_FILENO));
     struct gate gate = {.arena = arena, .id = job.id, .level = -1, .rules.audit = AUDIT_ON};
     struct result later = {0};
     bool has_command = ready && options_command(&options, &job.argv, &later.error);
     gate.argv = job.argv;
     /* Even after a mistake, to learn where its result may be written. */
-    if (gate_settle(&gate, &options, false, ready ? &result : &(struct result){0}) && ready) {
+    if (gate_load_policy(&gate, &options, false, ready ? &result : &(struct result){0}) && ready) {
         job.policy = &gate.request.policy;
         result.error = later.error;
     }
@@ -121,7 +135,7 @@ int command_run(const struct invocation *invocation)
     struct workspace_io io = {0};
     result_lap(&result, "policy");
     if (ready && gate_judge(&gate, &job, &result) && gate_admit(&gate, &result))
-        carry_out(&gate, &job, options.from, &io, &result);
+        carry_out(&gate, &job, &options, invocation->argv, &io, &result);
     else if ((result.status == STATUS_DENIED || !gate.knows_bounds) &&
              !record_refusal(&gate, &result, &later.error))
         message_error(&later.error);

@@ -23,7 +23,7 @@ static const char usage[] =
 static int keygen(const struct invocation *invocation)
 {
     struct error error;
-    struct gate gate = {.arena = invocation->arena, .id = job_new_id(invocation->arena)};
+    struct gate gate = {.arena = invocation->arena, .id = text_unique_id(invocation->arena)};
     const char *retire = NULL;
     const struct action_option options[] = {{"--retire-old", false, &retire}, {0}};
     if (!actions_parse(invocation, &(struct action_syntax){options}, &error) ||
@@ -49,11 +49,12 @@ static bool read_issue_options(const struct issue_options *own, const struct job
         return fail(error, "--level: '%.200s' is not L0, L1, L2 or L3", own->level);
     if (!own->tool == !job->argv)
         return fail(error, "a token is for either --tool PROGRAM or -- COMMAND [ARG...]");
-    *token = (struct token){.id = text_format(job->arena, "%s%s", job->id, job_new_id(job->arena)),
-                            .expires = (int64_t)(life / 1000),
-                            .level = own->level ? own->level[strlen(own->level) - 1] - '0' : -1,
-                            .once = own->once,
-                            .tool = own->tool};
+    *token =
+        (struct token){.id = text_format(job->arena, "%s%s", job->id, text_unique_id(job->arena)),
+                       .expires = (int64_t)(life / 1000),
+                       .level = own->level ? own->level[strlen(own->level) - 1] - '0' : -1,
+                       .once = own->once,
+                       .tool = own->tool};
     for (const char *const *word = job->argv; word && *word; word++)
         vector_push(job->arena, &token->command, *word);
     return true;
@@ -140,7 +141,7 @@ static const char *make_token(struct gate *gate, const struct options *options,
               options_command(options, &job.argv, error)) &&
              read_issue_options(own, &job, &token, error) &&
              signing_load(gate->arena, (unsigned char[SECRET_KEY_SIZE]){0}, &token.key, error) &&
-             gate_settle(gate, options, true, result) && gate_judge(gate, &job, result) &&
+             gate_load_policy(gate, options, true, result) && gate_judge(gate, &job, result) &&
              inherit_limits(gate, &token, result) && check_level(gate, &token, result) &&
              /* The paths are resolved before anybody is asked, and checked again afterwards. */
              (token.grants = token_grants(&gate->request)) && gate_admit(gate, result)) {
@@ -157,7 +158,7 @@ static int issue(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
     struct result result = {.status = STATUS_ERROR};
-    struct gate gate = {.arena = arena, .id = job_new_id(arena), .level = -1};
+    struct gate gate = {.arena = arena, .id = text_unique_id(arena), .level = -1};
     struct issue_options own = {.ttl = "600s"};
     const struct action_option table[] = {{"--tool", true, &own.tool},
                                           {"--level", true, &own.level},

@@ -1,6 +1,7 @@
 /* Builds the array of keys from the rows in key_table.h, and looks keys up in it. */
 #include "cli/config/keys.h"
 
+#include "backends/api/backend.h"
 #include "backends/base/units.h"
 #include "cli/config/flags.h"
 
@@ -31,9 +32,8 @@
 
 static void add_backend_names(struct arena *arena, struct strings *words)
 {
-    struct strings names = text_split(arena, "container gvisor microvm wasm", " ");
-    for_each (name, &names)
-        vector_push(arena, words, *name);
+    for (const struct backend *const *backend = backends; *backend; backend++)
+        vector_push(arena, words, (*backend)->name);
 }
 
 const struct key keys[KEY_COUNT] = {

@@ -1,4 +1,5 @@
 /* Turns settings into the policy that the backends read. */
+#include "backends/api/backend.h"
 #include "cli/config/network.h"
 #include "cli/config/settings.h"
 
@@ -108,9 +109,10 @@ bool settings_resolve(const struct settings *settings, struct policy *policy, st
         if (value->number != NO_LIMIT && ++sized > MOST_SIZED_TMPFS)
             return fail(error, "%s: at most %d tmpfs can have a size of their own", value->origin,
                         MOST_SIZED_TMPFS);
-    if (policy->untrusted && text_equal(policy->backend, "container")) {
-        error_set(error, "untrusted code (%s) never runs on the container backend (%s)",
-                  settings_value(settings, KEY_TRUST)->origin,
+    const struct backend *named = backend_named(policy->backend);
+    if (policy->untrusted && named && !named->contains_untrusted) {
+        error_set(error, "untrusted code (%s) never runs on the %s backend (%s)",
+                  settings_value(settings, KEY_TRUST)->origin, named->name,
                   settings_value(settings, KEY_BACKEND)->origin);
         return fail_advising(error,
                              "leave the backend at auto, or pass --trusted; see bx-security(7)");

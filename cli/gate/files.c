@@ -175,8 +175,8 @@ static bool hold_module(struct plan *plan, const char *real, struct error *error
 bool gate_find_module(struct gate *gate, const struct job *job, struct error *error)
 {
     struct resolved_policy *request = &gate->request;
-    bool by_name = gate->argv && (text_ends_with(gate->argv[0], ".wasm") ||
-                                  text_equal(request->policy.backend, wasm_backend.name));
+    const struct backend *named = backend_named(request->policy.backend);
+    bool by_name = gate->argv && (backend_for_suffix(gate->argv[0]) || (named && named->modules));
     if (!gate->argv || (!by_name && !request->plan.arena))
         return true;
     bool on_path;

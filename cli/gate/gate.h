@@ -46,8 +46,8 @@ struct gate {
 /* ceiling.c: finds the ceilings, and takes the rules from them. */
 bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct error *error);
 /* request.c: from the options to the policy, narrowed as far as the ceilings narrow it. */
-bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
-                 struct result *result);
+bool gate_load_policy(struct gate *gate, const struct options *options, bool issuing,
+                      struct result *result);
 /* gate.c: judges the command and the grants, and sets `level` and `concerns`. Tells the job what
  * was judged. */
 bool gate_judge(struct gate *gate, struct job *job, struct result *result);

@@ -41,8 +41,8 @@ static bool check_second_token(struct gate *gate, const char *given, struct resu
     return gate_deny(gate, result, "token", "malformed");
 }
 
-bool gate_settle(struct gate *gate, const struct options *options, bool issuing,
-                 struct result *result)
+bool gate_load_policy(struct gate *gate, const struct options *options, bool issuing,
+                      struct result *result)
 {
     struct resolved_policy *request = &gate->request;
     struct error *error = &result->error;

@@ -62,19 +62,19 @@ static void ensure_pool(struct server *server)
 {
     const struct policy *policy = &server->gate->request.policy;
     auto_arena arena = {0};
-    bool on_gvisor =
-        text_equal(policy->backend, "gvisor") ||
-        (text_equal(policy->backend, "auto") && policy->untrusted && !vm_is_on_kvm(&arena));
-    if (!on_gvisor || policy->seccomp_allow.count > 0 ||
+    const struct backend *backend = backend_for_policy(&arena, policy);
+    if (!backend->pool || policy->seccomp_allow.count > 0 ||
         (server->pool > 0 && waitpid(server->pool, NULL, WNOHANG) == 0))
         return;
     auto_fd null = open("/dev/null", O_RDWR | O_CLOEXEC);
     if ((server->pool = fork_child(null, null)) == 0)
-        _exit(!pool_serve(
-            &arena,
-            &(struct pool_options){
-                .policy = policy, .size = POOL_SIZE, .idle_ms = POOL_IDLE_MS, .rival = RIVAL_STAYS},
-            &(struct error){0}));
+        _exit(!pool_serve(&arena,
+                          &(struct pool_options){.backend = backend,
+                                                 .policy = policy,
+                                                 .size = POOL_SIZE,
+                                                 .idle_ms = POOL_IDLE_MS,
+                                                 .existing = EXISTING_KEEP},
+                          &(struct error){0}));
 }
 
 /* Makes the run continue the latest kept run, which is looked up for each call as `bx diff` would

@@ -1,7 +1,7 @@
 /* Copies files into a run's workspace before it starts, and keeps or copies them out afterwards. */
 #pragma once
 
-#include "backends/api/backend.h"
+#include "backends/api/plan.h"
 #include "cli/store/changes/base.h"
 #include "cli/store/changes/step.h"
 

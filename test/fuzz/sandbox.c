@@ -2,7 +2,8 @@
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/microvm/tunnel/tunnel.h"
-#include "backends/runtime/guest/job.h"
+#include "backends/runtime/guest/config.h"
+#include "backends/runtime/jail/process.h"
 #include "backends/runtime/plan/git/config.h"
 #include "backends/runtime/pool/internal.h"
 #include "cli/store/changes/kept.h"
@@ -17,12 +18,16 @@
 void fuzz_guest(struct arena *arena, const char *bytes, size_t size)
 {
     struct message message;
-    struct guest_job job;
+    struct process process;
+    struct guest_config config;
     channel_parse(&message, bytes, size);
     REQUIRE(strlen(message.first) < sizeof message.first &&
             strlen(message.second) < sizeof message.second);
-    if (guest_job_parse(&job, bytes, size, arena, &(struct error){0}))
-        for_each (word, &job.argv)
+    if (process_parse(&process, bytes, size, arena, &(struct error){0}))
+        for_each (word, &process.argv)
+            REQUIRE(*word + strlen(*word) <= bytes + size);
+    if (guest_config_parse(&config, bytes, size, arena, &(struct error){0}))
+        for_each (word, &config.writable)
             REQUIRE(*word + strlen(*word) <= bytes + size);
 }
 
@@ -33,7 +38,7 @@ void fuzz_tunnel(struct arena *arena, const char *bytes, size_t size)
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0 &&
             fd_write_all(ends[1], bytes, size));
     wire_open(&tunnel->wire, arena, ends[0]);
-    tunnel_add(tunnel, 1, LANE_PLAIN, open("/dev/null", O_RDONLY | O_CLOEXEC),
+    tunnel_add(tunnel, 1, TUNNEL_PLAIN, open("/dev/null", O_RDONLY | O_CLOEXEC),
                open("/dev/null", O_WRONLY | O_CLOEXEC));
     for (int round = 0; round < 3; round++) {
         tunnel_wait(tunnel, &(struct pollfd){-1, 0, 0}, 1, clock_now());
@@ -41,10 +46,11 @@ void fuzz_tunnel(struct arena *arena, const char *bytes, size_t size)
             REQUIRE(frame.type < FRAME_TYPES && frame.length <= LARGEST_FRAME &&
                     text_copy(arena, frame.bytes, frame.length));
     }
-    for (struct lane *lane = tunnel->lanes; lane < tunnel->lanes + tunnel->count; lane++) {
-        free(lane->pending);
-        fd_close(&lane->from);
-        fd_close(&lane->to);
+    for (struct tunnel_stream *stream = tunnel->streams; stream < tunnel->streams + tunnel->count;
+         stream++) {
+        free(stream->pending);
+        fd_close(&stream->from);
+        fd_close(&stream->to);
     }
     close(ends[0]);
     close(ends[1]);

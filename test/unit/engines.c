@@ -2,7 +2,8 @@
 #include "backends/base/fd.h"
 #include "backends/gvisor/faults.h"
 #include "backends/gvisor/runsc.h"
-#include "backends/runtime/guest/job.h"
+#include "backends/runtime/guest/config.h"
+#include "backends/runtime/jail/process.h"
 #include "backends/wasm/library.h"
 #include "backends/wasm/wasmtime.h"
 #include "test/unit/check.h"
@@ -72,23 +73,47 @@ static void faults_round_trip(struct test *test)
         CHECK(*present);
 }
 
-static void guest_job_round_trips(struct test *test)
+static void process_round_trips(struct test *test)
 {
     struct error error;
-    struct guest_job sent = {.settings.uid = 7, .filter = filter_default, .cwd = "/a\xff"};
-    struct guest_job got = {0};
+    struct process sent = {.settings.umask = 7, .filter = filter_default, .cwd = "/a\xff"};
+    struct process got = {0};
+    struct message order = {0};
+    int handles[HANDLE_COUNT];
+    auto_fd sender = -1;
+    auto_fd receiver = -1;
     vector_push(test->arena, &sent.argv, "x");
     vector_push(test->arena, &sent.argv, "");
     vector_push(test->arena, &sent.environment, "A=\"\n");
-    auto_fd file = guest_job_write(&sent, test->arena, &error);
-    size_t size = 0;
-    const char *bytes = fd_read_all(test->arena, file, 1 << 20, &size);
-    bool read = guest_job_parse(&got, bytes, size, test->arena, &error) && got.argv.count == 2 &&
+    channel_no_handles(handles);
+    CHECK(channel_open(&sender, &receiver, &error) &&
+          process_send(&sent, sender, &order, handles, test->arena, &error));
+    channel_no_handles(handles);
+    fd_close(&sender);
+    bool read = channel_await(receiver, ORDER_EXEC, &order, handles) &&
+                process_read(&got, &order, handles, test->arena, &error) && got.argv.count == 2 &&
                 got.environment.count == 1;
-    CHECK(read && got.settings.uid == 7 && got.filter.length == filter_default.length);
+    channel_close_handles(handles);
+    CHECK(read && got.settings.umask == 7 && got.filter.length == filter_default.length);
     CHECK_TEXT(got.cwd, sent.cwd);
     CHECK_TEXT(read ? got.argv.items[1] : NULL, "");
     CHECK_TEXT(read ? got.environment.items[0] : NULL, "A=\"\n");
+}
+
+static void guest_config_round_trips(struct test *test)
+{
+    struct error error;
+    struct guest_config sent = {.settings.uid = 7};
+    struct guest_config got;
+    vector_push(test->arena, &sent.published, "127.0.0.1:80");
+    struct packed packed = guest_config_write(&sent, test->arena);
+    const char *bytes = pack_read(packed, test->arena);
+    fd_close(&packed.file);
+    bool read = guest_config_parse(&got, bytes, packed.size, test->arena, &error) &&
+                got.published.count == 1;
+    CHECK(read && got.settings.uid == 7 && got.writable.count == 0);
+    CHECK_TEXT(read ? got.published.items[0] : NULL, "127.0.0.1:80");
+    CHECK(!guest_config_parse(&got, bytes, sizeof got.settings, test->arena, &error));
 }
 
 /* A stand-in for the library, whose "engine" is the code that it compiles everything to. */
@@ -131,7 +156,8 @@ const struct test_case engine_tests[] = {
     {"runsc's flags are chosen from those that it offers", runsc_flags_follow_the_build},
     {"runsc's platform is read from its flags", runsc_platform_is_its_default},
     {"a fault without a verdict counts as present", faults_round_trip},
-    {"a guest's job arrives as it was written", guest_job_round_trips},
+    {"a process arrives as it was sent", process_round_trips},
+    {"a guest's configuration arrives as it was sent", guest_config_round_trips},
     {"another major of Wasmtime is refused by name", other_wasmtimes_are_refused},
     {NULL, NULL},
 };

@@ -1,6 +1,7 @@
 /* The jail's pure parts: git's configuration, the mount table, advice and denials. */
 #include "backends/api/result.h"
 #include "backends/runtime/advice.h"
+#include "backends/runtime/host_mounts.h"
 #include "backends/runtime/plan/git/config.h"
 #include "test/unit/check.h"
 

@@ -13,7 +13,7 @@
 struct rig {
     struct tunnel tunnel;
     struct wire peer;
-    int pipe[2]; /* lane 1 writes to it */
+    int pipe[2]; /* stream 1 writes to it */
 };
 
 static struct rig *open_rig(struct test *test)
@@ -25,11 +25,11 @@ static struct rig *open_rig(struct test *test)
         abort();
     wire_open(&rig->tunnel.wire, test->arena, ends[0]);
     wire_open(&rig->peer, test->arena, ends[1]);
-    tunnel_add(&rig->tunnel, 1, LANE_PLAIN, -1, rig->pipe[1]);
+    tunnel_add(&rig->tunnel, 1, TUNNEL_PLAIN, -1, rig->pipe[1]);
     return rig;
 }
 
-/* Returns how many frames came through that are not a lane's. */
+/* Returns how many frames came through that are not a stream's. */
 static int deliver(struct rig *rig)
 {
     int others = 0;
@@ -44,8 +44,8 @@ static int deliver(struct rig *rig)
 
 static void close_rig(struct rig *rig)
 {
-    free(rig->tunnel.lanes[0].pending);
-    fd_close(&rig->tunnel.lanes[0].to);
+    free(rig->tunnel.streams[0].pending);
+    fd_close(&rig->tunnel.streams[0].to);
     close(rig->pipe[0]);
     close(rig->tunnel.wire.fd);
     close(rig->peer.fd);
@@ -56,7 +56,7 @@ static void data_arrives_and_ends(struct test *test)
     struct rig *rig = open_rig(test);
     char got[8] = "";
     wire_send(&rig->peer, FRAME_DATA, 1, "abc", 3);
-    wire_send(&rig->peer, FRAME_DATA, 77, "for a lane that is gone", 23);
+    wire_send(&rig->peer, FRAME_DATA, 77, "for a stream that is gone", 23);
     wire_send(&rig->peer, FRAME_END, 1, NULL, 0);
     CHECK(deliver(rig) == 0 && !rig->tunnel.wire.fault);
     CHECK(read(rig->pipe[0], got, sizeof got) == 3 && text_equal(got, "abc"));
@@ -64,15 +64,15 @@ static void data_arrives_and_ends(struct test *test)
     close_rig(rig);
 }
 
-static void a_stalled_lane_holds_up_nothing_and_is_bounded(struct test *test)
+static void a_stalled_stream_holds_up_nothing_and_is_bounded(struct test *test)
 {
     struct rig *rig = open_rig(test);
     const char *chunk = arena_alloc(test->arena, LARGEST_FRAME);
-    for (int sent = 0; sent < LANE_WINDOW; sent += LARGEST_FRAME)
+    for (int sent = 0; sent < STREAM_WINDOW; sent += LARGEST_FRAME)
         wire_send(&rig->peer, FRAME_DATA, 1, chunk, LARGEST_FRAME);
     wire_send(&rig->peer, FRAME_HELLO, 0, NULL, 0);
     CHECK(deliver(rig) == 1 && !rig->tunnel.wire.fault && tunnel_is_writing(&rig->tunnel));
-    for (int sent = 0; sent < LANE_WINDOW; sent += LARGEST_FRAME)
+    for (int sent = 0; sent < STREAM_WINDOW; sent += LARGEST_FRAME)
         wire_send(&rig->peer, FRAME_DATA, 1, chunk, LARGEST_FRAME);
     deliver(rig);
     CHECK_TEXT(rig->tunnel.wire.fault, "sent more than its window");
@@ -106,15 +106,15 @@ static void a_peer_that_does_not_read_is_given_up(struct test *test)
     struct rig *rig = open_rig(test);
     const char *chunk = arena_alloc(test->arena, LARGEST_FRAME);
     for (int frame = 0; frame < 200; frame++)
-        wire_send(&rig->tunnel.wire, FRAME_JOB, 0, chunk, LARGEST_FRAME);
+        wire_send(&rig->tunnel.wire, FRAME_PACK, 0, chunk, LARGEST_FRAME);
     CHECK_TEXT(rig->tunnel.wire.fault, "has stopped reading its channel");
     close_rig(rig);
 }
 
 const struct test_case tunnel_tests[] = {
-    {"a lane's data arrives, and ends", data_arrives_and_ends},
-    {"a stalled lane holds up nothing, and is bounded",
-     a_stalled_lane_holds_up_nothing_and_is_bounded},
+    {"a stream's data arrives, and ends", data_arrives_and_ends},
+    {"a stalled stream holds up nothing, and is bounded",
+     a_stalled_stream_holds_up_nothing_and_is_bounded},
     {"malformed frames end the wire", malformed_frames_end_the_wire},
     {"a peer that does not read is given up", a_peer_that_does_not_read_is_given_up},
     {NULL, NULL},

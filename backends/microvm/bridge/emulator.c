@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { LAST_WORDS = 640, PANIC_LINE = 160 };
+enum { TAIL_SIZE = 640, PANIC_LINE = 160 };
 
 static bool open_link(int *ours, int number)
 {
@@ -50,31 +50,30 @@ bool emulator_start(struct emulator *emulator, char *const *argv, struct error *
     return true;
 }
 
-void emulator_listen(struct emulator *emulator)
+void emulator_read_console(struct emulator *emulator)
 {
     char chunk[CONSOLE_SIZE / 2];
     ssize_t got = 1;
     for (int round = 0; round < 64 && got > 0; round++) {
         got = read(emulator->console, chunk, sizeof chunk);
         size_t length = (size_t)MAX(got, 0);
-        size_t kept = MIN(emulator->said_length, CONSOLE_SIZE - length);
-        memmove(emulator->said, emulator->said + emulator->said_length - kept, kept);
+        size_t kept = MIN(emulator->log_length, CONSOLE_SIZE - length);
+        memmove(emulator->log, emulator->log + emulator->log_length - kept, kept);
         for (size_t i = 0; i < length; i++)
-            emulator->said[kept + i] = (char)(chunk[i] ? chunk[i] : ' ');
-        emulator->said_length = kept + length;
-        emulator->said[emulator->said_length] = '\0';
+            emulator->log[kept + i] = (char)(chunk[i] ? chunk[i] : ' ');
+        emulator->log_length = kept + length;
+        emulator->log[emulator->log_length] = '\0';
     }
     if (got == 0 || (got < 0 && errno != EAGAIN))
         fd_close(&emulator->console);
 }
 
-const char *emulator_last_words(struct emulator *emulator, struct arena *arena)
+const char *emulator_console_tail(struct emulator *emulator, struct arena *arena)
 {
-    emulator_listen(emulator);
+    emulator_read_console(emulator);
     struct builder words = {.arena = arena};
-    const char *tail =
-        emulator->said + emulator->said_length - MIN(emulator->said_length, LAST_WORDS);
-    const char *panic = strstr(emulator->said, "Kernel panic");
+    const char *tail = emulator->log + emulator->log_length - MIN(emulator->log_length, TAIL_SIZE);
+    const char *panic = strstr(emulator->log, "Kernel panic");
     if (panic && panic < tail)
         builder_format(&words, "%.*s | ...", (int)MIN(strcspn(panic, "\r\n"), PANIC_LINE), panic);
     struct strings lines = text_split(arena, tail, "\r\n");

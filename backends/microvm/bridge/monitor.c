@@ -23,7 +23,7 @@ static bool await(struct emulator *emulator, int fd, short events, struct error 
             poll(waits, COUNT_OF(waits), clock_poll_timeout(emulator->deadline)) <= 0)
             return fail(error, "it does not answer");
         if (waits[1].revents)
-            emulator_listen(emulator);
+            emulator_read_console(emulator);
     }
     return true;
 }

@@ -1,4 +1,4 @@
-/* All that the machine can do before it has a job. */
+/* All that the machine can do before it is configured. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/microvm/machine/machine.h"
@@ -19,7 +19,8 @@ static bool mount_at(const char *type, const char *point, const char *options, s
            fail_errno(error, "cannot mount %s", type);
 }
 
-/* Which needs which differs between kernels, so one that does not load is tried after the rest. */
+/* The modules' dependencies differ between kernels, so one that does not load is tried again after
+ * the rest. */
 static bool load_modules(struct error *error)
 {
     int refusal = 0;
@@ -39,8 +40,8 @@ static bool load_modules(struct error *error)
     return !refusal || fail_errno(error, "cannot load a module, which may be another kernel's");
 }
 
-/* The jail's own /dev, by the same names. */
-static bool stage_dev(struct arena *arena, struct error *error)
+/* Makes a /dev with the same names as the jail's. */
+static bool make_dev(struct arena *arena, struct error *error)
 {
     static const struct {
         const char *name;
@@ -53,20 +54,21 @@ static bool stage_dev(struct arena *arena, struct error *error)
                                            {"/proc/self/fd/2", "stderr"},
                                            {"pts/ptmx", "ptmx"}};
     if (!mount_at("tmpfs", "/stage", "mode=755", error) ||
-        !mount_at("tmpfs", STAGED_DEV, "mode=755", error) ||
-        !mount_at("devpts", STAGED_DEV "/pts", "ptmxmode=0666,mode=0600,max=256", error))
+        !mount_at("tmpfs", STAGING_DEV, "mode=755", error) ||
+        !mount_at("devpts", STAGING_DEV "/pts", "ptmxmode=0666,mode=0600,max=256", error))
         return false;
-    bool made = mkdir(STAGED_DEV "/shm", 0755) == 0 && mkdir(SOCKET_DIRECTORY, 0755) == 0;
+    bool made = mkdir(STAGING_DEV "/shm", 0755) == 0 && mkdir(SOCKET_DIRECTORY, 0755) == 0;
     for_each_in (device, devices)
-        made = made && mknod(path_join(arena, STAGED_DEV, device->name), S_IFCHR | 0666,
+        made = made && mknod(path_join(arena, STAGING_DEV, device->name), S_IFCHR | 0666,
                              makedev(device->major, device->minor)) == 0;
     for_each_in (link, links)
-        made = made && symlink((*link)[0], path_join(arena, STAGED_DEV, (*link)[1])) == 0;
-    return (made && mount_path(NULL, STAGED_DEV, NULL, MS_REMOUNT | MS_RDONLY | MS_NOSUID, NULL)) ||
+        made = made && symlink((*link)[0], path_join(arena, STAGING_DEV, (*link)[1])) == 0;
+    return (made &&
+            mount_path(NULL, STAGING_DEV, NULL, MS_REMOUNT | MS_RDONLY | MS_NOSUID, NULL)) ||
            fail_errno(error, "cannot make /dev");
 }
 
-static bool settle_kernel(struct error *error)
+static bool configure_kernel(struct error *error)
 {
     /* A kernel that lacks one of these lacks what it restricts. */
     static const char *const settings[][2] = {
@@ -115,7 +117,7 @@ int machine_boot(struct arena *arena, struct error *error)
     umask(0);
     if (!mount_at("devtmpfs", "/dev", NULL, error) || !mount_at("proc", "/proc", NULL, error) ||
         !mount_at("cgroup2", "/cgroup", NULL, error) || !load_modules(error) ||
-        !stage_dev(arena, error) || !settle_kernel(error))
+        !make_dev(arena, error) || !configure_kernel(error))
         return -1;
     if (!file_read_start(AT_FDCWD, "/proc/filesystems", systems, sizeof systems) ||
         !strstr(systems, "\t9p\n")) {

@@ -1,71 +1,90 @@
 /* The machine: the first process of the guest's kernel. Private to this directory.
  *
- * It boots as far as it can without a job, and says hello; that is where the snapshot is taken.
- * Given a job, it starts the guest's init in namespaces of its own, and carries its streams. */
+ * It boots as far as it can without a configuration, and says hello. That is where the snapshot is
+ * taken. Once configured, it starts the guest's init in namespaces of its own, and carries each
+ * command's streams. */
 #pragma once
 
 #include "backends/microvm/protocol.h"
+#include "backends/microvm/tunnel/endpoint.h"
 #include "backends/microvm/tunnel/tunnel.h"
 #include "backends/runtime/guest/guest.h"
+#include "backends/runtime/stdio/terminal.h"
 
-/* In the initramfs: what becomes the command's /dev; its cgroup; the sockets behind its doors. */
-#define STAGED_DEV "/stage/dev"
+/* In the initramfs: what becomes the command's /dev, its cgroup, and its granted sockets. */
+#define STAGING_DEV "/stage/dev"
 #define COMMAND_CGROUP "/cgroup/command"
-#define SOCKET_DIRECTORY "/stage/doors"
+#define SOCKET_DIRECTORY "/stage/sockets"
 
 enum guest_socket_role { GUEST_LISTENER, GUEST_RESOLVER, GUEST_REFUSALS };
 
 struct guest_socket {
     int fd;
     enum guest_socket_role role;
-    const char *path; /* of a door that has one */
+    const char *path; /* of an endpoint that has one */
+};
+
+/* What belongs to one command. */
+struct machine_command {
+    int master, slave;    /* of its terminal, or -1 */
+    struct message shown; /* the terminal's state, as last reported */
+    pid_t first_group;
+    struct tty_reader reader;
+    struct message finished; /* held back until the output is sent, if its type is set */
 };
 
 struct machine {
     struct arena *arena;
     struct tunnel tunnel;
-    struct builder job_bytes;
-    struct guest guest; /* as its init will have it */
+    struct builder pack; /* the pieces that FRAME_PACK has brought so far */
+    struct guest guest;  /* as its init will have it */
     pid_t init;
-    int channel; /* to that init */
-    int master, slave;
-    struct message shown; /* the terminal's state, as last reported */
-    pid_t first_group;
-    struct tty_reader reader;
+    int channel;        /* to that init */
+    bool init_may_exit; /* it has reported the end of its only command */
     struct {
         VECTOR_OF(struct guest_socket);
     } sockets;
     int resolver;
-    uint32_t last_lane;
-    struct message finished; /* held back until the output is sent, if its type is set */
+    uint32_t last_stream;
+    struct machine_command current;
 };
 
 /* boot.c: returns the port that the wire runs over, or -1. */
 int machine_boot(struct arena *arena, struct error *error);
 
 /* launch.c */
-bool machine_launch(struct machine *machine, const struct start *start, struct error *error);
+bool machine_launch(struct machine *machine, const struct start *start, struct builder config,
+                    struct error *error);
+
+/* exec.c */
+bool machine_exec(struct machine *machine, const struct message *order, struct builder process,
+                  struct error *error);
+
+/* cgroup.c */
+bool machine_open_cgroup(struct guest *guest, struct error *error);
 /* Leaves the command this much less than its memory limit. */
-void machine_limit_memory(const struct machine *machine, uint64_t spoken_for);
-/* A bit for each wall that the command's cgroup has hit. */
+void machine_limit_memory(const struct machine *machine, uint64_t reserved);
+/* A bit for each limit that the command's cgroup has hit. */
 uint64_t machine_limits_hit(void);
 
 /* root.c: in the guest's init. Mounts what the host serves, and makes it the root. Sets
  * `input_file` to VM_INPUT, or -1. */
-bool machine_enter_root(const struct guest_job *job, struct arena *arena, int *input_file,
+bool machine_enter_root(const struct guest_config *config, struct arena *arena, int *input_file,
                         struct error *error);
 
 /* network.c */
 bool machine_open_network(struct machine *machine, struct error *error);
-void machine_attend(struct machine *machine, const struct guest_socket *socket);
+void machine_serve_socket(struct machine *machine, const struct guest_socket *socket);
 void machine_take_answer(struct machine *machine, const struct frame *frame);
-/* Joins a lane that the bridge has opened to a published port. */
-void machine_take_visitor(struct machine *machine, const struct frame *frame);
+/* Joins a stream that the bridge has opened to a published port. */
+void machine_connect_inbound(struct machine *machine, const struct frame *frame);
 
 /* terminal.c */
-bool machine_open_terminal(struct machine *machine, const struct start *start, struct error *error);
+/* Makes a terminal with the modes and size of an ORDER_EXEC. `*inner` is the command's side. */
+bool machine_open_terminal(struct machine *machine, const struct message *order, int *inner,
+                           struct error *error);
 /* Reports the terminal's state if it has changed, or if the supervisor has `asked` about input. */
-void machine_show_terminal(struct machine *machine, bool asked);
+void machine_report_terminal(struct machine *machine, bool asked);
 
 static inline void machine_report(struct machine *machine, const struct message *report)
 {

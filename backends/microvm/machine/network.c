@@ -1,5 +1,5 @@
-/* The guest's network is its loopback, with the same doors as the jail's. What knocks at one, asks
- * for a name, or is refused, is repeated there by the bridge. */
+/* The guest's network is its loopback, with the same endpoints as the jail's. The bridge repeats in
+ * the jail each connection to one of them, each DNS query, and each connection that was refused. */
 #include "backends/base/fd.h"
 #include "backends/microvm/machine/machine.h"
 #include "backends/runtime/network/relay/netns.h"
@@ -16,8 +16,8 @@ static bool add_socket(struct machine *machine, int fd, enum guest_socket_role r
 
 bool machine_open_network(struct machine *machine, struct error *error)
 {
-    const struct guest_job *job = &machine->guest.job;
-    if (job->settings.has_allowlist) {
+    const struct guest_config *config = &machine->guest.config;
+    if (config->settings.has_allowlist) {
         if (!netns_route_all(error))
             return false;
         if (!add_socket(machine, machine->resolver = netns_open_resolver(), GUEST_RESOLVER, NULL) ||
@@ -25,8 +25,8 @@ bool machine_open_network(struct machine *machine, struct error *error)
             return fail_errno(error, "the guest cannot set up its network");
         add_socket(machine, netns_watch_refusals(AF_INET6), GUEST_REFUSALS, NULL);
     }
-    for (size_t i = 0; i < job->endpoints.count; i++) {
-        const char *endpoint = job->endpoints.items[i];
+    for (size_t i = 0; i < config->endpoints.count; i++) {
+        const char *endpoint = config->endpoints.items[i];
         bool path = endpoint_is_path(endpoint);
         if (!add_socket(
                 machine,
@@ -39,18 +39,20 @@ bool machine_open_network(struct machine *machine, struct error *error)
     return true;
 }
 
-/* Without a `caller` it is only a knock, for the jail's kernel to refuse as the guest's has. */
-static void open_lane(struct machine *machine, const char *path, const union address *address,
-                      int caller)
+/* `client` is -1 for a connection that the guest's kernel has refused. The jail's will refuse it
+ * too, which is how the relay learns of it. */
+static void open_stream(struct machine *machine, const char *path, const union address *address,
+                        int client)
 {
     auto_arena arena = {0};
     const char *endpoint =
         path ? path : address_endpoint(&arena, address_text(address).text, address_port(address));
-    wire_send(&machine->tunnel.wire, FRAME_OPEN, ++machine->last_lane, endpoint, strlen(endpoint));
-    tunnel_add_socket(&machine->tunnel, machine->last_lane, caller);
+    wire_send(&machine->tunnel.wire, FRAME_OPEN, ++machine->last_stream, endpoint,
+              strlen(endpoint));
+    tunnel_add_socket(&machine->tunnel, machine->last_stream, client);
 }
 
-void machine_attend(struct machine *machine, const struct guest_socket *socket)
+void machine_serve_socket(struct machine *machine, const struct guest_socket *socket)
 {
     struct {
         union address address;
@@ -65,11 +67,11 @@ void machine_attend(struct machine *machine, const struct guest_socket *socket)
             wire_send(&machine->tunnel.wire, FRAME_QUERY, 0, &query, sizeof *address + (size_t)got);
     } else if (socket->role == GUEST_REFUSALS) {
         if (netns_next_refusal(socket->fd, address))
-            open_lane(machine, NULL, address, -1);
+            open_stream(machine, NULL, address, -1);
     } else {
-        auto_fd caller = accept4(socket->fd, NULL, NULL, SOCK_CLOEXEC);
-        if (caller >= 0 && (socket->path || getsockname(caller, &address->any, &size) == 0))
-            open_lane(machine, socket->path, address, fd_take(&caller));
+        auto_fd client = accept4(socket->fd, NULL, NULL, SOCK_CLOEXEC);
+        if (client >= 0 && (socket->path || getsockname(client, &address->any, &size) == 0))
+            open_stream(machine, socket->path, address, fd_take(&client));
     }
 }
 
@@ -81,16 +83,16 @@ void machine_take_answer(struct machine *machine, const struct frame *frame)
            &asker.any, address_size(&asker));
 }
 
-void machine_take_visitor(struct machine *machine, const struct frame *frame)
+void machine_connect_inbound(struct machine *machine, const struct frame *frame)
 {
     const char *const loopbacks[] = {"127.0.0.1", "::1"};
     uint16_t port;
-    int visitor = -1;
+    int connection = -1;
     for_each_in (loopback, loopbacks) {
         union address address;
-        if (visitor < 0 && wire_take(&machine->tunnel.wire, frame, &port, sizeof port) &&
+        if (connection < 0 && wire_take(&machine->tunnel.wire, frame, &port, sizeof port) &&
             address_parse(*loopback, port, &address))
-            visitor = address_connect(&address, 1000);
+            connection = address_connect(&address, 1000);
     }
-    tunnel_add_socket(&machine->tunnel, frame->lane, visitor);
+    tunnel_add_socket(&machine->tunnel, frame->stream, connection);
 }

@@ -17,7 +17,7 @@ static int open_inside(int root, const char *path)
     return fd_open(root, path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
-static bool lay(int source, int root, const char *target, struct error *error)
+static bool bind_at(int source, int root, const char *target, struct error *error)
 {
     auto_fd tree = source < 0 ? -1 : tree_clone(source, "");
     auto_fd point = tree < 0 ? -1 : open_inside(root, target);
@@ -25,10 +25,10 @@ static bool lay(int source, int root, const char *target, struct error *error)
            fail_errno(error, "the guest cannot mount %s", target);
 }
 
-static bool lay_path(const char *source, int root, const char *target, struct error *error)
+static bool bind_path(const char *source, int root, const char *target, struct error *error)
 {
     auto_fd opened = open(source, O_PATH | O_CLOEXEC);
-    return lay(opened, root, target, error);
+    return bind_at(opened, root, target, error);
 }
 
 static int mount_export(const char *tag, const char *point, unsigned long flags,
@@ -40,11 +40,11 @@ static int mount_export(const char *tag, const char *point, unsigned long flags,
                : -1;
 }
 
-static bool lay_all(int from, const struct strings *places, int root, struct error *error)
+static bool bind_all(int from, const struct strings *places, int root, struct error *error)
 {
     for_each (place, places) {
         auto_fd source = open_inside(from, *place);
-        if (!lay(source, root, *place, error))
+        if (!bind_at(source, root, *place, error))
             return false;
     }
     return true;
@@ -53,47 +53,50 @@ static bool lay_all(int from, const struct strings *places, int root, struct err
 /* What only the guest writes is cached, which keeps mapped and written bytes the same, and is
  * written through, so that a full disk shows at once. Of what the host may write too, only what is
  * mapped is cached. */
-static bool lay_writable(const struct guest_job *job, int root, struct arena *arena,
-                         struct error *error)
+static bool mount_writable(const struct guest_config *config, int root, struct arena *arena,
+                           struct error *error)
 {
-    unsigned long inert = job->settings.restricts_programs ? MS_NOEXEC : 0;
-    auto_fd plain = job->runnable.count ? tree_clone(root, "") : -1;
-    auto_fd own = mount_export(TAG_OWN, "/stage/own", MS_SYNCHRONOUS | inert, OPTIONS "loose");
+    unsigned long noexec = config->settings.restricts_programs ? MS_NOEXEC : 0;
+    auto_fd plain = config->runnable.count ? tree_clone(root, "") : -1;
+    auto_fd own = mount_export(TAG_OWN, "/stage/own", MS_SYNCHRONOUS | noexec, OPTIONS "loose");
     auto_fd live =
-        job->shared.count ? mount_export(TAG_LIVE, "/stage/live", inert, OPTIONS "mmap") : -1;
-    if (own < 0 || (job->shared.count && live < 0))
+        config->shared.count ? mount_export(TAG_LIVE, "/stage/live", noexec, OPTIONS "mmap") : -1;
+    if (own < 0 || (config->shared.count && live < 0))
         return fail_errno(error, "the guest cannot mount its writable places");
-    if (!lay_all(own, &job->writable, root, error) || !lay_all(live, &job->shared, root, error))
+    if (!bind_all(own, &config->writable, root, error) ||
+        !bind_all(live, &config->shared, root, error))
         return false;
-    for (size_t i = 0; i < job->endpoints.count; i++)
-        if (endpoint_is_path(job->endpoints.items[i]) &&
-            !lay_path(text_format(arena, SOCKET_DIRECTORY "/%zu", i), root, job->endpoints.items[i],
-                      error))
+    for (size_t i = 0; i < config->endpoints.count; i++)
+        if (endpoint_is_path(config->endpoints.items[i]) &&
+            !bind_path(text_format(arena, SOCKET_DIRECTORY "/%zu", i), root,
+                       config->endpoints.items[i], error))
             return false;
     /* Under two names, one file would be cached twice. */
-    for_each (alias, &job->aliases) {
+    for_each (alias, &config->aliases) {
         auto_fd work = open_inside(root, WORK_DIRECTORY);
-        if (!lay(work, root, *alias, error))
+        if (!bind_at(work, root, *alias, error))
             return false;
     }
-    if (job->runnable.count &&
+    if (config->runnable.count &&
         (mkdir("/stage/plain", 0755) < 0 || !tree_attach(plain, AT_FDCWD, "/stage/plain")))
         return fail_errno(error, "the guest cannot mount its programs");
-    return lay_all(plain, &job->runnable, root, error);
+    return bind_all(plain, &config->runnable, root, error);
 }
 
-bool machine_enter_root(const struct guest_job *job, struct arena *arena, int *input_file,
+bool machine_enter_root(const struct guest_config *config, struct arena *arena, int *input_file,
                         struct error *error)
 {
     auto_fd root = mount_export(TAG_CACHED, "/stage/root", MS_RDONLY, OPTIONS "loose");
     if (root < 0)
         return fail_errno(error, "the guest cannot mount its root");
-    if (!lay_path(STAGED_DEV, root, "/dev", error) || !lay_writable(job, root, arena, error))
+    if (!bind_path(STAGING_DEV, root, "/dev", error) || !mount_writable(config, root, arena, error))
         return false;
-    /* Covered, the engine's files are not there, as on the other backends. */
+    /* The engine's files are covered, so that the command sees the same as on the other backends.
+     */
     auto_fd input = open_inside(root, VM_INPUT);
     auto_fd reading = input < 0 ? -1 : open(fd_name(input).path, O_RDONLY | O_CLOEXEC);
-    if (mkdir("/stage/empty", 0755) < 0 || !lay_path("/stage/empty", root, ENGINE_DIRECTORY, error))
+    if (mkdir("/stage/empty", 0755) < 0 ||
+        !bind_path("/stage/empty", root, ENGINE_DIRECTORY, error))
         return fail_errno(error, "the guest cannot cover %s", ENGINE_DIRECTORY);
     *input_file = fd_take(&reading);
     /* An initramfs cannot be pivoted away from, so the new root is moved over it. */

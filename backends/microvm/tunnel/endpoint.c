@@ -1,4 +1,4 @@
-/* Sockets for doors. */
+/* Listens on an endpoint, or connects to one. */
 #include "backends/microvm/tunnel/endpoint.h"
 
 #include "backends/base/address.h"

@@ -1,5 +1,5 @@
-/* A door is an address that is listened on inside a guest, and stands for the same address in the
- * jail: the path of a Unix stream socket, or ADDRESS:PORT. */
+/* An endpoint is an address that is listened on inside a guest, and stands for the same address in
+ * the jail: the path of a Unix stream socket, or ADDRESS:PORT. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* A frame is three uint32_t, for its type, lane and length, and then the payload. */
+/* A frame is three uint32_t, for its type, stream and length, and then the payload. */
 #include "backends/microvm/tunnel/wire.h"
 
 #include <errno.h>
@@ -31,11 +31,11 @@ static void compact(struct wire_queue *queue)
     queue->start = 0;
 }
 
-void wire_send(struct wire *wire, enum frame_type type, uint32_t lane, const void *bytes,
+void wire_send(struct wire *wire, enum frame_type type, uint32_t stream, const void *bytes,
                size_t length)
 {
     struct wire_queue *out = &wire->out;
-    const uint32_t header[] = {type, lane, (uint32_t)length};
+    const uint32_t header[] = {type, stream, (uint32_t)length};
     if (out->start >= wire_backlog(wire))
         compact(out);
     if (out->end + HEADER + length > OUT_SIZE) {

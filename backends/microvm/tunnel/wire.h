@@ -10,23 +10,24 @@
 enum { LARGEST_FRAME = 64 << 10 };
 
 enum frame_type {
-    FRAME_DATA,   /* for a lane */
-    FRAME_TAKEN,  /* a uint32_t: so many of a lane's bytes are delivered */
-    FRAME_END,    /* no more data will come on the lane */
-    FRAME_BROKEN, /* the lane's reader has gone */
+    FRAME_DATA,   /* for a stream */
+    FRAME_TAKEN,  /* a uint32_t: so many of a stream's bytes are delivered */
+    FRAME_END,    /* no more data will come on the stream */
+    FRAME_BROKEN, /* the stream's reader has gone */
 
     FRAME_HELLO,   /* up: the machine has booted */
-    FRAME_JOB,     /* down: a piece of the guest's job */
-    FRAME_START,   /* down: a struct start */
+    FRAME_PACK,    /* down: a piece of the pack for the next FRAME_START or ORDER_EXEC */
+    FRAME_START,   /* down: a struct start; the pack is the guest's configuration */
     FRAME_MESSAGE, /* a struct message, between the supervisor and the guest's init */
-    FRAME_OPEN,  /* a new lane. Up: the door that it came in by. Down: a uint16_t, the port to visit
-                  */
+    /* A new stream. Up: the endpoint that was connected to. Down: a published port, as a uint16_t.
+     */
+    FRAME_OPEN,
     FRAME_QUERY, /* a union address of the guest's, and a DNS query from it or the answer for it */
     FRAME_TYPES,
 };
 
 struct frame {
-    uint32_t type, lane, length;
+    uint32_t type, stream, length;
     const char *bytes; /* valid until the wire is next filled; not aligned */
 };
 
@@ -40,7 +41,7 @@ struct wire {
 };
 
 void wire_open(struct wire *wire, struct arena *arena, int fd);
-void wire_send(struct wire *wire, enum frame_type type, uint32_t lane, const void *bytes,
+void wire_send(struct wire *wire, enum frame_type type, uint32_t stream, const void *bytes,
                size_t length);
 /* Writes and reads what the descriptor will take or give now. */
 void wire_flush(struct wire *wire);

@@ -1,72 +1,76 @@
-/* The init of a guest, and the command that it starts.
+/* The init of a guest, and the commands that it starts. host.h has the supervisor's side.
  *
- * gVisor can map only one user to the host, its root. So there the command stays that user, without
- * capabilities and under the policy's number. In a virtual machine it becomes the policy's user. On
- * both, init becomes somebody else: then the command can neither signal it nor look into it. */
+ * Init changes to another user than the command's, so that the command can neither signal it nor
+ * look into it. How the command gets its own user depends on the guest's kernel, and so is up to
+ * the backend. */
 #pragma once
 
-#include "backends/microvm/tunnel/endpoint.h"
-#include "backends/runtime/guest/job.h"
-#include "backends/runtime/protocol.h"
-#include "backends/runtime/stdio/streams.h"
+#include "backends/runtime/guest/config.h"
+#include "backends/runtime/jail/process.h"
 
 #include <pthread.h>
 
+/* Init's user, unless that is the command's. */
 enum { GUEST_INIT_ID = 1 };
-/* The descriptor that a link to the terminal leads to; see guest_settings. */
+/* The descriptor that a link to the terminal leads to; see `terminal_link`. */
 enum { GUEST_TERMINAL = 200 };
 
-/* Carries one output stream from a pipe of the guest's to the host's. */
+/* Copies one output stream from a pipe of the guest's to the host's. */
 struct relay {
     int from, to;
     pthread_t thread;
 };
 
-struct guest {
-    struct guest_job job;
-    int channel;
-    int terminal;  /* or -1 */
-    int input;     /* a file that is standard input, or -1 */
-    int cgroup;    /* in a virtual machine, the command's; otherwise -1 */
-    bool late;     /* it was parked, and its run's root is LATE_ROOT; then: */
-    pid_t standby; /* the command's process, forked beforehand */
-    int gate;      /* the channel to that */
-
-    struct message start; /* the order that came with the streams */
-    enum stream_kind kinds[3];
-    int handles[HANDLE_COUNT];
-    struct relay relays[2];
-    size_t relay_count;
+struct relays {
+    struct relay items[2];
+    size_t count;
 };
 
-/* call.c */
-/* A guest without descriptors. */
-void guest_init(struct guest *guest);
-/* Connects to GUEST_SOCKET, and takes the job and the streams. */
-bool guest_call_supervisor(struct guest *guest, struct arena *arena, struct error *error);
-/* The next message on `channel`, with the job and the streams if they come with it. */
-bool guest_take_order(struct guest *guest, int channel, struct message *order, struct arena *arena,
-                      struct error *error);
+struct guest {
+    struct arena *arena;
+    int channel; /* to the supervisor */
+    struct guest_config config;
+    const char *config_bytes; /* that it was parsed from */
+    size_t config_size;
 
-/* parked.c: returns once the guest has a run, and that run's root is ready. */
-bool guest_park(struct guest *guest, struct arena *arena, struct error *error);
+    /* The backend sets these before guest_serve or guest_prepare_late_root. */
+    /* In the standby process: becomes the policy's user, and keeps CAP_SETPCAP. */
+    bool (*become_user)(const struct guest_settings *settings, struct error *error);
+    uid_t init_id;
+    int cgroup;     /* a version 2 group for the commands, or -1 */
+    int terminal;   /* for commands that come without one of their own, or -1 */
+    int input_file; /* the caller's standard input, for commands that get it as a pipe; or -1 */
 
+    pid_t standby; /* the process that is to exec the next command */
+    int link;      /* the channel to it, or -1 if it has not been forked */
+};
+
+/* connect.c */
+/* Returns a guest without descriptors. */
+struct guest guest_new(struct arena *arena);
+/* Connects to GUEST_SOCKET, and waits for ORDER_CONFIGURE. */
+bool guest_connect(struct guest *guest, struct error *error);
+/* Waits for an order of this type, and takes the configuration that comes with it. */
+bool guest_await_config(struct guest *guest, enum message_type type, struct error *error);
+
+/* late_root.c: for a guest that boots early. Returns once the root of its run is mounted. */
+bool guest_prepare_late_root(struct guest *guest, struct error *error);
+/* Does nothing in any other guest. */
+bool guest_enter_late_root(const struct guest *guest, struct error *error);
 /* Takes the page faults that would otherwise come once there is a run. */
 void guest_touch_memory(void);
 
-/* init.c: starts the command, reaps, and reports. */
-_Noreturn void guest_serve(struct guest *guest, struct arena *arena);
+/* init.c: starts and reaps one command after another. */
+_Noreturn void guest_serve(struct guest *guest);
+
+/* standby.c: forks the process for the next command. It confines itself, sends REPORT_READY if the
+ * guest boots early, takes an ORDER_EXEC, and execs once init has closed the link. */
+bool guest_fork_standby(struct guest *guest, struct error *error);
 
 /* relay.c */
-/* Puts pipes of the guest's own in the place of the host's, among the handles. */
-bool relays_open(struct guest *guest, struct error *error);
-bool relays_start(struct guest *guest, struct error *error);
+/* Puts pipes of the guest's own in the place of the host's, among the handles of `order`. */
+bool relays_open(struct relays *relays, const struct message *order, int *handles,
+                 struct error *error);
+bool relays_start(struct relays *relays, struct error *error);
 /* Once every writer is gone: waits until all is passed on. */
-void relays_finish(struct guest *guest);
-
-/* start.c */
-bool guest_enter_late_root(const struct guest *guest, struct error *error);
-/* In the forked process. It waits for the other end of `gate` to be closed. */
-_Noreturn void guest_become_command(const struct guest *guest, int gate);
-/* The same, forked before there is a run: the job and the streams come through `gate`. */
-_Noreturn void guest_stand_by(struct guest *guest, int gate, struct arena *arena);
+void relays_finish(struct relays *relays);

@@ -1,5 +1,5 @@
-/* Passes output on, a thread of init's for each stream. When the host's pipe breaks, the guest's is
- * closed, and the next process to write to it gets its SIGPIPE. */
+/* Passes output on, with a thread of init's for each stream. When the host's pipe breaks, the
+ * guest's is closed, and the next process that writes to it gets its SIGPIPE. */
 #include "backends/base/fd.h"
 #include "backends/runtime/guest/guest.h"
 
@@ -7,20 +7,18 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-bool relays_open(struct guest *guest, struct error *error)
+bool relays_open(struct relays *relays, const struct message *order, int *handles,
+                 struct error *error)
 {
-    const struct guest_settings *settings = &guest->job.settings;
-    int *handles = guest->handles;
-    for (int stream = 1; settings->own_pipes && stream <= 2; stream++) {
+    for (int stream = 1; stream <= 2; stream++) {
         int ends[2];
-        if (guest->kinds[stream] != STREAM_PIPE)
+        if (order->streams[stream] != STREAM_PIPE)
             continue;
-        bool shared = stream == 2 && settings->one_output;
+        bool shared = stream == 2 && (order->number & EXEC_ONE_OUTPUT);
         if (shared ? dup3(handles[1], handles[2], O_CLOEXEC) < 0 : pipe2(ends, O_CLOEXEC) < 0)
             return fail_errno(error, "the guest cannot make a pipe");
         if (!shared) {
-            guest->relays[guest->relay_count++] =
-                (struct relay){.from = ends[0], .to = handles[stream]};
+            relays->items[relays->count++] = (struct relay){.from = ends[0], .to = handles[stream]};
             handles[stream] = ends[1];
         }
     }
@@ -40,16 +38,16 @@ static void *pass_on(void *argument)
     return NULL;
 }
 
-bool relays_start(struct guest *guest, struct error *error)
+bool relays_start(struct relays *relays, struct error *error)
 {
-    for (size_t i = 0; i < guest->relay_count; i++)
-        if ((errno = pthread_create(&guest->relays[i].thread, NULL, pass_on, &guest->relays[i])))
+    for (size_t i = 0; i < relays->count; i++)
+        if ((errno = pthread_create(&relays->items[i].thread, NULL, pass_on, &relays->items[i])))
             return fail_errno(error, "the guest cannot relay output");
     return true;
 }
 
-void relays_finish(struct guest *guest)
+void relays_finish(struct relays *relays)
 {
-    for (size_t i = 0; i < guest->relay_count; i++)
-        pthread_join(guest->relays[i].thread, NULL);
+    for (size_t i = 0; i < relays->count; i++)
+        pthread_join(relays->items[i].thread, NULL);
 }

@@ -1,9 +1,8 @@
-/* Compares the run's layer with the host's directory. The layer is the command's work, so no link
- * in it is followed and its depth is bounded. */
-#include "backends/runtime/jail/changes.h"
-
+/* Compares the sandbox's layer with the host's directory. A command has written the layer, so no
+ * link in it is followed and its depth is bounded. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/runtime/jail/internal.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,7 +10,7 @@
 enum { DEEPEST = 128 };
 
 struct comparison {
-    struct strings ignored; /* bx's own doing, relative to the workspace */
+    struct strings ignored; /* what bx itself has put there, relative to the workspace */
     bool whole;
 };
 

@@ -1,11 +1,9 @@
-/* Applies the five pieces and the walls, in the one order that works, and execs. */
+/* The standby process: applies the five hardening measures and the limits, in the one order that
+ * works, and execs. */
 #include "backends/base/fd.h"
 #include "backends/runtime/advice.h"
-#include "backends/runtime/jail/command.h"
-#include "backends/runtime/jail/exec.h"
 #include "backends/runtime/jail/landlock.h"
-#include "backends/runtime/network/egress.h"
-#include "backends/runtime/protocol.h"
+#include "backends/runtime/jail/standby.h"
 #include "backends/runtime/seccomp/notifier.h"
 
 #include <errno.h>
@@ -30,27 +28,36 @@ static bool make_network(const struct egress *egress, int *namespace, struct err
         error_set_errno(error, "cannot create the sandbox's network");
         return advice_namespaces(error);
     }
-    /* No port is privileged on a network of one's own. Where /proc/sys is read-only they stay so.
+    /* No port needs to be privileged on a private network. If /proc/sys is read-only, they stay so.
      */
     file_write(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     return !egress || egress_set_up(egress, *namespace, error);
 }
 
-static bool enter_namespaces(const struct jail *jail, struct error *error)
+/* Whether the process gets a user namespace below init's. An engine that keeps capabilities must
+ * not have them in the namespace that owns the mounts. And an init without capabilities can start
+ * further commands only because they get a full set, to confine themselves with, by joining it. */
+static bool has_own_user_namespace(const struct jail *jail)
+{
+    return identity_is_root(&jail->identity) || jail->engine.capabilities ||
+           !jail->options->only_command;
+}
+
+static bool create_namespaces(const struct jail *jail, struct error *error)
 {
     struct identity identity = jail->identity;
     bool root = identity_is_root(&identity);
+    bool new_user = has_own_user_namespace(jail);
     if (root && !identity_leave_root(&identity, error))
         return false;
-    /* An engine keeps capabilities, so it must not stay in the namespace that owns the mounts. */
-    if (jail_has_guest(jail) && !root) {
+    /* In init's user namespace, a user has the policy's ids already. */
+    if (!root) {
         identity.host_uid = identity.uid;
         identity.host_gid = identity.gid;
     }
-    if (jail_nests(jail))
+    if (jail->engine.runs_as_root)
         identity.uid = identity.gid = 0;
-    bool new_user = root || jail_has_guest(jail);
-    /* After joining the cgroups, so that they are the top of what the command sees. */
+    /* This follows joining the cgroups, so that they are the top of what the command sees. */
     if (unshare(CLONE_NEWCGROUP | (new_user ? CLONE_NEWUSER : 0)) < 0) {
         error_set_errno(error, "cannot create the command's namespaces");
         return advice_namespaces(error);
@@ -61,14 +68,38 @@ static bool enter_namespaces(const struct jail *jail, struct error *error)
     return !new_user || identity_map_self(&identity, error);
 }
 
-/* Moves the engine's descriptors to their numbers, and those still needed out of their way. */
-static bool place_descriptors(struct command *command, int *network, struct error *error)
+/* For the first process. `handles` gets what init is to keep. */
+static bool isolate(const struct jail *jail, int *handles, struct error *error)
 {
-    const struct engine *engine = command->jail->engine;
-    int count = engine ? (int)engine->descriptor_count : 0;
+    if ((jail->plan->policy->network != NETWORK_HOST &&
+         !make_network(jail->egress, &handles[HANDLE_NETWORK], error)) ||
+        !cgroup_join(&jail->limits.cgroup, true, error) || !create_namespaces(jail, error))
+        return false;
+    return jail->options->only_command ||
+           ((handles[HANDLE_USER_NAMESPACE] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC)) >=
+                0 &&
+            (handles[HANDLE_CGROUP_NAMESPACE] =
+                 open("/proc/self/ns/cgroup", O_RDONLY | O_CLOEXEC)) >= 0) ||
+           fail_errno(error, "cannot keep the command's namespaces");
+}
+
+/* For a later one, which has inherited the network namespace from init. */
+static bool join(const struct standby *standby, struct error *error)
+{
+    return cgroup_join(&standby->jail->limits.cgroup, false, error) &&
+           ((setns(standby->user_namespace, CLONE_NEWUSER) == 0 &&
+             setns(standby->cgroup_namespace, CLONE_NEWCGROUP) == 0) ||
+            fail_errno(error, "cannot enter the sandbox's namespaces"));
+}
+
+/* Moves the engine's descriptors to their numbers, and those still needed out of their way. */
+static bool place_descriptors(struct standby *standby, int *network, struct error *error)
+{
+    const struct engine *engine = &standby->jail->engine;
+    int count = (int)engine->descriptor_count;
     int clear = ENGINE_FIRST_DESCRIPTOR + count;
     int copies[ENGINE_DESCRIPTORS];
-    int *const own[] = {&command->link, network};
+    int *const own[] = {&standby->link, network};
     bool placed = true;
     for_each_in (fd, own) {
         int moved = count > 0 && **fd >= 0 ? fcntl(**fd, F_DUPFD_CLOEXEC, clear) : **fd;
@@ -90,28 +121,18 @@ static void widen_descriptor_table(void)
     fcntl(null, F_DUPFD, HIGH_DESCRIPTOR);
 }
 
-static bool take_foreground(const struct command *command, struct error *error)
-{
-    /* A group of its own under init is not orphaned, so the terminal can stop it. */
-    /* With a guest, init stays in the foreground, and passes the terminal's signals on. */
-    if (setpgid(0, 0) < 0 || (command->terminal >= 0 && !jail_has_guest(command->jail) &&
-                              tcsetpgrp(command->terminal, getpid()) < 0))
-        return fail_errno(error, "cannot give the command a process group");
-    return true;
-}
-
 static bool apply_apparmor(const struct jail *jail, struct error *error)
 {
-    const char *profile = jail->job->policy->apparmor;
+    const char *profile = jail->plan->policy->apparmor;
     if (!profile || file_write(AT_FDCWD, "/proc/thread-self/attr/apparmor/exec",
-                               text_format(jail->job->arena, "exec %s", profile)))
+                               text_format(jail->arena, "exec %s", profile)))
         return true;
     error_set_errno(error, "cannot apply the AppArmor profile %s", profile);
     return fail_advising(error,
                          "load it with apparmor_parser, or pass --set security.apparmor=none");
 }
 
-/* No namespace covers keyrings, so a policy that opens more calls starts with an empty one. */
+/* No namespace covers keyrings, so a policy that allows more calls starts with an empty one. */
 static bool leave_keyring(const struct policy *policy, struct error *error)
 {
     return policy->seccomp_allow.count == 0 ||
@@ -119,26 +140,25 @@ static bool leave_keyring(const struct policy *policy, struct error *error)
            fail_errno(error, "cannot leave the caller's keyring");
 }
 
-static bool confine(struct command *command, int *network, struct error *error)
+static bool confine(struct standby *standby, int *handles, struct error *error)
 {
-    const struct jail *jail = command->jail;
-    /* Unless root started bx, init is in the command's user namespace and counts with it. */
-    unsigned others = identity_is_root(&jail->identity) || jail_has_guest(jail) ? 0 : 1;
-    return (jail->job->policy->network == NETWORK_HOST ||
-            make_network(jail->job->egress, network, error)) &&
-           cgroup_join(&jail->limits.cgroup, error) && take_foreground(command, error) &&
-           enter_namespaces(jail, error) && limits_apply(&jail->limits, others, error) &&
-           apply_apparmor(jail, error) && leave_keyring(jail->job->policy, error) &&
-           identity_drop_privileges(jail_nests(jail)       ? KEEP_FOR_ENGINE
-                                    : jail_has_guest(jail) ? KEEP_FOR_EMULATOR
-                                                           : KEEP_NOTHING,
-                                    error) &&
-           place_descriptors(command, network, error);
+    const struct jail *jail = standby->jail;
+    const struct engine *engine = &jail->engine;
+    /* In the same user namespace, init counts towards the command's limit of processes. */
+    unsigned others = has_own_user_namespace(jail) ? 0 : 1;
+    /* A process group whose parent is init is not orphaned, so the terminal can stop it. */
+    if (setpgid(0, 0) < 0)
+        return fail_errno(error, "cannot give the command a process group");
+    return (standby->user_namespace < 0 ? isolate(jail, handles, error) : join(standby, error)) &&
+           limits_apply(&jail->limits, others, error) && apply_apparmor(jail, error) &&
+           leave_keyring(jail->plan->policy, error) &&
+           identity_drop_for_exec(engine->capabilities, engine->runs_as_root, error) &&
+           place_descriptors(standby, &handles[HANDLE_NETWORK], error);
 }
 
-static bool load_filter(const struct jail *jail, int *notifier, struct error *error)
+static bool load_filter(const struct jail *jail, int *handles, struct error *error)
 {
-    if ((*notifier = notifier_install(&jail->filter)) >= 0)
+    if ((handles[HANDLE_NOTIFIER] = notifier_install(&jail->filter)) >= 0)
         return true;
     error_set_errno(error, "cannot load the seccomp filter");
     if (error->number == EBUSY)
@@ -147,55 +167,55 @@ static bool load_filter(const struct jail *jail, int *notifier, struct error *er
     return false;
 }
 
-static bool report_ready(const struct command *command, int network, int notifier,
-                         struct error *error)
+/* It closes nothing, since the filter may deny that. They are all closed on exec. */
+static bool report_ready(const struct standby *standby, int *handles, struct error *error)
 {
+    bool sent =
+        channel_send_handles(standby->link, &(struct message){.type = REPORT_READY}, handles);
+    channel_no_handles(handles);
+    return sent || fail_errno(error, "cannot report to init");
+}
+
+/* The filter is loaded while init builds the root, unless it may refuse a call that is still to be
+ * made: one that the policy denies, or the openat2 with which Landlock looks into a guest's root.
+ */
+static bool can_filter_early(const struct jail *jail)
+{
+    return jail->engine.filter ? jail->landlock == 0 : jail->plan->policy->seccomp_deny.count == 0;
+}
+
+static bool prepare(struct standby *standby, struct process *process, struct error *error)
+{
+    const struct jail *jail = standby->jail;
+    bool early = can_filter_early(jail);
+    struct message order;
     int handles[HANDLE_COUNT];
     channel_no_handles(handles);
-    handles[HANDLE_NETWORK] = network;
-    handles[HANDLE_NOTIFIER] = notifier;
-    return channel_send_handles(command->link, &(struct message){.type = REPORT_READY}, handles) ||
-           fail_errno(error, "cannot report to init");
-}
-
-static bool prepare(struct command *command, struct error *error)
-{
-    const struct jail *jail = command->jail;
-    /* A policy may deny the very calls that are still to be made, and then its filter comes last.
-     * So does that of QEMU, whose fence needs openat2.
-     */
-    bool early =
-        jail_has_guest(jail) ? jail_nests(jail) : jail->job->policy->seccomp_deny.count == 0;
-    int network = -1;
-    int notifier = -1;
-    struct message order;
-    if (!confine(command, &network, error) || (early && !load_filter(jail, &notifier, error)) ||
-        !report_ready(command, network, notifier, error))
+    if (!confine(standby, handles, error) || (early && !load_filter(jail, handles, error)) ||
+        !report_ready(standby, handles, error))
         return false;
-    if (channel_receive(command->link, &order, NULL) <= 0)
+    if (channel_receive(standby->link, &order, handles) <= 0)
         return fail(error, "init is gone");
-    if (!landlock_restrict(&jail->plan, jail->ruleset, error) ||
-        !exec_enter_directory(jail_has_guest(jail) ? "/" : jail->plan.cwd, error))
+    if (!process_read(process, &order, handles, jail->arena, error) ||
+        !process_connect_streams(&order, handles, error) ||
+        !landlock_restrict(&jail->root, jail->landlock, error) || !process_enter(process, error))
         return false;
-    if (jail_nests(jail))
+    if (jail->engine.has_many_descriptors)
         widen_descriptor_table();
-    if (sigprocmask(SIG_SETMASK, &jail->caller_mask, NULL) < 0)
-        return fail_errno(error, "cannot unblock signals");
-    return early ||
-           (load_filter(jail, &notifier, error) && report_ready(command, -1, notifier, error));
+    channel_no_handles(handles);
+    return process_restore_signals(process, error) &&
+           (early || (load_filter(jail, handles, error) && report_ready(standby, handles, error)));
 }
 
-_Noreturn void confine_and_exec(struct command *command)
+_Noreturn void confine_and_exec(struct standby *standby)
 {
-    const struct jail *jail = command->jail;
     struct error error;
-    if (prepare(command, &error)) {
-        environ = (char **)jail->environment;
-        execvp(jail->argv[0], (char *const *)jail->argv);
-        channel_send_handles(command->link,
-                             &(struct message){.type = REPORT_NO_EXEC, .number = errno}, NULL);
-    } else {
-        channel_send_failure(command->link, STATUS_ERROR, &error);
-    }
+    struct process process;
+    if (prepare(standby, &process, &error))
+        channel_send(standby->link,
+                     &(struct message){.type = REPORT_NO_EXEC,
+                                       .number = process_exec(&process, standby->jail->arena)});
+    else
+        channel_send_failure(standby->link, STATUS_ERROR, &error);
     _exit(EXIT_BX_ERROR);
 }

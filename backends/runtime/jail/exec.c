@@ -1,59 +1,150 @@
-/* Says why a command could not be started, in the jail or in a guest. */
-#include "backends/runtime/jail/exec.h"
-
-#include "backends/api/plan.h"
+/* Starts one command: opens its streams, and sends them to an init along with its process. */
 #include "backends/base/fd.h"
-#include "backends/base/path.h"
+#include "backends/runtime/jail/internal.h"
+#include "backends/runtime/limits/usage.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <unistd.h>
 
-bool exec_enter_directory(const char *directory, struct error *error)
+void execution_init(struct execution *execution, struct arena *arena)
 {
-    if (chdir(directory) == 0)
+    *execution = (struct execution){
+        .input_file = -1, .deadline = NEVER, .give_up_at = NEVER, .next_inspection = NEVER};
+    streams_init(&execution->streams, arena);
+}
+
+void execution_close(struct execution *execution, struct result *result)
+{
+    if (!execution->command)
+        return;
+    streams_close(&execution->streams, result);
+    fd_close(&execution->input_file);
+    execution->command = NULL;
+    execution->phase = PHASE_NONE;
+}
+
+/* The pipes become the command's, so that it can open /dev/stdout and its like. A guest that counts
+ * as a stranger needs them open to others too, which is safe because a pipe has no name. */
+static bool give_pipes(struct jail *jail, struct error *error)
+{
+    const struct streams *streams = &jail->current.streams;
+    for (int stream = 0; stream < 3; stream++)
+        if (streams->kinds[stream] == STREAM_PIPE &&
+            (!identity_give(&jail->identity, streams->inner[stream], "") ||
+             (jail->engine.opens_as_stranger &&
+              fchmod(streams->inner[stream], stream ? 0602 : 0604) < 0)))
+            return fail_errno(error, "cannot hand the command its pipes");
+    return true;
+}
+
+/* If this does not work, or a stranger could not open the file, it is fed through the pipe. */
+static void reopen_input(struct jail *jail)
+{
+    const struct input *input = &jail->current.streams.input;
+    int *file = &jail->current.input_file;
+    if (input->path && (!jail->engine.opens_as_stranger || (input->info.st_mode & S_IROTH)))
+        *file = rootfs_reopen(&jail->identity, input->path, &input->info);
+    if (*file >= 0 && lseek(*file, input->start, SEEK_SET) < 0)
+        fd_close(file);
+}
+
+/* The sandbox's terminal must have the caller's modes before the command can look at them. */
+static bool attach_terminal(struct jail *jail, struct result *result)
+{
+    struct terminal *terminal = &jail->current.streams.terminal;
+    if (terminal->outer < 0)
         return true;
-    error_set_errno(error, "cannot start in %s", directory);
-    return fail_advising(error, "choose a directory that the sandbox can enter, with --chdir");
+    if (!jail_await_built(jail, result))
+        return false;
+    /* From now on, what an engine writes there is shown to the caller. */
+    if (jail->engine.logs_to_terminal)
+        engine_log_close(&jail->log);
+    terminal->remote.in_use = jail->engine.emulates_terminal;
+    return terminal_start(terminal, jail->handles[HANDLE_TERMINAL], jail->handles[HANDLE_PROC],
+                          &result->error);
 }
 
-void exec_explain(const char *program, const char *cwd, const char *search_path, int number,
-                  struct result *outcome)
+bool jail_open_streams(struct jail *jail, const struct command *command, struct result *result)
 {
-    auto_arena arena = {0};
-    const char *found = strchr(program, '/') ? path_join(&arena, cwd, program)
-                                             : path_search(&arena, program, search_path);
-    bool missing = number == ENOENT || number == ENOTDIR;
-    outcome->status = missing ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
-    errno = found && path_is_directory(found) ? EISDIR : number;
-    if (!missing) {
-        error_set_errno(&outcome->error, "cannot execute %s", program);
-    } else if (found && path_exists(found)) {
-        error_set(&outcome->error, "%s: its interpreter or loader is not found in the sandbox",
-                  program);
-        error_advise(&outcome->error, "check its #! line, or grant the interpreter with --ro DIR");
-    } else {
-        error_set(&outcome->error, "%s: command not found in the sandbox", program);
-        if (!found && strchr(program, ' '))
-            error_advise(&outcome->error, "for shell text, use -c");
+    struct execution *current = &jail->current;
+    struct streams *streams = &current->streams;
+    if (jail->ended)
+        return fail(&result->error, "the sandbox has ended, and can run no further command");
+    execution_init(current, jail->arena);
+    current->command = command;
+    jail_describe(jail, result);
+    streams->may_share = jail->engine.takes_caller_pipes && identity_is_root(&jail->identity);
+    streams->capture_limit = jail->plan->policy->output_bytes;
+    if (streams_open(streams, command, &result->error) && give_pipes(jail, &result->error) &&
+        attach_terminal(jail, result)) {
+        reopen_input(jail);
+        return true;
     }
+    execution_close(current, result);
+    return false;
 }
 
-int exec_skip_in_path(int root, const char *program, const char *const *environment)
+/* The network's variables replace the plan's, all but the one that names the backend. */
+static struct strings environment_of(const struct jail *jail)
 {
-    auto_arena arena = {0};
-    const char *path = NULL;
-    for (; *environment && !path; environment++)
-        path = text_after(*environment, "PATH=");
-    const char *at = path;
-    for (const char *end;
-         path && root >= 0 && !strchr(program, '/') && *at == '/' && (end = strchr(at, ':'));
-         at = end + 1) {
-        const char *candidate = text_format(&arena, "%.*s/%s", (int)(end - at), at, program);
-        auto_fd file = fd_open(root, candidate, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
-        if (file >= 0 || errno != ENOENT || is_kernel_path(candidate))
-            break;
+    if (!jail->egress)
+        return jail->plan->environment;
+    struct strings environment = {0};
+    for_each (assignment, &jail->plan->environment)
+        vector_push(jail->arena, &environment, *assignment);
+    for_each (assignment, &jail->egress->assignments)
+        if (!text_after(*assignment, "BX_SANDBOX="))
+            environment_assign(jail->arena, &environment, *assignment);
+    return environment;
+}
+
+struct process jail_command_process(const struct jail *jail)
+{
+    struct process process = {.cwd = jail->plan->cwd, .environment = environment_of(jail)};
+    for (const char *const *argument = jail->current.command->argv; *argument; argument++)
+        vector_push(jail->arena, &process.argv, *argument);
+    process_inherit(&process, &jail->caller_mask);
+    return process;
+}
+
+/* What an engine's boot or an earlier command has used is not charged to this one. */
+static void start_accounting(struct jail *jail)
+{
+    bool measure = jail->built && (jail->limits.watch_cpu || !jail->options->only_command);
+    if (measure)
+        jail->current.cpu_before_us = usage_measure(jail->limits.proc, USAGE_CPU).cpu_us;
+    limits_restart(&jail->limits, jail->current.cpu_before_us);
+}
+
+bool jail_send_process(struct jail *jail, struct process *process, int flags, struct result *result)
+{
+    struct execution *current = &jail->current;
+    struct streams *streams = &current->streams;
+    struct message order = {.number = flags | (streams->one_output ? EXEC_ONE_OUTPUT : 0) |
+                                      (current->command->stream ? EXEC_STREAMED : 0),
+                            .timeout_ms = jail->plan->policy->timeout_ms,
+                            .input_offset = current->input_file >= 0 ? streams->input.start : -1};
+    int handles[HANDLE_COUNT];
+    channel_no_handles(handles);
+    memcpy(order.streams, streams->kinds, sizeof order.streams);
+    memcpy(handles, streams->inner, sizeof streams->inner);
+    if (current->input_file >= 0)
+        handles[STDIN_FILENO] = current->input_file;
+    start_accounting(jail);
+    jail->emptied = false;
+    if (!process_send(process, *jail->command_channel, &order, handles, jail->arena,
+                      &result->error)) {
+        execution_close(current, result);
+        return false;
     }
-    return path ? (int)(at - path) : 0;
+    /* The streams must reach their end when the command closes them. */
+    streams_close_inner(streams);
+    return true;
+}
+
+bool jail_exec(struct jail *jail, const struct command *command, struct result *result)
+{
+    if (!jail_open_streams(jail, command, result))
+        return false;
+    struct process process = jail_command_process(jail);
+    return jail_send_process(jail, &process, 0, result);
 }

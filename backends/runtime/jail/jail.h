@@ -1,58 +1,140 @@
-/* The jail, which every backend runs in.
+/* The jail: the namespaces, mounts and cgroups that every backend runs in.
  *
- *     bx                       plans the view, makes the cgroups, then supervises
- *      |  channel              orders down; descriptors, denials and the outcome up
+ *     bx                       the supervisor: makes the cgroups, relays streams, enforces limits
+ *      |  channel              orders go down; descriptors, denials and the outcome come up
  *      '- init                 pid 1 of the new namespaces: builds the root, reaps, answers seccomp
- *          '- command          joins the cgroups, drops all privilege, loads the filter, execs
+ *          '- command          joins the cgroups, drops all privileges, loads the filter, execs
  *
  * The command's streams are pipes or a terminal of its own, whose other ends bx holds. When init
- * ends for any reason, bx's death among them, the kernel kills everything in its pid namespace. */
+ * ends for any reason, bx's death among them, the kernel kills everything in its pid namespace.
+ *
+ * A backend calls these in order, and may add its engine's files to `root` before jail_launch:
+ *
+ *     jail_init, jail_open, jail_launch, (jail_exec, jail_wait)..., jail_destroy
+ *
+ * A function that fails leaves the reason in `result`. */
 #pragma once
 
-#include "backends/runtime/engine.h"
+#include "backends/api/sandbox.h"
+#include "backends/api/sandbox_fs.h"
+#include "backends/runtime/jail/process.h"
 #include "backends/runtime/limits/limits.h"
 #include "backends/runtime/mount/rootfs.h"
-#include "backends/runtime/seccomp/filter.h"
+#include "backends/runtime/network/egress.h"
+#include "backends/runtime/stdio/engine_log.h"
 #include "backends/runtime/stdio/streams.h"
 
-#include <signal.h>
-
-/* Everything that is decided before the first process starts. Init gets a copy, by forking. */
-struct jail {
-    const struct job *job;
-    struct engine *engine;                        /* NULL if the command itself runs in the jail */
-    const char *const *argv, *const *environment; /* of whichever does */
-    struct identity identity;
-    struct arena groundwork_arena; /* holds `host` and the cgroups' names */
-    struct host_mounts host;
-    struct plan plan;
-    struct filter filter;
-    int ruleset; /* the version of Landlock, or 0 */
-    struct limits limits;
-    struct streams streams;
-    sigset_t caller_mask; /* the signals that bx was started with blocked */
+enum phase {
+    PHASE_NONE,     /* there is no command */
+    PHASE_STARTING, /* it has been sent, and is not running yet */
+    PHASE_RUNNING,
+    PHASE_HALTING,  /* a guest has reported its end, and the engine is being killed */
+    PHASE_DRAINING, /* it has ended, and the rest of its output is being passed on */
 };
 
-bool jail_run(const struct job *job, const char *backend, struct engine *engine,
-              struct result *result);
+/* What belongs to one command. Each jail_exec starts with a fresh one. */
+struct execution {
+    const struct command *command;
+    enum phase phase;
+    struct streams streams;
+    int input_file; /* standard input opened again, if it is a regular file; otherwise -1 */
 
-static inline bool jail_has_guest(const struct jail *jail)
-{
-    return jail->engine && jail->engine->has_guest;
-}
+    int64_t started_at, deadline, give_up_at, next_inspection;
+    int64_t progress_shown; /* in whole seconds */
+    int64_t cpu_before_us;  /* what the jail had used when the command was sent */
+    uint64_t last_tasks;    /* the number of processes when the command ended */
+    bool exec_failed;       /* the result says why, and the wait status is not the command's */
+    bool timed_out, throttled;
+    bool suspending;  /* bx was told to stop, and will once the command has */
+    bool interrupted; /* the terminal has sent bx a Ctrl-C */
+};
 
-/* Whether its engine makes namespaces and mounts of its own. */
-static inline bool jail_nests(const struct jail *jail)
-{
-    return jail_has_guest(jail) && !jail->engine->is_machine;
-}
+struct jail {
+    /* From jail_init. */
+    struct arena *arena;
+    const struct plan *plan;
+    const struct sandbox_options *options;
+    const struct egress *egress; /* or NULL */
+    int cancel;                  /* jail_await gives up once this can be read; -1 for never */
 
-static inline bool jail_parks(const struct jail *jail)
-{
-    return jail->engine && jail->engine->berth;
-}
+    /* Decided before init starts. Init gets a copy of these by forking. */
+    struct engine engine;
+    struct identity identity;
+    struct host_mounts host;
+    struct rootfs_spec root;
+    struct filter filter; /* of the process that init starts */
+    int landlock;         /* the version to use, or 0 */
+    bool has_terminal;
+    struct limits limits;
+    sigset_t caller_mask; /* the signals that bx was started with blocked */
 
-static inline bool jail_has_terminal(const struct jail *jail)
-{
-    return jail->streams.terminal.outer >= 0 || (jail->engine && jail->engine->needs_terminal);
-}
+    /* The supervisor's view of the running jail. */
+    int signals;
+    pid_t init;           /* 0 if it is another process's child; then there is a HANDLE_INIT */
+    int channel, guest;   /* to the jail's init, and to a guest's or -1 */
+    int *command_channel; /* whichever of those two starts commands */
+    int handles[HANDLE_COUNT];
+    struct engine_log log;
+    struct sandbox_fs fs;   /* its descriptors are open only if there are hooks */
+    uint64_t disk_reported; /* the use of the disk that a guest was last told */
+    bool built;             /* the root is mounted, and `handles` are there */
+    bool copied;            /* the workspace is a copy rather than an overlay */
+    bool hooks_ran;         /* `before` has succeeded, so `after` is owed */
+    bool used;              /* a command has been waited for */
+    bool emptied;           /* init has reported that it is the last process */
+    bool ended;             /* it can run no further command */
+
+    struct execution current;
+};
+
+/* create.c */
+/* Makes `jail` safe to destroy. */
+void jail_init(struct jail *jail, const struct plan *plan, const struct sandbox_options *options,
+               const struct egress *egress);
+/* Blocks signals, and makes every decision that needs no cgroup and no process. */
+bool jail_open(struct jail *jail, const struct engine *engine, struct result *result);
+/* Makes the cgroups and starts init. If there are hooks, it also waits until they have run. */
+bool jail_launch(struct jail *jail, struct result *result);
+/* The part of jail_launch that follows the choice of cgroups and cores. */
+bool jail_complete_limits(struct jail *jail, struct result *result);
+/* Fills in the fields of a result that describe the jail rather than a command. */
+void jail_describe(const struct jail *jail, struct result *result);
+
+/* boot.c: waiting before there is a command. A signal or a failure there ends the jail. */
+/* Returns true once `fd` can be read. After `deadline`, it fails with the message `if_late`. */
+bool jail_await(struct jail *jail, int fd, int64_t deadline, const char *if_late,
+                struct result *result);
+/* Waits until init has built the root, unless that is known already. */
+bool jail_await_built(struct jail *jail, struct result *result);
+/* Takes note of a root whose descriptors are in `handles`, and runs the hook `before`. */
+bool jail_take_built(struct jail *jail, const struct message *ready, struct result *result);
+/* Starts an engine that stays for the life of the jail. Its output goes to `log`. */
+bool jail_start_engine(struct jail *jail, struct process *engine, struct result *result);
+const char *jail_too_slow(const struct jail *jail);
+
+/* exec.c: jail_exec is the other three in a row. */
+bool jail_exec(struct jail *jail, const struct command *command, struct result *result);
+bool jail_open_streams(struct jail *jail, const struct command *command, struct result *result);
+/* Returns the process that the current command is, for a backend to add to or to wrap. */
+struct process jail_command_process(const struct jail *jail);
+/* Sends it with its streams over `command_channel`. `flags` are exec_flags. */
+bool jail_send_process(struct jail *jail, struct process *process, int flags,
+                       struct result *result);
+
+/* wait.c */
+void jail_wait(struct jail *jail, struct result *result);
+/* Adds the limits that were hit to the result. */
+void jail_conclude(struct jail *jail, struct result *result);
+
+/* destroy.c: afterwards the jail is as jail_init left it, and can be opened again. */
+void jail_destroy(struct jail *jail, struct result *result);
+bool jail_kill_init(const struct jail *jail);
+
+/* signals.c */
+bool signals_open(struct jail *jail, struct error *error);
+/* Drops the signals that are still pending, and unblocks all. */
+void signals_close(struct jail *jail);
+/* Unblocks them without dropping any, so that a pending one acts on bx. */
+void signals_release(struct jail *jail);
+/* Takes one pending signal. Without a running command, one that asks bx to end ends the jail. */
+void signals_handle(struct jail *jail, struct result *result);

@@ -2,7 +2,6 @@
 #include "backends/runtime/jail/landlock.h"
 
 #include "backends/base/fd.h"
-#include "backends/runtime/engine.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -46,8 +45,8 @@ static bool allow(const struct ruleset *ruleset, int file, uint64_t access)
            0;
 }
 
-/* The command's filter may be loaded already, and has no openat2. A guest's engine gets its own
- * later. */
+/* The command's filter may be loaded already, and it refuses openat2. That call is needed only for
+ * a guest's root, and then the filter is loaded later. */
 static bool allow_path(const struct ruleset *ruleset, int guest_root, const char *path,
                        uint64_t access)
 {
@@ -68,7 +67,7 @@ static bool allow_streams(const struct ruleset *ruleset)
     return true;
 }
 
-bool landlock_restrict(const struct plan *plan, int version, struct error *error)
+bool landlock_restrict(const struct rootfs_spec *root, int version, struct error *error)
 {
     if (version == 0)
         return true;
@@ -77,15 +76,14 @@ bool landlock_restrict(const struct plan *plan, int version, struct error *error
                                                                     : ACCESS_ALL};
     auto_fd rules = (int)syscall(SYS_landlock_create_ruleset, &wanted, sizeof wanted, 0);
     struct ruleset ruleset = {rules, wanted.handled_access_fs};
-    auto_fd seen = plan->has_guest ? open(GUEST_ROOT, O_PATH | O_CLOEXEC) : -1;
+    const char *top = rootfs_command_root(root);
+    auto_fd guest_root = text_equal(top, "/") ? -1 : open(top, O_PATH | O_CLOEXEC);
     bool built = rules >= 0 && allow_path(&ruleset, -1, "/", ACCESS_READ) &&
                  allow_path(&ruleset, -1, "/dev", ACCESS_WRITE) &&
                  allow_path(&ruleset, -1, "/proc", ACCESS_WRITE) && allow_streams(&ruleset);
-    /* The guest's root holds the places, and is not one itself. */
-    struct strings places = plan_writable_places(plan);
+    struct strings places = plan_writable_places(root->plan);
     for_each (place, &places)
-        built = built &&
-                (text_equal(*place, GUEST_ROOT) || allow_path(&ruleset, seen, *place, ACCESS_ALL));
+        built = built && allow_path(&ruleset, guest_root, *place, ACCESS_ALL);
     return (built && syscall(SYS_landlock_restrict_self, rules, 0) == 0) ||
-           fail_errno(error, "cannot raise the Landlock fence");
+           fail_errno(error, "cannot apply the Landlock rules");
 }

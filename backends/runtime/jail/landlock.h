@@ -1,10 +1,12 @@
-/* Landlock, as a second fence round the view. Mounts decide what a path leads to; this also holds
- * where a file is reached some other way, as through a descriptor sent over a granted socket. */
+/* Landlock, as a second check of what the plan grants. Mounts decide what a path leads to. Landlock
+ * also holds where a file is reached in another way, as through a descriptor that is sent over a
+ * granted socket. */
 #pragma once
 
-#include "backends/api/plan.h"
+#include "backends/runtime/mount/spec.h"
 
-/* The version of Landlock to use, or 0. It forbids mounting, so what may mount goes without it. */
+/* Returns the version to use, or 0. Landlock forbids mounting, so what may mount goes without it.
+ */
 int landlock_version(const struct policy *policy, bool engine_mounts);
-/* In the finished root, with the standard streams in place and no-new-privileges set. */
-bool landlock_restrict(const struct plan *plan, int version, struct error *error);
+/* Call this in the finished root, with the standard streams in place and no-new-privileges set. */
+bool landlock_restrict(const struct rootfs_spec *root, int version, struct error *error);

@@ -17,9 +17,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* For what the command left running to finish by itself, as a process substitution will. */
+/* What the command has left running gets this long to finish, as a process substitution will. */
 #define LINGER (50 * MILLISECOND)
-/* And for as long as it is visibly at work, up to this. */
+/* While it is visibly at work, it gets up to this long. */
 #define LONGEST_LINGER SECOND
 
 struct progress {
@@ -32,16 +32,16 @@ struct progress {
     int64_t ended_at, term_at, kill_at, last_resort;
 };
 
-/* The supervisor keeps the deadline, but it can be stopped, and then this one holds. */
-static void start_clock(const struct reaper *reaper, struct progress *progress, int64_t extra)
+/* The supervisor enforces the timeout. Since it can be stopped, init has a later deadline too. */
+static void start_clock(const struct reaper *reaper, struct progress *progress)
 {
     progress->last_resort =
         reaper->timeout_ms == NO_LIMIT
             ? NEVER
-            : clock_now() + (int64_t)reaper->timeout_ms * MILLISECOND + 2 * GRACE + extra;
+            : clock_now() + (int64_t)reaper->timeout_ms * MILLISECOND + 2 * GRACE;
 }
 
-/* All of them, or only those that are running or waiting for a disk. */
+/* With `only_busy`, only those that are running or waiting for a disk. */
 static uint64_t count_processes(bool only_busy)
 {
     uint64_t count = 0;
@@ -64,7 +64,8 @@ static bool reap(struct reaper *reaper, struct progress *progress)
     bool just_ended = false;
     while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
         if (WIFSTOPPED(status)) {
-            if (child == reaper->command && !progress->ended && reaper->terminal < 0)
+            if (child == reaper->command && !progress->ended && reaper->terminal < 0 &&
+                !reaper->background)
                 channel_offer(reaper->channel, &(struct message){.type = REPORT_STOPPED,
                                                                  .number = WSTOPSIG(status)});
         } else if (child == reaper->command && !progress->ended) {
@@ -84,8 +85,8 @@ static bool reap(struct reaper *reaper, struct progress *progress)
     return child == 0;
 }
 
-/* Under gVisor a stop is at times never reported to the parent, so on a terminal init looks
- * instead. */
+/* gVisor sometimes fails to report a stop to the parent. So on a terminal, a guest's init polls the
+ * command's state. */
 static void look_for_stop(struct reaper *reaper, struct progress *progress)
 {
     char path[32];
@@ -108,20 +109,20 @@ static void terminate_all(struct progress *progress)
     progress->kill_at = MIN(progress->kill_at, clock_now() + GRACE);
 }
 
-static bool obey(struct reaper *reaper, struct progress *progress)
+static bool take_order(struct reaper *reaper, struct progress *progress)
 {
     struct message order;
     pid_t foreground;
     if (channel_receive(reaper->channel, &order, NULL) <= 0)
         return false;
-    if (order.type == ORDER_ADOPT) {
-        reaper->timeout_ms = order.count;
-        reaper->notifier.writes_host = order.number;
+    if (order.type == ORDER_SET_TIMEOUT) {
+        reaper->timeout_ms = order.timeout_ms;
+        start_clock(reaper, progress);
     }
     if (order.type == ORDER_TERMINATE)
         terminate_all(progress);
-    else if (order.type == ORDER_PROCEED)
-        start_clock(reaper, progress, 0);
+    else if (order.type == ORDER_SET_WRITES_HOST)
+        reaper->notifier.writes_host = order.number;
     else if (order.type == ORDER_SIGNAL_FOREGROUND &&
              (foreground = tcgetpgrp(reaper->terminal)) > 1)
         kill(-foreground, order.number);
@@ -143,27 +144,29 @@ static void report(struct reaper *reaper, const struct progress *progress, struc
         channel_send_denial(reaper->channel, denial);
     struct rusage used = {0};
     getrusage(RUSAGE_CHILDREN, &used);
+    int64_t cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECOND +
+                     used.ru_utime.tv_usec + used.ru_stime.tv_usec;
     *finished = (struct message){
         .type = REPORT_FINISHED,
         .number = progress->status,
         .count = progress->last_tasks,
         .leftovers = progress->ended_by_bx,
         .input_offset = reaper->input < 0 ? -1 : lseek(reaper->input, 0, SEEK_CUR),
-        .cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECOND + used.ru_utime.tv_usec +
-                  used.ru_stime.tv_usec,
+        .cpu_us = cpu_us - reaper->cpu_reported_us,
         .peak_bytes = (uint64_t)used.ru_maxrss * KIB,
     };
+    reaper->cpu_reported_us = cpu_us;
 }
 
 bool reaper_run(struct reaper *reaper, struct message *finished)
 {
     struct progress progress = {.term_at = NEVER, .kill_at = NEVER};
-    start_clock(reaper, &progress, reaper->awaits_guest ? LONGEST_START : 0);
+    start_clock(reaper, &progress);
     sigset_t wanted;
     sigemptyset(&wanted);
-    const int heeded[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTSTP, SIGWINCH};
-    for (size_t i = 0; i < (reaper->awaits_guest ? COUNT_OF(heeded) : 1); i++)
-        sigaddset(&wanted, heeded[i]);
+    const int watched[] = {SIGCHLD, SIGINT, SIGQUIT, SIGTSTP, SIGWINCH};
+    for (size_t i = 0; i < (reaper->background ? COUNT_OF(watched) : 1); i++)
+        sigaddset(&wanted, watched[i]);
     auto_fd signals = signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC);
     struct pollfd waits[] = {
         {signals, POLLIN, 0}, {reaper->channel, POLLIN, 0}, {reaper->notifier.fd, POLLIN, 0}};
@@ -194,7 +197,7 @@ bool reaper_run(struct reaper *reaper, struct message *finished)
             caught.ssi_signo != SIGCHLD && caught.ssi_code == SI_KERNEL)
             channel_offer(reaper->channel, &(struct message){.type = REPORT_KEYBOARD,
                                                              .number = (int)caught.ssi_signo});
-        if (waits[1].revents && !obey(reaper, &progress))
+        if (waits[1].revents && !take_order(reaper, &progress))
             return false;
         if (waits[2].revents & POLLIN)
             notifier_answer(&reaper->notifier, &reaper->outcome, reaper->arena);

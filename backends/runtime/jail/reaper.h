@@ -1,5 +1,5 @@
-/* Init's work while the command runs: reaps, passes on signals, answers seccomp, and at the end
- * clears the sandbox and reports the true wait status. */
+/* An init's work while a command runs: it reaps, passes on signals and answers seccomp. At the end
+ * it kills what is left, and reports the command's wait status. */
 #pragma once
 
 #include "backends/runtime/protocol.h"
@@ -11,12 +11,13 @@ struct reaper {
     pid_t command;
     struct notifier notifier;
     uint64_t timeout_ms;
-    bool awaits_guest; /* the time starts with ORDER_PROCEED, and the terminal's signals go up */
-    int terminal;      /* in a guest: the command's, or -1 */
-    int input;         /* in a guest: a file whose final offset is to be reported, or -1 */
-    struct result outcome; /* collects the denials */
+    bool background;         /* see EXEC_BACKGROUND */
+    int64_t cpu_reported_us; /* for earlier commands */
+    int terminal;            /* in a guest: the command's, or -1 */
+    int input;               /* in a guest: a file whose final offset is to be reported, or -1 */
+    struct result outcome;   /* collects the denials */
 };
 
-/* SIGCHLD must be blocked. Returns true when no other process is left, with the report to send;
- * false if the supervisor is gone or has let the deadline pass. */
+/* SIGCHLD must be blocked. Returns true, with the report to send, when no other process is left.
+ * Returns false if the supervisor is gone, or has let the deadline pass. */
 bool reaper_run(struct reaper *reaper, struct message *finished);

@@ -1,298 +1,219 @@
-/* What the supervisor makes of messages from the jail's init, and from a guest's. The guest's are
+/* What the supervisor does with messages from the jail's init, and from a guest's. A guest is
  * hostile: it is believed about the command's outcome, and about nothing else. */
 #include "backends/base/fd.h"
-#include "backends/runtime/jail/exec.h"
-#include "backends/runtime/jail/supervisor.h"
+#include "backends/runtime/jail/internal.h"
 #include "backends/runtime/limits/usage.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Most commands end before the walls need a first look. */
-#define FIRST_INSPECTION (10 * MILLISECOND)
-
-static bool has_guest(const struct supervisor *supervisor)
+void jail_order(const struct jail *jail, enum message_type order, int signal_number)
 {
-    return supervisor->engine && supervisor->engine->has_guest;
-}
-
-static bool has_machine(const struct supervisor *supervisor)
-{
-    return supervisor->engine && supervisor->engine->is_machine;
-}
-
-void supervisor_order(const struct supervisor *supervisor, enum message_type order,
-                      int signal_number)
-{
-    /* runsc runs its guest's threads by ptrace, and fails if they are stopped behind its back. QEMU
-     * can be, so its guest has no say in it. */
+    /* Wherever it is possible, a guest has no say in being killed or stopped. */
     bool to_jail =
-        !has_guest(supervisor) ||
-        (order == ORDER_SIGNAL_ALL && (signal_number == SIGKILL || has_machine(supervisor)));
-    channel_offer(to_jail ? supervisor->channel : supervisor->guest,
+        order == ORDER_SIGNAL_ALL && (signal_number == SIGKILL || !jail->engine.cannot_be_stopped);
+    channel_offer(to_jail ? jail->channel : *jail->command_channel,
                   &(struct message){.type = order, .number = signal_number});
 }
 
-static void drop_guest(struct supervisor *supervisor)
+static void drop_guest(struct jail *jail)
 {
-    fd_close(&supervisor->guest);
-    supervisor->streams->terminal.remote.channel = -1;
+    fd_close(&jail->guest);
+    jail->current.streams.terminal.remote.channel = -1;
 }
 
-static void begin_running(struct supervisor *supervisor)
+static void begin_running(struct jail *jail)
 {
-    int64_t timeout = (int64_t)supervisor->job->policy->timeout_ms * MILLISECOND;
-    supervisor->phase = PHASE_RUNNING;
-    supervisor->deadline = timeout == NO_LIMIT ? NEVER : clock_now() + timeout;
-    supervisor->streams->terminal.remote.channel = supervisor->guest;
-    input_start(&supervisor->streams->input, supervisor->handles[HANDLE_INPUT]);
+    struct execution *current = &jail->current;
+    int64_t timeout = (int64_t)jail->plan->policy->timeout_ms * MILLISECOND;
+    current->phase = PHASE_RUNNING;
+    current->deadline = timeout == NO_LIMIT ? NEVER : clock_now() + timeout;
+    terminal_command_started(&current->streams.terminal, jail->guest);
+    input_start(&current->streams.input, current->input_file);
 }
 
-/* It may wait long for its input, and nothing runs yet that a signal could be passed on to. */
-static bool set_stage(struct supervisor *supervisor, struct error *error)
+static void begin_draining(struct execution *current)
 {
-    struct run_hooks *hooks = supervisor->job->hooks;
-    struct sandbox_fs *fs = &supervisor->fs;
-    int64_t began = clock_now();
-    sigset_t blocked;
-    fs->root = fd_take(&supervisor->handles[HANDLE_ROOT]);
-    if ((fs->disk = fcntl(supervisor->handles[HANDLE_DISK], F_DUPFD_CLOEXEC, 3)) < 0)
-        return fail_errno(error, "cannot hold on to the sandbox's files");
-    sigprocmask(SIG_SETMASK, &supervisor->caller_mask, &blocked);
-    supervisor->staged = hooks->before(hooks, fs, error);
-    sigprocmask(SIG_SETMASK, &blocked, NULL);
-    if (supervisor->deadline != NEVER)
-        supervisor->deadline += clock_now() - began;
-    if (supervisor->staged && supervisor->handles[HANDLE_INIT] < 0)
-        channel_send(supervisor->channel, &(struct message){.type = ORDER_PROCEED});
-    return supervisor->staged;
-}
-
-static bool take_jail(struct supervisor *supervisor, const struct message *ready,
-                      struct result *result)
-{
-    struct error *error = &result->error;
-    const int *handles = supervisor->handles;
-    supervisor->copied = ready->number;
-    if (supervisor->job->hooks && !set_stage(supervisor, error))
-        return false;
-    if (supervisor->job->hooks)
-        result_lap(result, "copy");
-    supervisor->limits->proc = handles[HANDLE_PROC];
-    supervisor->limits->sized = &handles[HANDLE_TMPFS];
-    supervisor->limits->disk = handles[HANDLE_DISK];
-    supervisor->next_inspection = clock_now() + FIRST_INSPECTION;
-    supervisor->phase = PHASE_BOOTING;
-    /* Whatever the timeout: runsc can wait for ever for a part of it that has died. */
-    supervisor->deadline = clock_now() + LONGEST_START;
-    supervisor->streams->terminal.remote.in_use = has_machine(supervisor);
-    /* A terminal that the caller does not see carries only the engine's complaints. */
-    if (supervisor->streams->terminal.outer < 0 && handles[HANDLE_TERMINAL] >= 0)
-        streams_take_log(supervisor->streams, handles[HANDLE_TERMINAL]);
-    if (!has_guest(supervisor))
-        begin_running(supervisor);
-    return terminal_start(&supervisor->streams->terminal, handles[HANDLE_TERMINAL],
-                          handles[HANDLE_PROC], error);
-}
-
-static void begin_draining(struct supervisor *supervisor)
-{
-    supervisor->phase = PHASE_DRAINING;
-    supervisor->next_inspection = NEVER;
+    current->phase = PHASE_DRAINING;
+    current->next_inspection = NEVER;
     /* A reader has until the deadline, as it would have had while the command waited for it. */
-    supervisor->give_up_at = supervisor->timed_out ? clock_now() + GRACE : NEVER;
-    fd_close(&supervisor->channel);
-    drop_guest(supervisor);
+    current->give_up_at = current->timed_out ? clock_now() + GRACE : NEVER;
 }
 
-static void take_outcome(struct supervisor *supervisor, const struct message *finished,
+static void take_outcome(struct execution *current, const struct message *finished,
                          struct result *result)
 {
     int status = finished->number;
     result_lap(result, "command");
+    if (current->exec_failed)
+        return;
     result->status = WIFSIGNALED(status) ? STATUS_SIGNALED : STATUS_EXITED;
     result->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     result->code = WEXITSTATUS(status);
     result->ended_processes = MIN(finished->leftovers, INT32_MAX);
-    supervisor->last_tasks = finished->count;
+    current->last_tasks = finished->count;
     if (result->signal == SIGINT)
-        result->interrupt = supervisor->streams->terminal.typed_interrupt ? INTERRUPT_GROUP
-                            : supervisor->interrupted                     ? INTERRUPT_SELF
-                                                                          : INTERRUPT_NOBODY;
+        result->interrupt = current->streams.terminal.typed_interrupt ? INTERRUPT_GROUP
+                            : current->interrupted                    ? INTERRUPT_SELF
+                                                                      : INTERRUPT_NOBODY;
 }
 
-static bool take_failure(struct supervisor *supervisor, const struct message *failure,
-                         struct result *result)
+void reports_take_error(const struct message *failure, struct result *result)
 {
     error_set(&result->error, "%s", failure->first);
     error_advise(&result->error, "%s", failure->second);
-    supervisor->phase = PHASE_DONE;
+}
+
+bool reports_fail_malformed(struct error *error)
+{
+    error_set(error, "a message from the sandbox's init did not arrive whole");
+    return fail_advising(error, "bx may be short of descriptors; see: ulimit -n");
+}
+
+/* A program that cannot be executed does no harm to the sandbox, and REPORT_FINISHED follows. */
+static bool take_failure(struct jail *jail, const struct message *failure, struct result *result)
+{
+    reports_take_error(failure, result);
     if (failure->number != STATUS_NOT_FOUND && failure->number != STATUS_NOT_EXECUTABLE)
         return false;
     result->status = (enum status)failure->number;
-    return true;
+    return jail->current.exec_failed = true;
 }
 
-/* The engine has gone before its guest reported. Only a wall, or a fault, does that. */
-static void blame_engine(struct supervisor *supervisor, struct result *result)
+/* The engine has ended before its guest reported. Only a limit or a fault does that. */
+static void blame_engine(struct jail *jail, struct result *result)
 {
-    const char *said = streams_read_log(supervisor->streams);
+    const char *log = engine_log_text(&jail->log);
     result->status = STATUS_ERROR;
-    error_set(&result->error, "%s %s%s%s", supervisor->engine->name,
-              supervisor->phase == PHASE_BOOTING ? "could not start the sandbox"
-                                                 : "failed while the command ran",
-              *said ? ": " : "", said);
+    error_set(&result->error, "%s %s%s%s", jail->engine.name,
+              jail->current.phase < PHASE_RUNNING ? "could not start the sandbox"
+                                                  : "failed while the command ran",
+              *log ? ": " : "", log);
     error_advise(&result->error, "`bx doctor` shows whether it works here");
 }
 
-/* `finished` is NULL if init has gone without a word: it kept the deadline, or was killed. */
-static void take_end(struct supervisor *supervisor, const struct message *finished,
-                     struct result *result)
+/* The process that the jail's init had started has ended. `finished` is NULL if init itself has
+ * gone without a report: it has enforced the deadline, or it was killed. */
+static void take_end(struct jail *jail, const struct message *finished, struct result *result)
 {
+    struct execution *current = &jail->current;
+    bool was_engine = jail->command_channel != &jail->channel;
     if (finished) {
-        supervisor->emptied = true;
+        jail->emptied = true;
         result->cpu_us = MAX(result->cpu_us, finished->cpu_us);
         result->peak_memory_bytes = MAX(result->peak_memory_bytes, finished->peak_bytes);
     }
-    if (supervisor->phase != PHASE_HALTING) {
-        supervisor->timed_out |=
-            !finished && supervisor->phase == PHASE_RUNNING && clock_now() >= supervisor->deadline;
-        take_outcome(supervisor, finished ? finished : &(struct message){.number = SIGKILL},
-                     result);
-        if (has_guest(supervisor)) {
-            supervisor->last_tasks = 0;
-            blame_engine(supervisor, result);
+    if (current->phase != PHASE_HALTING) {
+        current->timed_out |=
+            !finished && current->phase == PHASE_RUNNING && clock_now() >= current->deadline;
+        take_outcome(current, finished ? finished : &(struct message){.number = SIGKILL}, result);
+        if (was_engine) {
+            current->last_tasks = 0;
+            blame_engine(jail, result);
         }
     }
-    streams_launched(supervisor->streams, false);
-    begin_draining(supervisor);
+    jail->ended |= was_engine || !finished || jail->options->only_command;
+    drop_guest(jail);
+    if (current->phase != PHASE_NONE)
+        begin_draining(current);
 }
 
-bool reports_hear_init(struct supervisor *supervisor, struct result *result)
+bool reports_hear_init(struct jail *jail, struct result *result)
 {
     struct message report;
-    bool building = supervisor->phase == PHASE_BUILDING;
-    int heard =
-        channel_receive(supervisor->channel, &report, building ? supervisor->handles : NULL);
-    if (heard == 0 && building)
-        return fail(&result->error, "the sandbox's init ended while it was being built");
-    if (heard > 0 && report.type == REPORT_FAILED)
-        return take_failure(supervisor, &report, result);
-    if (heard < 0 || building != (report.type == REPORT_READY)) {
-        error_set(&result->error, "a message from the sandbox's init did not arrive whole");
-        return fail_advising(&result->error, "bx may be short of descriptors; see: ulimit -n");
-    }
-    if (building) {
-        result_lap(result, "build");
-        return take_jail(supervisor, &report, result);
-    }
+    int heard = channel_receive(jail->channel, &report, NULL);
+    if (heard < 0)
+        return reports_fail_malformed(&result->error);
     if (heard == 0 || report.type == REPORT_FINISHED)
-        take_end(supervisor, heard ? &report : NULL, result);
-    else if (report.type == REPORT_KEYBOARD)
-        supervisor_order(supervisor, ORDER_SIGNAL_FOREGROUND, report.number);
-    else if (report.type == REPORT_STOPPED && !has_guest(supervisor))
-        signals_command_stopped(supervisor, report.number);
+        take_end(jail, heard ? &report : NULL, result);
+    else if (report.type == REPORT_FAILED)
+        return take_failure(jail, &report, result);
+    else if (report.type == REPORT_STARTED)
+        begin_running(jail);
+    else if (report.type == REPORT_KEYBOARD && jail->current.phase == PHASE_RUNNING)
+        jail_order(jail, ORDER_SIGNAL_FOREGROUND, report.number);
+    else if (report.type == REPORT_STOPPED)
+        signals_command_stopped(jail, report.number);
     else if (report.type == REPORT_DENIED)
-        result_deny(result, supervisor->job->arena,
+        result_deny(result, jail->arena,
                     (struct denial){"syscall", report.first, *report.second ? report.second : NULL,
                                     report.count, report.number != 0, NULL});
     return true;
 }
 
-static bool release_guest(struct supervisor *supervisor, struct error *error)
+/* For when the jail's init will not report what its children have used. */
+static void measure_usage(const struct jail *jail, int64_t cpu_before_us, struct result *result)
 {
-    const struct streams *streams = supervisor->streams;
-    int handles[HANDLE_COUNT];
-    channel_no_handles(handles);
-    struct message order = {.type = ORDER_PROCEED,
-                            .input_offset = -1,
-                            .number = exec_skip_in_path(supervisor->handles[HANDLE_ROOT],
-                                                        supervisor->job->argv[0],
-                                                        supervisor->fs.plan->environment.items)};
-    for (int stream = 2; stream >= 0; stream--) {
-        handles[stream] = streams->inner[stream];
-        order.count = order.count << CHAR_BIT | streams->kinds[stream];
-    }
-    if (supervisor->handles[HANDLE_INPUT] >= 0) {
-        handles[0] = supervisor->handles[HANDLE_INPUT];
-        order.input_offset = streams->input.start;
-    }
-    handles[HANDLE_GUEST_JOB] = supervisor->engine->guest_job;
-    if (supervisor->guest < 0 || !channel_send_handles(supervisor->guest, &order, handles))
-        return fail_errno(error, "cannot give the guest its job");
-    streams_launched(supervisor->streams, false);
-    return true;
-}
-
-/* The first caller is the guest's init, since nothing else runs there yet. Nobody gets a second
- * call. */
-static bool welcome_guest(struct supervisor *supervisor, struct error *error)
-{
-    supervisor->guest =
-        accept4(supervisor->handles[HANDLE_GUEST_SOCKET], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    fd_close(&supervisor->handles[HANDLE_GUEST_SOCKET]);
-    return release_guest(supervisor, error);
-}
-
-bool reports_take_parked(struct supervisor *supervisor, const struct message *ready,
-                         struct result *result)
-{
-    result_lap(result, "boot");
-    return take_jail(supervisor, ready, result) && release_guest(supervisor, &result->error);
+    struct usage usage = usage_measure(jail->limits.proc, USAGE_CPU);
+    result->cpu_us = usage.cpu_us - cpu_before_us;
+    result->peak_memory_bytes = usage.private_bytes + usage.shared_bytes;
 }
 
 /* An engine takes longer to shut down than to be killed, and has nothing left to do. */
-static void halt_engine(struct supervisor *supervisor, struct result *result)
+static void halt_engine(struct jail *jail, struct result *result)
 {
-    const struct job *job = supervisor->job;
-    drop_guest(supervisor);
-    /* Its files are read only once every process is gone. */
-    if (supervisor->handles[HANDLE_INIT] >= 0 && !job->hooks) {
-        struct usage usage =
-            job->capture ? usage_measure(supervisor->limits->proc, USAGE_CPU) : (struct usage){0};
-        result->cpu_us = usage.cpu_us;
-        result->peak_memory_bytes = usage.private_bytes + usage.shared_bytes;
-        channel_offer(supervisor->channel, &(struct message){.type = ORDER_HALT});
+    struct execution *current = &jail->current;
+    drop_guest(jail);
+    /* If init is another's child, bx need not wait for the processes to go, unless a hook is to
+     * read their files. */
+    if (jail->handles[HANDLE_INIT] >= 0 && !jail->options->hooks) {
+        if (current->command->capture)
+            measure_usage(jail, 0, result);
+        channel_offer(jail->channel, &(struct message){.type = ORDER_HALT});
     } else {
-        supervisor_order(supervisor, ORDER_SIGNAL_ALL, SIGKILL);
+        jail_order(jail, ORDER_SIGNAL_ALL, SIGKILL);
     }
-    supervisor->phase = PHASE_HALTING;
-    supervisor->throttled = false;
-    supervisor->next_inspection = NEVER;
+    current->phase = PHASE_HALTING;
+    current->throttled = false;
+    current->next_inspection = NEVER;
 }
 
-bool reports_hear_guest(struct supervisor *supervisor, struct result *result)
+/* The engine stays for the next command. */
+static void keep_engine(struct jail *jail, struct result *result)
 {
-    if (supervisor->guest < 0)
-        return welcome_guest(supervisor, &result->error);
+    measure_usage(jail, jail->current.cpu_before_us, result);
+    channel_offer(jail->channel,
+                  &(struct message){.type = ORDER_SET_TIMEOUT, .timeout_ms = NO_LIMIT});
+    if (jail->current.throttled)
+        jail_order(jail, ORDER_SIGNAL_ALL, SIGCONT);
+    begin_draining(&jail->current);
+}
+
+static void take_guest_outcome(struct jail *jail, const struct message *finished,
+                               struct result *result)
+{
+    take_outcome(&jail->current, finished, result);
+    if (finished->input_offset >= 0)
+        lseek(jail->current.input_file, finished->input_offset, SEEK_SET);
+    jail->limits.guest_hits = finished->limits_hit;
+    limits_inspect(&jail->limits);
+    (jail->options->only_command ? halt_engine : keep_engine)(jail, result);
+}
+
+bool reports_hear_guest(struct jail *jail, struct result *result)
+{
+    struct execution *current = &jail->current;
     struct message report;
-    int heard = channel_receive(supervisor->guest, &report, NULL);
-    if (heard <= 0) {
-        /* The engine is on its way out, and is given a moment to say why. */
-        drop_guest(supervisor);
-        if (supervisor->give_up_at == NEVER)
-            supervisor->give_up_at = clock_now() + GRACE;
+    if (channel_receive(jail->guest, &report, NULL) <= 0) {
+        /* The engine is about to end, and is given a moment to say why. */
+        drop_guest(jail);
+        if (current->give_up_at == NEVER)
+            current->give_up_at = clock_now() + GRACE;
     } else if (report.type == REPORT_FAILED) {
-        return take_failure(supervisor, &report, result);
-    } else if (supervisor->phase == PHASE_BOOTING && report.type == REPORT_READY) {
+        return take_failure(jail, &report, result);
+    } else if (current->phase == PHASE_STARTING && report.type == REPORT_STARTED) {
         result_lap(result, "boot");
-        channel_offer(supervisor->channel, &(struct message){.type = ORDER_PROCEED});
-        begin_running(supervisor);
-    } else if (supervisor->phase == PHASE_RUNNING && report.type == REPORT_FINISHED) {
-        take_outcome(supervisor, &report, result);
-        if (report.input_offset >= 0)
-            lseek(supervisor->handles[HANDLE_INPUT], report.input_offset, SEEK_SET);
-        supervisor->limits->guest_hits = report.limits_hit;
-        limits_inspect(supervisor->limits);
-        halt_engine(supervisor, result);
-    } else if (supervisor->phase == PHASE_RUNNING && report.type == REPORT_STOPPED) {
-        signals_command_stopped(supervisor, report.number);
+        channel_offer(jail->channel,
+                      &(struct message){.type = ORDER_SET_TIMEOUT,
+                                        .timeout_ms = jail->plan->policy->timeout_ms});
+        begin_running(jail);
+    } else if (current->phase == PHASE_RUNNING && report.type == REPORT_FINISHED) {
+        take_guest_outcome(jail, &report, result);
+    } else if (current->phase == PHASE_RUNNING && report.type == REPORT_STOPPED) {
+        signals_command_stopped(jail, report.number);
     } else if (report.type == REPORT_TERMINAL) {
-        terminal_take_news(&supervisor->streams->terminal, &report);
+        terminal_take_news(&current->streams.terminal, &report);
     }
     return true;
 }

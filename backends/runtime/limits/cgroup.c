@@ -174,7 +174,7 @@ static void switch_on(struct setup *setup, int own, const char *own_path, const 
 static void hold_with_version_2(struct setup *setup, const bool *wanted)
 {
     const char *own_path = own_group(setup, "");
-    /* A pool's keepers share the leaf that it has stepped into. */
+    /* A pool's slot processes share the leaf that it has moved into. */
     if (own_path && text_equal(path_name(own_path),
                                text_format(setup->arena, "bx-%d-pool-supervisor", getppid())))
         own_path = path_parent(setup->arena, own_path);
@@ -224,11 +224,22 @@ int cgroup_clone_target(const struct cgroup *cgroup)
     return -1;
 }
 
-bool cgroup_join(const struct cgroup *cgroup, struct error *error)
+bool cgroup_allow_joining(struct cgroup *cgroup, struct error *error)
+{
+    /* The kernel checks the rights of whoever has opened the file. */
+    for (struct cgroup_node *node = cgroup->nodes; node < cgroup->nodes + cgroup->count; node++)
+        if (node->version == 2 &&
+            (node->tasks = openat(node->directory, "cgroup.procs", O_WRONLY | O_CLOEXEC)) < 0)
+            return fail_errno(error, "cannot open the cgroup in %s", node->parent_path);
+    return true;
+}
+
+bool cgroup_join(const struct cgroup *cgroup, bool cloned, struct error *error)
 {
     /* Moving oneself through "tasks" spares the global lock that cgroup.procs takes. */
     for (size_t i = 0; i < cgroup->count; i++)
-        if (cgroup->nodes[i].version == 1 && !fd_write_all(cgroup->nodes[i].tasks, "0", 1))
+        if ((cgroup->nodes[i].version == 1 || !cloned) &&
+            !fd_write_all(cgroup->nodes[i].tasks, "0", 1))
             return fail_errno(error, "cannot join the cgroup in %s", cgroup->nodes[i].parent_path);
     return true;
 }

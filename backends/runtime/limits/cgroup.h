@@ -11,7 +11,7 @@ struct cgroup_node {
     const char *parent_path;
     int version;
     int parent, directory;
-    int tasks; /* version 1: a process joins by writing to this */
+    int tasks; /* a process joins by writing to this; in version 2, see cgroup_allow_joining */
 };
 
 struct cgroup {
@@ -32,8 +32,12 @@ void cgroup_borrow(struct cgroup *cgroup, enum limit_kind limit, int directory, 
                    struct limit *limits);
 /* The directory for CLONE_INTO_CGROUP, or -1. */
 int cgroup_clone_target(const struct cgroup *cgroup);
-/* Moves the calling, single-threaded process into the version 1 groups. */
-bool cgroup_join(const struct cgroup *cgroup, struct error *error);
+/* Lets a process without privileges join a version 2 group through cgroup_join. That takes a global
+ * lock, which CLONE_INTO_CGROUP does not. */
+bool cgroup_allow_joining(struct cgroup *cgroup, struct error *error);
+/* Moves the calling, single-threaded process into the groups. With `cloned`, it is in the version 2
+ * group already. */
+bool cgroup_join(const struct cgroup *cgroup, bool cloned, struct error *error);
 
 /* Whether a process was killed for memory, or a fork refused. */
 bool cgroup_limit_was_hit(const struct cgroup *cgroup, enum limit_kind limit);

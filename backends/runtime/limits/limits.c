@@ -22,31 +22,27 @@ static void fall_back(struct limit *limit, const char *mechanism, bool hard)
 
 void limits_init(struct limits *limits, const struct policy *policy, const struct engine *engine)
 {
-    *limits = (struct limits){.policy = policy,
-                              .proc = -1,
-                              .disk = -1,
-                              .guest_holds_pids = engine && engine->has_guest,
-                              .guest_has_cgroup = engine && engine->is_machine};
+    *limits = (struct limits){
+        .policy = policy, .proc = -1, .disk = -1, .process_counter = engine->process_counter};
     struct limit *held = limits->held;
     held[LIMIT_MEMORY].value = policy->memory_bytes;
     held[LIMIT_CPU].value = policy->millicores;
     held[LIMIT_PIDS].value = policy->pids;
     held[LIMIT_DISK].value = policy->disk_bytes;
     held[LIMIT_TIMEOUT].value = policy->timeout_ms;
-    if (engine && policy->memory_bytes != NO_LIMIT)
+    if (policy->memory_bytes != NO_LIMIT)
         held[LIMIT_MEMORY].value += engine->extra_memory;
-    if (engine && policy->pids != NO_LIMIT)
+    if (policy->pids != NO_LIMIT)
         held[LIMIT_PIDS].value = MIN(policy->pids + engine->extra_tasks, MOST_TASKS);
 }
 
-bool limits_complete(struct limits *limits, const struct host_mounts *mounts, struct result *result,
-                     struct error *error)
+bool limits_complete(struct limits *limits, struct arena *arena, struct error *error)
 {
     const struct policy *policy = limits->policy;
-    struct limit *chosen = memcpy(result->limits, limits->held, sizeof limits->held);
+    struct limit *chosen = memcpy(limits->reported, limits->held, sizeof limits->held);
     chosen[LIMIT_MEMORY].value = policy->memory_bytes;
     chosen[LIMIT_PIDS].value = policy->pids;
-    if (limits->guest_holds_pids)
+    if (limits->process_counter != COUNTED_BY_HOST)
         chosen[LIMIT_PIDS].enforced_by = NULL;
     bool cores_suffice = limits->cores.pinned &&
                          policy->millicores >= (uint64_t)CPU_COUNT(&limits->cores.set) * 1000;
@@ -56,7 +52,8 @@ bool limits_complete(struct limits *limits, const struct host_mounts *mounts, st
         policy->millicores != NO_LIMIT && !limits->cgroup.holder[LIMIT_CPU] && !cores_suffice;
     fall_back(&chosen[LIMIT_MEMORY], "supervisor", false);
     fall_back(&chosen[LIMIT_CPU], cores_suffice ? "affinity" : "supervisor", cores_suffice);
-    fall_back(&chosen[LIMIT_PIDS], limits->guest_has_cgroup ? "guest_cgroup" : "rlimit", true);
+    fall_back(&chosen[LIMIT_PIDS],
+              limits->process_counter == COUNTED_BY_GUEST_CGROUP ? "guest_cgroup" : "rlimit", true);
     fall_back(&chosen[LIMIT_DISK], "tmpfs", true);
     fall_back(&chosen[LIMIT_TIMEOUT], "supervisor", true);
 
@@ -65,7 +62,7 @@ bool limits_complete(struct limits *limits, const struct host_mounts *mounts, st
                   "require_hard is set, but without a cgroup only the supervisor can enforce "
                   "the %s limit",
                   limits->watch_memory ? "memory" : "fractional CPU");
-        return fail_advising(error, "%s", advice_cgroups(mounts));
+        return fail_advising(error, "%s", host_cgroup_advice(arena));
     }
     return true;
 }
@@ -92,6 +89,13 @@ bool limits_apply(const struct limits *limits, unsigned others, struct error *er
     if (!lower_limit(RLIMIT_CORE, 1) || !lower_limit(RLIMIT_RTPRIO, 0))
         return fail_errno(error, "cannot set resource limits");
     return true;
+}
+
+void limits_restart(struct limits *limits, int64_t cpu_used_us)
+{
+    limits->hit[LIMIT_DISK] = false;
+    limits->cpu_used_us = cpu_used_us;
+    limits->cpu_checked_at = limits->cpu_credit_us = 0;
 }
 
 /* Returns the bytes in use. */
@@ -186,10 +190,11 @@ void limits_conclude(struct limits *limits, uint64_t last_tasks, struct result *
         limits->policy->memory_bytes != NO_LIMIT && (limits->guest_hits & 1U << LIMIT_MEMORY);
     /* The kernel does not tell of a fork that an rlimit refused. A full sandbox is all that can be
      * seen, and it is worth a word only if the command then failed. */
-    if (limits->guest_has_cgroup)
+    if (limits->process_counter == COUNTED_BY_GUEST_CGROUP)
         limits->hit[LIMIT_PIDS] =
             limits->policy->pids != NO_LIMIT && (limits->guest_hits & 1U << LIMIT_PIDS);
-    else if (limits->policy->pids != NO_LIMIT && (limits->watch_pids || limits->guest_holds_pids))
+    else if (limits->policy->pids != NO_LIMIT &&
+             (limits->watch_pids || limits->process_counter == COUNTED_BY_GUEST_RLIMIT))
         limits->hit[LIMIT_PIDS] = (limits->hit[LIMIT_PIDS] || last_tasks >= limits->policy->pids) &&
                                   result_exit_code(result) != 0;
     else

@@ -1,7 +1,6 @@
 /* The four walls. Each is given to the strongest mechanism at hand, and the result names it. */
 #pragma once
 
-#include "backends/api/backend.h"
 #include "backends/runtime/engine.h"
 #include "backends/runtime/limits/cgroup.h"
 #include "backends/runtime/limits/cores.h"
@@ -9,7 +8,8 @@
 struct limits {
     const struct policy *policy;
     struct limit held[LIMIT_COUNT]; /* on the host: the policy's limits plus the engine's share */
-    bool guest_holds_pids, guest_has_cgroup;
+    struct limit reported[LIMIT_COUNT]; /* for the result: the policy's, and what enforces each */
+    enum process_counter process_counter;
     uint64_t guest_hits; /* a bit for each wall that the guest says was hit */
     struct cgroup cgroup;
     struct cores cores;
@@ -26,13 +26,15 @@ struct limits {
 
 /* Fills in the values of `held`, for cgroup_create to take on those that it can. */
 void limits_init(struct limits *limits, const struct policy *policy, const struct engine *engine);
-/* Once the cores are chosen: finds a mechanism for each wall that no cgroup holds, and says so in
- * the result. */
-bool limits_complete(struct limits *limits, const struct host_mounts *mounts, struct result *result,
-                     struct error *error);
+/* Once the cores are chosen: finds a mechanism for each limit that no cgroup holds, and fills in
+ * `reported`. */
+bool limits_complete(struct limits *limits, struct arena *arena, struct error *error);
 /* In the command's process, within its user namespace. `others` is the number of bx's own
  * processes that the kernel counts with it. */
 bool limits_apply(const struct limits *limits, unsigned others, struct error *error);
+
+/* Before each command. `cpu_used_us` is what the sandbox has used so far. */
+void limits_restart(struct limits *limits, int64_t cpu_used_us);
 
 struct inspection {
     bool out_of_memory; /* end the run */

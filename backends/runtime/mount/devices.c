@@ -56,10 +56,9 @@ bool mount_proc(struct staging *staging, struct error *error)
         error_set_errno(error, "cannot mount a private /proc");
         return advice_proc(error);
     }
-    /* A guest has a /proc of its own, and its engine can mount one only if none of this is covered.
-     */
+    /* An engine can mount a /proc of its own only if none of this one is covered. */
     for_each_in (file, private_files)
-        if (!staging->plan->has_guest && !mount_path("/dev/null", *file, NULL, MS_BIND, NULL) &&
+        if (!staging->spec->whole_proc && !mount_path("/dev/null", *file, NULL, MS_BIND, NULL) &&
             errno != ENOENT)
             return fail_errno(error, "cannot cover %s", *file + strlen("root"));
     staging->rootfs->proc = open("root/proc", O_PATH | O_CLOEXEC);

@@ -37,8 +37,11 @@ const char *rootfs_disk_name(const struct plan *plan, const struct plan_mount *m
 static const char *disk_directory(struct staging *staging, const struct plan_mount *mount,
                                   enum mount_kind kind, mode_t mode)
 {
+    /* Only the plan's mounts are looked for there afterwards. */
     const char *name =
-        path_join(staging->arena, "disk", rootfs_disk_name(staging->plan, mount, kind));
+        path_below(mount->target, ENGINE_DIRECTORY)
+            ? staging_name(staging, "disk/")
+            : path_join(staging->arena, "disk", rootfs_disk_name(staging->plan, mount, kind));
     return staging_make_directory(staging, AT_FDCWD, name, mode) ? name : NULL;
 }
 

@@ -6,6 +6,7 @@
 #include "backends/runtime/engine.h"
 #include "backends/runtime/mount/calls.h"
 #include "backends/runtime/mount/staging.h"
+#include "backends/runtime/protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -67,13 +68,22 @@ static bool create(struct staging *staging, const char *path, const struct plan_
     }
 }
 
+static bool write_file(struct staging *staging, const char *top, const struct plan_file *file,
+                       struct error *error)
+{
+    return create(staging, path_join(staging->arena, top, file->path + 1), file) ||
+           fail_errno(error, "cannot create %s", file->path);
+}
+
 static bool write_files(struct staging *staging, const char *top, bool for_engine,
                         struct error *error)
 {
     for_each (file, &staging->plan->files)
-        if ((for_engine || !file->engine_only) &&
-            !create(staging, path_join(staging->arena, top, file->path + 1), file))
-            return fail_errno(error, "cannot create %s", file->path);
+        if ((for_engine || !file->engine_only) && !write_file(staging, top, file, error))
+            return false;
+    for_each (file, &staging->spec->files)
+        if (!write_file(staging, top, file, error))
+            return false;
     return true;
 }
 
@@ -166,51 +176,43 @@ static bool set_guest_root_aside(struct staging *staging, int devpts, struct err
         mkdir("root/tmp", 0755) < 0)
         return fail_errno(error, "cannot make a root for the engine");
     return mount_system(staging, error) && mount_dev(devpts, error) &&
-           (staging->plan->guest_calls || open_guest_socket(staging, error));
+           (staging->spec->guest_socket != SOCKET_IN_ENGINE_ROOT ||
+            open_guest_socket(staging, error));
+}
+
+static bool mount_with_masks(struct staging *staging, const struct plan_mount *mount,
+                             struct error *error)
+{
+    bool home = mount->kind == MOUNT_SCRATCH && text_equal(mount->target, staging->plan->home);
+    auto_fd tree = mount_grant(staging, mount, error);
+    if (tree < 0 || !apply_masks(staging, mount, tree, error) ||
+        (home && !write_git_config(staging, tree, error)))
+        return fail_within(error, "cannot mount %s", mount->source ? mount->source : mount->target);
+    /* Tool rules restrict the programs that the command sees, and not the engine's. */
+    return mount->kind != MOUNT_GUEST_ROOT || !staging->plan->restricts_programs ||
+           restrict_programs(staging, tree, error);
 }
 
 static bool mount_grants(struct staging *staging, int devpts, struct error *error)
 {
-    for_each (mount, &staging->plan->mounts) {
-        if (mount_is_system(mount))
-            continue;
-        if (mount->kind == MOUNT_GUEST_ROOT && !set_guest_root_aside(staging, devpts, error))
+    for_each (mount, &staging->plan->mounts)
+        if (!mount_is_system(mount) && !mount_with_masks(staging, mount, error))
             return false;
-        bool home = mount->kind == MOUNT_SCRATCH && text_equal(mount->target, staging->plan->home);
-        auto_fd tree = mount_grant(staging, mount, error);
-        if (tree < 0 || !apply_masks(staging, mount, tree, error) ||
-            (home && !write_git_config(staging, tree, error)))
-            return fail_within(error, "cannot mount %s",
-                               mount->source ? mount->source : mount->target);
-        if (mount->kind == MOUNT_GUEST_ROOT && staging->plan->restricts_programs &&
-            !restrict_programs(staging, tree, error))
+    for_each (mount, &staging->spec->mounts)
+        if ((mount->kind == MOUNT_GUEST_ROOT && !set_guest_root_aside(staging, devpts, error)) ||
+            !mount_with_masks(staging, mount, error))
             return false;
-    }
-    return !staging->plan->restricts_programs || staging->plan->has_guest ||
+    return !staging->plan->restricts_programs || staging->spec->guest_socket != SOCKET_NOWHERE ||
            restrict_programs(staging, staging->root, error);
 }
 
-int rootfs_reopen(const struct identity *identity, const char *path, const struct stat *expected)
-{
-    struct stat info;
-    auto_fd source = fd_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
-    if (source < 0 || fstat(source, &info) < 0 || !same_file(&info, expected))
-        return -1;
-    struct staging staging = {.identity = identity, .idmap.fd = -1};
-    auto_fd tree = identity_is_root(identity) ? staging_clone_as_owner(&staging, source, &info)
-                                              : tree_clone(source, "");
-    fd_close(&staging.idmap.fd);
-    if (tree < 0 || !tree_restrict(tree, MOUNT_READ_ONLY, false))
-        return -1;
-    return open(fd_name(tree).path, O_RDONLY | O_CLOEXEC);
-}
-
-static struct staging staging_for(struct rootfs *rootfs, const struct plan *plan,
+static struct staging staging_for(struct rootfs *rootfs, const struct rootfs_spec *spec,
                                   const struct identity *identity, const struct host_mounts *host)
 {
     *rootfs = (struct rootfs){.proc = -1, .disk = -1, .workspace_layer = -1, .guest_socket = -1};
-    return (struct staging){.arena = plan->arena,
-                            .plan = plan,
+    return (struct staging){.arena = spec->plan->arena,
+                            .spec = spec,
+                            .plan = spec->plan,
                             .identity = identity,
                             .host = host,
                             .rootfs = rootfs,
@@ -220,19 +222,25 @@ static struct staging staging_for(struct rootfs *rootfs, const struct plan *plan
                             .idmap.fd = -1};
 }
 
-bool rootfs_build(struct rootfs *rootfs, const struct plan *plan, const struct identity *identity,
-                  const struct host_mounts *host, int devpts, struct error *error)
+static bool mount_base(struct staging *staging, struct error *error)
 {
-    struct staging staging = staging_for(rootfs, plan, identity, host);
-    /* A guest has a /dev of its own. */
-    bool two_roots = plan->has_guest && plan->policy->image;
-    bool built =
-        open_staging(&staging, error) &&
-        (plan->policy->image ? mount_image(&staging, error) : mount_system(&staging, error)) &&
-        (two_roots || mount_dev(devpts, error)) &&
-        (!plan->has_guest || (two_roots && !plan->guest_calls) ||
-         open_guest_socket(&staging, error)) &&
-        mount_grants(&staging, devpts, error) && mount_proc(&staging, error);
+    return open_staging(staging, error) &&
+           (staging->plan->policy->image ? mount_image(staging, error)
+                                         : mount_system(staging, error));
+}
+
+bool rootfs_build(struct rootfs *rootfs, const struct rootfs_spec *spec,
+                  const struct identity *identity, const struct host_mounts *host, int devpts,
+                  struct error *error)
+{
+    struct staging staging = staging_for(rootfs, spec, identity, host);
+    /* With two roots, the first is the guest's, which has a /dev of its own. */
+    bool two_roots = spec->guest_socket != SOCKET_NOWHERE && spec->plan->policy->image;
+    bool socket_in_first = two_roots ? spec->guest_socket == SOCKET_IN_GUEST_ROOT
+                                     : spec->guest_socket != SOCKET_NOWHERE;
+    bool built = mount_base(&staging, error) && (two_roots || mount_dev(devpts, error)) &&
+                 (!socket_in_first || open_guest_socket(&staging, error)) &&
+                 mount_grants(&staging, devpts, error) && mount_proc(&staging, error);
     if (built && (!tree_restrict(staging.root, MOUNT_READ_ONLY, false) || fchdir(staging.root) < 0))
         built = fail_errno(error, "cannot make the root read-only");
     fd_close(&staging.guest_root);
@@ -242,14 +250,22 @@ bool rootfs_build(struct rootfs *rootfs, const struct plan *plan, const struct i
     return built;
 }
 
-int rootfs_build_late(struct rootfs *rootfs, const struct plan *plan,
+void rootfs_give_handles(const struct rootfs *rootfs, int *handles)
+{
+    memcpy(&handles[HANDLE_TMPFS], rootfs->sized, rootfs->sized_count * sizeof *handles);
+    handles[HANDLE_PROC] = rootfs->proc;
+    handles[HANDLE_GUEST_SOCKET] = rootfs->guest_socket;
+    handles[HANDLE_DISK] = rootfs->disk;
+    handles[HANDLE_WORKSPACE] = rootfs->workspace_layer;
+}
+
+int rootfs_build_late(struct rootfs *rootfs, const struct rootfs_spec *spec,
                       const struct identity *identity, const struct host_mounts *host,
                       struct error *error)
 {
-    struct staging staging = staging_for(rootfs, plan, identity, host);
+    struct staging staging = staging_for(rootfs, spec, identity, host);
     const char *const kernels[] = {"root/dev", "root/proc", "root/sys"};
-    if (!open_staging(&staging, error) ||
-        !(plan->policy->image ? mount_image(&staging, error) : mount_system(&staging, error)))
+    if (!mount_base(&staging, error))
         return -1;
     for_each_in (point, kernels)
         mkdir(*point, 0755);

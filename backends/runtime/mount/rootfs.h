@@ -1,9 +1,9 @@
 /* Carries out a view in a new mount namespace, and makes it the root. */
 #pragma once
 
-#include "backends/api/plan.h"
 #include "backends/runtime/host_mounts.h"
 #include "backends/runtime/identity.h"
+#include "backends/runtime/mount/spec.h"
 
 /* What is left for the supervisor to hold on to. Unused descriptors are -1. */
 struct rootfs {
@@ -15,14 +15,18 @@ struct rootfs {
     enum mount_kind workspace_kind; /* MOUNT_COW or MOUNT_COPY, if there is such a layer */
 };
 
+/* Puts its descriptors in their places among a message's handles. */
+void rootfs_give_handles(const struct rootfs *rootfs, int *handles);
+
 /* The sandbox's /dev/pts, not yet attached, since a terminal is needed before the root exists. */
 int rootfs_create_devpts(struct error *error);
 /* Leaves the new root as the current directory. The umask must be 0. */
-bool rootfs_build(struct rootfs *rootfs, const struct plan *plan, const struct identity *identity,
-                  const struct host_mounts *host, int devpts, struct error *error);
+bool rootfs_build(struct rootfs *rootfs, const struct rootfs_spec *spec,
+                  const struct identity *identity, const struct host_mounts *host, int devpts,
+                  struct error *error);
 /* Only a guest's root, as a tree that is not attached; or -1. For a process that is about to end.
  */
-int rootfs_build_late(struct rootfs *rootfs, const struct plan *plan,
+int rootfs_build_late(struct rootfs *rootfs, const struct rootfs_spec *spec,
                       const struct identity *identity, const struct host_mounts *host,
                       struct error *error);
 /* Makes it the root of every process in the namespace, and drops the host's. */

@@ -3,7 +3,6 @@
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/runtime/engine.h"
 #include "backends/runtime/mount/rootfs.h"
 
 #include <fcntl.h>
@@ -39,7 +38,7 @@ int sandbox_fs_open_writes(const struct sandbox_fs *fs, const struct plan_mount 
 {
     if (mount->kind == MOUNT_COW || mount->kind == MOUNT_SCRATCH)
         return open_on_disk(fs, mount, mount->kind);
-    bool shown = mount->kind == MOUNT_TMPFS && !path_below(mount->target, ENGINE_DIRECTORY);
+    bool shown = mount->kind == MOUNT_TMPFS;
     for_each (later, &fs->plan->mounts)
         shown &= later <= mount || !path_below(mount->target, later->target);
     return shown ? fd_open_beneath(fs->root, mount->target + 1, O_PATH | O_DIRECTORY) : -1;

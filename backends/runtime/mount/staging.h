@@ -13,7 +13,8 @@
 
 struct staging {
     struct arena *arena;
-    const struct plan *plan;
+    const struct rootfs_spec *spec;
+    const struct plan *plan; /* the spec's */
     const struct identity *identity;
     const struct host_mounts *host;
     struct rootfs *rootfs;

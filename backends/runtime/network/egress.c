@@ -89,19 +89,19 @@ static bool await_broker_ready(struct egress *egress, struct relay_config *confi
     return true;
 }
 
-bool egress_open(struct egress *egress, const struct job *job, struct error *error)
+bool egress_open(struct egress *egress, struct arena *arena, const struct policy *policy,
+                 struct error *error)
 {
-    const struct policy *policy = job->policy;
-    struct relay_config config = {.arena = job->arena, .policy = policy, .namespace = -1};
+    struct relay_config config = {.arena = arena, .policy = policy, .namespace = -1};
     struct proxy unused;
     *egress = (struct egress){
-        .policy = policy, .control = -1, .endpoints = rules_endpoints(job->arena, policy)};
+        .policy = policy, .control = -1, .endpoints = rules_endpoints(arena, policy)};
     make_placeholders(egress, &config);
     bool started =
-        (policy->allowed.count == 0 || proxy_for(job->arena, NULL, HTTPS_PORT, &unused, error)) &&
-        (policy->allowed.count == 0 || proxy_for(job->arena, NULL, HTTP_PORT, &unused, error)) &&
+        (policy->allowed.count == 0 || proxy_for(arena, NULL, HTTPS_PORT, &unused, error)) &&
+        (policy->allowed.count == 0 || proxy_for(arena, NULL, HTTP_PORT, &unused, error)) &&
         ((policy->secrets.count == 0 && !policy->ca_file) ||
-         certificates_read(job->arena, policy, &config.trusted, error)) &&
+         certificates_read(arena, policy, &config.trusted, error)) &&
         publish(&config, error) && start_broker(egress, &config, error);
     for_each (socket, &config.sockets)
         fd_close(&socket->fd);

@@ -11,8 +11,8 @@
  * have ended. */
 #pragma once
 
-#include "backends/api/backend.h"
 #include "backends/api/hosts.h"
+#include "backends/api/result.h"
 
 struct egress {
     const struct policy *policy;
@@ -33,7 +33,8 @@ static inline bool egress_is_needed(const struct policy *policy)
 
 /* Listens on the published ports, starts the broker and fetches the secrets. egress_close must
  * follow even if this fails. */
-bool egress_open(struct egress *egress, const struct job *job, struct error *error);
+bool egress_open(struct egress *egress, struct arena *arena, const struct policy *policy,
+                 struct error *error);
 /* Opens the sockets in the sandbox's network and sends them to the broker. It is called in the
  * command's process, which must have capabilities over its new network `namespace`. */
 bool egress_set_up(const struct egress *egress, int namespace, struct error *error);

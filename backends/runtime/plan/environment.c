@@ -1,6 +1,5 @@
 /* The command's environment: nothing of the caller's but what the policy names. */
 #include "backends/base/path.h"
-#include "backends/runtime/network/egress.h"
 #include "backends/runtime/plan/internal.h"
 
 #include <fnmatch.h>
@@ -17,17 +16,9 @@ static const char *const toolchain_variables[] = {
     "GOROOT",        "VIRTUAL_ENV",   "CONDA_PREFIX",
 };
 
-/* `assignment` is NAME=VALUE, and replaces an earlier one for that name. */
 static void assign(struct plan *plan, const char *assignment)
 {
-    size_t name_and_sign = strcspn(assignment, "=") + 1;
-    for_each (known, &plan->environment) {
-        if (strncmp(*known, assignment, name_and_sign) == 0) {
-            *known = assignment;
-            return;
-        }
-    }
-    vector_push(plan->arena, &plan->environment, assignment);
+    environment_assign(plan->arena, &plan->environment, assignment);
 }
 
 static void set(struct plan *plan, const char *name, const char *value)
@@ -90,8 +81,6 @@ void plan_environment(struct plan *plan, const char *backend)
     }
     for_each (assignment, &plan->policy->env_set)
         assign(plan, *assignment);
-    for (size_t i = 0; plan->egress && i < plan->egress->assignments.count; i++)
-        assign(plan, plan->egress->assignments.items[i]);
     set(plan, "BX_SANDBOX", backend);
     for_each (assignment, &plan->environment)
         if (text_after(*assignment, "PATH="))

@@ -1,7 +1,6 @@
 /* Turns the grants that the user named into mounts, and refuses those that cannot be honoured. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/runtime/engine.h"
 #include "backends/runtime/plan/internal.h"
 
 /* The version of the layout of kept caches is part of their path. */

@@ -58,7 +58,7 @@ const char *module_locate(const struct job *job, bool *on_path, struct error *er
 {
     const char *named = job->argv[0];
     const char *found =
-        strchr(named, '/') || text_ends_with(named, ".wasm") ? find_path(job, named) : NULL;
+        strchr(named, '/') || backend_for_suffix(named) ? find_path(job, named) : NULL;
     *on_path = found ? is_system_program(found) : !strchr(named, '/');
     if (!found && *on_path)
         found = path_search(job->arena, named, getenv("PATH"));
@@ -90,8 +90,5 @@ const char *module_find(const struct job *job)
 
 bool module_is_wasm(const char *path)
 {
-    struct stat info;
-    char header[MODULE_HEADER + 1] = {1};
-    return path && stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
-           file_read_start(AT_FDCWD, path, header, sizeof header) && module_has_magic(header);
+    return path && backend_for_module(path);
 }

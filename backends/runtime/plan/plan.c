@@ -1,4 +1,5 @@
 /* Puts the parts of the view together, in the order in which they depend on each other. */
+#include "backends/api/module.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/runtime/plan/internal.h"
@@ -82,7 +83,6 @@ void plan_begin(struct plan *plan, const struct job *job)
 {
     *plan = (struct plan){.arena = job->arena,
                           .policy = job->policy,
-                          .egress = job->egress,
                           .layers = job->layers,
                           .assessed = job->assessed};
     char cwd[PATH_MAX];
@@ -196,20 +196,58 @@ static bool can_guard_mounts(const struct plan *plan, struct error *error)
     return true;
 }
 
-bool plan_create(struct plan *plan, const struct job *job, const char *backend, struct error *error)
+static bool complete(struct plan *plan, const struct job *job, const struct backend *backend,
+                     struct error *error)
 {
     if (!plan_assess(plan, job, true, error) ||
         (plan->assessed && !plan_hold_to_assessment(plan, error)) || !plan_toolchains(plan, error))
         return false;
     if (!can_guard_mounts(plan, error))
         return false;
-    plan_system(plan, backend);
+    plan->backend = backend;
+    plan_system(plan, backend->name);
     mask_own_files(plan, job);
-    plan_environment(plan, backend);
+    plan_environment(plan, backend->name);
     /* A module can start no program. */
-    if ((plan->restricts_programs =
-             job->policy->program_lists.count > 0 && !text_equal(backend, wasm_backend.name)))
+    if ((plan->restricts_programs = job->policy->program_lists.count > 0 && !backend->modules))
         plan_runnable(plan);
     sort_mounts(plan);
     return true;
+}
+
+static const struct plan *plan_for_backend(struct job job, const struct backend *backend,
+                                           const char *module, struct error *error)
+{
+    struct plan *plan = arena_alloc(job.arena, sizeof *plan);
+    if (backend->modules) {
+        struct policy *policy = arena_alloc(job.arena, sizeof *policy);
+        *policy = *job.policy;
+        policy->toolchains = policy->package_caches = false;
+        job.policy = policy;
+    }
+    if (!backend_check_policy(backend, job.policy, error) || !complete(plan, &job, backend, error))
+        return NULL;
+    plan->module = module;
+    return plan;
+}
+
+const struct plan *plan_create(const struct job *job, struct result *result)
+{
+    const char *file = module_find(job);
+    const struct backend *backend =
+        backend_choose(job->arena, job->policy, job->argv[0], file, &result->error);
+    if (!backend)
+        return NULL;
+    result->backend = backend->name;
+    return plan_for_backend(*job, backend, file, &result->error);
+}
+
+const struct plan *plan_for_policy(struct arena *arena, const struct policy *policy,
+                                   const struct backend *backend, const char *program,
+                                   struct error *error)
+{
+    const struct job job = {
+        .arena = arena, .policy = policy, .argv = (const char *[]){program, NULL}};
+    return plan_for_backend(job, backend, backend->modules && program ? module_find(&job) : NULL,
+                            error);
 }

@@ -2,7 +2,6 @@
 #include "backends/api/hosts.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/runtime/network/egress.h"
 #include "backends/runtime/plan/internal.h"
 
 #include <fcntl.h>
@@ -95,8 +94,6 @@ static void add_name_service(struct plan *plan)
         sources = "files dns";
         plan_add_file(plan, "/etc/resolv.conf", "nameserver " RESOLVER_ADDRESS "\n");
     }
-    if (plan->egress && plan->egress->certificates)
-        plan_add_file(plan, TRUST_FILE, plan->egress->certificates);
     plan_add_file(plan, "/etc/hosts", hosts);
     plan_add_file(plan, "/etc/nsswitch.conf",
                   text_format(plan->arena, "passwd: files\ngroup: files\nhosts: %s\n", sources));

@@ -1,8 +1,7 @@
-/* Where pools are found, and whom they talk to. */
+/* The pools' sockets: their names, who may connect, and how to ask a pool something. */
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "backends/base/units.h"
-#include "backends/gvisor/cache.h"
 #include "backends/runtime/network/egress.h"
 #include "backends/runtime/pool/internal.h"
 
@@ -39,7 +38,7 @@ const char *pool_build(struct arena *arena)
     return stat("/proc/self/exe", &info) == 0 ? store_stamp(arena, &info) : "";
 }
 
-const char *pool_name(struct arena *arena, const struct policy *policy, const char *runsc)
+const char *pool_name(struct arena *arena, const struct policy *policy, const char *engine_stamp)
 {
     struct builder key = {.arena = arena};
     struct stat network = {0};
@@ -49,7 +48,7 @@ const char *pool_name(struct arena *arena, const struct policy *policy, const ch
     if (policy->network == NETWORK_HOST)
         stat("/proc/self/ns/net", &network);
     builder_format(&key, "%s|%s|%s|%ju|%u|%d|", pool_shape(arena, policy), pool_build(arena),
-                   runsc_stamp(arena, runsc), (uintmax_t)network.st_ino, getegid(), count);
+                   engine_stamp, (uintmax_t)network.st_ino, getegid(), count);
     /* The engine inherits these. Past a point, more descriptors make no difference to it. */
     const int limited[] = {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NOFILE};
     for_each_in (resource, limited) {

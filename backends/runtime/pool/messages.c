@@ -1,4 +1,4 @@
-/* What a pool and its callers read of each other. Either may be of another release. */
+/* Parses the messages between a pool and its callers. Either may be of another release. */
 #include "backends/runtime/pool/internal.h"
 
 #include <sys/param.h>

@@ -1,51 +1,12 @@
-/* The parent of one parked sandbox. Once that is claimed, it outlives the pool if need be. */
+/* A slot process: the parent of one sandbox of the pool. Once a run has leased the sandbox, the
+ * slot process outlives the pool if it has to. */
 #include "backends/base/fd.h"
-#include "backends/gvisor/gvisor.h"
 #include "backends/runtime/pool/internal.h"
 
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* First its call, which is answered with the order to park, and then that it has. */
-static bool hear_guest(struct supervisor *supervisor, bool *parked, struct error *error)
-{
-    struct message report = {.type = ORDER_PARK};
-    int handles[HANDLE_COUNT];
-    if (supervisor->guest >= 0) {
-        *parked =
-            channel_receive(supervisor->guest, &report, NULL) > 0 && report.type == REPORT_READY;
-        return *parked || fail(error, "runsc could not start the sandbox: %s", report.first);
-    }
-    channel_no_handles(handles);
-    handles[HANDLE_GUEST_JOB] = supervisor->engine->guest_job;
-    supervisor->guest =
-        accept4(supervisor->handles[HANDLE_GUEST_SOCKET], NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    fd_close(&supervisor->handles[HANDLE_GUEST_SOCKET]);
-    return channel_send_handles(supervisor->guest, &report, handles) ||
-           fail_errno(error, "cannot hear the guest");
-}
-
-static bool await_guest(struct jail *jail, struct supervisor *supervisor, struct result *result)
-{
-    int64_t deadline = clock_now() + LONGEST_START;
-    bool parked = false;
-    while (!parked && supervisor->phase <= PHASE_BOOTING) {
-        struct pollfd waits[] = {
-            {supervisor->channel, POLLIN, 0},
-            {supervisor->guest < 0 ? supervisor->handles[HANDLE_GUEST_SOCKET] : supervisor->guest,
-             POLLIN, 0},
-            {jail->engine->berth->pool, POLLIN, 0}};
-        if (poll(waits, COUNT_OF(waits), clock_poll_timeout(deadline)) <= 0 || waits[2].revents)
-            return fail(&result->error, "runsc takes too long to start the sandbox");
-        if (waits[1].revents ? !hear_guest(supervisor, &parked, &result->error)
-                             : !reports_hear_init(supervisor, result))
-            return false;
-    }
-    return parked;
-}
-
-static void hand_over(const struct jail *jail, struct supervisor *supervisor, int init, int caller)
+static void hand_over(struct jail *jail, int init, int caller)
 {
     const struct limits *limits = &jail->limits;
     struct offer offer = {jail->identity, limits->cores.set, limits->cores.pinned, {0}};
@@ -53,10 +14,10 @@ static void hand_over(const struct jail *jail, struct supervisor *supervisor, in
     channel_no_handles(handles);
     const enum handle passed[] = {HANDLE_PROC, HANDLE_MOUNTS, HANDLE_NETWORK, HANDLE_TERMINAL};
     for_each_in (handle, passed)
-        handles[*handle] = supervisor->handles[*handle];
+        handles[*handle] = jail->handles[*handle];
     handles[HANDLE_INIT] = init;
-    handles[HANDLE_CHANNEL] = supervisor->channel;
-    handles[HANDLE_GUEST] = supervisor->guest;
+    handles[HANDLE_CHANNEL] = jail->channel;
+    handles[HANDLE_GUEST] = jail->guest;
     for (int limit = 0; limit < CGROUP_LIMITS; limit++) {
         const struct cgroup_node *node = limits->cgroup.holder[limit];
         offer.versions[limit] = node ? node->version : 0;
@@ -65,70 +26,82 @@ static void hand_over(const struct jail *jail, struct supervisor *supervisor, in
     if (channel_send_handles(caller, &(struct message){.type = REPORT_READY}, handles))
         fd_send(caller, &offer, sizeof offer, NULL, 0);
     /* Init ends when its channel closes, as it must if the caller is killed. */
-    fd_close(&supervisor->channel);
-    fd_close(&supervisor->guest);
+    fd_close(&jail->channel);
+    fd_close(&jail->guest);
 }
 
-/* Returns whether `watched` can be read, rather than the sandbox has ended or a signal has come. */
-static bool await(const struct supervisor *supervisor, int watched, int init)
+/* Returns true when `watched` can be read, and false if the sandbox or a signal has ended the wait.
+ */
+static bool await(struct jail *jail, int watched, int init)
 {
     struct pollfd waits[] = {{watched, POLLIN, 0},
                              {init, POLLIN, 0},
-                             {supervisor->guest, POLLIN, 0},
-                             {supervisor->signals, POLLIN, 0}};
+                             {jail->guest, POLLIN, 0},
+                             {jail->signals, POLLIN, 0}};
     struct result unused = {0};
-    struct supervisor listening = *supervisor;
-    while (listening.phase != PHASE_DONE && poll(waits, COUNT_OF(waits), -1) > 0 &&
-           !waits[1].revents && !waits[2].revents) {
+    while (!jail->ended && poll(waits, COUNT_OF(waits), -1) > 0 && !waits[1].revents &&
+           !waits[2].revents) {
         if (waits[0].revents)
             return true;
-        signals_handle(&listening, &unused);
+        signals_handle(jail, &unused);
     }
     return false;
 }
 
-bool keeper_hold(struct jail *jail, struct supervisor *supervisor, struct result *result)
+static uint64_t core_bits(const struct cores *cores)
 {
-    const int pool = jail->engine->berth->pool;
-    auto_fd init = (int)syscall(SYS_pidfd_open, supervisor->init, 0);
+    uint64_t bits = 0;
+    for (size_t core = 0; core < CPU_SETSIZE; core++)
+        bits |= (uint64_t)(CPU_ISSET(core, &cores->set) != 0) << core % (CHAR_BIT * sizeof bits);
+    return bits;
+}
+
+static bool await_lease(struct jail *jail, int pool, struct error *error)
+{
+    auto_fd init = (int)syscall(SYS_pidfd_open, jail->init, 0);
     auto_fd caller = -1;
     if (init < 0)
-        return fail_errno(&result->error, "cannot watch the sandbox");
-    if (!await_guest(jail, supervisor, result))
-        return false;
-    struct message ready = {.type = REPORT_READY};
-    for (size_t core = 0; core < CPU_SETSIZE; core++)
-        ready.count |= (uint64_t)(CPU_ISSET(core, &jail->limits.cores.set) != 0)
-                       << core % (CHAR_BIT * sizeof ready.count);
-    channel_send(pool, &ready);
-    if (await(supervisor, pool, init) && fd_receive(pool, &(char){0}, 1, &caller) && caller >= 0) {
-        hand_over(jail, supervisor, init, caller);
-        /* The caller reads its cgroups after init has ended. */
-        await(supervisor, caller, -1);
+        return fail_errno(error, "cannot watch the sandbox");
+    channel_send(pool,
+                 &(struct message){.type = REPORT_READY, .count = core_bits(&jail->limits.cores)});
+    if (await(jail, pool, init) && fd_receive(pool, &(char){0}, 1, &caller) && caller >= 0) {
+        hand_over(jail, init, caller);
+        /* The caller reads the cgroups after init has ended, so they stay until it hangs up. */
+        await(jail, caller, -1);
     }
     return true;
 }
 
-void keeper_run(struct arena *arena, const struct policy *policy, int link)
+void slot_run(struct arena *arena, const struct pool_options *options, int link)
 {
+    const struct policy *served = options->policy;
     const struct policy bare = {.untrusted = true,
-                                .uid = policy->uid,
-                                .gid = policy->gid,
-                                .apparmor = policy->apparmor,
+                                .uid = served->uid,
+                                .gid = served->gid,
+                                .apparmor = served->apparmor,
                                 .workspace = WORKSPACE_NONE,
                                 .network =
-                                    policy->network == NETWORK_HOST ? NETWORK_HOST : NETWORK_NONE,
-                                .memory_bytes = policy->memory_bytes,
-                                .millicores = policy->millicores,
-                                .pids = policy->pids,
+                                    served->network == NETWORK_HOST ? NETWORK_HOST : NETWORK_NONE,
+                                .memory_bytes = served->memory_bytes,
+                                .millicores = served->millicores,
+                                .pids = served->pids,
                                 .disk_bytes = 1 << 20,
-                                .require_hard = policy->require_hard};
-    const struct job job = {.arena = arena,
-                            .policy = &bare,
-                            .id = job_new_id(arena),
-                            .argv = (const char *[]){"", NULL},
-                            .no_input = true};
-    struct result result = {0};
-    if (!gvisor_park(&job, policy, &(struct berth){link}, &result))
+                                .require_hard = served->require_hard};
+    /* It is for one command, which only the run that leases it will know. */
+    const struct sandbox_options for_one = {.id = text_unique_id(arena),
+                                            .only_command = &(struct command){.no_input = true}};
+    struct result result = {.status = STATUS_ERROR};
+    const struct plan *plan = plan_for_policy(arena, &bare, options->backend, NULL, &result.error);
+    struct jail jail;
+    bool ready = false;
+    if (plan) {
+        jail_init(&jail, plan, &for_one, NULL);
+        jail.cancel = link;
+        ready = options->backend->pool->create_early(&jail, served, &result) &&
+                guest_await_ready(&jail, LONGEST_START, &result) &&
+                await_lease(&jail, link, &result.error);
+        jail_destroy(&jail, &result);
+    }
+    if (!ready && !result.forwarded_signal)
         channel_send_failure(link, STATUS_ERROR, &result.error);
 }

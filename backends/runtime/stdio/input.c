@@ -15,6 +15,13 @@
 
 enum { CHUNK = 64 << 10 };
 
+const char *input_path(const struct stat *info, struct arena *arena)
+{
+    return S_ISREG(info->st_mode) && info->st_nlink > 0
+               ? path_link_target(arena, AT_FDCWD, fd_name(0).path)
+               : NULL;
+}
+
 bool input_open(struct input *input, const struct stat *info, int *inner, struct error *error)
 {
     if (S_ISDIR(info->st_mode)) {
@@ -33,8 +40,7 @@ bool input_open(struct input *input, const struct stat *info, int *inner, struct
                   : S_ISSOCK(info->st_mode) ? PEEK_SOCKET
                   : input->start >= 0       ? PEEK_FILE
                                             : PEEK_NEVER;
-    if (S_ISREG(info->st_mode) && input->start >= 0 && info->st_nlink > 0)
-        input->path = path_link_target(input->arena, AT_FDCWD, fd_name(0).path);
+    input->path = input->start >= 0 ? input_path(info, input->arena) : NULL;
     return true;
 }
 
@@ -76,7 +82,7 @@ static void consume(struct input *input, size_t length)
 
 /* Consumes what the command has read of the shown bytes, if that is all of them or this is the end.
  */
-static void settle(struct input *input, bool final)
+static void consume_read_bytes(struct input *input, bool final)
 {
     int unread = 0;
     if (input->shown == 0 || ioctl(input->pipe, FIONREAD, &unread) < 0 || (unread > 0 && !final))
@@ -103,7 +109,7 @@ void input_relay(struct input *input, const struct pollfd *waits)
 {
     if (input->pipe < 0)
         return;
-    settle(input, waits[1].revents);
+    consume_read_bytes(input, waits[1].revents);
     if (waits[1].revents) {
         fd_close(&input->pipe);
     } else if (waits[0].revents && input->shown == 0) {
@@ -123,6 +129,6 @@ void input_close(struct input *input)
         lseek(0, reached, SEEK_SET);
     input->reopened = -1;
     if (input->pipe >= 0)
-        settle(input, true);
+        consume_read_bytes(input, true);
     fd_close(&input->pipe);
 }

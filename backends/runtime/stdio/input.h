@@ -17,16 +17,17 @@ struct input {
     bool started;
     char *buffer;
 
-    /* A regular file is given to the command itself if init can open it again. */
+    /* A regular file is given to the command itself if bx can open it again. */
     const char *path;
     struct stat info;
     off_t start;
     int reopened; /* shares its offset with the command's; not owned */
 };
 
-/* `info` describes descriptor 0. */
+/* For both, `info` describes descriptor 0. Returns NULL unless it is a regular file with a name. */
+const char *input_path(const struct stat *info, struct arena *arena);
 bool input_open(struct input *input, const struct stat *info, int *inner, struct error *error);
-/* Starts feeding, unless init has given the command the file itself. */
+/* Starts feeding, unless the command has been given the file itself. */
 void input_start(struct input *input, int reopened);
 /* Fills two entries: the source and the pipe. */
 void input_prepare(const struct input *input, struct pollfd *waits);

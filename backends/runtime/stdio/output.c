@@ -14,6 +14,16 @@ enum { LARGE_PIPE = 1 << 20, NAP_NS = 150000 };
 /* A stream is in full flow while it would fill a large pipe in this time. */
 #define FLOW_WINDOW (10 * MILLISECOND)
 
+bool output_open_pipe(struct output *output, int *inner, struct error *error)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot make a pipe");
+    output->pipe = ends[0];
+    *inner = ends[1];
+    return fcntl(output->pipe, F_SETFL, O_NONBLOCK) == 0 || fail_errno(error, "cannot make a pipe");
+}
+
 void output_prepare(const struct output *output, struct pollfd *waits)
 {
     bool held_up = output->full || !timed_writer_is_empty(&output->writer);

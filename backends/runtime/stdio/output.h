@@ -20,6 +20,8 @@ struct output {
     int capacity; /* of the pipe once it has been enlarged; -1 if it could not be */
 };
 
+/* Makes the pipe. `*inner` is its writing end. */
+bool output_open_pipe(struct output *output, int *inner, struct error *error);
 /* Fills two entries: the pipe and the destination. */
 void output_prepare(const struct output *output, struct pollfd *waits);
 void output_relay(struct output *output, const struct pollfd *waits);

@@ -10,13 +10,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { LOG_SIZE = 1024 };
-
 void streams_init(struct streams *streams, struct arena *arena)
 {
     *streams = (struct streams){
         .inner = {-1, -1, -1},
-        .log_inner = -1,
         .input = {.arena = arena, .pipe = -1, .reopened = -1},
         .terminal = {.arena = arena,
                      .outer = -1,
@@ -29,30 +26,38 @@ void streams_init(struct streams *streams, struct arena *arena)
         *output = (struct output){.arena = arena, .pipe = -1, .writer.fd = -1};
 }
 
-static enum stream_kind classify(int stream, const struct job *job, struct stat *info)
+static enum stream_kind classify(int stream, const struct command *command, struct stat *info)
 {
-    if (stream > 0 && !job->stream)
+    if (stream > 0 && !command->stream)
         return STREAM_PIPE;
-    if (job->no_input)
+    if (command->no_input)
         return STREAM_NULL;
     int flags = fcntl(stream, F_GETFL);
     if (flags < 0 || (flags & O_PATH) || fstat(stream, info) < 0)
         return STREAM_CLOSED;
     if (S_ISCHR(info->st_mode) && info->st_rdev == makedev(1, 3))
-        return stream > 0 && job->capture ? STREAM_PIPE : STREAM_NULL;
+        return stream > 0 && command->capture ? STREAM_PIPE : STREAM_NULL;
     if ((flags & O_ACCMODE) == (stream ? O_RDONLY : O_WRONLY))
         return STREAM_CLOSED;
     return S_ISCHR(info->st_mode) && isatty(stream) ? STREAM_TERMINAL : STREAM_PIPE;
 }
 
-static bool open_pipe(struct output *output, int *inner, struct error *error)
+bool streams_use_terminal(const struct command *command)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(error, "cannot make a pipe");
-    output->pipe = ends[0];
-    *inner = ends[1];
-    return fcntl(output->pipe, F_SETFL, O_NONBLOCK) == 0 || fail_errno(error, "cannot make a pipe");
+    struct stat info;
+    for (int stream = 0; stream < 3; stream++)
+        if (classify(stream, command, &info) == STREAM_TERMINAL)
+            return true;
+    return false;
+}
+
+const char *streams_input_path(const struct command *command, struct arena *arena)
+{
+    struct stat info;
+    struct stat named;
+    const char *path =
+        classify(STDIN_FILENO, command, &info) == STREAM_PIPE ? input_path(&info, arena) : NULL;
+    return path && stat(path, &named) == 0 && same_file(&named, &info) ? path : NULL;
 }
 
 /* A command that is not the pipe's owner can be given the caller's own, with no relay: it cannot
@@ -69,31 +74,31 @@ static int share_pipe(int stream, const struct stat *info)
     return open(fd_name(stream).path, O_WRONLY | O_CLOEXEC);
 }
 
-static bool open_output(struct streams *streams, int stream, const struct job *job,
+static bool open_output(struct streams *streams, int stream, const struct command *command,
                         const struct stat *info, struct error *error)
 {
     struct output *output = &streams->outputs[stream - 1];
-    if (streams->may_share && !job->capture &&
+    if (streams->may_share && !command->capture &&
         (streams->inner[stream] = share_pipe(stream, info)) >= 0) {
         streams->kinds[stream] = STREAM_SHARED;
         return true;
     }
-    output->writer.fd = job->stream ? stream : -1;
+    output->writer.fd = command->stream ? stream : -1;
     output->writer.may_block = !S_ISREG(info->st_mode);
-    output->splicing = job->stream && !job->capture && S_ISFIFO(info->st_mode);
-    if (job->capture)
-        capture_open(&output->capture, job->arena, job->policy->output_bytes);
-    return open_pipe(output, &streams->inner[stream], error);
+    output->splicing = command->stream && !command->capture && S_ISFIFO(info->st_mode);
+    if (command->capture)
+        capture_open(&output->capture, output->arena, streams->capture_limit);
+    return output_open_pipe(output, &streams->inner[stream], error);
 }
 
-bool streams_open(struct streams *streams, const struct job *job, struct error *error)
+bool streams_open(struct streams *streams, const struct command *command, struct error *error)
 {
     struct stat info[3] = {0};
     bool is_terminal[3];
     const struct stat *first_terminal = NULL;
     for (int stream = 0; stream < 3; stream++) {
         enum stream_kind *kind = &streams->kinds[stream];
-        *kind = classify(stream, job, &info[stream]);
+        *kind = classify(stream, command, &info[stream]);
         /* The command has one terminal. A stream that leads to another is relayed as a pipe. */
         if (*kind == STREAM_TERMINAL && first_terminal &&
             first_terminal->st_rdev != info[stream].st_rdev &&
@@ -106,47 +111,24 @@ bool streams_open(struct streams *streams, const struct job *job, struct error *
     if (!terminal_open(&streams->terminal, is_terminal, error) ||
         (streams->kinds[0] == STREAM_PIPE &&
          !input_open(&streams->input, &info[0], &streams->inner[0], error)) ||
-        (streams->kinds[1] == STREAM_PIPE && !open_output(streams, 1, job, &info[1], error)))
+        (streams->kinds[1] == STREAM_PIPE && !open_output(streams, 1, command, &info[1], error)))
         return false;
     if (streams->kinds[2] != STREAM_PIPE)
         return true;
     /* After 2>&1, only one pipe keeps the order. To /dev/null no order matters. */
-    if (job->stream && streams->kinds[1] == STREAM_PIPE && same_file(&info[1], &info[2]) &&
+    if (command->stream && streams->kinds[1] == STREAM_PIPE && same_file(&info[1], &info[2]) &&
         info[1].st_rdev != makedev(1, 3)) {
+        streams->one_output = true;
         streams->inner[2] = fcntl(streams->inner[1], F_DUPFD_CLOEXEC, 3);
         return streams->inner[2] >= 0 || fail_errno(error, "cannot make a pipe");
     }
-    return open_output(streams, 2, job, &info[2], error);
+    return open_output(streams, 2, command, &info[2], error);
 }
 
-bool streams_open_log(struct streams *streams, struct error *error)
+void streams_close_inner(struct streams *streams)
 {
-    struct output *log = &streams->outputs[2];
-    capture_open(&log->capture, log->arena, LOG_SIZE);
-    return open_pipe(log, &streams->log_inner, error);
-}
-
-void streams_take_log(struct streams *streams, int source)
-{
-    fd_close(&streams->outputs[2].pipe);
-    streams->outputs[2].pipe = fcntl(source, F_DUPFD_CLOEXEC, 3);
-}
-
-const char *streams_read_log(struct streams *streams)
-{
-    struct output *log = &streams->outputs[2];
-    for (int round = 0; round < 16 && log->pipe >= 0; round++)
-        output_relay(log, (const struct pollfd[]){{.revents = POLLIN}, {0}});
-    struct captured said = capture_finish(&log->capture);
-    return text_trim(log->arena, said.bytes, said.length);
-}
-
-void streams_launched(struct streams *streams, bool guest_to_come)
-{
-    fd_close(&streams->log_inner);
     for_each_in (inner, streams->inner)
-        if (!guest_to_come)
-            fd_close(inner);
+        fd_close(inner);
 }
 
 int64_t streams_prepare(const struct streams *streams, struct pollfd *waits)
@@ -190,8 +172,7 @@ static void close_output(struct output *output, const char *name, struct capture
 
 void streams_close(struct streams *streams, struct result *result)
 {
-    streams_launched(streams, false);
-    fd_close(&streams->outputs[2].pipe);
+    streams_close_inner(streams);
     input_close(&streams->input);
     terminal_close(&streams->terminal);
     close_output(&streams->outputs[0], "standard output", &result->out, result);

@@ -52,14 +52,31 @@ bool terminal_start(struct terminal *terminal, int master, int proc, struct erro
 {
     if (terminal->outer < 0)
         return true;
+    if (tcsetattr(master, TCSANOW, &terminal->initial) < 0 ||
+        ioctl(master, TIOCSWINSZ, &terminal->size) < 0)
+        return fail_errno(error, "cannot make a terminal for the command");
     terminal->slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (terminal->slave < 0)
         return fail_errno(error, "cannot open the command's terminal");
     terminal->master = master;
     terminal->proc = proc;
-    terminal->first_group = tcgetpgrp(master);
     terminal->remote.modes = terminal->initial;
     return true;
+}
+
+void terminal_copy_size(int master)
+{
+    struct winsize size;
+    for (int stream = 0; master >= 0 && stream < 3; stream++)
+        if (ioctl(stream, TIOCGWINSZ, &size) == 0 && ioctl(master, TIOCSWINSZ, &size) == 0)
+            return;
+}
+
+void terminal_command_started(struct terminal *terminal, int guest)
+{
+    terminal->remote.channel = guest;
+    if (terminal->master >= 0)
+        terminal->first_group = tcgetpgrp(terminal->master);
 }
 
 /* A process that outlives a SIGKILL of bx just long enough to put the modes back. */

@@ -56,7 +56,13 @@ struct terminal {
 
 /* Takes the first of the standard streams marked in `is_terminal` as the caller's terminal. */
 bool terminal_open(struct terminal *terminal, const bool *is_terminal, struct error *error);
+/* Gives the sandbox's terminal the modes and the size of the caller's, and begins to relay. */
 bool terminal_start(struct terminal *terminal, int master, int proc, struct error *error);
+/* Gives a terminal the size of the caller's, if there is one. Done before an engine starts, this
+ * keeps terminal_start from raising a SIGWINCH. */
+void terminal_copy_size(int master);
+/* The command is in the foreground. `guest` is the channel to its guest, or -1. */
+void terminal_command_started(struct terminal *terminal, int guest);
 /* Fills three entries, and returns when it next needs attention. */
 int64_t terminal_prepare(const struct terminal *terminal, struct pollfd *waits);
 void terminal_relay(struct terminal *terminal, const struct pollfd *waits);

@@ -1,7 +1,6 @@
 /* Reads and writes the marker of an unfinished apply. */
 #include "cli/store/changes/marker.h"
 
-#include "backends/api/backend.h"
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 
@@ -44,7 +43,7 @@ static struct marker marker_of(struct arena *arena, enum marker_kind kind, const
 
 struct marker marker_for_attempt(struct arena *arena, bool with_guarded)
 {
-    return marker_of(arena, MARKER_ATTEMPT, job_new_id(arena), with_guarded);
+    return marker_of(arena, MARKER_ATTEMPT, text_unique_id(arena), with_guarded);
 }
 
 struct marker marker_for_remainder(const struct kept *kept, bool with_guarded)

@@ -1,7 +1,6 @@
 /* Checks an item's path and link, and writes an item to a directory. */
 #include "cli/store/files/item.h"
 
-#include "backends/api/backend.h"
 #include "backends/base/fd.h"
 
 #include <errno.h>
@@ -95,7 +94,7 @@ static bool write_temporary(const struct item *item, int parent,
 
 const char *item_temporary_name(struct arena *arena)
 {
-    return text_format(arena, ".bx-%s", job_new_id(arena));
+    return text_format(arena, ".bx-%s", text_unique_id(arena));
 }
 
 bool item_install(const struct item *item, int parent, const char *name,

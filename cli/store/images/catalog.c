@@ -114,7 +114,7 @@ static bool refuse_unknown(struct arena *arena, const char *name, struct error *
                          name);
 }
 
-int image_lend(struct arena *arena, struct policy *policy, struct error *error)
+int image_open(struct arena *arena, struct policy *policy, struct error *error)
 {
     struct image image;
     auto_fd names = -1;

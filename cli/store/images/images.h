@@ -28,7 +28,7 @@ struct images {
 /* catalog.c */
 bool image_check_name(const char *name, struct error *error);
 /* Returns a descriptor that keeps the root from being swept while the policy is in use; or -1. */
-int image_lend(struct arena *arena, struct policy *policy, struct error *error);
+int image_open(struct arena *arena, struct policy *policy, struct error *error);
 bool image_list(struct arena *arena, struct images *images, struct error *error);
 bool image_remove(struct arena *arena, const char *name, struct error *error);
 

@@ -1,6 +1,5 @@
 /* bx image import. An archive is first unpacked as if it were a root file system. If it turns out
  * to hold an image's layers instead, those are then unpacked into a second root. */
-#include "backends/api/backend.h"
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "backends/base/tree.h"
@@ -114,7 +113,7 @@ static bool finish_root(struct importer *importer, struct error *error)
     auto_dir dir = dir_open(importer->root, ".");
     if (!dir || !dir_next(dir))
         return fail(error, "it holds no files");
-    importer->image->root = job_new_id(importer->catalog.arena);
+    importer->image->root = text_unique_id(importer->catalog.arena);
     importer->image->imported = time(NULL);
     const int roots = importer->catalog.roots;
     return (renameat(roots, importer->draft, roots, importer->image->root) == 0 &&

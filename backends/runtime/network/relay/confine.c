@@ -73,7 +73,7 @@ bool relay_confine(const struct relay_config *config, int dial_channel)
         explicit_bzero(*variable, strlen(*variable));
     if (!identity_choose(&identity, config->policy, &unused) || !enter_network(config->namespace) ||
         (identity_is_root(&identity) && !identity_leave_root(&identity, &unused)) ||
-        !identity_drop_privileges(KEEP_FOR_INIT, &unused))
+        !identity_drop_privileges(0, &unused))
         return false;
     /* Changing the user resets the dumpable flag and the parent-death signal. If the broker died
      * before the signal was set again, the channel to it has hung up and is readable. */

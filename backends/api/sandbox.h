@@ -1,0 +1,52 @@
+/* The life cycle of a sandbox, which is the same on every backend:
+ *
+ *     sandbox_create -> (sandbox_exec -> sandbox_wait)... -> sandbox_destroy
+ *
+ * Files last from one command to the next. Processes do not: what a command leaves running is
+ * ended before sandbox_wait returns. A function that fails leaves the reason in `result`, whose
+ * status the caller has set to STATUS_ERROR. From create to destroy, bx's signals are blocked, and
+ * sandbox_wait passes them on to the command. */
+#pragma once
+
+#include "backends/api/plan.h"
+#include "backends/api/result.h"
+
+struct command {
+    const char *const *argv;
+    bool stream;          /* pass its output on as it comes */
+    bool capture;         /* keep its output in the result */
+    bool no_input;        /* leave the caller's standard input alone */
+    const char *progress; /* text to show on the terminal if it takes long, or NULL */
+};
+
+struct sandbox_options {
+    const char *id; /* see text_unique_id */
+    /* The one command that the sandbox is for, or NULL for any number of them. A sandbox for one
+     * command can come from a pool, and keeps nothing that starting another would need. */
+    const struct command *only_command;
+    struct run_hooks *hooks; /* see sandbox_fs.h; or NULL */
+    bool count_changes;      /* fill in the result's `discarded_changes` */
+    /* bx's own command line, which init wipes from its memory so that /proc does not show it. */
+    char **launcher_argv;
+};
+
+struct sandbox;
+
+/* Fails if bx itself is running in a sandbox. */
+bool sandbox_may_start(struct error *error);
+
+/* Returns NULL on failure. Otherwise the sandbox is being built, and whatever goes wrong with that
+ * is reported by the first sandbox_wait. `plan` and `options` must outlive it. */
+struct sandbox *sandbox_create(const struct plan *plan, const struct sandbox_options *options,
+                               struct result *result);
+/* Connects the command to bx's standard streams, and starts it as soon as the sandbox is ready.
+ * Fails if the sandbox has ended, as it does once a command has hit the memory or process limit. */
+bool sandbox_exec(struct sandbox *sandbox, const struct command *command, struct result *result);
+/* Relays streams and signals, and enforces the limits, until the command has ended. */
+void sandbox_wait(struct sandbox *sandbox, struct result *result);
+/* Removes everything, and adds the network's traffic and the workspace's changes to `result`. */
+void sandbox_destroy(struct sandbox *sandbox, struct result *result);
+
+/* Goes through all four steps for `options->only_command`. */
+void sandbox_run(const struct plan *plan, const struct sandbox_options *options,
+                 struct result *result);
