@@ -79,6 +79,9 @@ $(BUILD)/bx $(BUILD)/bx-shared: $(OBJECTS)
 $(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(TESTED)
 	@$(LINK)
 
+$(BUILD)/sequence: $(BUILD)/test/support/sequence.o $(TESTED)
+	@$(LINK)
+
 $(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/%.o) $(TESTED)
 	@$(LINK) -fsanitize=fuzzer
 
@@ -96,7 +99,7 @@ $(BUILD)/portable.wasm: test/support/portable.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@clang --target=wasm32-wasi --sysroot=/usr -O1 -o $@ $< || echo "without $@, the wasm tests are skipped" >&2
 
-test-programs: $(BUILD)/bx $(BUILD)/unit $(BUILD)/probe $(BUILD)/portable
+test-programs: $(BUILD)/bx $(BUILD)/unit $(BUILD)/sequence $(BUILD)/probe $(BUILD)/portable
 
 demo: $(BUILD)/bx
 	@BX=$(abspath $(BUILD)/bx) examples/demo.sh
@@ -179,4 +182,4 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
--include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(EXPORTER) $(UNIT_SOURCES) $(FUZZ_SOURCES))
+-include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(EXPORTER) $(UNIT_SOURCES) $(FUZZ_SOURCES) test/support/sequence.c)

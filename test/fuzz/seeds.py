@@ -39,8 +39,8 @@ SEEDS = {
              "PUT / HTTP/1.1\nHost: [::1]\nTransfer-Encoding: chunked\nX: placeholder\n\n", "1f;x"],
     "hosts": ["https://user@A.test.:8443/path", "*.a.test", "[::ffff:10.0.0.1]:1", "192.0.2.0/24, .test"],
     "requests": ["PUT / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n2;x\r\nab\r\n0\r\nA: b\r\n\r\nPOST / HTTP/1.1\r\nHost: b.test\r\nContent-Length: 1\r\n\r\na"],
-    # One for each size that the job's settings may have.
-    "guest": [bytes(size) + struct.pack("9Q", 1, 1, 1, 0, 0, 0, 0, 0, 0) + bytes(8) + b"/work\0true\0A=1\0" for size in range(256, 384, 8)] + [bytes(2500)],
+    # A process, for each size that its settings may have.
+    "guest": [struct.pack("7Q", 8, 1, 1, 1, 0, 0, 0) + bytes(size + 8) + b"/work\0true\0A=1\0" for size in range(256, 384, 8)] + [bytes(2500)],
     "index": [(b"DIRC" + struct.pack(">2I", 2, 1) + bytes(60) + b"\0\1a\0" + b"TREE" + bytes(24)) * 2],
     "tunnel": [b"".join(struct.pack("3I", kind, 1, 4) + b"\1\0\0\0" for kind in (0, 7, 2, 3, 1))],
     "pool": [struct.pack("IIQ", 3, 2, 1000), b"x" * 1000],
