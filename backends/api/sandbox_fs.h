@@ -1,4 +1,4 @@
-/* A sandbox's files, as whoever starts a job may reach them while nothing runs there. */
+/* A sandbox's files, as its creator may reach them while nothing runs there. */
 #pragma once
 
 #include "backends/api/plan.h"
@@ -25,7 +25,7 @@ struct layers {
                     const char *relative);
 };
 
-/* The view's layers for one of its mounts, or NULL if it has none. */
+/* Returns the plan's layers for one of its mounts, or NULL if it has none. */
 const struct strings *layers_of_mount(const struct plan *plan, const struct plan_mount *mount);
 /* Whether they have put something else in the place of the host's file. */
 bool layers_replace(const struct plan *plan, const struct plan_mount *mount, const char *relative);
@@ -53,8 +53,9 @@ static inline uint64_t sandbox_fs_host_inode(uint64_t inode)
 }
 
 struct run_hooks {
-    /* Once the sandbox is built. Signals act on bx meanwhile, as they would without a sandbox. */
+    /* Called once the sandbox is built. Signals act on bx meanwhile, as they would without a
+     * sandbox. */
     bool (*before)(struct run_hooks *hooks, const struct sandbox_fs *fs, struct error *error);
-    /* Once every process is gone, whatever became of the command. */
+    /* Called once every process is gone, whatever became of the command. */
     void (*after)(struct run_hooks *hooks, const struct sandbox_fs *fs, struct result *result);
 };

@@ -1,4 +1,4 @@
-/* The guest that the microVM backend boots: making it, asking after it, removing it. */
+/* Prepares, describes and removes the guest that the microVM backend boots. */
 #pragma once
 
 #include "backends/base/text.h"

@@ -1,4 +1,4 @@
-/* Works out why the host said no. This runs only after something has failed. */
+/* Works out why the host has refused to build a jail. This runs only after something has failed. */
 #include "backends/runtime/advice.h"
 
 #include "backends/base/fd.h"
@@ -23,7 +23,8 @@ static bool setting_is(const char *path, const char *value)
     return file_read_start(AT_FDCWD, path, text, sizeof text) && text_equal(text, value);
 }
 
-/* In a container on such a host, both stand in the way. */
+/* In a container on such a host, both the container's profile and the host's restriction are in the
+ * way. */
 static void advise_apparmor(const struct host_traits *traits, struct error *error)
 {
     auto_arena arena = {0};

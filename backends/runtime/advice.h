@@ -4,7 +4,7 @@
 
 #include "backends/api/doctor.h"
 
-/* What on the host bears on namespaces. */
+/* The host's settings that affect namespaces. */
 struct host_traits {
     bool in_container;       /* Docker, Podman or the like */
     bool apparmor_restricts; /* Ubuntu's restriction on user namespaces */

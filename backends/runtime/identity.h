@@ -1,7 +1,7 @@
 /* Who the command is on the host, and how it gets there.
  *
  * Started by a user, the command is that user under another number. Started by root, it is a host
- * user of its own that owns nothing, and idmapped mounts lend it the granted directories. */
+ * user of its own that owns nothing, and idmapped mounts give it the granted directories. */
 #pragma once
 
 #include "backends/api/sandbox_fs.h"

@@ -45,7 +45,8 @@ enum message_type {
     REPORT_STARTED,  /* the command's process is confined, and about to exec */
     REPORT_FAILED,   /* nothing ran; `number` is the status, and the texts are the error */
     REPORT_NO_EXEC,  /* from a standby process to init; `number` is the errno */
-    REPORT_TERMINAL, /* the answer to ORDER_SHOW_TERMINAL: `modes`, and terminal_news in `number` */
+    REPORT_TERMINAL, /* the answer to ORDER_SHOW_TERMINAL: `modes`, and terminal_flags in `number`
+                      */
     REPORT_KEYBOARD, /* the terminal has raised the signal `number`, which is for the guest */
     REPORT_TRAPPED,  /* from an engine that has stopped a module; the first text is the reason */
     REPORT_STOPPED,  /* the command was stopped by the signal `number` */
@@ -72,7 +73,7 @@ enum stream_kind {
     STREAM_CLOSED,
 };
 
-enum terminal_news { TERMINAL_OTHER_JOB = 1, TERMINAL_ANSWER = 2, TERMINAL_WANTS_INPUT = 4 };
+enum terminal_flags { TERMINAL_OTHER_JOB = 1, TERMINAL_ANSWER = 2, TERMINAL_WANTS_INPUT = 4 };
 
 /* The descriptors that can travel with a message. */
 enum handle {

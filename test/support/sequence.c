@@ -1,8 +1,9 @@
 /* usage: sequence [OPTION...] -- SCRIPT...
  *
  * Runs each shell script as a command of its own in one sandbox, and prints "[STATUS]" after each.
- * A script that starts with "!" is the name of a program instead. The options are those of `bx run`.
- * Engines start the running executable inside the sandbox, so it has their subcommands too. */
+ * A script that starts with "!" is the name of a program instead. The options are those of `bx
+ * run`. Engines start the running executable inside the sandbox, so it has their subcommands too.
+ */
 #include "backends/api/sandbox.h"
 #include "backends/base/fd.h"
 #include "cli/config/options.h"

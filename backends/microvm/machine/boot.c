@@ -53,7 +53,7 @@ static bool make_dev(struct arena *arena, struct error *error)
                                            {"/proc/self/fd/1", "stdout"},
                                            {"/proc/self/fd/2", "stderr"},
                                            {"pts/ptmx", "ptmx"}};
-    if (!mount_at("tmpfs", "/stage", "mode=755", error) ||
+    if (!mount_at("tmpfs", "/staging", "mode=755", error) ||
         !mount_at("tmpfs", STAGING_DEV, "mode=755", error) ||
         !mount_at("devpts", STAGING_DEV "/pts", "ptmxmode=0666,mode=0600,max=256", error))
         return false;

@@ -12,9 +12,9 @@
 #include "backends/runtime/stdio/terminal.h"
 
 /* In the initramfs: what becomes the command's /dev, its cgroup, and its granted sockets. */
-#define STAGING_DEV "/stage/dev"
+#define STAGING_DEV "/staging/dev"
 #define COMMAND_CGROUP "/cgroup/command"
-#define SOCKET_DIRECTORY "/stage/sockets"
+#define SOCKET_DIRECTORY "/staging/sockets"
 
 enum guest_socket_role { GUEST_LISTENER, GUEST_RESOLVER, GUEST_REFUSALS };
 

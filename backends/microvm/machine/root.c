@@ -58,9 +58,9 @@ static bool mount_writable(const struct guest_config *config, int root, struct a
 {
     unsigned long noexec = config->settings.restricts_programs ? MS_NOEXEC : 0;
     auto_fd plain = config->runnable.count ? tree_clone(root, "") : -1;
-    auto_fd own = mount_export(TAG_OWN, "/stage/own", MS_SYNCHRONOUS | noexec, OPTIONS "loose");
+    auto_fd own = mount_export(TAG_OWN, "/staging/own", MS_SYNCHRONOUS | noexec, OPTIONS "loose");
     auto_fd live =
-        config->shared.count ? mount_export(TAG_LIVE, "/stage/live", noexec, OPTIONS "mmap") : -1;
+        config->shared.count ? mount_export(TAG_LIVE, "/staging/live", noexec, OPTIONS "mmap") : -1;
     if (own < 0 || (config->shared.count && live < 0))
         return fail_errno(error, "the guest cannot mount its writable places");
     if (!bind_all(own, &config->writable, root, error) ||
@@ -78,7 +78,7 @@ static bool mount_writable(const struct guest_config *config, int root, struct a
             return false;
     }
     if (config->runnable.count &&
-        (mkdir("/stage/plain", 0755) < 0 || !tree_attach(plain, AT_FDCWD, "/stage/plain")))
+        (mkdir("/staging/plain", 0755) < 0 || !tree_attach(plain, AT_FDCWD, "/staging/plain")))
         return fail_errno(error, "the guest cannot mount its programs");
     return bind_all(plain, &config->runnable, root, error);
 }
@@ -86,7 +86,7 @@ static bool mount_writable(const struct guest_config *config, int root, struct a
 bool machine_enter_root(const struct guest_config *config, struct arena *arena, int *input_file,
                         struct error *error)
 {
-    auto_fd root = mount_export(TAG_CACHED, "/stage/root", MS_RDONLY, OPTIONS "loose");
+    auto_fd root = mount_export(TAG_CACHED, "/staging/root", MS_RDONLY, OPTIONS "loose");
     if (root < 0)
         return fail_errno(error, "the guest cannot mount its root");
     if (!bind_path(STAGING_DEV, root, "/dev", error) || !mount_writable(config, root, arena, error))
@@ -95,8 +95,8 @@ bool machine_enter_root(const struct guest_config *config, struct arena *arena, 
      */
     auto_fd input = open_inside(root, VM_INPUT);
     auto_fd reading = input < 0 ? -1 : open(fd_name(input).path, O_RDONLY | O_CLOEXEC);
-    if (mkdir("/stage/empty", 0755) < 0 ||
-        !bind_path("/stage/empty", root, ENGINE_DIRECTORY, error))
+    if (mkdir("/staging/empty", 0755) < 0 ||
+        !bind_path("/staging/empty", root, ENGINE_DIRECTORY, error))
         return fail_errno(error, "the guest cannot cover %s", ENGINE_DIRECTORY);
     *input_file = fd_take(&reading);
     /* An initramfs cannot be pivoted away from, so the new root is moved over it. */

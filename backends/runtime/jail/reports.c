@@ -213,7 +213,7 @@ bool reports_hear_guest(struct jail *jail, struct result *result)
     } else if (current->phase == PHASE_RUNNING && report.type == REPORT_STOPPED) {
         signals_command_stopped(jail, report.number);
     } else if (report.type == REPORT_TERMINAL) {
-        terminal_take_news(&current->streams.terminal, &report);
+        terminal_take_report(&current->streams.terminal, &report);
     }
     return true;
 }

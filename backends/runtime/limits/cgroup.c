@@ -53,7 +53,7 @@ static const char *own_group(const struct setup *setup, const char *controller)
 static void close_node(const struct cgroup *cgroup, struct cgroup_node *node)
 {
     fd_close(&node->tasks);
-    /* If this fails the group still has a process on its way out, and a later run sweeps it. */
+    /* If this fails, a process of the group is still exiting, and a later run removes the group. */
     if (node->directory >= 0)
         unlinkat(node->parent, cgroup->name, AT_REMOVEDIR);
     fd_close(&node->directory);
@@ -81,7 +81,7 @@ static struct cgroup_node *open_node(struct cgroup *cgroup, const char *parent_p
     return &cgroup->nodes[cgroup->count++];
 }
 
-/* A setting that exists only if the kernel accounts for swap. */
+/* Writes a setting that exists only if the kernel accounts for swap. */
 static bool write_optional(int directory, const char *file, const char *text)
 {
     return file_write(directory, file, text) || errno == ENOENT;
@@ -145,7 +145,7 @@ static void leave_leaf(struct cgroup *cgroup)
     char *undo = text_format(&arena, "%s", cgroup->switched_on);
     for (char *sign = undo; (sign = strchr(sign, '+'));)
         *sign = '-';
-    /* Whatever of this fails, the leaf goes when the group that was delegated to bx does. */
+    /* If any of this fails, the leaf is removed along with the group that was delegated to bx. */
     file_write(own, "cgroup.subtree_control", undo);
     file_write(own, "cgroup.procs", "0");
     rmdir(cgroup->own_leaf);
@@ -153,8 +153,9 @@ static void leave_leaf(struct cgroup *cgroup)
 }
 
 /* Version 2 gives controllers only to the children of a group without processes. If bx is alone in
- * its group, as under `systemd-run --scope`, it can make room by stepping down into a leaf. */
-static void switch_on(struct setup *setup, int own, const char *own_path, const char *controllers)
+ * its group, as under `systemd-run --scope`, it can empty the group by moving into a leaf. */
+static void enable_controllers(struct setup *setup, int own, const char *own_path,
+                               const char *controllers)
 {
     struct cgroup *cgroup = setup->cgroup;
     char members[32];
@@ -187,7 +188,7 @@ static void hold_with_version_2(struct setup *setup, const bool *wanted)
             !lists_controller(own, "cgroup.subtree_control", limit_name(limit)))
             builder_format(&missing, "+%s ", limit_name(limit));
     if (missing.length > 0)
-        switch_on(setup, own, own_path, missing.data);
+        enable_controllers(setup, own, own_path, missing.data);
     for (int limit = 0; limit < CGROUP_LIMITS; limit++)
         if (wanted[limit] && lists_controller(own, "cgroup.subtree_control", limit_name(limit)))
             hold_limit(setup, limit, own_path, 2);
@@ -236,7 +237,7 @@ bool cgroup_allow_joining(struct cgroup *cgroup, struct error *error)
 
 bool cgroup_join(const struct cgroup *cgroup, bool cloned, struct error *error)
 {
-    /* Moving oneself through "tasks" spares the global lock that cgroup.procs takes. */
+    /* Writing to "tasks" avoids the global lock that cgroup.procs takes. */
     for (size_t i = 0; i < cgroup->count; i++)
         if ((cgroup->nodes[i].version == 1 || !cloned) &&
             !fd_write_all(cgroup->nodes[i].tasks, "0", 1))
@@ -244,7 +245,7 @@ bool cgroup_join(const struct cgroup *cgroup, bool cloned, struct error *error)
     return true;
 }
 
-/* The number after `label` in one of the wall's files. */
+/* Returns the number after `label` in a file of the limit's group. */
 static uint64_t read_counter(const struct cgroup *cgroup, enum limit_kind limit,
                              const char *const files[2], const char *label)
 {
@@ -270,8 +271,8 @@ uint64_t cgroup_peak_memory(const struct cgroup *cgroup)
     return read_counter(cgroup, LIMIT_MEMORY, files, "");
 }
 
-/* The process id is a quick first test. The lock settles it for a bx in another pid namespace,
- * and the kernel removes no group that has processes. */
+/* Removes a group whose run has ended. The process id is a quick first test. The lock decides for a
+ * bx in another pid namespace, and the kernel removes no group that has processes. */
 static void sweep_group(int parent, const char *name)
 {
     char *end = NULL;

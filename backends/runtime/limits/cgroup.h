@@ -4,7 +4,7 @@
 #include "backends/api/result.h"
 #include "backends/runtime/host_mounts.h"
 
-/* The walls that a cgroup can hold come first in enum limit_kind. */
+/* The limits that a cgroup can enforce come first in enum limit_kind. */
 enum { CGROUP_LIMITS = LIMIT_PIDS + 1 };
 
 struct cgroup_node {
@@ -18,16 +18,16 @@ struct cgroup {
     const char *name;
     size_t count;
     struct cgroup_node nodes[CGROUP_LIMITS];
-    struct cgroup_node *holder[CGROUP_LIMITS]; /* NULL where no cgroup holds that wall */
+    struct cgroup_node *holder[CGROUP_LIMITS]; /* NULL where no cgroup enforces that limit */
     /* Version 2: bx moved itself to a leaf to switch these controllers on, and must undo it. */
     const char *own_leaf, *switched_on;
 };
 
-/* Takes on every wall with a value that it can, and says so in `limits`. The rest are left as is.
- */
+/* Makes a group for each limit that has a value, where that is possible, and records so in
+ * `limits`. It leaves the other limits as they are. */
 void cgroup_create(struct cgroup *cgroup, struct arena *arena, const struct host_mounts *mounts,
                    const char *id, struct limit *limits);
-/* Reads a wall from another's group, which stays theirs to close and to remove. */
+/* Reads a limit's counters from another process's group, which that process closes and removes. */
 void cgroup_borrow(struct cgroup *cgroup, enum limit_kind limit, int directory, int version,
                    struct limit *limits);
 /* The directory for CLONE_INTO_CGROUP, or -1. */
@@ -46,6 +46,6 @@ uint64_t cgroup_peak_memory(const struct cgroup *cgroup);
 
 /* Removes what runs that were killed have left beside this run's groups. */
 void cgroup_sweep(const struct cgroup *cgroup);
-/* Leaves bx where it has stepped aside to; cgroup_destroy undoes that too. */
+/* Leaves bx in the leaf that it may have moved into. cgroup_destroy moves it back too. */
 void cgroup_remove_groups(struct cgroup *cgroup);
 void cgroup_destroy(struct cgroup *cgroup);

@@ -1,5 +1,6 @@
-/* Spreads concurrent runs over the cores. A claim is a bound abstract socket: every bx in the
- * network namespace sees it, and the kernel drops it with its owner. It is only advice. */
+/* Spreads concurrent runs over the cores. A run reserves a core by binding an abstract socket:
+ * every bx in the network namespace sees that, and the kernel drops it with its owner. A
+ * reservation is only advice. */
 #include "backends/runtime/limits/cores.h"
 
 #include "backends/api/policy.h"
@@ -10,13 +11,13 @@
 #include <sys/un.h>
 
 /* Past this many runs on each core, the choice no longer matters. */
-enum { CLAIMS_PER_CORE = 4 };
+enum { RUNS_PER_CORE = 4 };
 
-static bool claim(struct cores *cores, int *spare, size_t core, int turn)
+static bool reserve(struct cores *cores, int *spare, size_t core, int turn)
 {
     if (*spare < 0)
         *spare = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (*spare < 0 || cores->claim_count == MOST_CLAIMS)
+    if (*spare < 0 || cores->reservation_count == MOST_RESERVATIONS)
         return true;
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     int length =
@@ -24,7 +25,7 @@ static bool claim(struct cores *cores, int *spare, size_t core, int turn)
     size_t size = offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length;
     if (bind(*spare, (struct sockaddr *)&name, (socklen_t)size) < 0)
         return false;
-    cores->claims[cores->claim_count++] = fd_take(spare);
+    cores->reservations[cores->reservation_count++] = fd_take(spare);
     return true;
 }
 
@@ -48,7 +49,7 @@ void cores_choose(struct cores *cores, uint64_t millicores)
         for (size_t i = 0; i < CPU_SETSIZE && wanted > 0; i++) {
             size_t core = (first + i) % CPU_SETSIZE;
             if (CPU_ISSET(core, &allowed) && !CPU_ISSET(core, &cores->set) &&
-                (turn == CLAIMS_PER_CORE || claim(cores, &spare, core, turn))) {
+                (turn == RUNS_PER_CORE || reserve(cores, &spare, core, turn))) {
                 CPU_SET(core, &cores->set);
                 wanted--;
             }
@@ -59,8 +60,8 @@ void cores_choose(struct cores *cores, uint64_t millicores)
 
 void cores_release(struct cores *cores)
 {
-    while (cores->claim_count > 0)
-        fd_close(&cores->claims[--cores->claim_count]);
+    while (cores->reservation_count > 0)
+        fd_close(&cores->reservations[--cores->reservation_count]);
 }
 
 static bool is_narrowed(const struct cores *cores)

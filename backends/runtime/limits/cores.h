@@ -7,17 +7,17 @@
 #include <sched.h>
 #include <stdint.h>
 
-enum { MOST_CLAIMS = 16 };
+enum { MOST_RESERVATIONS = 16 };
 
 struct cores {
     cpu_set_t allowed; /* the caller's */
     cpu_set_t set;
     bool pinned; /* the command may not leave the set */
-    int claims[MOST_CLAIMS];
-    size_t claim_count;
+    int reservations[MOST_RESERVATIONS];
+    size_t reservation_count;
 };
 
-/* Prefers cores that no other run has claimed. The claims last until cores_release. */
+/* Prefers cores that no other run has reserved. The reservations last until cores_release. */
 void cores_choose(struct cores *cores, uint64_t millicores);
 void cores_release(struct cores *cores);
 

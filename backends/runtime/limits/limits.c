@@ -1,4 +1,4 @@
-/* Chooses a mechanism for each wall, and does the watching that is left to the supervisor. */
+/* Chooses a mechanism for each limit, and does the watching that is left to the supervisor. */
 #include "backends/runtime/limits/limits.h"
 
 #include "backends/base/clock.h"
@@ -81,7 +81,8 @@ bool limits_apply(const struct limits *limits, unsigned others, struct error *er
     if (limits->cores.pinned &&
         sched_setaffinity(0, sizeof limits->cores.set, &limits->cores.set) < 0)
         return fail_errno(error, "cannot hold the command to its cores");
-    /* Counted for each user namespace since Linux 5.14, so the caller's other processes are not. */
+    /* Since Linux 5.14 this is counted for each user namespace, so the caller's other processes do
+     * not count. */
     if (limits->watch_pids && !lower_limit(RLIMIT_NPROC, limits->held[LIMIT_PIDS].value + others))
         return fail_errno(error, "cannot limit the number of processes");
     /* A limit of one byte, unlike zero, also keeps a crash from starting the host's core handler.
@@ -136,13 +137,14 @@ static void inspect_memory(struct limits *limits, const struct usage *quick, uin
         used = memory_of(limits, &exact, disk_bytes);
     }
     limits->peak_bytes = MAX(limits->peak_bytes, used);
-    /* Twice in a row, because between vfork and exec a child shows all of its parent's memory. */
+    /* It must be over the limit twice in a row, because between vfork and exec a child shows all of
+     * its parent's memory. */
     limits->memory_strikes =
         used > limits->held[LIMIT_MEMORY].value ? limits->memory_strikes + 1 : 0;
     limits->hit[LIMIT_MEMORY] |= limits->memory_strikes >= 2;
 }
 
-/* A bucket that fills at the allowed rate, and holds a tenth of a second's worth. */
+/* A token bucket that fills at the allowed rate, and holds a tenth of a second's worth. */
 static bool inspect_cpu(struct limits *limits, const struct usage *usage)
 {
     int64_t now = clock_now();
@@ -171,7 +173,8 @@ struct inspection limits_inspect(struct limits *limits)
         inspection.over_cpu = limits->watch_cpu && inspect_cpu(limits, &usage);
         if (limits->watch_memory)
             inspect_memory(limits, &usage, disk_bytes);
-        /* With many processes the watch slows down rather than take more than a tenth of a core. */
+        /* With many processes, inspections become rarer, so that they take at most a tenth of a
+         * core. */
         int64_t now = clock_now();
         inspection.next = now + (limits->memory_strikes > 0
                                      ? 2 * MILLISECOND
@@ -188,8 +191,8 @@ void limits_conclude(struct limits *limits, uint64_t last_tasks, struct result *
     limits->hit[LIMIT_MEMORY] |= cgroup_limit_was_hit(&limits->cgroup, LIMIT_MEMORY);
     limits->hit[LIMIT_MEMORY] |=
         limits->policy->memory_bytes != NO_LIMIT && (limits->guest_hits & 1U << LIMIT_MEMORY);
-    /* The kernel does not tell of a fork that an rlimit refused. A full sandbox is all that can be
-     * seen, and it is worth a word only if the command then failed. */
+    /* The kernel does not report a fork that an rlimit has refused. bx can see only that the
+     * sandbox was full, and mentions that only if the command failed. */
     if (limits->process_counter == COUNTED_BY_GUEST_CGROUP)
         limits->hit[LIMIT_PIDS] =
             limits->policy->pids != NO_LIMIT && (limits->guest_hits & 1U << LIMIT_PIDS);

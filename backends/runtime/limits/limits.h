@@ -1,4 +1,5 @@
-/* The four walls. Each is given to the strongest mechanism at hand, and the result names it. */
+/* The limits of memory, CPU, processes and disk. Each is enforced by the strongest mechanism at
+ * hand, and the result names that. */
 #pragma once
 
 #include "backends/runtime/engine.h"
@@ -10,10 +11,10 @@ struct limits {
     struct limit held[LIMIT_COUNT]; /* on the host: the policy's limits plus the engine's share */
     struct limit reported[LIMIT_COUNT]; /* for the result: the policy's, and what enforces each */
     enum process_counter process_counter;
-    uint64_t guest_hits; /* a bit for each wall that the guest says was hit */
+    uint64_t guest_hits; /* a bit for each limit that the guest says was hit */
     struct cgroup cgroup;
     struct cores cores;
-    bool watch_memory, watch_pids, watch_cpu; /* the supervisor's share of the work */
+    bool watch_memory, watch_pids, watch_cpu; /* the limits that the supervisor enforces */
 
     int proc, disk;   /* the sandbox's, once it is built; not owned */
     const int *sized; /* likewise: the tmpfs with sizes of their own, -1 where there are fewer */
@@ -38,14 +39,14 @@ void limits_restart(struct limits *limits, int64_t cpu_used_us);
 
 struct inspection {
     bool out_of_memory; /* end the run */
-    bool over_cpu;      /* hold it until the next inspection */
+    bool over_cpu;      /* stop the command until the next inspection */
     uint64_t disk_bytes;
     int64_t next; /* when to look again */
 };
 
-/* The supervisor's watch. */
+/* Measures the sandbox, for the limits that the supervisor enforces. */
 struct inspection limits_inspect(struct limits *limits);
-/* Once every process is gone: records the walls that were hit, and the peak of memory.
+/* Once every process is gone: records the limits that were hit, and the peak of memory.
  * `last_tasks` is how many processes there were when the command ended. */
 void limits_conclude(struct limits *limits, uint64_t last_tasks, struct result *result,
                      struct arena *arena);

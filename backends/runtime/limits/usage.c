@@ -31,7 +31,8 @@ static uint64_t nameless_bytes(int task)
     return bytes;
 }
 
-/* False if the task has no memory to read, as a main thread that has left its others behind. */
+/* Returns false if the task has no memory to read, as when a main thread has exited before the
+ * others. */
 static bool add_memory(int task, const char *status, unsigned detail, struct usage *usage)
 {
     char rollup[2048];

@@ -34,7 +34,8 @@ static bool copy_bytes(int from, int to)
     return moved == 0;
 }
 
-/* What the caller cannot read stays unreadable, rather than looking deleted. */
+/* A file that the caller cannot read becomes an unreadable one, so that it does not look deleted.
+ */
 static bool copy_file(struct staging *staging, int from, int to, const char *name, mode_t mode,
                       bool blank)
 {
@@ -57,7 +58,8 @@ static bool copy_link(struct staging *staging, int from, int to, const char *nam
 
 static bool copy_entries(struct copy *copy, DIR *from, int to, const char *path, int depth);
 
-/* A secret stays behind: from under its mask, it could be kept by renaming a directory above. */
+/* A hidden file is not copied. Under its mask, the command could get it kept by renaming a
+ * directory above it. */
 static bool is_hidden(const struct staging *staging, const char *path)
 {
     for_each (mask, &staging->plan->masks)
@@ -84,9 +86,10 @@ static bool copy_entry(struct copy *copy, int from, int to, const char *path, in
     } else if (made && S_ISLNK(info.st_mode)) {
         made = copy_link(copy->staging, from, to, name);
     } else if (made) {
-        return true; /* sockets, FIFOs and devices stay behind */
+        return true; /* sockets, FIFOs and devices are not copied */
     }
-    /* make compares times. A file that went away meanwhile is simply not there. */
+    /* The times are copied because make compares them. A file that has gone meanwhile is left out.
+     */
     if (made && utimensat(to, name, (struct timespec[]){info.st_atim, info.st_mtim},
                           AT_SYMLINK_NOFOLLOW) == 0)
         return true;
@@ -105,7 +108,7 @@ static bool copy_entries(struct copy *copy, DIR *from, int to, const char *path,
     return true;
 }
 
-/* Takes the tree's entries and bytes off the budgets, until either runs out. */
+/* Subtracts the tree's entries and bytes from the budgets. Returns false once either runs out. */
 static bool fits(int parent, const char *name, int depth, int64_t *entries, int64_t *bytes)
 {
     auto_dir dir = dir_open(parent, name);

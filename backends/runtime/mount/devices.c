@@ -10,7 +10,7 @@
 
 int rootfs_create_devpts(struct error *error)
 {
-    /* Terminals come from a pool that the whole host shares. */
+    /* The number of terminals is limited, since the whole host shares one supply of them. */
     static const char *const options[] = {"ptmxmode", "0666", "mode", "0600", "max", "256", NULL};
     int tree = tree_create("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     if (tree < 0) {
@@ -46,7 +46,7 @@ bool mount_dev(int devpts, struct error *error)
 
 bool mount_proc(struct staging *staging, struct error *error)
 {
-    /* What any user may read and no namespace covers: the caller's keys, the host's boot
+    /* Any user may read these, and no namespace separates them: the caller's keys, the host's boot
      * arguments, and counters that time other people's keystrokes. */
     static const char *const private_files[] = {"root/proc/keys", "root/proc/cmdline",
                                                 "root/proc/interrupts", "root/proc/sched_debug",

@@ -1,4 +1,4 @@
-/* Mounts one entry of the view in the way that its kind asks for. */
+/* Mounts one entry of the plan in the way that its kind asks for. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
@@ -11,7 +11,7 @@
 #include <linux/openat2.h>
 #include <sys/xattr.h>
 
-/* The path was resolved and checked when the view was planned. Whoever can write above it may have
+/* The path was resolved and checked when the plan was made. Whoever can write above it may have
  * swapped a component since, so it is opened without following links and must be the same file. */
 static int open_source(const struct plan_mount *mount, struct error *error)
 {
@@ -37,7 +37,7 @@ const char *rootfs_disk_name(const struct plan *plan, const struct plan_mount *m
 static const char *disk_directory(struct staging *staging, const struct plan_mount *mount,
                                   enum mount_kind kind, mode_t mode)
 {
-    /* Only the plan's mounts are looked for there afterwards. */
+    /* Only the plan's mounts need names by which they can be found afterwards. */
     const char *name =
         path_below(mount->target, ENGINE_DIRECTORY)
             ? staging_name(staging, "disk/")
@@ -102,7 +102,7 @@ int overlay_create(const struct staging *staging, const char *lower, const char 
 
 /* Only root may mark a directory as replaced, unless tmpfs has user xattrs, as from Linux 6.6. An
  * overlay without them cannot remove a directory of the project. */
-static bool overlay_is_lame(const struct staging *staging)
+static bool overlay_lacks_xattrs(const struct staging *staging)
 {
     return staging->identity->role != BUILD_AS_ROOT &&
            getxattr("disk", "user.overlay.opaque", NULL, 0) < 0 && errno == EOPNOTSUPP;
@@ -112,7 +112,7 @@ static bool overlay_is_lame(const struct staging *staging)
 static int overlay_tree(struct staging *staging, const struct plan_mount *mount, int source,
                         bool *stacked)
 {
-    bool lame = (mount->workspace || mount->git_dir) && overlay_is_lame(staging);
+    bool lame = (mount->workspace || mount->git_dir) && overlay_lacks_xattrs(staging);
     if (host_mount_below(staging->host, mount->source) ||
         (mount->workspace && lame && copy_is_quick(staging, source)))
         return -1;
@@ -216,8 +216,8 @@ static int writable_tree(struct staging *staging, const struct plan_mount *mount
     return tree;
 }
 
-/* Where no overlay can be laid, or root cannot lend a private directory, a copy is just as inert.
- */
+/* If no overlay can be mounted, or root cannot idmap a private directory, it is copied. A copy lets
+ * no socket or FIFO through either. */
 static int read_only_tree(struct staging *staging, const struct plan_mount *mount, int source,
                           int point, struct error *error)
 {

@@ -13,7 +13,7 @@
 
 enum { MOST_OUTLINED = 20000, DEEPEST = 64, MOST_BLANK_LINES = 65536 };
 
-/* Newlines are an empty configuration to every dotenv, npm and netrc parser. */
+/* Every dotenv, npm and netrc parser reads a file of newlines as an empty configuration. */
 static bool write_blank_lines(int file, size_t size)
 {
     char lines[4096];
@@ -24,7 +24,8 @@ static bool write_blank_lines(int file, size_t size)
     return true;
 }
 
-/* Repeats what git looks at before it reads a file: its type, size, time and executable bit. */
+/* Makes a blank file that agrees with the original in all that git looks at before it reads one:
+ * type, size, time and executable bit. */
 static bool stub(struct staging *staging, int original, int parent, const char *name, int depth,
                  int *budget)
 {
@@ -64,7 +65,8 @@ static bool write_replacement(struct staging *staging, int parent, const char *n
     return file >= 0 && fd_write_all(file, content, strlen(content));
 }
 
-/* A project's links and includes choose which files get a cleaned copy, and root reads them all. */
+/* Returns no content that the command could not have read itself. A project's links and includes
+ * choose which files get a cleaned copy, and root can read them all. */
 static const char *readable_content(const struct staging *staging, const struct plan_mask *mask,
                                     const struct stat *info)
 {
@@ -73,7 +75,7 @@ static const char *readable_content(const struct staging *staging, const struct 
     return mask->content && readable ? mask->content : "";
 }
 
-/* It is on the run's disk and stays writable, since git keeps passing files there. */
+/* It is on the run's disk and stays writable, since git keeps temporary files there. */
 static int replacement_directory(struct staging *staging, const struct plan_file *files)
 {
     const char *name = staging_name(staging, "disk/");
@@ -84,8 +86,8 @@ static int replacement_directory(struct staging *staging, const struct plan_file
     return made ? tree_clone(AT_FDCWD, name) : -1;
 }
 
-static int stand_in(struct staging *staging, const struct plan_mask *mask, int original,
-                    const struct stat *info)
+static int replacement_tree(struct staging *staging, const struct plan_mask *mask, int original,
+                            const struct stat *info)
 {
     if (mask->kind == MASK_FREEZE)
         return tree_clone(original, "");
@@ -98,9 +100,10 @@ static int stand_in(struct staging *staging, const struct plan_mask *mask, int o
     return made ? tree_clone(AT_FDCWD, name) : -1;
 }
 
-/* A mount point cannot be renamed. Otherwise the command could move a mask's directory aside, and
- * put its own hooks, or nothing, where the next run expects the secret. */
-static bool pin_directories(struct staging *staging, int top, const char *relative)
+/* Makes each directory above a mask a mount point, which cannot be renamed. Otherwise the command
+ * could move a mask's directory aside, and put its own hooks, or nothing, where the next run
+ * expects the secret. */
+static bool bind_parents(struct staging *staging, int top, const char *relative)
 {
     for (const char *slash = relative; (slash = strchr(slash, '/')); slash++) {
         struct statx info;
@@ -135,12 +138,12 @@ static bool apply_mask(struct staging *staging, const struct plan_mount *mount, 
     if (original < 0)
         return errno == ENOENT || errno == ENOTDIR ||
                (errno == ELOOP && layers_replace(staging->plan, mount, relative));
-    /* An earlier step has made its version from the stand-in. */
+    /* A kept run has changed the replacement, so its version stays. */
     if (mask->kind == MASK_REPLACE && layers_replace(staging->plan, mount, relative))
         return true;
     if (mount->kind == MOUNT_RW) {
         fd_close(&original);
-        if (!pin_directories(staging, top, relative) ||
+        if (!bind_parents(staging, top, relative) ||
             (original = fd_open_beneath(top, relative, O_PATH | O_NOFOLLOW)) < 0)
             return false;
     }
@@ -153,12 +156,13 @@ static bool apply_mask(struct staging *staging, const struct plan_mount *mount, 
     if (mask->kind == MASK_REPLACE && (mount->kind == MOUNT_COW || mount->kind == MOUNT_COPY) &&
         replace_in_place(staging, top, relative, readable_content(staging, mask, &info)))
         return true;
-    auto_fd tree = stand_in(staging, mask, original, &info);
+    auto_fd tree = replacement_tree(staging, mask, original, &info);
     return tree >= 0 && tree_restrict(tree, MOUNT_READ_ONLY, true) &&
            tree_attach(tree, original, "");
 }
 
-/* The mask's path within the mount, or NULL. A grant of the very path is the user's choice. */
+/* Returns the mask's path within the mount, or NULL. A grant of that very path is not masked, since
+ * the user has chosen it. */
 static const char *within(const struct plan_mask *mask, const struct plan_mount *mount)
 {
     if (!mount->source || (mask->kind == MASK_FREEZE && mount->kind != MOUNT_RW))
@@ -188,7 +192,8 @@ bool apply_masks(struct staging *staging, const struct plan_mount *mount, int to
                             "cannot hide %s: git may track files in it, and it has more than "
                             "%d entries or %d levels",
                             mask->path, MOST_OUTLINED, DEEPEST);
-            /* What the builder cannot reach, the command cannot either, unless it owns the way. */
+            /* The command cannot reach what init cannot, unless it owns a directory on the way and
+             * changes its mode. */
             if (errno != EACCES || !mount_is_system(mount))
                 return fail_errno(error, "cannot protect %s", mask->path);
         }

@@ -101,9 +101,9 @@ static int attach_ro_overlay(struct staging *staging, const char *path, int sour
     return tree >= 0 && tree_attach(tree, point, "") ? fd_take(&tree) : -1;
 }
 
-/* An overlay costs several binds, so the toolchains in the home directory are all cut from one.
- * That one stays on the site, out of the command's reach. */
-static int cut_from_home(struct staging *staging, const struct plan_mount *mount)
+/* An overlay costs as much as several binds, so the toolchains in the home directory are all bound
+ * from one overlay of it. That one stays in the staging directory, out of the command's reach. */
+static int bind_from_home(struct staging *staging, const struct plan_mount *mount)
 {
     const char *home = staging->plan->real_home;
     const char *relative = home && mount->toolchain ? path_below(mount->source, home) : NULL;
@@ -127,7 +127,7 @@ static int cut_from_home(struct staging *staging, const struct plan_mount *mount
 int mount_ro_overlay(struct staging *staging, const struct plan_mount *mount, int source, int point,
                      struct error *error)
 {
-    auto_fd tree = cut_from_home(staging, mount);
+    auto_fd tree = bind_from_home(staging, mount);
     if (tree < 0)
         tree = attach_ro_overlay(staging, mount->source, source, point,
                                  mount->as_owner ? &mount->info : NULL);

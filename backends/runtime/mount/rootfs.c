@@ -1,4 +1,5 @@
-/* The order of work: site, system directories, /dev and /proc, grants, then the pivot. */
+/* Builds the root in this order: the staging directory, the system's directories, /dev, the grants,
+ * and /proc. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
@@ -15,12 +16,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* The site covers a directory that always exists and that no grant can come from. */
+/* The staging tmpfs covers a directory that always exists and that no grant can come from. */
 #define STAGING "/proc/fs"
 
 int rootfs_create_tmpfs(struct arena *arena, uint64_t size)
 {
-    /* To tmpfs, too, zero means no limit. A few inodes go to bx's own directories. */
+    /* For tmpfs, as for the policy, zero means no limit. A few inodes go to bx's own directories.
+     */
     uint64_t inodes = size == NO_LIMIT ? 0 : size / (4 * KIB) + 64;
     const char *const options[] = {
         "size", units_count(arena, size), "nr_inodes", units_count(arena, inodes), "mode", "755",
@@ -103,7 +105,8 @@ static bool mount_system(struct staging *staging, struct error *error)
         if (top >= 0 && !apply_masks(staging, mount, top, error))
             return false;
     }
-    /* One call for them all. The root itself has mount points still to be made in it. */
+    /* One call makes them all read-only. The root itself stays writable, since mount points are
+     * still to be made in it. */
     if (!tree_restrict(staging->root, MOUNT_READ_ONLY, true) || !tree_allow_writes(staging->root)) {
         error_set_errno(error, "cannot make the system directories read-only");
         return advice_kernel(error);
@@ -159,7 +162,7 @@ static bool open_guest_socket(struct staging *staging, struct error *error)
     return true;
 }
 
-static bool set_guest_root_aside(struct staging *staging, int devpts, struct error *error)
+static bool save_guest_root(struct staging *staging, int devpts, struct error *error)
 {
     bool image = staging->plan->policy->image;
     if ((image && (mkdir("root/proc", 0555) < 0 ||
@@ -199,7 +202,7 @@ static bool mount_grants(struct staging *staging, int devpts, struct error *erro
         if (!mount_is_system(mount) && !mount_with_masks(staging, mount, error))
             return false;
     for_each (mount, &staging->spec->mounts)
-        if ((mount->kind == MOUNT_GUEST_ROOT && !set_guest_root_aside(staging, devpts, error)) ||
+        if ((mount->kind == MOUNT_GUEST_ROOT && !save_guest_root(staging, devpts, error)) ||
             !mount_with_masks(staging, mount, error))
             return false;
     return !staging->plan->restricts_programs || staging->spec->guest_socket != SOCKET_NOWHERE ||

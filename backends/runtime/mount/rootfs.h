@@ -1,16 +1,16 @@
-/* Carries out a view in a new mount namespace, and makes it the root. */
+/* Carries out a plan in a new mount namespace, and makes the result the root. */
 #pragma once
 
 #include "backends/runtime/host_mounts.h"
 #include "backends/runtime/identity.h"
 #include "backends/runtime/mount/spec.h"
 
-/* What is left for the supervisor to hold on to. Unused descriptors are -1. */
+/* The descriptors of a built root that the supervisor needs. Unused ones are -1. */
 struct rootfs {
     int proc, disk;
     int sized[MOST_SIZED_TMPFS + 1];
     size_t sized_count;
-    int guest_socket;               /* listening, if the view has a guest */
+    int guest_socket;               /* listening, if there is a guest */
     int workspace_layer;            /* where changes to the workspace land, unless on the host */
     enum mount_kind workspace_kind; /* MOUNT_COW or MOUNT_COPY, if there is such a layer */
 };
@@ -24,15 +24,15 @@ int rootfs_create_devpts(struct error *error);
 bool rootfs_build(struct rootfs *rootfs, const struct rootfs_spec *spec,
                   const struct identity *identity, const struct host_mounts *host, int devpts,
                   struct error *error);
-/* Only a guest's root, as a tree that is not attached; or -1. For a process that is about to end.
- */
+/* Builds only a guest's root, and returns it as a detached tree, or -1. It closes nothing, so it is
+ * for a process that is about to end. */
 int rootfs_build_late(struct rootfs *rootfs, const struct rootfs_spec *spec,
                       const struct identity *identity, const struct host_mounts *host,
                       struct error *error);
 /* Makes it the root of every process in the namespace, and drops the host's. */
 bool rootfs_enter(struct error *error);
 
-/* The directory on the run's disk that backs a mount, if that has come to be of this kind. */
+/* Returns the name of the directory on the run's disk that backs a mount of this kind. */
 const char *rootfs_disk_name(const struct plan *plan, const struct plan_mount *mount,
                              enum mount_kind kind);
 /* A tmpfs that holds `size` bytes, and one file for every 4 KiB of that. */

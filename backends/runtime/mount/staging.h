@@ -1,10 +1,10 @@
-/* The building site: a tmpfs, the current directory while the root is put together.
+/* The staging directory: a tmpfs that is the current directory while the root is built.
  *
  *     root/      becomes /
  *     own/       under an image, the layer on top of it with bx's files and the mount points
  *     disk/      the run's size-limited tmpfs; the command sees directories in it, never its top
  *     empty/     the second layer that a read-only overlay needs
- *     1, 2, ...  idmapped sources and the stand-ins for masked files
+ *     1, 2, ...  idmapped sources and the replacements for masked files
  *
  * Private to this directory. */
 #pragma once
@@ -20,11 +20,12 @@ struct staging {
     struct rootfs *rootfs;
     int root;
     int guest_root;   /* a copy of it, between being taken and being attached */
-    int home_overlay; /* the caller's home directory, inert, or -1 */
+    int home_overlay; /* a read-only overlay of the caller's home directory, or -1 */
     unsigned names;
     struct {
         VECTOR_OF(dev_t);
-    } private_devices; /* where creating a mount point touches nothing of the host's */
+    } private_devices; /* the file systems on which creating a mount point touches nothing of the
+                          host's */
     struct staging_idmap {
         uid_t owner;
         gid_t group;
@@ -32,7 +33,7 @@ struct staging {
     } idmap; /* the last one made */
 };
 
-/* site.c */
+/* staging.c */
 /* An unused name in `directory`, which is "" or ends in a slash. */
 const char *staging_name(struct staging *staging, const char *directory);
 /* A new directory that belongs to the command. */
@@ -47,13 +48,13 @@ int staging_mount_point(struct staging *staging, const char *target, bool direct
 /* A copy of the source's mounts in which the command has the owner's rights, or -1. */
 int staging_clone_as_owner(struct staging *staging, int source, const struct stat *owner);
 
-/* grant.c: mounts one entry of the view, and returns its tree. */
+/* grant.c: mounts one entry of the plan, and returns its tree. */
 int mount_grant(struct staging *staging, const struct plan_mount *mount, struct error *error);
 /* A writable overlay, not yet attached. */
 int overlay_create(const struct staging *staging, const char *lower, const char *upper,
                    const char *work);
 
-/* layers.c: the view's kept changes, for the mounts that have any. */
+/* layers.c: the plan's kept changes, for the mounts that have any. */
 /* As overlay_create, with them on top of `lower`; -1 if there are none, or they cannot be mounted.
  */
 int layers_create_overlay(struct staging *staging, const struct plan_mount *mount,
@@ -61,7 +62,8 @@ int layers_create_overlay(struct staging *staging, const struct plan_mount *moun
 bool layers_replay(const struct staging *staging, const struct plan_mount *mount, int tree,
                    struct error *error);
 
-/* inert.c: attaches the host directory or file `source` at `point`, read-only and inert. */
+/* ro_overlay.c: attaches the host directory or file `source` at `point`, read-only, so that no
+ * socket or FIFO in it reaches the host. */
 int mount_ro_overlay(struct staging *staging, const struct plan_mount *mount, int source, int point,
                      struct error *error);
 /* The path by which overlayfs can take `source` as a lower layer. With `as_owner`, NULL if the
@@ -71,7 +73,7 @@ const char *overlay_lower(struct staging *staging, int source, const struct stat
 /* copy.c: copies the host directory `source` into the existing directory `destination`. */
 bool copy_tree(struct staging *staging, const struct plan_mount *mount, int source,
                const char *destination, struct error *error);
-/* Whether that would take only a moment, and a small part of the disk. */
+/* Whether copy_tree would take only a moment, and a small part of the disk. */
 bool copy_is_quick(const struct staging *staging, int source);
 
 /* masks.c: applies every mask that lies in the mount, whose tree is `top`. */

@@ -76,7 +76,8 @@ int pool_directory(struct arena *arena, struct error *error)
     return path && path_exists(path) ? store_open(arena, which, POOL_STORE) : -1;
 }
 
-/* By the descriptor, since a socket's path may have only 107 bytes. */
+/* Names the socket through the directory's descriptor, since a socket's path may have only 107
+ * bytes. */
 static int open_socket(int directory, const char *name, bool listening)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -89,7 +90,7 @@ static int open_socket(int directory, const char *name, bool listening)
     return opened ? fd_take(&end) : -1;
 }
 
-/* Under the directory's lock, or a socket that is bound and not yet listening could be taken for
+/* Holds the directory's lock, or a socket that is bound and not yet listening could be taken for
  * dead. */
 static int lock_and_sweep(int directory, const char *name, int how)
 {
@@ -163,7 +164,7 @@ bool pool_survey(struct arena *arena, bool stop, struct pool_states *states, str
             !pool_parse_state(&state, bytes, read(connection, bytes, sizeof bytes)))
             continue;
         vector_push(arena, states, state);
-        /* It hangs up when its sandboxes are gone. */
+        /* The pool closes the connection when its sandboxes are gone. */
         if (stop && poll(&wait, 1, ANSWER_MS) <= 0)
             answered = fail(error, "the pool with pid %d has not ended", state.pid);
     }

@@ -11,7 +11,7 @@
 
 enum { LARGE_PIPE = 1 << 20, NAP_NS = 150000 };
 
-/* A stream is in full flow while it would fill a large pipe in this time. */
+/* A stream counts as fast while it would fill a large pipe in this time. */
 #define FLOW_WINDOW (10 * MILLISECOND)
 
 bool output_open_pipe(struct output *output, int *inner, struct error *error)
@@ -33,7 +33,7 @@ void output_prepare(const struct output *output, struct pollfd *waits)
         (struct pollfd){output_is_over(output) ? -1 : output->writer.fd, held_up ? POLLOUT : 0, 0};
 }
 
-/* Woken for every small write, bx would cost more than the command. So a stream in full flow gets
+/* If it woke for every small write, bx would cost more than the command. So a fast stream gets
  * large pipes, which count against a quota of the user's, and a moment to fill them. */
 static void note_flow(struct output *output, ssize_t moved)
 {

@@ -19,7 +19,7 @@ void streams_init(struct streams *streams, struct arena *arena)
                      .outer = -1,
                      .master = -1,
                      .slave = -1,
-                     .guardian = -1,
+                     .restorer = -1,
                      .remote.channel = -1},
     };
     for_each_in (output, streams->outputs)

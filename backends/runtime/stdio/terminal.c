@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* No event tells of a change of modes, or of a reader that has begun to wait. */
+/* No event reports a change of modes, or a reader that has begun to wait, so bx polls for them. */
 #define LOOK_INTERVAL (20 * MILLISECOND)
 
 static int first_open_for(const bool *is_terminal, const int order[3], int unwanted_mode)
@@ -79,14 +79,14 @@ void terminal_command_started(struct terminal *terminal, int guest)
         terminal->first_group = tcgetpgrp(terminal->master);
 }
 
-/* A process that outlives a SIGKILL of bx just long enough to put the modes back. */
-static void post_guardian(struct terminal *terminal)
+/* Starts a process that outlives a SIGKILL of bx just long enough to put the modes back. */
+static void start_restorer(struct terminal *terminal)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
-    terminal->guardian_pid = fork();
-    if (terminal->guardian_pid == 0) {
+    terminal->restorer_pid = fork();
+    if (terminal->restorer_pid == 0) {
         struct termios now;
         char nothing;
         if (setpgid(0, 0) == 0 && fd_close_others(ends, 1) && read(ends[0], &nothing, 1) == 0 &&
@@ -95,7 +95,7 @@ static void post_guardian(struct terminal *terminal)
         _exit(0);
     }
     close(ends[0]);
-    terminal->guardian = ends[1];
+    terminal->restorer = ends[1];
 }
 
 static void go_raw(struct terminal *terminal)
@@ -107,7 +107,7 @@ static void go_raw(struct terminal *terminal)
     /* In a pipeline, other programs print to this terminal too. */
     if (!terminal->is_stdout)
         terminal->raw.c_oflag = terminal->saved.c_oflag;
-    post_guardian(terminal);
+    start_restorer(terminal);
     terminal->is_raw = terminal->was_raw = true;
     tcsetattr(terminal->outer, TCSANOW, &terminal->raw);
 }
@@ -120,10 +120,10 @@ void terminal_restore(struct terminal *terminal)
         terminal_same_modes(&now, &terminal->raw))
         tcsetattr(terminal->outer, TCSANOW, &terminal->saved);
     terminal->is_raw = false;
-    fd_close(&terminal->guardian);
-    if (terminal->guardian_pid > 0)
-        waitpid(terminal->guardian_pid, NULL, 0);
-    terminal->guardian_pid = 0;
+    fd_close(&terminal->restorer);
+    if (terminal->restorer_pid > 0)
+        waitpid(terminal->restorer_pid, NULL, 0);
+    terminal->restorer_pid = 0;
 }
 
 static void pass_keys(struct terminal *terminal)
@@ -159,7 +159,8 @@ static void read_keys(struct terminal *terminal)
         terminal->keyboard = -1;
         return;
     }
-    /* Asked again at the last moment, since another reader may have been quicker. */
+    /* Readability is checked again just before the read, since another reader may have taken the
+     * input. */
     ssize_t got =
         fd_is_readable(terminal->keyboard) ? read(terminal->keyboard, keys, TERMINAL_LINE) : -1;
     if (got < 0)
@@ -180,7 +181,8 @@ static void read_keys(struct terminal *terminal)
 static void follow_modes(struct terminal *terminal)
 {
     struct termios inner = {0};
-    /* A shell that has put another job in front keeps Ctrl-C and Ctrl-Z to that job. */
+    /* If a shell has put another job in the foreground, Ctrl-C and Ctrl-Z must reach only that job.
+     */
     if (terminal_inner_modes(terminal, &inner))
         terminal->wants_raw = !terminal_same_modes(&inner, &terminal->initial) ||
                               (terminal->wants_raw && terminal_has_other_job(terminal));
@@ -201,10 +203,10 @@ static void offer_line(struct terminal *terminal)
 {
     int queued = 0;
     ioctl(terminal->keyboard, FIONREAD, &queued);
-    /* A program that only glances at its input is never seen waiting. A bare Enter reaches it, with
-     * whatever was typed before. */
-    bool insisted = queued == terminal->queued + 1 && (terminal->initial.c_lflag & ICANON);
-    bool wanted = insisted || terminal_wants_input(terminal);
+    /* A program that only polls its input without blocking is never seen waiting. So an Enter on an
+     * empty line is always passed on, with whatever was typed before it. */
+    bool empty_line = queued == terminal->queued + 1 && (terminal->initial.c_lflag & ICANON);
+    bool wanted = empty_line || terminal_wants_input(terminal);
     terminal->next_look = clock_now() + (wanted ? MILLISECOND : LOOK_INTERVAL);
     if (wanted) {
         read_keys(terminal);

@@ -32,8 +32,8 @@ struct terminal {
     pid_t first_group; /* the command's own, in the foreground of its terminal */
     bool wants_raw, is_raw, was_raw;
     struct termios saved, raw;
-    int guardian; /* closing this ends the process that restores the modes if bx is killed */
-    pid_t guardian_pid;
+    int restorer; /* closing this ends the process that restores the modes if bx is killed */
+    pid_t restorer_pid;
 
     char keys[TERMINAL_LINE + 1]; /* read, and not yet taken by the command's terminal */
     size_t key_count;
@@ -76,11 +76,11 @@ bool terminal_signal(struct terminal *terminal, int signal_number);
 void terminal_restore(struct terminal *terminal);
 void terminal_close(struct terminal *terminal);
 
-/* inside.c: what there is to know of the command's terminal, wherever it is. */
+/* terminal_state.c: the state of the command's terminal, whether it is the jail's or a guest's. */
 bool terminal_same_modes(const struct termios *a, const struct termios *b);
 bool terminal_inner_modes(const struct terminal *terminal, struct termios *modes);
 /* Whether a shell has put another job than the command's own in the foreground. */
 bool terminal_has_other_job(const struct terminal *terminal);
 /* Whether somebody waits for a line. A guest is asked, and its answer counts the next time. */
 bool terminal_wants_input(struct terminal *terminal);
-void terminal_take_news(struct terminal *terminal, const struct message *news);
+void terminal_take_report(struct terminal *terminal, const struct message *report);

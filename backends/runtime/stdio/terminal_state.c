@@ -1,5 +1,5 @@
-/* Looks into the command's terminal, or goes by what a virtual machine reports of it. A guest that
- * lies gains nothing that its command could not have had by changing modes or by reading. */
+/* Reads the state of the command's terminal, or uses what a virtual machine reports of it. A guest
+ * that lies gains nothing that its command could not have had by changing modes or by reading. */
 #include "backends/base/fd.h"
 #include "backends/runtime/stdio/terminal.h"
 #include "backends/runtime/stdio/tty_reader.h"
@@ -34,7 +34,7 @@ bool terminal_wants_input(struct terminal *terminal)
         terminal->remote.wanted_until = 0;
         return true;
     }
-    /* The question must not overtake the last line. */
+    /* The guest is asked only after the last line has reached it, or its answer would be stale. */
     if (!terminal->remote.asked && terminal->remote.channel >= 0 &&
         !fd_is_readable(terminal->slave)) {
         channel_offer(terminal->remote.channel, &(struct message){.type = ORDER_SHOW_TERMINAL});
@@ -43,13 +43,13 @@ bool terminal_wants_input(struct terminal *terminal)
     return false;
 }
 
-void terminal_take_news(struct terminal *terminal, const struct message *news)
+void terminal_take_report(struct terminal *terminal, const struct message *report)
 {
-    terminal->remote.modes = news->modes;
-    terminal->remote.other_job = news->number & TERMINAL_OTHER_JOB;
-    if (news->number & TERMINAL_ANSWER)
+    terminal->remote.modes = report->modes;
+    terminal->remote.other_job = report->number & TERMINAL_OTHER_JOB;
+    if (report->number & TERMINAL_ANSWER)
         terminal->remote.asked = false;
-    if (news->number & TERMINAL_WANTS_INPUT) {
+    if (report->number & TERMINAL_WANTS_INPUT) {
         terminal->remote.wanted_until = clock_now() + ANSWER_LIFE;
         terminal->next_look = 0;
     }

@@ -24,7 +24,7 @@ static bool make_timer(struct timed_writer *writer)
 static void set_timer(struct timed_writer *writer, long nanoseconds)
 {
     struct itimerspec every = {{0, nanoseconds}, {0, nanoseconds}};
-    /* Without a timer a stalled reader stalls bx too, and init keeps the deadline alone. */
+    /* Without a timer, a stalled reader stalls bx too, and only init enforces the deadline. */
     if (writer->may_block && (writer->has_timer || make_timer(writer)))
         timer_settime(writer->timer, 0, &every, NULL);
 }

@@ -29,7 +29,7 @@ static inline bool timed_writer_is_empty(const struct timed_writer *writer)
     return writer->start == writer->end;
 }
 
-/* The buffer of an empty outlet, to fill and then pass to timed_writer_put. */
+/* Returns the buffer of an empty writer, to fill and then pass to timed_writer_put. */
 char *timed_writer_space(struct timed_writer *writer, struct arena *arena);
 void timed_writer_put(struct timed_writer *writer, size_t length);
 /* Writes as much of the rest as the reader will take now. */

@@ -4,10 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* What one look leaves for the next. It starts as zero. */
+/* What one check remembers for the next. It starts as zero. */
 struct tty_reader {
-    bool in_doubt;  /* somebody seemed to wait, but was still running */
-    uint64_t ticks; /* the processor time that they had used by then */
+    bool in_doubt;  /* a process seemed to wait, but was still running */
+    uint64_t ticks; /* the processor time that it had used by then */
 };
 
 /* `slave` is the sandbox's terminal, opened without blocking; `proc` is the sandbox's /proc. */

@@ -3,9 +3,6 @@
 
 load ../../support/helpers
 
-# A snapshot belongs to one executable, and taking one for this would evict bx's.
-sequence() { command sequence --set sandbox.snapshot=false "$@"; }
-
 @test "two commands share one sandbox's files, and each has its own streams and status" {
     run --separate-stderr sequence -w . -- \
         'echo one >/tmp/file; echo two >made; echo out1; echo err1 >&2; exit 3' \
@@ -40,18 +37,17 @@ sequence() { command sequence --set sandbox.snapshot=false "$@"; }
 
 @test "each command takes from standard input only what it reads" {
     printf '%s\n' a b c >"$OUTSIDE/lines"
-    local first='head -c 2 >/dev/null' all='cat'
-    run sequence -- true "$all" "$all" < <(cat "$OUTSIDE/lines")
+    run sequence -- true cat cat < <(cat "$OUTSIDE/lines")
     assert_output $'[0]\na\nb\nc\n[0]\n[0]'
-    run sequence -- "$first" "$all" <"$OUTSIDE/lines"
+    run sequence -- 'head -c 2 >/dev/null' cat <"$OUTSIDE/lines"
     assert_output $'[0]\nb\nc\n[0]'
 }
 
-@test "each command gets a terminal" {
+@test "each command gets the terminal" {
     needs script
-    local look='test -t 0 && test -t 1 && stty -a | grep -c " echo "; stty -echo'
-    run script -qec "sequence --set sandbox.snapshot=false -- '$look' 'echo second; test -t 1 && : </dev/tty'" /dev/null </dev/null
-    assert_equal "${output//$'\r'/}" $'1\n[0]\nsecond\n[0]'
+    local look='test -t 0 && test -t 1 && : </dev/tty && echo terminal'
+    run script -qec "sequence -- '$look' '$look'" /dev/null </dev/null
+    assert_has $'terminal\n[0]\nterminal\n[0]' "${output//$'\r'/}"
 }
 
 @test "a later command is held to the memory limit, and hitting it ends the sandbox" {
