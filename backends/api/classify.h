@@ -4,6 +4,17 @@
 
 #include "backends/api/plan.h"
 
+/* Files and directories that a tool on the host runs without being asked to, once they are in a
+ * project. bx-changes(1) lists them. */
+#define RUN_BY_TOOLS                                                                               \
+    ".envrc .direnv .husky .githooks .gitmodules .gitconfig .pre-commit-config.yaml lefthook.yml " \
+    "lefthook.yaml lefthook-local.yml .lefthook.yml .lefthook.yaml .lefthook-local.yml .hg "       \
+    ".vscode "                                                                                     \
+    ".idea .devcontainer .claude .cursor .mcp.json mise.toml mise.local.toml .mise.toml "          \
+    ".mise.local.toml .exrc .nvim.lua .lvimrc .vimrc .dir-locals.el .gdbinit .lldbinit .yarnrc "   \
+    ".yarnrc.yml .pnpmfile.cjs .profile .bashrc .bash_profile .bash_login .bash_logout .zshrc "    \
+    ".zshenv .zprofile .zlogin .zlogout"
+
 /* Why a change to a path reaches the host only on request. Kept runs store these numbers. */
 enum path_guard { PATH_UNGUARDED, PATH_RUNS_CODE, PATH_HIDDEN };
 
@@ -16,14 +27,14 @@ struct tree_reader {
 /* Reads the host as it is now. */
 extern const struct tree_reader host_tree;
 
-/* `host_path` is below the view's workspace, or below its `git_dir`, which is judged as the
+/* `host_path` is below the plan's workspace, or below its `git_dir`, which is judged as the
  * workspace's ".git". `tree` is as it would be after the change. A mode is 0 where there is
  * nothing. */
 enum path_guard plan_guard_of_change(const struct plan *plan, const struct tree_reader *tree,
                                      const char *host_path, mode_t old_mode, mode_t new_mode);
 
-/* A view for that question alone, with the guards that the project has on the host now. It does
- * not depend on the current directory. `hide` may be NULL. */
+/* Makes a plan for that question alone, with the guards that the project has on the host now. It
+ * does not depend on the current directory. `hide` may be NULL. */
 bool plan_of_project(struct plan *plan, struct arena *arena, const char *workspace,
                      const struct strings *hide, struct error *error);
 
@@ -32,17 +43,13 @@ bool path_is_in_git_directory(const char *relative);
 /* Fails if a change at or below the host path `written` could reach hooks that have no mask. */
 bool plan_can_guard_hooks(const struct plan *plan, const char *written, struct error *error);
 
-/* Mounts and modules. */
-
 /* The mask that puts something else in the place of `host_path`, in a tree that is shown from `top`
  * on; or NULL. */
 const struct plan_mask *plan_stand_in(const struct plan *plan, const char *top,
                                       const char *host_path);
-/* Whether the policy of `job` hides a file of its workspace, for callers that have no view yet. */
-bool job_hides(const struct job *job, const char *host_path);
 
 /* Copies. Their sources and destinations need masks that no mount does, so the questions below are
- * put to a duplicate of the view that has been given them. */
+ * put to a duplicate of the plan that has been given them. */
 
 struct plan plan_duplicate(const struct plan *plan);
 /* With `nested`, the masks of every repository below a source, which takes a walk of it. */

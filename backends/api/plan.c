@@ -3,16 +3,6 @@
 
 #include "backends/base/path.h"
 
-void plan_add_file(struct plan *plan, const char *path, const char *content)
-{
-    vector_push(plan->arena, &plan->files, {.path = path, .content = content});
-}
-
-void plan_add_mask(struct plan *plan, enum mask_kind kind, const char *path, const char *content)
-{
-    vector_push(plan->arena, &plan->masks, {.kind = kind, .path = path, .content = content});
-}
-
 const char *plan_locate(const struct plan *plan, const char *host_path)
 {
     const char *found = NULL;

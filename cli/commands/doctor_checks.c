@@ -1,9 +1,10 @@
 /* Tries the jail that all backends share, and then has each backend check its engine. */
 #include "cli/commands/doctor_checks.h"
 
-#include "backends/api/sandbox.h"
+#include "backends/api/planner.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "cli/commands/launch.h"
 #include "cli/config/options.h"
 
 #include <fcntl.h>
@@ -32,13 +33,14 @@ static void run_program(struct doctor *doctor, const char *workspace, const char
     }
     const struct command command = {.argv = argv, .capture = true, .no_input = true};
     const struct sandbox_options options = {.id = text_unique_id(arena), .only_command = &command};
-    const struct job job = {.arena = arena, .policy = &policy, .id = options.id, .argv = argv};
-    const struct plan *plan = ready && settings_resolve(&settings, &policy, &result->error) &&
-                                      sandbox_may_start(&result->error)
-                                  ? plan_create(&job, result)
-                                  : NULL;
-    if (plan)
-        sandbox_run(plan, &options, result);
+    struct plan plan;
+    if (!ready || !settings_resolve(&settings, &policy, &result->error))
+        return;
+    plan_begin(&plan, arena, &policy);
+    if (!plan_resolve(&plan, &result->error))
+        return;
+    plan_find_program(&plan, argv[0], &(struct error){0});
+    launch(&plan, &options, result);
 }
 
 static bool was_denied(const struct doctor *doctor, const char *what)

@@ -1,5 +1,6 @@
 /* bx mcp serve | wrap. */
 #include "cli/mcp/mcp.h"
+#include "backends/api/planner.h"
 #include "cli/commands/actions.h"
 #include "cli/mcp/wrap.h"
 #include "cli/report/message.h"
@@ -34,6 +35,16 @@ static bool add_defaults(struct arena *arena, struct strings *words, struct erro
     return true;
 }
 
+/* Fails now on a grant that would make every call fail, and then lists what the calls may reach. */
+static bool resolve_grants(struct gate *gate, struct result *result)
+{
+    struct plan plan;
+    plan_begin(&plan, gate->arena, &gate->request.policy);
+    return (plan_resolve(&plan, &result->error) &&
+            resolved_policy_resolve(&gate->request, &result->error)) ||
+           (gate_is_bounded(gate) && gate_withhold(gate, &gate->request.settings, &result->error));
+}
+
 static int serve(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
@@ -48,12 +59,8 @@ static int serve(const struct invocation *invocation)
     /* The gate removes BX_TOKEN from the environment, so it is put back for the runs. */
     if (add_defaults(arena, &words, &result.error) &&
         options_parse(&options, arena, (char **)words.items, &result.error) &&
-        gate_load_policy(&gate, &options, false, &result) &&
-        (!token || setenv("BX_TOKEN", token, 1) == 0) &&
-        plan_assess(&(struct plan){0},
-                    &(struct job){.arena = arena, .policy = &gate.request.policy}, false,
-                    &result.error) &&
-        resolved_policy_resolve(&gate.request, &result.error)) {
+        gate_load_policy(&gate, &options, &result) &&
+        (!token || setenv("BX_TOKEN", token, 1) == 0) && resolve_grants(&gate, &result)) {
         if (!gate.request.plan.workspace)
             message_note("there is no workspace, so no file will last from one call to the next; "
                          "name one with -w DIR");

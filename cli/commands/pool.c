@@ -100,7 +100,7 @@ static bool read_options(const struct invocation *invocation, struct gate *gate,
                                       wanted->idle_ms - 1 >= keys[KEY_TIMEOUT].most))
         return fail(error, "--idle: '%.200s' is not a time such as 30m, or none", idle);
     /* Each run passes the gate itself. Here it only narrows the limits as it will narrow theirs. */
-    if (!gate_load_policy(gate, &options, false, result) && !gate->has_policy)
+    if (!gate_preview_policy(gate, &options, result))
         return false;
     wanted->size = (unsigned)count;
     wanted->existing = *foreground ? EXISTING_REPLACE : EXISTING_RESIZE;

@@ -46,7 +46,7 @@ static int show(struct arena *arena, char **arguments)
     }
     if (options.operands.count == 1)
         options.profile = options.operands.items[0];
-    if (gate_load_policy(&gate, &options, false, &result) || gate.has_policy)
+    if (gate_preview_policy(&gate, &options, &result))
         return message_output(settings_show(&gate.request.settings));
     return message_refusal(&result);
 }

@@ -1,8 +1,9 @@
-/* bx run: options, policy, backend, report. */
-#include "backends/api/sandbox.h"
+/* bx run: options -> policy -> plan -> gate -> sandbox -> report. */
+#include "backends/api/planner.h"
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/launch.h"
 #include "cli/config/options.h"
 #include "cli/gate/records.h"
 #include "cli/gate/resultfile.h"
@@ -14,6 +15,15 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
+
+struct run {
+    struct options options;
+    const struct policy *policy; /* NULL until it is known to be valid */
+    struct gate gate;            /* it holds the policy and the plan */
+    struct command command;
+    struct sandbox_options sandbox;
+    struct workspace_io io;
+};
 
 static int show_help(struct arena *arena)
 {
@@ -34,17 +44,18 @@ static void pass_on_interrupt(const struct result *result)
         kill(result->interrupt == INTERRUPT_GROUP ? 0 : getpid(), SIGINT);
 }
 
-static int report(const struct options *options, const struct job *job, const struct result *result,
-                  const struct workspace_io *io, int file)
+static int report(const struct run *run, const struct result *result, int file)
 {
+    const struct options *options = &run->options;
+    const struct workspace_io *io = &run->io;
     int status = result_exit_code(result);
     const char *json = "";
-    if (job->capture) {
-        json_t *object = json_result(job->id, job->policy, result);
+    if (run->command.capture) {
+        json_t *object = json_result(run->sandbox.id, run->policy, result);
         json_add_workspace_io(object, io);
         if (options->timings)
             json_object_set_new(object, "timings", json_timings(result));
-        json = json_line(job->arena, object);
+        json = json_line(run->gate.arena, object);
     }
     if (file >= 0 && !fd_write_all(file, json, strlen(json))) {
         struct error error;
@@ -63,37 +74,24 @@ static int report(const struct options *options, const struct job *job, const st
     return status;
 }
 
-static void run_in_sandbox(const struct job *job, bool count_changes, char **launcher_argv,
-                           struct result *result)
+/* Everything from the gate's admission to the last record in the log. */
+static void run_admitted(struct run *run, struct result *result)
 {
-    const struct command command = {
-        .argv = job->argv, .stream = job->stream, .capture = job->capture};
-    const struct sandbox_options options = {.id = job->id,
-                                            .only_command = &command,
-                                            .hooks = job->hooks,
-                                            .count_changes = count_changes,
-                                            .launcher_argv = launcher_argv};
-    const struct plan *plan = sandbox_may_start(&result->error) ? plan_create(job, result) : NULL;
-    if (plan)
-        sandbox_run(plan, &options, result);
-}
-
-static void carry_out(struct gate *gate, struct job *job, const struct options *options,
-                      char **launcher_argv, struct workspace_io *io, struct result *result)
-{
+    struct gate *gate = &run->gate;
     struct policy *policy = &gate->request.policy;
+    struct plan *plan = &gate->request.plan;
     struct error error;
     if (!record_start(gate, &result->error))
         return;
-    auto_fd image = policy->image ? image_open(job->arena, policy, &result->error) : -1;
-    kept_sweep(job->arena);
+    auto_fd image = policy->image ? image_open(gate->arena, policy, &result->error) : -1;
+    kept_sweep(gate->arena);
     result_lap(result, "gate");
-    bool count_changes =
-        !policy->keep && (job->capture || (!options->quiet && isatty(STDERR_FILENO)));
+    run->sandbox.count_changes =
+        !policy->keep && (run->command.capture || (!run->options.quiet && isatty(STDERR_FILENO)));
     if (image >= 0 || !policy->image) {
-        if (workspace_io_open(io, job, options->from, result))
-            run_in_sandbox(job, count_changes, launcher_argv, result);
-        workspace_io_close(io);
+        if (workspace_io_open(&run->io, plan, &run->sandbox, run->options.from, result))
+            launch(plan, &run->sandbox, result);
+        workspace_io_close(&run->io);
     }
     result->level = MAX(result->level, gate->level);
     gate_withhold_outcome(gate, result);
@@ -106,38 +104,39 @@ int command_run(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
     struct result result = {.status = STATUS_ERROR, .level = -1, .lap_began = clock_now()};
-    struct options options;
-    bool ready = options_parse(&options, arena, invocation->arguments, &result.error);
-    if (ready && options.help)
+    struct run run = {0};
+    struct options *options = &run.options;
+    struct gate *gate = &run.gate;
+    bool ready = options_parse(options, arena, invocation->arguments, &result.error);
+    if (ready && options->help)
         return show_help(arena);
 
-    struct job job = {
-        .arena = arena,
-        .id = text_unique_id(arena),
-        .stream = !options.json,
-        .capture = options.json || options.result_file,
-    };
-    struct gate gate = {.arena = arena, .id = job.id, .level = -1, .rules.audit = AUDIT_ON};
+    run.command = (struct command){.stream = !options->json,
+                                   .capture = options->json || options->result_file};
+    run.sandbox = (struct sandbox_options){.id = text_unique_id(arena),
+                                           .only_command = &run.command,
+                                           .launcher_argv = invocation->argv};
+    *gate =
+        (struct gate){.arena = arena, .id = run.sandbox.id, .level = -1, .rules.audit = AUDIT_ON};
     struct result later = {0};
-    bool has_command = ready && options_command(&options, &job.argv, &later.error);
-    gate.argv = job.argv;
-    /* Even after a mistake, to learn where its result may be written. */
-    if (gate_load_policy(&gate, &options, false, ready ? &result : &(struct result){0}) && ready) {
-        job.policy = &gate.request.policy;
+    bool has_command = ready && options_command(options, &run.command.argv, &later.error);
+    gate->argv = run.command.argv;
+    /* The ceilings are loaded even after a mistake, to learn where its result may be written. */
+    if (gate_load_policy(gate, options, ready ? &result : &(struct result){0}) && ready) {
+        run.policy = &gate->request.policy;
         result.error = later.error;
     }
-    ready = job.policy && has_command;
+    ready = run.policy && has_command;
 
+    plan_begin(&gate->request.plan, arena, run.policy);
     auto_fd file = -1;
-    if (options.result_file)
-        ready &=
-            result_file_open(&gate, options.result_file, &file, &job, ready ? &result : &later);
-    struct workspace_io io = {0};
+    if (options->result_file)
+        ready &= result_file_open(gate, options->result_file, &file, ready ? &result : &later);
     result_lap(&result, "policy");
-    if (ready && gate_judge(&gate, &job, &result) && gate_admit(&gate, &result))
-        carry_out(&gate, &job, &options, invocation->argv, &io, &result);
-    else if ((result.status == STATUS_DENIED || !gate.knows_bounds) &&
-             !record_refusal(&gate, &result, &later.error))
+    if (ready && gate_judge(gate, &result) && gate_admit(gate, &result))
+        run_admitted(&run, &result);
+    else if ((result.status == STATUS_DENIED || !gate->knows_bounds) &&
+             !record_refusal(gate, &result, &later.error))
         message_error(&later.error);
-    return report(&options, &job, &result, &io, file);
+    return report(&run, &result, file);
 }

@@ -1,5 +1,6 @@
 /* bx token keygen | issue | verify. */
 #include "backends/api/classify.h"
+#include "backends/api/planner.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
 #include "cli/commands/actions.h"
@@ -39,24 +40,24 @@ struct issue_options {
     const char *tool, *level, *ttl, *once;
 };
 
-static bool read_issue_options(const struct issue_options *own, const struct job *job,
-                               struct token *token, struct error *error)
+static bool read_issue_options(const struct issue_options *own, const struct gate *gate,
+                               const char *const *argv, struct token *token, struct error *error)
 {
     uint64_t life;
     if (!units_parse_duration(own->ttl, &life) || life < 1000 || life > LONGEST_LIFE)
         return fail(error, "--ttl: '%.200s' is not a time from 1s to 366d", own->ttl);
     if (own->level && !text_in_list(own->level, "L0 L1 L2 L3 l0 l1 l2 l3 0 1 2 3", ' '))
         return fail(error, "--level: '%.200s' is not L0, L1, L2 or L3", own->level);
-    if (!own->tool == !job->argv)
+    if (!own->tool == !argv)
         return fail(error, "a token is for either --tool PROGRAM or -- COMMAND [ARG...]");
-    *token =
-        (struct token){.id = text_format(job->arena, "%s%s", job->id, text_unique_id(job->arena)),
-                       .expires = (int64_t)(life / 1000),
-                       .level = own->level ? own->level[strlen(own->level) - 1] - '0' : -1,
-                       .once = own->once,
-                       .tool = own->tool};
-    for (const char *const *word = job->argv; word && *word; word++)
-        vector_push(job->arena, &token->command, *word);
+    *token = (struct token){
+        .id = text_format(gate->arena, "%s%s", gate->id, text_unique_id(gate->arena)),
+        .expires = (int64_t)(life / 1000),
+        .level = own->level ? own->level[strlen(own->level) - 1] - '0' : -1,
+        .once = own->once,
+        .tool = own->tool};
+    for (const char *const *word = argv; word && *word; word++)
+        vector_push(gate->arena, &token->command, *word);
     return true;
 }
 
@@ -129,20 +130,30 @@ static bool inherit_limits(struct gate *gate, struct token *token, struct result
     return gate_deny(gate, result, "tool", "no allow rule");
 }
 
+static bool judge_request(struct gate *gate, const struct options *options, const char *const *argv,
+                          struct result *result)
+{
+    if (!gate_load_policy(gate, options, result))
+        return false;
+    gate->argv = argv;
+    plan_begin(&gate->request.plan, gate->arena, &gate->request.policy);
+    return gate_judge(gate, result);
+}
+
 static const char *make_token(struct gate *gate, const struct options *options,
                               const struct issue_options *own, struct result *result)
 {
     struct error *error = &result->error;
-    struct job job = {.arena = gate->arena, .id = gate->id, .policy = &gate->request.policy};
+    const char *const *argv = NULL;
     struct token token;
     if (options->token || options->from || options->json || options->result_file)
         error_set(error, "a token cannot hold --token, --from, --json or --result");
     else if (((own->tool && !options->operands.count && !options->shell_text) ||
-              options_command(options, &job.argv, error)) &&
-             read_issue_options(own, &job, &token, error) &&
+              options_command(options, &argv, error)) &&
+             read_issue_options(own, gate, argv, &token, error) &&
              signing_load(gate->arena, (unsigned char[SECRET_KEY_SIZE]){0}, &token.key, error) &&
-             gate_load_policy(gate, options, true, result) && gate_judge(gate, &job, result) &&
-             inherit_limits(gate, &token, result) && check_level(gate, &token, result) &&
+             judge_request(gate, options, argv, result) && inherit_limits(gate, &token, result) &&
+             check_level(gate, &token, result) &&
              /* The paths are resolved before anybody is asked, and checked again afterwards. */
              (token.grants = token_grants(&gate->request)) && gate_admit(gate, result)) {
         token.approved = gate->approved;
@@ -158,7 +169,7 @@ static int issue(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
     struct result result = {.status = STATUS_ERROR};
-    struct gate gate = {.arena = arena, .id = text_unique_id(arena), .level = -1};
+    struct gate gate = {.arena = arena, .id = text_unique_id(arena), .issuing = true, .level = -1};
     struct issue_options own = {.ttl = "600s"};
     const struct action_option table[] = {{"--tool", true, &own.tool},
                                           {"--level", true, &own.level},

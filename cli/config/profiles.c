@@ -1,7 +1,7 @@
 /* Finds and applies profiles. A name is never looked for in the current directory. */
 #include "cli/config/profiles.h"
 
-#include "backends/api/plan.h"
+#include "backends/api/host_files.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/config/inifile.h"

@@ -50,8 +50,8 @@ static const char *beyond_bound(const struct gate *gate, const struct resolved_p
         diff = policy_diff_omitted(&gate->request, bound, key);
     if (diff && !gate_may_quote(gate, key))
         return "a value from a file that the run may not read";
-    /* Reading a WebAssembly command's file is reported as a read-only grant would be. */
-    return !diff && !is_token && key == KEY_RO ? gate_module_excess(gate, bound) : diff;
+    /* Reading the command's module is reported as a read-only grant would be. */
+    return !diff && !is_token && key == KEY_RO ? gate_module_diff(gate, bound) : diff;
 }
 
 /* Returns true if the request is within the bound. It also does so, and sets `*widened`, if the

@@ -1,7 +1,8 @@
 /* Files that bx itself reads or writes for a request. No mount stands between them and the caller,
  * so the gate has to. */
 #include "backends/api/classify.h"
-#include "backends/api/module.h"
+#include "backends/api/host_files.h"
+#include "backends/api/planner.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/gate/gate.h"
@@ -93,7 +94,7 @@ bool gate_may_quote(const struct gate *gate, enum key_id key)
 
 bool gate_withhold_outcome(const struct gate *gate, struct result *result)
 {
-    if (result->status != STATUS_ERROR || (!gate->has_token && gate->ceilings.count == 0))
+    if (result->status != STATUS_ERROR || !gate_is_bounded(gate))
         return false;
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         if (gate_may_quote(gate, key))
@@ -153,7 +154,7 @@ static bool may_run(const struct resolved_policy *ceiling, const char *program, 
            resolved_policy_gives(ceiling, &(struct host_access){real, ACCESS_READ, KEY_RO});
 }
 
-const char *gate_module_excess(const struct gate *gate, const struct resolved_policy *ceiling)
+const char *gate_module_diff(const struct gate *gate, const struct resolved_policy *ceiling)
 {
     return gate->module && !may_run(ceiling, gate->argv[0], gate->module)
                ? text_format(gate->arena, "reading %s", gate->module)
@@ -162,43 +163,51 @@ const char *gate_module_excess(const struct gate *gate, const struct resolved_po
 
 /* The descriptor stays open until bx exits. The module is loaded through it, and no other file can
  * be given its inode number meanwhile. */
-static bool hold_module(struct plan *plan, const char *real, struct error *error)
+static bool open_module(struct plan *plan, struct error *error)
 {
-    int held = open(real, O_PATH | O_CLOEXEC);
-    if (held < 0)
-        return fail_errno(error, "cannot read %s", real);
-    plan->module = real;
-    plan->held_module = text_format(plan->arena, "%s", fd_name(held).path);
+    int file = open(plan->program.path, O_PATH | O_CLOEXEC);
+    if (file < 0)
+        return fail_errno(error, "cannot read %s", plan->program.path);
+    plan->program.opened = text_format(plan->arena, "%s", fd_name(file).path);
     return true;
 }
 
-bool gate_find_module(struct gate *gate, const struct job *job, struct error *error)
+/* A file that a ceiling keeps from the caller is not even opened to see what it is. */
+static bool is_readable_module(const struct gate *gate, const struct plan_program *program)
+{
+    for_each (ceiling, &gate->ceilings)
+        if (!program->on_path && !may_run(ceiling, program->name, program->path))
+            return false;
+    return backend_for_module(program->path) != NULL;
+}
+
+bool gate_find_module(struct gate *gate, struct error *error)
 {
     struct resolved_policy *request = &gate->request;
-    const struct backend *named = backend_named(request->policy.backend);
-    bool by_name = gate->argv && (backend_for_suffix(gate->argv[0]) || (named && named->modules));
-    if (!gate->argv || (!by_name && !request->plan.arena))
-        return true;
-    bool on_path;
+    struct plan *plan = &request->plan;
     struct error failure;
-    const char *real = module_locate(job, &on_path, &failure);
-    if (!real && by_name && failure.number == EXDEV) {
+    if (!gate->argv)
+        return true;
+    const struct backend *named = backend_named(request->policy.backend);
+    bool by_name = backend_for_suffix(gate->argv[0]) || (named && named->modules);
+    bool found = plan_find_program(plan, gate->argv[0], &failure);
+    if (!found && by_name && failure.number == EXDEV) {
         *error = failure;
         return false;
     }
-    if (!real || !request->plan.arena)
+    if (!found || !gate->lists_paths)
         return true;
-    /* A file that a ceiling keeps from the caller is not even opened to see what it is. */
-    bool allowed = true;
-    for_each (ceiling, &gate->ceilings)
-        allowed &= on_path || may_run(ceiling, gate->argv[0], real);
-    if (!by_name && !(allowed && module_is_wasm(real)))
+    /* What is not judged as a module now must not be loaded as one later. */
+    if (!by_name && !is_readable_module(gate, &plan->program)) {
+        plan->program.path = NULL;
         return true;
-    if (!hold_module(&request->plan, real, error))
+    }
+    if (!open_module(plan, error))
         return false;
-    if (on_path)
+    if (plan->program.on_path)
         return true;
-    plan_pin(&request->plan, real, real);
+    const char *real = plan->program.path;
+    plan_add_judged_path(plan, real, real);
     gate->module = real;
     if (!is_reached(request, real))
         vector_push(gate->arena, &request->accesses, {real, ACCESS_READ, KEY_COUNT});
@@ -206,35 +215,35 @@ bool gate_find_module(struct gate *gate, const struct job *job, struct error *er
 }
 
 /* One that does not exist is left for whoever reads it to name. */
-static bool resolve_file(struct gate *gate, const struct job *job, const char *named,
-                         const char **real, struct error *error)
+static bool resolve_file(struct gate *gate, const char *named, const char **real,
+                         struct error *error)
 {
     struct resolved_policy *request = &gate->request;
     const char *path = path_expand_home(gate->arena, named);
     *real = named;
     if (!path || text_after(path, "/dev/fd/") || text_equal(path, "/dev/stdin"))
         return true;
-    const char *found = plan_resolve_named(job, path, error);
+    const char *found = plan_resolve_named(&request->plan, path, error);
     if (!found)
         return error->number != EXDEV;
     *real = found;
-    if (request->plan.arena) {
-        plan_pin(&request->plan, found, found);
+    if (gate->lists_paths) {
+        plan_add_judged_path(&request->plan, found, found);
         vector_push(gate->arena, &request->files, {.named = named, .real = found});
         vector_push(gate->arena, &request->accesses, {found, ACCESS_READ, KEY_COUNT});
     }
     return true;
 }
 
-bool gate_resolve_files(struct gate *gate, const struct job *job, struct error *error)
+bool gate_resolve_files(struct gate *gate, struct error *error)
 {
     struct policy *policy = &gate->request.policy;
     struct error failure;
     bool resolved =
-        !policy->ca_file || resolve_file(gate, job, policy->ca_file, &policy->ca_file, &failure);
+        !policy->ca_file || resolve_file(gate, policy->ca_file, &policy->ca_file, &failure);
     for_each (secret, &policy->secrets) {
         const char *file = text_after(secret->from, "file:");
-        if (resolved && file && (resolved = resolve_file(gate, job, file, &file, &failure)))
+        if (resolved && file && (resolved = resolve_file(gate, file, &file, &failure)))
             secret->from = text_format(gate->arena, "file:%s", file);
     }
     if (!resolved)

@@ -1,6 +1,9 @@
-/* The checks, in their order. */
+/* Runs the gate's checks in their order. */
 #include "cli/gate/gate.h"
 
+#include "backends/api/classify.h"
+#include "backends/api/host_files.h"
+#include "backends/api/planner.h"
 #include "backends/base/path.h"
 #include "cli/gate/records.h"
 #include "cli/gate/tools.h"
@@ -42,35 +45,45 @@ static bool may_need_approval(const struct gate *gate)
            (gate->argv && tools_judge(&gate->request.settings, gate->argv).verdict == TOOL_ASK);
 }
 
-static bool find_level(struct gate *gate, struct job *job, struct error *error)
+/* Lists what the plan reaches on the host. From here on, the run may use only those very files. */
+static bool list_paths(struct gate *gate, struct error *error)
 {
-    struct plan plan;
     struct resolved_policy *request = &gate->request;
-    if (!plan_assess(&plan, job, false, error))
+    if (!plan_protect(&request->plan, error))
         return false;
-    gate->level = plan.level;
-    for_each (copy, &request->policy.copy_out) {
-        const char *real = plan_resolve_destination(&plan, copy->destination, &(struct error){0});
-        gate->level = MAX(gate->level, level_of_writing(&plan, real));
-    }
-    /* What a person approves must be what then runs. */
-    if (!request->plan.arena && may_need_approval(gate) && !resolved_policy_resolve(request, error))
+    struct plan duplicate = plan_duplicate(&request->plan);
+    if (!resolved_policy_list_accesses(request, gate->issuing ? &request->plan : &duplicate, error))
         return false;
-    /* The run is held to that resolution, whatever the paths led to a moment before or after. */
+    gate->lists_paths = true;
     gate->level = MAX(gate->level, request->plan.level);
     for_each (host_access, &request->accesses)
         if (host_access->key == KEY_COPY_OUT)
-            gate->level = MAX(gate->level, level_of_writing(&plan, host_access->path));
+            gate->level = MAX(gate->level, level_of_writing(&request->plan, host_access->path));
     return true;
 }
 
-static bool judge(struct gate *gate, struct job *job, struct result *result)
+/* Resolves the plan and sets the level. The paths are listed only if they are to be compared with a
+ * bound or shown to a person, so a plain run does not pay for that. */
+static bool resolve_request(struct gate *gate, struct error *error)
 {
-    bool widened = false;
-    gate->argv = job->argv;
-    if (!find_level(gate, job, &result->error))
+    struct plan *plan = &gate->request.plan;
+    if (!plan_resolve(plan, error))
         return false;
-    if (!gate_find_module(gate, job, &result->error))
+    gate->level = plan->level;
+    if (gate_is_bounded(gate) || gate->issuing)
+        return list_paths(gate, error);
+    for_each (copy, &plan->policy->copy_out) {
+        const char *real = plan_resolve_destination(plan, copy->destination, &(struct error){0});
+        gate->level = MAX(gate->level, level_of_writing(plan, real));
+    }
+    return !may_need_approval(gate) || list_paths(gate, error);
+}
+
+static bool judge(struct gate *gate, struct result *result)
+{
+    const char *result_file = gate->request.plan.result_file;
+    bool widened = false;
+    if (!resolve_request(gate, &result->error) || !gate_find_module(gate, &result->error))
         return false;
     if (!gate_judge_bounds(gate, &widened, result))
         return false;
@@ -89,29 +102,28 @@ static bool judge(struct gate *gate, struct job *job, struct result *result)
     if (!widened &&
         (gate->level < gate->rules.approve_from || (gate->has_token && gate->token.approved)))
         gate->concerns.count = 0;
-    if (!gate_resolve_files(gate, job, &result->error))
+    if (!gate_resolve_files(gate, &result->error))
         return false;
-    if (job->result_file && gate->concerns.count > 0)
-        vector_push(gate->arena, &gate->request.accesses,
-                    {job->result_file, ACCESS_WRITE, KEY_COUNT});
-    job->assessed = gate->request.plan.arena ? &gate->request.plan : NULL;
+    if (result_file && gate->concerns.count > 0)
+        vector_push(gate->arena, &gate->request.accesses, {result_file, ACCESS_WRITE, KEY_COUNT});
     return true;
 }
 
-bool gate_judge(struct gate *gate, struct job *job, struct result *result)
+bool gate_judge(struct gate *gate, struct result *result)
 {
-    return judge(gate, job, result) || gate_withhold_outcome(gate, result);
+    return judge(gate, result) || gate_withhold_outcome(gate, result);
 }
 
 bool gate_admit(struct gate *gate, struct result *result)
 {
+    gate->request.plan.only_judged_paths = gate->lists_paths;
     if (gate->concerns.count > 0) {
         gate->approved = approval_ask(gate, &result->error);
         if (!record_approval(gate, gate->approved ? NULL : result->error.message, &result->error))
             return false;
         if (!gate->approved)
             return gate_deny(gate, result, "approval", gate->concerns.items[0]);
-        if (!resolved_policy_still_holds(&gate->request, &result->error))
+        if (!plan_refresh(&gate->request.plan, &result->error))
             return gate_withhold_outcome(gate, result);
     }
     bool reused = false;

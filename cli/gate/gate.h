@@ -22,8 +22,10 @@ enum { NEVER_ASK = 4 };
 struct gate {
     struct arena *arena;
     const char *id;
-    const char *const *argv; /* NULL for a token that names only its tool */
-    struct resolved_policy request;
+    const char *const *argv;        /* NULL for a token that names only its tool */
+    bool issuing;                   /* the request is for a token, and nothing will run */
+    struct resolved_policy request; /* its plan is the one that the sandbox gets */
+    bool lists_paths; /* the request's `accesses` are listed, for a comparison or an approval */
     struct {
         VECTOR_OF(struct resolved_policy);
     } ceilings; /* the machine's first */
@@ -35,7 +37,7 @@ struct gate {
     struct token token;
     struct resolved_policy granted; /* by the token */
 
-    const char *module; /* the file of a WebAssembly command that is named by its path, or NULL */
+    const char *module; /* the real path of a module that the command names by path, or NULL */
     int level;
     struct strings concerns; /* why a person is to be asked */
     bool approved;
@@ -46,12 +48,18 @@ struct gate {
 /* ceiling.c: finds the ceilings, and takes the rules from them. */
 bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct error *error);
 /* request.c: from the options to the policy, narrowed as far as the ceilings narrow it. */
-bool gate_load_policy(struct gate *gate, const struct options *options, bool issuing,
-                      struct result *result);
-/* gate.c: judges the command and the grants, and sets `level` and `concerns`. Tells the job what
- * was judged. */
-bool gate_judge(struct gate *gate, struct job *job, struct result *result);
-/* Asks if there is cause to, and spends a token that is good for one run. */
+bool gate_load_policy(struct gate *gate, const struct options *options, struct result *result);
+/* The same for a caller that only wants to know the policy, and needs no token for that. */
+bool gate_preview_policy(struct gate *gate, const struct options *options, struct result *result);
+/* Under a ceiling or a token, lists the paths of a request that will not be judged, so that a
+ * refusal can be logged with them. It replaces the request's plan with one that cannot be run. */
+bool gate_describe_request(struct gate *gate, struct error *error);
+/* Whether there is a ceiling or a token. */
+bool gate_is_bounded(const struct gate *gate);
+/* gate.c: resolves the request's plan, which the caller has begun, and judges it and the command.
+ * Sets `level` and `concerns`, and adds to the plan what the ceilings and the token impose. */
+bool gate_judge(struct gate *gate, struct result *result);
+/* Asks for approval if there are concerns, and spends a token that is good for one run. */
 bool gate_admit(struct gate *gate, struct result *result);
 /* Records a reason to ask a person before the run. */
 void gate_raise_concern(struct gate *gate, const char *concern);
@@ -81,11 +89,12 @@ bool gate_may_read_token(const struct gate *gate, const char *given);
 /* Whether a message may quote what the request has under this key. */
 bool gate_may_quote(const struct gate *gate, enum key_id key);
 /* Finds the command's module, if it has one, before it is judged. */
-bool gate_find_module(struct gate *gate, const struct job *job, struct error *error);
-/* What that module is beyond a ceiling, or NULL. A token names its command itself. */
-const char *gate_module_excess(const struct gate *gate, const struct resolved_policy *ceiling);
+bool gate_find_module(struct gate *gate, struct error *error);
+/* Describes the reading of that module if a ceiling does not allow it, or returns NULL. A token
+ * names its command itself. */
+const char *gate_module_diff(const struct gate *gate, const struct resolved_policy *ceiling);
 /* Once the request has passed, gives the certificates and the secrets their real paths. */
-bool gate_resolve_files(struct gate *gate, const struct job *job, struct error *error);
+bool gate_resolve_files(struct gate *gate, struct error *error);
 
 /* ceiling.c: the values of [gate] and [audit] in one set of settings. */
 struct gate_rules gate_rules_of(const struct settings *settings);

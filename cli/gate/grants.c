@@ -1,4 +1,5 @@
 /* A token's grants, as a profile that means the same from any directory. */
+#include "backends/api/host_files.h"
 #include "backends/base/path.h"
 #include "cli/config/inifile.h"
 #include "cli/gate/token.h"
@@ -9,9 +10,9 @@ static const char *judged_path(const struct resolved_policy *request, const char
     for_each (mount, &request->plan.mounts)
         if (mount->named && text_equal(mount->named, named))
             return mount->source;
-    for_each (pin, &request->plan.pins)
-        if (text_equal(pin->named, named))
-            return pin->real;
+    for_each (path, &request->plan.judged_paths)
+        if (text_equal(path->named, named))
+            return path->real;
     return NULL;
 }
 
@@ -30,14 +31,13 @@ static const char *real_file(const struct resolved_policy *request, const char *
     for_each (file, &request->files)
         if (text_equal(file->named, named))
             return file->real;
-    struct job job = {.arena = request->settings.arena, .policy = &request->policy};
-    const char *path = path_expand_home(job.arena, named);
-    const char *real = path ? plan_resolve_named(&job, path, &(struct error){0}) : NULL;
+    const char *path = path_expand_home(request->settings.arena, named);
+    const char *real = path ? plan_resolve_named(&request->plan, path, &(struct error){0}) : NULL;
     return real ? real : real_path(request, named);
 }
 
-static const char *pinned_text(const struct resolved_policy *request, enum key_id key,
-                               struct value *value)
+static const char *absolute_text(const struct resolved_policy *request, enum key_id key,
+                                 struct value *value)
 {
     struct arena *arena = request->settings.arena;
     const struct plan *plan = &request->plan;
@@ -66,17 +66,17 @@ static const char *pinned_text(const struct resolved_policy *request, enum key_i
 const char *token_grants(const struct resolved_policy *request)
 {
     struct arena *arena = request->settings.arena;
-    struct settings pinned = {.arena = arena};
+    struct settings absolute = {.arena = arena};
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
-        pinned.of[key].cleared_by = "";
+        absolute.of[key].cleared_by = "";
         for_each (value, &request->settings.of[key]) {
             struct value copy = *value;
-            copy.text = pinned_text(request, key, &copy);
+            copy.text = absolute_text(request, key, &copy);
             copy.origin = "";
-            vector_push(arena, &pinned.of[key], copy);
+            vector_push(arena, &absolute.of[key], copy);
         }
     }
-    return settings_show_grants(&pinned);
+    return settings_show_grants(&absolute);
 }
 
 bool token_settings(const struct token *token, struct settings *settings, struct arena *arena,

@@ -91,7 +91,7 @@ static bool may_keep(const struct gate *gate, const struct key *key, const struc
 bool gate_narrow(struct gate *gate, struct result *result)
 {
     struct resolved_policy *request = &gate->request;
-    if (gate->ceilings.count == 0 && !gate->has_token) {
+    if (!gate_is_bounded(gate)) {
         gate->rules = gate_rules_of(&request->settings);
         return true;
     }

@@ -22,7 +22,7 @@ static bool take_token(struct gate *gate, const char *given, struct result *resu
     }
     if (!resolved_policy_resolve(&gate->granted, &result->error))
         return false;
-    /* As an outline, which git takes for unchanged. */
+    /* A hidden file gets a stub, which git takes for unchanged. */
     for_each (path, &gate->token.hidden)
         vector_push(gate->arena, &gate->granted.plan.masks,
                     {.kind = path_is_directory(*path) ? MASK_HIDE : MASK_STUB, .path = *path});
@@ -41,12 +41,23 @@ static bool check_second_token(struct gate *gate, const char *given, struct resu
     return gate_deny(gate, result, "token", "malformed");
 }
 
-bool gate_load_policy(struct gate *gate, const struct options *options, bool issuing,
-                      struct result *result)
+bool gate_is_bounded(const struct gate *gate)
+{
+    return gate->ceilings.count > 0 || gate->has_token;
+}
+
+bool gate_describe_request(struct gate *gate, struct error *error)
+{
+    if (gate_is_bounded(gate) && !resolved_policy_resolve(&gate->request, error))
+        gate->has_policy = gate_withhold(gate, &gate->request.settings, error);
+    return gate->has_policy;
+}
+
+bool gate_load_policy(struct gate *gate, const struct options *options, struct result *result)
 {
     struct resolved_policy *request = &gate->request;
     struct error *error = &result->error;
-    const char *inherited = issuing ? NULL : getenv("BX_TOKEN");
+    const char *inherited = gate->issuing ? NULL : getenv("BX_TOKEN");
     gate->flags_only_tighten = inherited && *inherited;
     const char *token = options->token            ? options->token
                         : inherited && *inherited ? text_format(gate->arena, "%s", inherited)
@@ -61,19 +72,24 @@ bool gate_load_policy(struct gate *gate, const struct options *options, bool iss
     gate->knows_bounds = true;
     if (!(token ? options_apply(options, options->profile, &request->settings, error)
                 : options_load(options, &request->settings, error)))
-        return (token || gate->ceilings.count > 0) &&
-               gate_withhold(gate, &request->settings, error);
+        return gate_is_bounded(gate) && gate_withhold(gate, &request->settings, error);
     if (!gate_check_profiles(gate, result) || !gate_narrow(gate, result))
         return gate_withhold_outcome(gate, result);
-    bool bounded = gate->ceilings.count > 0 || token || issuing;
-    gate->has_policy = bounded ? resolved_policy_resolve(request, error)
-                               : settings_resolve(&request->settings, &request->policy, error);
-    if (!gate->has_policy && (token || gate->ceilings.count > 0))
-        return gate_withhold(gate, &request->settings, error);
-    if (gate->has_policy && gate->rules.require_token && !token && !issuing) {
-        error_set(error, "a token is required here");
-        error_advise(error, "pass one with --token; see bx-gate(7)");
-        return gate_deny(gate, result, "token", "missing");
-    }
-    return gate->has_policy;
+    gate->has_policy = settings_resolve(&request->settings, &request->policy, error);
+    if (!gate->has_policy)
+        return gate_is_bounded(gate) && gate_withhold(gate, &request->settings, error);
+    if (!gate->rules.require_token || token || gate->issuing)
+        return true;
+    if (!gate_describe_request(gate, error))
+        return false;
+    error_set(error, "a token is required here");
+    error_advise(error, "pass one with --token; see bx-gate(7)");
+    return gate_deny(gate, result, "token", "missing");
+}
+
+bool gate_preview_policy(struct gate *gate, const struct options *options, struct result *result)
+{
+    /* The lack of a token stops a run, but its policy is known all the same. */
+    return gate_load_policy(gate, options, result) ? gate_describe_request(gate, &result->error)
+                                                   : gate->has_policy;
 }

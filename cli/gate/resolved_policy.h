@@ -17,21 +17,22 @@ struct resolved_policy {
     const char *name; /* for messages */
     struct settings settings;
     struct policy policy;
-    struct plan plan; /* of what can be resolved */
+    struct plan plan;
     struct {
         VECTOR_OF(struct host_access);
     } accesses;
-    struct {
-        VECTOR_OF(struct plan_pin);
-    } files; /* the certificates and the secrets, as the gate has resolved them */
+    struct judged_paths files; /* the certificates and the secrets, as the gate has resolved them */
 };
 
-/* Fills in the rest from `settings`. A path that passes through a link in the project reaches
- * nothing. */
+/* Fills in the rest from `settings`, for a policy that is only compared or described. Its plan
+ * leaves out what cannot be resolved, such as a path that passes through a link in the project. */
 bool resolved_policy_resolve(struct resolved_policy *resolved, struct error *error);
 
-/* Fails if a path that `resolved` has resolved leads to another file now. */
-bool resolved_policy_still_holds(const struct resolved_policy *resolved, struct error *error);
+/* For a policy whose plan is resolved and protected: fills in `accesses`, and records in the plan
+ * where the ends of each copy lead. `compared` gets the masks that count only in a comparison, so
+ * for a plan that is going to run, pass a duplicate. */
+bool resolved_policy_list_accesses(struct resolved_policy *resolved, struct plan *compared,
+                                   struct error *error);
 
 /* policy_diff.c: whether `bound` gives this access to the host. */
 bool resolved_policy_gives(const struct resolved_policy *bound, const struct host_access *wanted);

@@ -2,6 +2,8 @@
  * must allow that write like any other. */
 #include "cli/gate/resultfile.h"
 
+#include "backends/api/host_files.h"
+#include "backends/api/planner.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
@@ -29,14 +31,19 @@ static bool duplicate_descriptor(int given, int *file, struct error *error)
            fail_errno(error, "cannot write the result");
 }
 
-static bool open_path(struct gate *gate, const char *path, int *file, const struct job *job,
-                      struct result *result)
+static bool open_path(struct gate *gate, const char *path, int *file, struct result *result)
 {
     struct error *error = &result->error;
-    const char *real = plan_resolve_output(job, path, error);
+    struct plan *plan = &gate->request.plan;
+    /* The workspace says which links are the project's. gate_judge reports a failure to find it. */
+    if (plan->policy)
+        plan_resolve_workspace(plan, &(struct error){0});
+    const char *real = plan_resolve_output(plan, path, error);
     if (!real)
         return fail_within(error, "cannot write the result");
     if (!gate_permits_writing(gate, real) && !text_equal(real, "/dev/null")) {
+        if (plan->policy && !gate_describe_request(gate, error))
+            return false;
         error_set(error, "the ceiling or the token does not allow --result: writing %s", real);
         error_advise(error, "pass --json, or --result /dev/fd/N");
         return gate_deny(gate, result, gate->has_token ? "token" : "ceiling", "--result");
@@ -45,15 +52,15 @@ static bool open_path(struct gate *gate, const char *path, int *file, const stru
     return *file >= 0 || fail_errno(error, "cannot write the result to %s", path);
 }
 
-bool result_file_open(struct gate *gate, const char *path, int *file, struct job *job,
-                      struct result *result)
+bool result_file_open(struct gate *gate, const char *path, int *file, struct result *result)
 {
     struct stat info;
     int given = descriptor_named(path);
     if (!(given >= 0 ? duplicate_descriptor(given, file, &result->error)
-                     : open_path(gate, path, file, job, result)))
+                     : open_path(gate, path, file, result)))
         return false;
     if (fstat(*file, &info) == 0 && S_ISREG(info.st_mode))
-        job->result_file = path_link_target(job->arena, AT_FDCWD, fd_name(*file).path);
+        gate->request.plan.result_file =
+            path_link_target(gate->arena, AT_FDCWD, fd_name(*file).path);
     return true;
 }

@@ -3,7 +3,6 @@
 
 #include "cli/gate/gate.h"
 
-/* Call this before the run. A run whose result cannot be written must not start, and the command
- * could make the path lead elsewhere. */
-bool result_file_open(struct gate *gate, const char *path, int *file, struct job *job,
-                      struct result *result);
+/* Call this once the request's plan is begun, and before the run. A run whose result cannot be
+ * written must not start, and the command could make the path lead elsewhere. */
+bool result_file_open(struct gate *gate, const char *path, int *file, struct result *result);

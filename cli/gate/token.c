@@ -2,6 +2,7 @@
  * read from a claim. */
 #include "cli/gate/token.h"
 
+#include "backends/api/host_files.h"
 #include "backends/base/base64.h"
 #include "backends/base/fd.h"
 #include "backends/base/store.h"

@@ -1,6 +1,6 @@
 /* The client's roots take away from what the server's options grant, and never add to it. */
 #include "backends/api/classify.h"
-#include "backends/api/module.h"
+#include "backends/api/planner.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/mcp/mcp.h"
@@ -167,24 +167,28 @@ bool roots_narrow(const json_t *uris, const struct resolved_policy *request, str
 bool roots_check_module(const json_t *arguments, const struct resolved_policy *request,
                         const struct narrowed *narrowed, struct arena *arena, struct error *error)
 {
-    const char *argv[] = {json_string_value(json_array_get(json_object_get(arguments, "argv"), 0)),
-                          NULL};
+    const char *name = json_string_value(json_array_get(json_object_get(arguments, "argv"), 0));
     const char *cwd = json_text_at(arguments, "cwd");
+    /* Any other name is looked for only on the user's PATH. */
+    if (!name || !(strchr(name, '/') || backend_for_suffix(name)))
+        return true;
     /* The roots may take the workspace or the grants away, and the name then means another file. */
-    for (int without = 0; argv[0] && without < 4; without++) {
+    for (int without = 0; without < 4; without++) {
         struct policy policy = request->policy;
-        bool on_path;
+        struct plan plan;
+        struct error unused; /* the run reports it */
         policy.chdir = *cwd ? cwd : policy.chdir;
         policy.workspace = without & 1 ? WORKSPACE_NONE : policy.workspace;
         policy.grants.count = without & 2 ? 0 : policy.grants.count;
-        const char *real =
-            module_locate(&(struct job){.arena = arena, .policy = &policy, .argv = argv}, &on_path,
-                          &(struct error){0});
-        if (real && !on_path &&
-            (!resolved_policy_gives(request, &(struct host_access){real, ACCESS_READ, KEY_RO}) ||
+        plan_begin(&plan, arena, &policy);
+        plan_resolve(&plan, &unused);
+        if (!plan_find_program(&plan, name, &unused) || plan.program.on_path)
+            continue;
+        const char *real = plan.program.path;
+        if ((!resolved_policy_gives(request, &(struct host_access){real, ACCESS_READ, KEY_RO}) ||
              (narrowed->has_roots && !is_within(&narrowed->roots, real))) &&
-            module_is_wasm(real))
-            return fail(error, "%.300s is not among the files that a run may read", argv[0]);
+            backend_for_module(real))
+            return fail(error, "%.300s is not among the files that a run may read", name);
     }
     return true;
 }

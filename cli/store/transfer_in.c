@@ -1,5 +1,6 @@
 /* --copy-in: copies files into the private layer of a sandbox that has not started. */
 #include "backends/api/classify.h"
+#include "backends/api/host_files.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"

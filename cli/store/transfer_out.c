@@ -1,6 +1,7 @@
 /* --copy-out: checks a destination before the run, and writes a tar file or a directory there
  * once the command has ended. */
 #include "backends/api/classify.h"
+#include "backends/api/host_files.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/transfer.h"

@@ -23,7 +23,7 @@ static bool before_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
                            struct error *error)
 {
     struct workspace_io *io = (struct workspace_io *)hooks;
-    const struct policy *policy = io->job->policy;
+    const struct policy *policy = io->policy;
     const struct plan *plan = fs->plan;
     struct kept *kept = &io->step.kept;
     if ((policy->keep || io->base.kept.id) && !plan->workspace) {
@@ -35,7 +35,7 @@ static bool before_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
         const char *destination = transfer_destination(plan, copy->destination, error);
         if (!destination)
             return false;
-        vector_push(io->job->arena, &io->destinations, destination);
+        vector_push(io->arena, &io->destinations, destination);
     }
     const char *git_path =
         plan->git_dir ? relative_path(plan->arena, plan->workspace, plan->git_dir) : NULL;
@@ -73,7 +73,7 @@ static bool finish_keeping(struct workspace_io *io, struct error *error)
     chain_close(&io->base.chain);
     if (kept.layer.state != LAYER_NONE && chain_open(&chain, &kept, error))
         chain_prepare(&chain, error);
-    if (io->job->capture && !kept_load_changes(&kept, error))
+    if (io->command->capture && !kept_load_changes(&kept, error))
         return false;
     io->sum = kept.changes;
     return true;
@@ -83,10 +83,10 @@ static void after_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
                           struct result *result)
 {
     struct workspace_io *io = (struct workspace_io *)hooks;
-    const struct policy *policy = io->job->policy;
+    const struct policy *policy = io->policy;
     struct error error;
     io->step.kept.status = result->status == STATUS_EXITED
-                               ? text_format(io->job->arena, "exit %d", result->code)
+                               ? text_format(io->arena, "exit %d", result->code)
                                : status_name(result->status);
     bool stored = policy->keep && step_finish(&io->step, fs, &error);
     if (policy->keep && !stored)
@@ -101,18 +101,17 @@ static void after_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
         result->discarded_changes = 0;
 }
 
-static bool begin_keeping(struct workspace_io *io, struct error *error)
+static bool begin_keeping(struct workspace_io *io, const char *id, struct error *error)
 {
-    const struct job *job = io->job;
     struct timespec now;
-    auto_fd store = kept_store(job->arena, "runs", error);
+    auto_fd store = kept_store(io->arena, "runs", error);
     clock_gettime(CLOCK_REALTIME, &now);
-    io->step.kept = (struct kept){.arena = job->arena,
+    io->step.kept = (struct kept){.arena = io->arena,
                                   .directory = -1,
-                                  .id = job->id,
-                                  .session = job->policy->session ? job->policy->session : "",
-                                  .command = text_shell_command(job->arena, job->argv),
-                                  .hide = job->policy->hide,
+                                  .id = id,
+                                  .session = io->policy->session ? io->policy->session : "",
+                                  .command = text_shell_command(io->arena, io->command->argv),
+                                  .hide = io->policy->hide,
                                   .started_ns = nanoseconds_of(now)};
     return store >= 0;
 }
@@ -125,13 +124,15 @@ static bool take_input(struct workspace_io *io, struct error *error)
            fail_errno(error, "cannot take standard input");
 }
 
-bool workspace_io_open(struct workspace_io *io, struct job *job, const char *from,
-                       struct result *result)
+bool workspace_io_open(struct workspace_io *io, struct plan *plan, struct sandbox_options *options,
+                       const char *from, struct result *result)
 {
-    const struct policy *policy = job->policy;
+    const struct policy *policy = plan->policy;
     struct error *error = &result->error;
     *io = (struct workspace_io){.hooks = {before_command, after_command},
-                                .job = job,
+                                .arena = plan->arena,
+                                .policy = policy,
+                                .command = options->only_command,
                                 .input = -1,
                                 .base.kept.directory = -1,
                                 .step = {.kept.directory = -1,
@@ -143,7 +144,7 @@ bool workspace_io_open(struct workspace_io *io, struct job *job, const char *fro
     bool writes_workspace = policy->keep || from || policy->copy_in.count > 0;
     if (!writes_workspace && policy->copy_out.count == 0)
         return true;
-    job->hooks = &io->hooks;
+    options->hooks = &io->hooks;
     if (writes_workspace && (policy->mode == MODE_RW || policy->mode == MODE_RO) &&
         policy->workspace != WORKSPACE_NONE) {
         error_set(error, "%s needs a workspace of the run's own, and this one is %s",
@@ -155,11 +156,11 @@ bool workspace_io_open(struct workspace_io *io, struct job *job, const char *fro
     }
     /* The start time is taken before the layers are checked, so that any later change on the host
      * counts as made during the run. */
-    if (policy->keep && !begin_keeping(io, error))
+    if (policy->keep && !begin_keeping(io, options->id, error))
         return false;
-    if (from && !base_open(&io->base, job->arena, from, policy->session, error))
+    if (from && !base_open(&io->base, io->arena, from, policy->session, error))
         return fail_within(error, "--from");
-    job->layers = io->base.kept.id ? &io->base.layers : NULL;
+    plan->layers = io->base.kept.id ? &io->base.layers : NULL;
     return !strings_contain(&policy->copy_in, "-") || take_input(io, error);
 }
 

@@ -18,7 +18,7 @@ static const struct {
     {{{"PIP_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "pip"}}, ".cache/pip"},
 };
 
-void plan_package_caches(struct plan *plan)
+void find_package_caches(struct plan *plan)
 {
     struct arena *arena = plan->arena;
     for_each_in (cache, caches) {
@@ -34,6 +34,6 @@ void plan_package_caches(struct plan *plan)
         mount.source = source ? path_real(arena, source) : NULL;
         if (mount.source && stat(mount.source, &mount.info) == 0 && S_ISDIR(mount.info.st_mode) &&
             !is_granted(plan, mount.target))
-            vector_push(arena, &plan->mounts, mount);
+            vector_push(arena, &plan->package_caches, mount);
     }
 }

@@ -185,27 +185,6 @@ const struct plan_mask *plan_stand_in(const struct plan *plan, const char *top,
     return found;
 }
 
-bool job_hides(const struct job *job, const char *host_path)
-{
-    struct plan plan;
-    plan_begin(&plan, job);
-    const char *relative = plan_workspace(&plan, &(struct error){0}) && plan.workspace
-                               ? path_below(host_path, plan.workspace)
-                               : NULL;
-    if (!relative || !patterns_hide_on_host(patterns_compile(job->arena, &job->policy->hide),
-                                            plan.workspace, relative))
-        return false;
-    /* A grant of that very file shows it. */
-    for_each (grant, &job->policy->grants) {
-        struct plan_mount mount;
-        if ((grant->kind == GRANT_RO || grant->kind == GRANT_RW) &&
-            resolve_source(&plan, grant->source, &mount, &(struct error){0}) &&
-            text_equal(mount.source, host_path))
-            return false;
-    }
-    return true;
-}
-
 bool plan_lets_in(const struct plan *plan, const char *source, const char *host_path,
                   const char **content)
 {

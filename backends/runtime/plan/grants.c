@@ -34,55 +34,6 @@ bool resolve_source(const struct plan *plan, const char *named, struct plan_moun
     return true;
 }
 
-void plan_pin(struct plan *plan, const char *named, const char *real)
-{
-    struct plan_pin pin = {.named = named, .real = real};
-    if (lstat(real, &pin.info) < 0)
-        pin.info = (struct stat){0};
-    vector_push(plan->arena, &plan->pins, pin);
-}
-
-static const char *if_judged(const struct plan *plan, const char *named, const char *real,
-                             struct error *error)
-{
-    struct stat info;
-    if (!real || !plan->assessed)
-        return real;
-    for_each (pin, &plan->assessed->pins)
-        if (text_equal(pin->named, named) && text_equal(pin->real, real) &&
-            (!pin->info.st_mode || lstat(real, &info) < 0 || same_file(&info, &pin->info)))
-            return real;
-    error_set(error, "it has come to lead to another file, %s, since the run was judged", real);
-    return NULL;
-}
-
-const char *plan_resolve_input(const struct plan *plan, const char *named, struct error *error)
-{
-    struct plan_mount mount;
-    return resolve_source(plan, named, &mount, error) ? if_judged(plan, named, mount.source, error)
-                                                      : NULL;
-}
-
-const char *plan_resolve_destination(const struct plan *plan, const char *named,
-                                     struct error *error)
-{
-    struct arena *arena = plan->arena;
-    const char *expanded = path_expand_home(arena, named);
-    char *absolute =
-        text_format(arena, "%s",
-                    path_join(arena, plan->host_cwd ? plan->host_cwd : "/proc/self/cwd",
-                              expanded ? expanded : named));
-    for (char *end = absolute + strlen(absolute) - 1; end > absolute && *end == '/'; end--)
-        *end = '\0';
-    const char *parent = plan_resolve_links(plan, path_parent(arena, absolute), error);
-    const char *path =
-        parent ? path_clean(arena, path_join(arena, parent, path_name(absolute))) : NULL;
-    struct stat info;
-    return if_judged(plan, named,
-                     path && lstat(path, &info) == 0 ? plan_resolve_links(plan, path, error) : path,
-                     error);
-}
-
 static bool resolve_cache(struct plan *plan, const char *name, struct plan_mount *mount,
                           struct error *error)
 {
@@ -95,6 +46,7 @@ static bool resolve_cache(struct plan *plan, const char *name, struct plan_mount
     if (!path_make_private(plan->arena, path) || !(mount->source = path_real(plan->arena, path)) ||
         stat(mount->source, &mount->info) < 0)
         return fail_errno(error, "cannot make %s", path);
+    find_new_own_directories(plan);
     mount->as_owner = true;
     return true;
 }

@@ -1,27 +1,35 @@
-/* The steps of planning a view, one file each. Private to this directory. */
+/* The parts of planning, one file each. Private to this directory. */
 #pragma once
 
 #include "backends/api/classify.h"
+#include "backends/api/host_files.h"
 #include "backends/api/plan_links.h"
+#include "backends/api/planner.h"
 
-/* view.c */
-/* Starts a view with only the current directory and the home directory. */
-void plan_begin(struct plan *plan, const struct job *job);
+/* resolve.c */
+/* Starts a plan with only the current directory and the home directory. */
+void plan_init(struct plan *plan, struct arena *arena, const struct policy *policy);
+/* Hides the files of the policy's secrets. A later call adds those that the policy has gained. */
+void hide_secret_files(struct plan *plan);
+int plan_level(const struct plan *plan);
 /* Where a host path goes by default: below /work if it is in the workspace, else unchanged. */
 const char *plan_default_target(const struct plan *plan, const char *host_path);
 /* Whether a mount of host files, outside /work, already covers the path `inside`. */
 bool is_granted(const struct plan *plan, const char *inside);
 
 /* own.c */
+/* Finds those of bx's own directories that exist. */
 void find_own_directories(struct plan *plan);
+/* Adds those that have been made since, as the audit log's is on the first run. */
+void find_new_own_directories(struct plan *plan);
 void freeze_policy_files(struct plan *plan);
-void mask_own_files(struct plan *plan, const struct job *job);
+void mask_own_files(struct plan *plan, bool streams_output);
+
+/* program.c: the path from which a backend may read the program as a module, or NULL. */
+const char *readable_program(const struct plan *plan);
 
 /* system.c */
 void plan_system(struct plan *plan, const char *backend);
-
-/* workspace.c */
-bool plan_workspace(struct plan *plan, struct error *error);
 
 /* grants.c */
 bool plan_grants(struct plan *plan, struct error *error);
@@ -31,7 +39,7 @@ bool resolve_source(const struct plan *plan, const char *named, struct plan_moun
 
 /* toolchains.c, caches.c */
 bool plan_toolchains(struct plan *plan, struct error *error);
-void plan_package_caches(struct plan *plan);
+void find_package_caches(struct plan *plan);
 
 /* hide.c */
 const struct hide_patterns *patterns_compile(struct arena *arena, const struct strings *patterns);
@@ -44,9 +52,6 @@ bool patterns_hide(const struct hide_patterns *patterns, const struct tree_reade
 /* The same, reading the host's files as find_hidden does. */
 bool patterns_hide_on_host(const struct hide_patterns *patterns, const char *root,
                            const char *relative);
-
-/* protect.c */
-bool protect_grants(struct plan *plan, struct error *error);
 
 /* runnable.c */
 void plan_runnable(struct plan *plan);

@@ -26,12 +26,21 @@ static struct strings own_names(struct arena *arena)
 
 void find_own_directories(struct plan *plan)
 {
-    struct strings names = own_names(plan->arena);
-    for_each (name, &names) {
+    plan->missing_own_directories = own_names(plan->arena);
+    find_new_own_directories(plan);
+}
+
+void find_new_own_directories(struct plan *plan)
+{
+    struct strings missing = {0};
+    for_each (name, &plan->missing_own_directories) {
         const char *real = path_exists(*name) ? path_real(plan->arena, *name) : NULL;
         if (real)
             vector_push(plan->arena, &plan->own_directories, real);
+        else
+            vector_push(plan->arena, &missing, *name);
     }
+    plan->missing_own_directories = missing;
 }
 
 static bool freeze_link(void *plan, const char *link)
@@ -83,14 +92,14 @@ void freeze_policy_files(struct plan *plan)
         plan_add_mask(plan, MASK_FREEZE, freeze_links(plan, *file), NULL);
 }
 
-void mask_own_files(struct plan *plan, const struct job *job)
+void mask_own_files(struct plan *plan, bool streams_output)
 {
     if (plan->guards_host)
         guard_against_writes(plan);
     for_each (own, &plan->own_directories)
         plan_add_mask(plan, MASK_HIDE, *own, NULL);
-    for (int stream = STDOUT_FILENO; job->stream && stream <= STDERR_FILENO; stream++)
+    for (int stream = STDOUT_FILENO; streams_output && stream <= STDERR_FILENO; stream++)
         mask_output_file(plan, stream);
-    if (job->result_file)
-        plan_add_mask(plan, MASK_FREEZE, job->result_file, NULL);
+    if (plan->result_file)
+        plan_add_mask(plan, MASK_FREEZE, plan->result_file, NULL);
 }

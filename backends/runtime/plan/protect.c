@@ -99,15 +99,15 @@ static bool protect_current_project(struct plan *plan, struct error *error)
                              true, error);
 }
 
-bool protect_grants(struct plan *plan, struct error *error)
+bool plan_protect(struct plan *plan, struct error *error)
 {
+    if (plan->hide)
+        return true;
     for_each (mount, &plan->mounts)
         plan->writes_host |= mount->kind == MOUNT_RW;
     plan->guards_host = plan->writes_host || plan->policy->keep || plan->policy->copy_out.count > 0;
     plan->hide = patterns_compile(plan->arena, &plan->policy->hide);
     freeze_policy_files(plan);
-    for_each (file, &plan->secret_files)
-        plan_add_mask(plan, MASK_HIDE, *file, NULL);
     /* By index, because a linked worktree adds a mount. */
     size_t count = plan->mounts.count;
     for (size_t i = 0; i < count; i++) {
@@ -126,8 +126,8 @@ bool protect_grants(struct plan *plan, struct error *error)
             !protect_surroundings(plan, mount.source, error))
             return false;
     }
-    if (!plan->workspace && (plan->policy->toolchains || plan->writes_host))
-        git_configure_user(plan, &(struct repository){0}, &(struct strings){0});
+    if (plan->git_dir)
+        plan->level = plan_level(plan);
     return true;
 }
 

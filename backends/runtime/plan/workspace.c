@@ -47,9 +47,12 @@ static bool alias_collides(const char *path)
            (is_system_path(path) && !path_below(path, "/usr"));
 }
 
-bool plan_workspace(struct plan *plan, struct error *error)
+bool plan_resolve_workspace(struct plan *plan, struct error *error)
 {
     const char *chosen;
+    /* /work is always the first mount. */
+    if (plan->mounts.count > 0)
+        return true;
     if (!choose_directory(plan, &chosen, error))
         return false;
     struct plan_mount mount = {.kind = MOUNT_SCRATCH};

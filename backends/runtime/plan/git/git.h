@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/api/plan_links.h"
+#include "backends/api/planner.h"
 
 /* repository.c */
 bool git_is_directory(struct arena *arena, const char *path);

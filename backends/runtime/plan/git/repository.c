@@ -1,4 +1,5 @@
 /* Finds the git directory of a granted directory, wherever its ".git" leads. */
+#include "backends/api/classify.h"
 #include "backends/base/path.h"
 #include "backends/runtime/plan/git/config.h"
 #include "backends/runtime/plan/git/internal.h"

@@ -1,0 +1,72 @@
+/* Looks at the host again after an approval. While a person thinks, a path can be swapped, and a
+ * file that needs a mask can appear. This is the only case in which a run resolves its paths twice.
+ */
+#include "backends/base/fd.h"
+#include "backends/base/path.h"
+#include "backends/runtime/plan/internal.h"
+
+static bool same_mount(const struct plan_mount *a, const struct plan_mount *b)
+{
+    return a->source && a->kind == b->kind && text_equal(a->source, b->source) &&
+           same_file(&a->info, &b->info) &&
+           text_equal(a->named ? a->named : "", b->named ? b->named : "");
+}
+
+static bool check_mounts(const struct plan *plan, const struct plan_mounts *now,
+                         const struct plan_mounts *before, struct error *error)
+{
+    for_each (mount, now) {
+        bool judged = !mount->source || plan_is_own_path(plan, mount->source);
+        for_each (known, before)
+            judged = judged || same_mount(known, mount);
+        if (!judged)
+            return fail(error,
+                        "a grant has come to lead to another file, %s, since the run was judged",
+                        mount->source);
+    }
+    return true;
+}
+
+static bool check_judged_paths(const struct plan *plan, struct error *error)
+{
+    for_each (path, &plan->judged_paths) {
+        if (!plan_resolve_destination(plan, path->named, error))
+            return fail_within(error, "%s", path->named);
+        if (!path->info.st_mode && path_exists(path->real)) {
+            error_set(error, "%s has appeared since the run was judged", path->real);
+            return fail_advising(error, "see what it is, and run the command again");
+        }
+    }
+    return true;
+}
+
+/* If the name no longer leads to the module that the gate has opened, there is no module to run. */
+static struct plan_program program_if_unchanged(struct plan *fresh, struct plan_program judged)
+{
+    struct stat before;
+    struct stat now;
+    if (!judged.opened || !plan_find_program(fresh, judged.name, &(struct error){0}) ||
+        !text_equal(fresh->program.path, judged.path) || stat(judged.opened, &before) < 0 ||
+        stat(judged.path, &now) < 0 || !same_file(&before, &now))
+        return (struct plan_program){.name = judged.name};
+    return judged;
+}
+
+bool plan_refresh(struct plan *plan, struct error *error)
+{
+    struct plan fresh;
+    plan_begin(&fresh, plan->arena, plan->policy);
+    fresh.imposed = plan->imposed;
+    fresh.judged_paths = plan->judged_paths;
+    fresh.only_judged_paths = true;
+    fresh.result_file = plan->result_file;
+    fresh.layers = plan->layers;
+    if (!plan_resolve(&fresh, error) || !plan_protect(&fresh, error) ||
+        !check_mounts(&fresh, &fresh.mounts, &plan->mounts, error) ||
+        !check_mounts(&fresh, &fresh.package_caches, &plan->package_caches, error) ||
+        !check_judged_paths(&fresh, error))
+        return false;
+    fresh.program = program_if_unchanged(&fresh, plan->program);
+    *plan = fresh;
+    return true;
+}
