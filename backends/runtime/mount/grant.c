@@ -165,9 +165,9 @@ static int host_tree(struct staging *staging, const struct plan_mount *mount, in
     if (tree < 0 && root && mount->kind == MOUNT_SOCKET && (mount->info.st_mode & S_IWOTH))
         tree = tree_clone(source, "");
     if (tree < 0 && root) {
-        error_set_errno(error,
-                        "root cannot lend it to the sandbox, which takes CAP_SYS_ADMIN and a "
-                        "file system with idmapped mounts");
+        error_set_errno(
+            error, "root cannot map its owner into the sandbox, which takes CAP_SYS_ADMIN and a "
+                   "file system with idmapped mounts");
         error_advise(error, "run bx as the user who owns it, or move it to ext4, XFS or btrfs");
         return -1;
     }

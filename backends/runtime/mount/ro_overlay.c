@@ -134,6 +134,6 @@ int mount_ro_overlay(struct staging *staging, const struct plan_mount *mount, in
     else if (!tree_attach(tree, point, ""))
         fd_close(&tree);
     if (tree < 0)
-        error_set_errno(error, "cannot lay a read-only overlay on it");
+        error_set_errno(error, "cannot mount a read-only overlay on it");
     return fd_take(&tree);
 }

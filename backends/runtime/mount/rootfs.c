@@ -138,7 +138,7 @@ static bool mount_image(struct staging *staging, struct error *error)
     if (cover_root(staging,
                    overlay_create(staging, overlay_lower(staging, image, NULL), "own", "own-work")))
         return true;
-    error_set_errno(error, "cannot lay an overlay on the image");
+    error_set_errno(error, "cannot mount an overlay on the image");
     return fail_advising(error, "keep images on ext4, XFS or btrfs; XDG_DATA_HOME names the place");
 }
 

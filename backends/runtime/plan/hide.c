@@ -37,7 +37,7 @@ struct walk {
 
 static bool component_matches(const char *pattern, const char *name)
 {
-    /* The common shapes are settled without fnmatch, for directories with very many entries. */
+    /* The common shapes are matched without fnmatch, for directories with very many entries. */
     if (pattern[0] == '*' && pattern[1] == '.' && !strpbrk(pattern + 1, "*?[\\"))
         return text_ends_with(name, pattern + 1);
     if (pattern[0] != name[0] && !strchr("*?[\\", pattern[0]))
