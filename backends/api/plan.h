@@ -37,6 +37,7 @@ struct plan_mount {
     const char *named; /* the source as the policy spells it, or NULL */
     struct stat info;  /* of the source when it was checked */
     uint64_t size;
+    bool in_home;  /* the policy has named its target as a path below "~" */
     bool as_owner; /* started by root, the command acts as the source's owner here */
     bool workspace;
     bool git_dir; /* the workspace's git directory, where that lies outside it */
@@ -107,7 +108,6 @@ struct plan {
     struct strings own_directories;               /* the real paths of bx's own */
     struct strings missing_own_directories;       /* the names of those that did not exist yet */
     struct strings secret_files;
-    size_t secret_sources_seen; /* how many of the policy's have been looked up for that */
 
     /* plan_resolve and plan_find_program */
     const char *workspace;     /* its host path; NULL if /work starts empty */
@@ -152,11 +152,10 @@ struct plan {
         runnable; /* if so: the allowed programs in the workspace, by their paths inside */
 };
 
-/* Makes a complete plan for a sandbox that bx starts for itself, which passes no gate. `program`
- * is its module, or NULL. Returns NULL on failure. */
+/* Makes a complete plan for a sandbox that bx starts for itself, which passes no gate. Returns NULL
+ * on failure. */
 const struct plan *plan_for_policy(struct arena *arena, const struct policy *policy,
-                                   const struct backend *backend, const char *program,
-                                   struct error *error);
+                                   const struct backend *backend, struct error *error);
 
 static inline bool mount_is_system(const struct plan_mount *mount)
 {

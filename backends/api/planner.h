@@ -2,8 +2,9 @@
  *
  *     plan_begin -> plan_resolve -> plan_find_program -> (the gate) -> plan_complete
  *
- * Each path is resolved once, and the sandbox checks that each mount is still the file that the
- * plan has recorded. Planning changes nothing on the host but bx's own directories. */
+ * The plan records which file each path leads to. Whatever looks at a path later, as the sandbox
+ * does when it mounts or copies, fails if it is another file by then. Planning changes nothing on
+ * the host but bx's own directories. */
 #pragma once
 
 #include "backends/api/plan.h"

@@ -3,6 +3,9 @@
 
 #include "backends/base/fd.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,11 +13,25 @@ struct sizes {
     size_t blob, lists[PACK_LISTS];
 };
 
+/* `ulimit -f` applies to an anonymous file too, and not to a pipe. */
+static int filled_pipe(const char *bytes, size_t size)
+{
+    int ends[2];
+    if (size > INT_MAX || pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    auto_fd reading = ends[0];
+    auto_fd writing = ends[1];
+    return fcntl(writing, F_SETPIPE_SZ, (int)size) >= 0 && fd_write_all(writing, bytes, size)
+               ? fd_take(&reading)
+               : -1;
+}
+
 struct packed pack_from_bytes(const char *bytes, size_t size)
 {
     auto_fd file = memfd_create("pack", MFD_CLOEXEC);
-    return (struct packed){file >= 0 && fd_write_all(file, bytes, size) ? fd_take(&file) : -1,
-                           size};
+    if (file >= 0 && fd_write_all(file, bytes, size))
+        return (struct packed){fd_take(&file), size};
+    return (struct packed){errno == EFBIG ? filled_pipe(bytes, size) : -1, size};
 }
 
 struct packed pack_write(const struct pack *pack, struct arena *arena)
@@ -38,7 +55,10 @@ const char *pack_read(struct packed packed, struct arena *arena)
     if (packed.size > LARGEST_PACK)
         return NULL;
     char *bytes = arena_alloc(arena, packed.size + 1);
-    return pread(packed.file, bytes, packed.size, 0) == (ssize_t)packed.size ? bytes : NULL;
+    ssize_t got = pread(packed.file, bytes, packed.size, 0);
+    if (got < 0 && errno == ESPIPE)
+        got = read(packed.file, bytes, packed.size);
+    return got == (ssize_t)packed.size ? bytes : NULL;
 }
 
 bool pack_parse(struct pack *pack, const char *bytes, size_t size, struct arena *arena)

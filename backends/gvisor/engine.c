@@ -34,7 +34,7 @@ bool gvisor_open(const struct gvisor *gvisor, struct jail *jail, struct guest_co
         .process_counter = COUNTED_BY_GUEST_RLIMIT,
         /* It may run its guest's threads by ptrace, and fails if another process stops them. */
         .cannot_be_stopped = true,
-        .opens_as_stranger = true,
+        .needs_public_streams = true,
         .needs_terminal = gvisor->needs_terminal,
         .logs_to_terminal = true,
         .has_many_descriptors = true,

@@ -48,8 +48,7 @@ static const char *run_trials(const struct runsc *runsc, const struct jail *want
     const struct sandbox_options options = {.id = text_unique_id(arena),
                                             .only_command = &trials,
                                             .launcher_argv = wanted->options->launcher_argv};
-    const struct plan *plan =
-        plan_for_policy(arena, &policy, &gvisor_backend, NULL, &result->error);
+    const struct plan *plan = plan_for_policy(arena, &policy, &gvisor_backend, &result->error);
     struct jail jail;
     if (!plan)
         return "";

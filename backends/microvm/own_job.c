@@ -21,8 +21,7 @@ void own_job_run(const struct vm *vm, const struct launch *launch, const struct 
 {
     const struct sandbox_options options = {.id = text_unique_id(vm->arena),
                                             .only_command = &command};
-    const struct plan *plan =
-        plan_for_policy(vm->arena, policy, &microvm_backend, NULL, &result->error);
+    const struct plan *plan = plan_for_policy(vm->arena, policy, &microvm_backend, &result->error);
     auto_fd snapshot = -1;
     struct jail jail;
     if (!plan)

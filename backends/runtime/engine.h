@@ -43,10 +43,10 @@ struct engine {
     bool cannot_be_stopped; /* SIGSTOP breaks it, so its guest is asked to stop the command */
 
     /* Streams. */
-    bool takes_caller_pipes; /* it may write to the caller's own pipes, with no relay */
-    bool opens_as_stranger;  /* its guest can open only those streams that others may */
-    bool needs_terminal;     /* even if the caller has none */
-    bool logs_to_terminal;   /* if there is one, it must be all three of the engine's streams */
+    bool takes_caller_pipes;   /* it may write to the caller's own pipes, with no relay */
+    bool needs_public_streams; /* its guest can open only those streams that others may */
+    bool needs_terminal;       /* even if the caller has none */
+    bool logs_to_terminal;     /* if there is one, it must be all three of the engine's streams */
     bool
         emulates_terminal; /* the command's is the guest's own, and the jail's only carries bytes */
     bool has_many_descriptors; /* it is started with a large table for them */

@@ -29,8 +29,7 @@ static void run_compiler(struct wasm *wasm, const struct jail *wanted, int input
     const struct sandbox_options options = {.id = wanted->options->id,
                                             .only_command = &command,
                                             .launcher_argv = wanted->options->launcher_argv};
-    const struct plan *plan =
-        plan_for_policy(arena, &policy, &wasm_backend, NULL, &compiled->error);
+    const struct plan *plan = plan_for_policy(arena, &policy, &wasm_backend, &compiled->error);
     struct jail jail;
     if (!plan)
         return;

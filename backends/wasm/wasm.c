@@ -57,7 +57,12 @@ static bool create(struct sandbox *sandbox, struct result *result)
 static bool exec(struct sandbox *sandbox, const struct command *command, struct result *result)
 {
     (void)command; /* it is the sandbox's only one */
-    return engine_exec_module(sandbox->state, &sandbox->jail, result);
+    struct wasm *wasm = sandbox->state;
+    struct jail *jail = &sandbox->jail;
+    const struct result before = *result;
+    return engine_exec_module(wasm, jail, result) ||
+           (was_evicted(wasm, jail, result) && recompile(wasm, jail, &before, result) &&
+            engine_exec_module(wasm, jail, result));
 }
 
 static void wait_for_module(struct sandbox *sandbox, struct result *result)

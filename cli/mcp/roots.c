@@ -1,5 +1,6 @@
 /* The client's roots take away from what the server's options grant, and never add to it. */
 #include "backends/api/classify.h"
+#include "backends/api/host_files.h"
 #include "backends/api/planner.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
@@ -164,6 +165,17 @@ bool roots_narrow(const json_t *uris, const struct resolved_policy *request, str
     return true;
 }
 
+/* Planning stops at such a grant, and would miss the later ones. */
+static void drop_unresolvable_grants(const struct plan *plan, struct policy *policy)
+{
+    const struct policy whole = *policy;
+    policy->grants = (__typeof__(policy->grants)){0};
+    for_each (grant, &whole.grants)
+        if ((grant->kind == GRANT_RO || grant->kind == GRANT_RW) &&
+            plan_resolve_input(plan, grant->source, &(struct error){0}))
+            vector_push(plan->arena, &policy->grants, *grant);
+}
+
 bool roots_check_module(const json_t *arguments, const struct resolved_policy *request,
                         const struct narrowed *narrowed, struct arena *arena, struct error *error)
 {
@@ -181,6 +193,7 @@ bool roots_check_module(const json_t *arguments, const struct resolved_policy *r
         policy.workspace = without & 1 ? WORKSPACE_NONE : policy.workspace;
         policy.grants.count = without & 2 ? 0 : policy.grants.count;
         plan_begin(&plan, arena, &policy);
+        drop_unresolvable_grants(&plan, &policy);
         plan_resolve(&plan, &unused);
         if (!plan_find_program(&plan, name, &unused) || plan.program.on_path)
             continue;

@@ -50,7 +50,7 @@ int main(int argc, char **argv)
         options_parse(&options, &arena, argv + 1, error) &&
                 options_load(&options, &settings, error) &&
                 settings_resolve(&settings, &policy, error)
-            ? plan_for_policy(&arena, &policy, backend_for_policy(&arena, &policy), NULL, error)
+            ? plan_for_policy(&arena, &policy, backend_for_policy(&arena, &policy), error)
             : NULL;
     const struct sandbox_options wanted = {.id = text_unique_id(&arena), .launcher_argv = argv};
     struct sandbox *sandbox = plan ? sandbox_create(plan, &wanted, &result) : NULL;

@@ -59,10 +59,10 @@ bool guest_boot(struct jail *jail, struct process *engine, struct guest_config *
            guest_send_config(jail, ORDER_CONFIGURE, config, &result->error);
 }
 
-bool guest_await_ready(struct jail *jail, int64_t patience, struct result *result)
+bool guest_await_ready(struct jail *jail, int64_t timeout, struct result *result)
 {
     struct message report;
-    if (!jail_await(jail, jail->guest, clock_now() + patience, jail_too_slow(jail), result))
+    if (!jail_await(jail, jail->guest, clock_now() + timeout, jail_too_slow(jail), result))
         return false;
     return (channel_receive(jail->guest, &report, NULL) > 0 && report.type == REPORT_READY) ||
            fail(&result->error, "%s could not start the sandbox: %s", jail->engine.name,

@@ -20,7 +20,7 @@ bool guest_send_config(struct jail *jail, enum message_type type, struct guest_c
 bool guest_boot(struct jail *jail, struct process *engine, struct guest_config *config,
                 struct result *result);
 /* Waits until the guest has acted on its configuration. A command can be sent without this. */
-bool guest_await_ready(struct jail *jail, int64_t patience, struct result *result);
+bool guest_await_ready(struct jail *jail, int64_t timeout, struct result *result);
 
 bool guest_exec(struct jail *jail, const struct command *command, struct result *result);
 /* The part of guest_exec that follows jail_open_streams. */

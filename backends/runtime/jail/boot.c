@@ -7,6 +7,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#define FIRST_BOOT_INSPECTION (200 * MILLISECOND)
+
 const char *jail_too_slow(const struct jail *jail)
 {
     return text_format(jail->arena, "%s takes too long to start the sandbox",
@@ -21,19 +23,27 @@ static bool await(struct jail *jail, int fd, int64_t deadline, const char *if_la
                                     [INIT] = {jail->channel, POLLIN, 0},
                                     [SIGNALS] = {jail->signals, POLLIN, 0},
                                     [CANCEL] = {jail->cancel, POLLIN, 0}};
+    /* An engine can wait for ever for a part of it that was killed at the memory limit. */
+    int64_t inspection = jail->built ? clock_now() + FIRST_BOOT_INSPECTION : NEVER;
     while (!jail->ended) {
         output_prepare(&jail->log.output, waits + LOG);
-        if (poll(waits, COUNT_OF(waits), clock_poll_timeout(deadline)) < 0 && errno != EINTR)
+        if (poll(waits, COUNT_OF(waits), clock_poll_timeout(MIN(deadline, inspection))) < 0 &&
+            errno != EINTR)
             return fail_errno(&result->error, "cannot wait for the sandbox");
         if (waits[AWAITED].revents)
             return true;
         output_relay(&jail->log.output, waits + LOG);
-        if (waits[INIT].revents && !reports_hear_init(jail, result))
+        if (waits[INIT].revents && !reports_receive_from_init(jail, result))
             return false;
         if (waits[SIGNALS].revents && !jail->ended)
             signals_handle(jail, result);
         if (!jail->ended && (waits[CANCEL].revents || clock_now() >= deadline))
             return fail(&result->error, "%s", if_late);
+        if (!jail->ended && clock_now() >= inspection) {
+            struct inspection found = limits_inspect(&jail->limits);
+            jail->ended = found.out_of_memory;
+            inspection = found.next;
+        }
     }
     /* An engine that has died as it started may have hit a limit. */
     jail_conclude(jail, result);
@@ -81,7 +91,7 @@ bool jail_take_built(struct jail *jail, const struct message *ready, struct resu
     return jail->built = true;
 }
 
-static bool hear_built(struct jail *jail, struct result *result)
+static bool receive_built(struct jail *jail, struct result *result)
 {
     struct message report;
     int heard = channel_receive(jail->channel, &report, jail->handles);
@@ -108,7 +118,7 @@ bool jail_await_built(struct jail *jail, struct result *result)
                               "building the sandbox takes too long: a granted directory may be on "
                               "a file system that does not answer",
                               result) ||
-                  !hear_built(jail, result);
+                  !receive_built(jail, result);
     return !jail->ended;
 }
 

@@ -40,7 +40,7 @@ static bool make_network(const struct egress *egress, int *namespace, struct err
 static bool has_own_user_namespace(const struct jail *jail)
 {
     return identity_is_root(&jail->identity) || jail->engine.capabilities ||
-           !jail->options->only_command;
+           jail->engine.runs_as_root || !jail->options->only_command;
 }
 
 static bool create_namespaces(const struct jail *jail, struct error *error)

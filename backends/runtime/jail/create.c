@@ -60,7 +60,8 @@ bool jail_open(struct jail *jail, const struct engine *engine, struct result *re
     /* Signals wait from here on, so that none ends bx between making a cgroup and removing it. */
     if (!signals_open(jail, error) || !host_check_kernel(error) || !check_apparmor(policy, error) ||
         !identity_choose(&jail->identity, policy, error) ||
-        !host_mounts_read(&jail->host, jail->arena, error) || !choose_filter(jail, error))
+        !host_mounts_read(&jail->host, jail->arena, error) || !choose_filter(jail, error) ||
+        (only && !streams_check(only, error)))
         return false;
     limits_init(&jail->limits, policy, engine);
     jail->landlock = landlock_version(policy, engine->mounts);

@@ -22,26 +22,26 @@ void execution_close(struct execution *execution, struct result *result)
     execution->phase = PHASE_NONE;
 }
 
-/* The pipes become the command's, so that it can open /dev/stdout and its like. A guest that counts
- * as a stranger needs them open to others too, which is safe because a pipe has no name. */
+/* The pipes become the command's, so that it can open /dev/stdout and its like. A guest that is not
+ * their owner needs them open to others too, which is safe because a pipe has no name. */
 static bool give_pipes(struct jail *jail, struct error *error)
 {
     const struct streams *streams = &jail->current.streams;
     for (int stream = 0; stream < 3; stream++)
         if (streams->kinds[stream] == STREAM_PIPE &&
             (!identity_give(&jail->identity, streams->inner[stream], "") ||
-             (jail->engine.opens_as_stranger &&
+             (jail->engine.needs_public_streams &&
               fchmod(streams->inner[stream], stream ? 0602 : 0604) < 0)))
             return fail_errno(error, "cannot hand the command its pipes");
     return true;
 }
 
-/* If this does not work, or a stranger could not open the file, it is fed through the pipe. */
+/* If this does not work, or the guest could not open the file, it is fed through the pipe. */
 static void reopen_input(struct jail *jail)
 {
     const struct input *input = &jail->current.streams.input;
     int *file = &jail->current.input_file;
-    if (input->path && (!jail->engine.opens_as_stranger || (input->info.st_mode & S_IROTH)))
+    if (input->path && (!jail->engine.needs_public_streams || (input->info.st_mode & S_IROTH)))
         *file = rootfs_reopen(&jail->identity, input->path, &input->info);
     if (*file >= 0 && lseek(*file, input->start, SEEK_SET) < 0)
         fd_close(file);
@@ -69,6 +69,8 @@ bool jail_open_streams(struct jail *jail, const struct command *command, struct 
     struct streams *streams = &current->streams;
     if (jail->ended)
         return fail(&result->error, "the sandbox has ended, and can run no further command");
+    if (!jail->options->only_command && !streams_check(command, &result->error))
+        return false;
     execution_init(current, jail->arena);
     current->command = command;
     jail_describe(jail, result);

@@ -15,8 +15,8 @@ void execution_close(struct execution *execution, struct result *result);
 /* Sends an order to the init that the command runs under, or to the jail's if that must obey it. */
 void jail_order(const struct jail *jail, enum message_type order, int signal_number);
 /* Each takes one message. They return false if the jail has failed. */
-bool reports_hear_init(struct jail *jail, struct result *result);
-bool reports_hear_guest(struct jail *jail, struct result *result);
+bool reports_receive_from_init(struct jail *jail, struct result *result);
+bool reports_receive_from_guest(struct jail *jail, struct result *result);
 /* Sets the result's error from a REPORT_FAILED. */
 void reports_take_error(const struct message *failure, struct result *result);
 bool reports_fail_malformed(struct error *error);

@@ -119,7 +119,7 @@ static void take_end(struct jail *jail, const struct message *finished, struct r
         begin_draining(current);
 }
 
-bool reports_hear_init(struct jail *jail, struct result *result)
+bool reports_receive_from_init(struct jail *jail, struct result *result)
 {
     struct message report;
     int heard = channel_receive(jail->channel, &report, NULL);
@@ -191,7 +191,7 @@ static void take_guest_outcome(struct jail *jail, const struct message *finished
     (jail->options->only_command ? halt_engine : keep_engine)(jail, result);
 }
 
-bool reports_hear_guest(struct jail *jail, struct result *result)
+bool reports_receive_from_guest(struct jail *jail, struct result *result)
 {
     struct execution *current = &jail->current;
     struct message report;

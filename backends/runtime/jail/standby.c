@@ -35,7 +35,7 @@ static void take_handle(int *handles, enum handle handle, int *into)
 
 /* Takes the next report. Returns 1 if the process is ready, 0 if the link has closed, and -1 if it
  * has failed. */
-static int hear(struct standby *standby, struct message *report, struct error *error)
+static int receive_report(struct standby *standby, struct message *report, struct error *error)
 {
     int handles[HANDLE_COUNT];
     channel_no_handles(handles);
@@ -61,7 +61,7 @@ static int hear(struct standby *standby, struct message *report, struct error *e
 bool standby_await(struct standby *standby, struct error *error)
 {
     struct message report;
-    int heard = hear(standby, &report, error);
+    int heard = receive_report(standby, &report, error);
     return heard > 0 ||
            (heard == 0 && fail(error, "the command's process was killed as it started"));
 }
@@ -77,7 +77,7 @@ bool standby_release(struct standby *standby, const struct message *order, const
         return fail_errno(&outcome->error, "cannot start the command");
     /* The link closes on exec. */
     do
-        heard = hear(standby, &report, &outcome->error);
+        heard = receive_report(standby, &report, &outcome->error);
     while (heard > 0);
     fd_close(&standby->link);
     /* Init explains a failed exec, since the process's filter may deny the calls that this takes.

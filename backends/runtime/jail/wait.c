@@ -95,11 +95,11 @@ static bool turn(struct jail *jail, struct result *result)
         return fail_errno(&result->error, "cannot wait for the sandbox");
     /* A guest is heard first, so that bx knows its terminal's modes before it shows a password
      * prompt, and the command's outcome before it sees the engine end. */
-    if (waits[GUEST].revents && !reports_hear_guest(jail, result))
+    if (waits[GUEST].revents && !reports_receive_from_guest(jail, result))
         return false;
     streams_relay(&current->streams, waits + STREAMS);
     output_relay(&jail->log.output, waits + LOG);
-    if (!waits[GUEST].revents && waits[INIT].revents && !reports_hear_init(jail, result))
+    if (!waits[GUEST].revents && waits[INIT].revents && !reports_receive_from_init(jail, result))
         return false;
     /* REPORT_STARTED may be the next message, and then a signal is for the command. */
     bool may_have_started = starting && (waits[GUEST].revents || waits[INIT].revents);

@@ -36,6 +36,19 @@ static void copy_policy(struct plan *plan)
     plan->policy = policy;
 }
 
+/* Without a workspace or toolchains, nothing needs the home directory to have its host name. */
+static void rename_home(struct plan *plan)
+{
+    if (plan->workspace || plan->policy->toolchains)
+        return;
+    for_each (mount, &plan->mounts) {
+        const char *below = mount->in_home ? path_below(mount->target, plan->home) : NULL;
+        if (below)
+            mount->target = path_join(plan->arena, FALLBACK_HOME, below);
+    }
+    plan->home = FALLBACK_HOME;
+}
+
 static void mount_package_caches(struct plan *plan)
 {
     for_each (cache, &plan->package_caches)
@@ -70,6 +83,7 @@ static bool complete(struct plan *plan, bool streams_output, struct error *error
 {
     const struct backend *backend = plan->backend;
     copy_policy(plan);
+    rename_home(plan);
     clock_gettime(CLOCK_REALTIME, &plan->planned_at);
     find_new_own_directories(plan);
     if (!backend_check_policy(backend, plan->policy, error) || !plan_protect(plan, error))
@@ -94,6 +108,9 @@ static bool complete(struct plan *plan, bool streams_output, struct error *error
 
 bool plan_complete(struct plan *plan, bool streams_output, struct result *result)
 {
+    /* If the gate has made the masks, bx may have waited for the log or for the store since. */
+    if (plan->hide && !protect_again(plan, &result->error))
+        return false;
     plan->module = readable_program(plan);
     plan->backend =
         backend_choose(plan->arena, plan->policy, plan->program.name, plan->module, &result->error);
@@ -104,15 +121,12 @@ bool plan_complete(struct plan *plan, bool streams_output, struct result *result
 }
 
 const struct plan *plan_for_policy(struct arena *arena, const struct policy *policy,
-                                   const struct backend *backend, const char *program,
-                                   struct error *error)
+                                   const struct backend *backend, struct error *error)
 {
     struct plan *plan = arena_alloc(arena, sizeof *plan);
     plan_begin(plan, arena, policy);
     plan->backend = backend;
     if (!plan_resolve(plan, error))
         return NULL;
-    if (program && plan_find_program(plan, program, error))
-        plan->module = readable_program(plan);
     return complete(plan, false, error) ? plan : NULL;
 }

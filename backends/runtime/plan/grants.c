@@ -71,7 +71,8 @@ static bool resolve_target(struct plan *plan, const struct grant *grant, struct 
     struct arena *arena = plan->arena;
     if (grant->target) {
         const char *named = grant->target;
-        if (text_equal(named, "~") || text_after(named, "~/"))
+        mount->in_home = text_equal(named, "~") || text_after(named, "~/");
+        if (mount->in_home)
             named = text_format(arena, "%s%s", plan->home, named + 1);
         mount->target = path_clean(arena, path_join(arena, WORK_DIRECTORY, named));
         if (plan->aliased)

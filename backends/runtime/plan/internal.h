@@ -6,10 +6,12 @@
 #include "backends/api/plan_links.h"
 #include "backends/api/planner.h"
 
+#define FALLBACK_HOME "/home/" SANDBOX_USER
+
 /* resolve.c */
 /* Starts a plan with only the current directory and the home directory. */
 void plan_init(struct plan *plan, struct arena *arena, const struct policy *policy);
-/* Hides the files of the policy's secrets. A later call adds those that the policy has gained. */
+/* Hides the files of the policy's secrets. A later call adds those that are new since. */
 void hide_secret_files(struct plan *plan);
 int plan_level(const struct plan *plan);
 /* Where a host path goes by default: below /work if it is in the workspace, else unchanged. */
@@ -24,6 +26,9 @@ void find_own_directories(struct plan *plan);
 void find_new_own_directories(struct plan *plan);
 void freeze_policy_files(struct plan *plan);
 void mask_own_files(struct plan *plan, bool streams_output);
+
+/* refresh.c: makes the masks anew. Fails if a mount now leads to another file. */
+bool protect_again(struct plan *plan, struct error *error);
 
 /* program.c: the path from which a backend may read the program as a module, or NULL. */
 const char *readable_program(const struct plan *plan);

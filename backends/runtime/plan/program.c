@@ -35,6 +35,8 @@ static const char *find_path(const struct plan *plan, const char *named)
 {
     struct arena *arena = plan->arena;
     const char *inside = path_clean(arena, path_join(arena, plan->cwd, named));
+    if (plan->aliased)
+        inside = plan_default_target(plan, inside);
     const char *in_work = plan->workspace ? path_below(inside, WORK_DIRECTORY) : NULL;
     const char *found = existing(through_grants(plan, inside));
     if (!found && in_work)

@@ -1,6 +1,5 @@
-/* Looks at the host again after an approval. While a person thinks, a path can be swapped, and a
- * file that needs a mask can appear. This is the only case in which a run resolves its paths twice.
- */
+/* Looks at the host again after the gate. While a person thinks, or bx waits for a lock, a path can
+ * be swapped, and a file that needs a mask can appear. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/runtime/plan/internal.h"
@@ -52,21 +51,29 @@ static struct plan_program program_if_unchanged(struct plan *fresh, struct plan_
     return judged;
 }
 
-bool plan_refresh(struct plan *plan, struct error *error)
+bool protect_again(struct plan *plan, struct error *error)
 {
     struct plan fresh;
     plan_begin(&fresh, plan->arena, plan->policy);
     fresh.imposed = plan->imposed;
     fresh.judged_paths = plan->judged_paths;
-    fresh.only_judged_paths = true;
+    fresh.only_judged_paths = plan->only_judged_paths;
     fresh.result_file = plan->result_file;
     fresh.layers = plan->layers;
     if (!plan_resolve(&fresh, error) || !plan_protect(&fresh, error) ||
         !check_mounts(&fresh, &fresh.mounts, &plan->mounts, error) ||
-        !check_mounts(&fresh, &fresh.package_caches, &plan->package_caches, error) ||
-        !check_judged_paths(&fresh, error))
+        !check_mounts(&fresh, &fresh.package_caches, &plan->package_caches, error))
         return false;
-    fresh.program = program_if_unchanged(&fresh, plan->program);
+    fresh.program = plan->program;
     *plan = fresh;
+    return true;
+}
+
+bool plan_refresh(struct plan *plan, struct error *error)
+{
+    plan->only_judged_paths = true;
+    if (!protect_again(plan, error) || !check_judged_paths(plan, error))
+        return false;
+    plan->program = program_if_unchanged(plan, plan->program);
     return true;
 }

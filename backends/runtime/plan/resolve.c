@@ -5,8 +5,6 @@
 #include <limits.h>
 #include <unistd.h>
 
-#define FALLBACK_HOME "/home/" SANDBOX_USER
-
 void plan_add_file(struct plan *plan, const char *path, const char *content)
 {
     vector_push(plan->arena, &plan->files, {.path = path, .content = content});
@@ -43,7 +41,8 @@ static void plan_scratch(struct plan *plan)
     plan->home = home;
     const char *const private[] = {"/tmp", "/var/tmp", "/dev/shm", home};
     for_each_in (target, private)
-        vector_push(plan->arena, &plan->mounts, {.kind = MOUNT_SCRATCH, .target = *target});
+        vector_push(plan->arena, &plan->mounts,
+                    {.kind = MOUNT_SCRATCH, .target = *target, .in_home = *target == home});
 }
 
 int plan_level(const struct plan *plan)
@@ -77,9 +76,8 @@ void plan_init(struct plan *plan, struct arena *arena, const struct policy *poli
 
 void hide_secret_files(struct plan *plan)
 {
-    const struct strings *sources = &plan->policy->secret_sources;
-    while (plan->secret_sources_seen < sources->count) {
-        const char *file = text_after(sources->items[plan->secret_sources_seen++], "file:");
+    for_each (source, &plan->policy->secret_sources) {
+        const char *file = text_after(*source, "file:");
         if (!file || !(file = path_expand_home(plan->arena, file)) ||
             !(file = path_real(plan->arena, file)) || strings_contain(&plan->secret_files, file))
             continue;

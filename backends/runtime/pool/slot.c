@@ -91,7 +91,7 @@ void slot_run(struct arena *arena, const struct pool_options *options, int link)
     const struct sandbox_options for_one = {.id = text_unique_id(arena),
                                             .only_command = &(struct command){.no_input = true}};
     struct result result = {.status = STATUS_ERROR};
-    const struct plan *plan = plan_for_policy(arena, &bare, options->backend, NULL, &result.error);
+    const struct plan *plan = plan_for_policy(arena, &bare, options->backend, &result.error);
     struct jail jail;
     bool ready = false;
     if (plan) {

@@ -24,11 +24,6 @@ const char *input_path(const struct stat *info, struct arena *arena)
 
 bool input_open(struct input *input, const struct stat *info, int *inner, struct error *error)
 {
-    if (S_ISDIR(info->st_mode)) {
-        error_set(error,
-                  "standard input is a directory, which would open a way out of the sandbox");
-        return fail_advising(error, "grant the directory with --ro instead");
-    }
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno(error, "cannot make a pipe");

@@ -42,6 +42,15 @@ static enum stream_kind classify(int stream, const struct command *command, stru
     return S_ISCHR(info->st_mode) && isatty(stream) ? STREAM_TERMINAL : STREAM_PIPE;
 }
 
+bool streams_check(const struct command *command, struct error *error)
+{
+    struct stat info;
+    if (classify(STDIN_FILENO, command, &info) != STREAM_PIPE || !S_ISDIR(info.st_mode))
+        return true;
+    error_set(error, "standard input is a directory, which would open a way out of the sandbox");
+    return fail_advising(error, "grant the directory with --ro instead");
+}
+
 bool streams_use_terminal(const struct command *command)
 {
     struct stat info;

@@ -21,6 +21,8 @@ struct streams {
 
 enum { STREAM_WAITS = 2 + 2 * 2 + 3 };
 
+/* Fails if the caller's streams cannot be given to the command. */
+bool streams_check(const struct command *command, struct error *error);
 /* Whether one of the command's streams would be a terminal. */
 bool streams_use_terminal(const struct command *command);
 /* Returns the path of the regular file that would be the command's standard input, or NULL if it is

@@ -28,3 +28,9 @@ while time.process_time() < 0.5:
     run -0 bx run --json --cpus 0.05 true
     if [[ $(jq -r .limits.cpu.enforced_by <<<"$output") == cgroup* ]]; then has_quota; else is_stopped_and_continued; fi
 }
+
+@test "a limit on the size of files does not limit the arguments" {
+    # shellcheck disable=SC2016
+    run -0 bash -c 'ulimit -f 8; bx run sh -c "echo \$#" sh $(seq 3000) 2>/dev/null'
+    assert_output 3000
+}

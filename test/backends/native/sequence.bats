@@ -16,9 +16,9 @@ load ../../support/helpers
 }
 
 @test "a later command is confined as the first is" {
-    local look='id -u; grep -E "^(Cap|NoNewPrivs|Seccomp:)" /proc/self/status; ls /proc/self/fd; readlink /proc/self/ns/net
+    local look='id -u; grep -E "^(Cap|NoNewPrivs|Seccomp:)" /proc/self/status; ls /proc/self/fd; grep -c : /proc/net/dev
         unshare -U true 2>/dev/null || echo no-namespace; touch /usr/file 2>/dev/null || echo read-only
-        kill -0 1 2>/dev/null; echo $?; cat /proc/1/environ 2>/dev/null | wc -c; cat /proc/self/cgroup; cat /proc/self/limits'
+        kill -0 1 2>/dev/null; echo $?; cat /proc/1/environ 2>/dev/null | wc -c; cat /proc/self/cgroup; ulimit -a'
     run sequence -- "($look) >/tmp/first" "($look) >/tmp/second" 'diff /tmp/first /tmp/second && cat /tmp/second' </dev/null
     assert_has $'\n10001\n'
     assert_has $'CapEff:\t0000000000000000\nCapBnd:\t0000000000000000'

@@ -166,3 +166,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)' "$1"; }
         cmp a z
     done
 }
+
+@test "a run that is refused for its input keeps nothing" {
+    run -125 bx run --json --keep true <"$OUTSIDE"
+    assert_json '.changes == null'
+}

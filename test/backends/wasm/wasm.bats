@@ -175,3 +175,21 @@ sys.stdout.buffer.write(c.string_at(out.data, out.size))' "$BUILD/libwasmtime.so
     assert_has libc.so
     assert_lacks libwasmtime
 }
+
+@test "a grant that covers a part of the project decides which module a host path names" {
+    mkdir sub "$OUTSIDE/modules"
+    echo '(module (func (export "_start") unreachable))' | assemble sub/tool
+    cp tool.wasm "$OUTSIDE/modules"
+    run -134 bx run "$PROJECT/sub/tool.wasm" echo hi
+    run -0 bx run --ro "$OUTSIDE/modules:$PROJECT/sub" "$PROJECT/sub/tool.wasm" echo hi
+    assert_output '[hi]'
+}
+
+@test "a module without a workspace does not learn the name of the home directory" {
+    run -0 bx run tool.wasm env
+    assert_has "HOME=$HOME"
+    run -0 bx run -w none --ro "$OUTSIDE:~/data" tool.wasm env
+    assert_has HOME=/home/sandbox
+    run -0 bx run -w none --ro "$OUTSIDE:~/data" tool.wasm cat /home/sandbox/data/canary
+    assert_output canary
+}

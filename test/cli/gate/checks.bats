@@ -116,3 +116,29 @@ END
     approver 0
     run -0 bx token issue --level L3 --set "gate.approver=$APPROVER" -- true
 }
+
+# while_the_log_is_locked FILE BX_RUN_ARGUMENT...: FILE appears while the run waits to log its start.
+while_the_log_is_locked() {
+    local file=$1 lock
+    shift
+    bx run true
+    exec {lock}<"$(log_file)"
+    flock "$lock"
+    start bx run "$@" >"$OUTSIDE/seen" {lock}<&-
+    # It tries the lock again after each nap.
+    eventually grep -qs nanosleep "/proc/$PID/wchan"
+    echo private >"$file"
+    exec {lock}<&-
+    finish
+    output=$(<"$OUTSIDE/seen")
+}
+
+@test "a file that appears after the gate, while the run waits for the log, is hidden all the same" {
+    ini ceiling "filesystem.workspace = $PROJECT"
+    while_the_log_is_locked plain --ceiling "$OUTSIDE/ceiling.ini" cat plain
+    assert_output private
+    while_the_log_is_locked .env --ceiling "$OUTSIDE/ceiling.ini" -c 'cat .env; echo end'
+    assert_output end
+    while_the_log_is_locked key --secret K@example.test --set "secret.K.from=file:$PROJECT/key" -c 'cat key; echo end'
+    assert_output end
+}
