@@ -59,6 +59,7 @@ struct plan_mask {
     const char *path;
     const char *content;
     const struct plan_file *files; /* for a directory that is replaced; ends with a NULL path */
+    bool creates; /* a replacement for a missing file, which only a private tree gets */
 };
 
 /* A file that bx writes into the sandbox's root, or a link if `link` is set. */

@@ -38,6 +38,21 @@ static bool check_finished(const struct kept_runs *chosen, int runs, struct erro
     return true;
 }
 
+/* Says what `--from latest` and a bare `bx apply` mean from now on, if that has changed. */
+static void print_new_latest(const struct kept *discarded, int runs)
+{
+    struct arena *arena = discarded->arena;
+    struct kept_runs left = runs_to_discard(discarded, runs, true);
+    const struct kept *latest = left.items;
+    if (left.count == 0 || kept_order(latest->name) > kept_order(discarded->name))
+        return;
+    struct strings earlier = kept_earlier_names(discarded, runs);
+    message_note(text_format(arena, "%s is now the latest: %s, %s; `bx discard` forgets that too",
+                             strings_contain(&earlier, latest->name) ? "an earlier step"
+                                                                     : "another kept run",
+                             latest->id, tally_text(arena, &latest->tally)));
+}
+
 static int discard(const struct kept *named, bool all, bool force)
 {
     struct arena *arena = named->arena;
@@ -58,6 +73,7 @@ static int discard(const struct kept *named, bool all, bool force)
         message_note(
             text_format(arena, "discarded %s: %s", kept->id, tally_text(arena, &kept->tally)));
     }
+    print_new_latest(named, runs);
     kept_remove_unused(arena, runs);
     fd_close(&runs);
     shown_update(named, false);

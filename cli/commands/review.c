@@ -27,6 +27,14 @@ int review_conflict(const struct error *error)
     return EXIT_CONFLICT;
 }
 
+static bool has_change_below(const struct kept *kept, const char *path)
+{
+    for_each (change, &kept->changes)
+        if (path_below(change->path, path))
+            return true;
+    return false;
+}
+
 /* If the current directory is outside the project, a relative path starts at the project's top. */
 static bool add_path(struct review *review, const char *named, struct error *error)
 {
@@ -40,6 +48,9 @@ static bool add_path(struct review *review, const char *named, struct error *err
     const char *in_git = *named && git_path && !inside
                              ? path_below(path, kept_host_path(&review->kept, arena, git_path))
                              : NULL;
+    /* In a linked worktree or a submodule, ".git" stands for the git directory. */
+    if (inside && git_path && !has_change_below(&review->kept, inside))
+        in_git = path_below(inside, ".git");
     if (in_git)
         inside = path_join(arena, git_path, in_git);
     if (!inside)

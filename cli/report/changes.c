@@ -66,7 +66,7 @@ static struct strings left_out_lines(const struct workspace_io *io)
     struct strings lines = {0};
     for_each (line, &io->step.left_out)
         vector_push(io->arena, &lines, text_format(io->arena, "not kept: %s", *line));
-    for_each (line, &io->not_copied)
+    for_each (line, &io->copied.left_out)
         vector_push(io->arena, &lines, text_format(io->arena, "not copied: %s", *line));
     return lines;
 }

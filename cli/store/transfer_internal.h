@@ -1,11 +1,16 @@
 /* What the files of --copy-out share. A file passes through them in this order:
  *
  *     transfer_out_read.c -> transfer_out_filter.c -> a tar file or a directory (transfer_out.c)
+ *         -> transfer_out_place.c
  */
 #pragma once
 
 #include "backends/api/sandbox_fs.h"
 #include "cli/store/files/item.h"
+#include "cli/store/transfer.h"
+
+#define OUT_COPY_IS_OLDER                                                                          \
+    "it has been changed on the host, and the sandbox's copy is from before the run"
 
 /* The state of one --copy-out. It is a sink that filters items and passes them on to `next`. */
 struct out_copy {
@@ -19,7 +24,7 @@ struct out_copy {
     struct strings written; /* what the command wrote in the destination; see shows_destination */
     size_t next_written;
     uint64_t bytes_left;
-    struct strings *left_out;
+    struct out_run *run;
     struct error refusal; /* why the first refused file was refused; the others are still copied */
 };
 
@@ -45,3 +50,9 @@ bool out_copy_read(const struct sandbox_fs *fs, struct out_copy *copy, const cha
 
 /* transfer_out_filter.c: the `take` function of the copy's sink. */
 bool out_copy_filter(struct sink *sink, const struct item *item, struct error *error);
+
+/* transfer_out_place.c */
+/* Returns whether the file in the sandbox is still as the command found it. */
+bool out_copy_is_untouched(const struct out_copy *copy, const struct item *item);
+/* The `place` function of the copy's write options. `item` is NULL for a tar file. */
+bool out_copy_place(void *context, const struct item *item, int parent, const char *name);

@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <stdio.h>
 #include <unistd.h>
 
 static bool is_tar(const char *destination)
@@ -68,7 +67,7 @@ static bool out_to_tar(const struct sandbox_fs *fs, struct out_copy *copy, const
         written = out_copy_read(fs, copy, path, error);
         written &= tar_sink_close(&tar, written ? error : &later);
     }
-    if (written && renameat(parent, temporary, parent, path_name(copy->destination)) < 0)
+    if (written && !out_copy_place(copy, NULL, parent, path_name(copy->destination)))
         written = fail_errno(error, "cannot write %s", copy->destination);
     unlinkat(parent, temporary, 0);
     copy->next = NULL;
@@ -81,7 +80,8 @@ static bool out_to_directory(const struct sandbox_fs *fs, struct out_copy *copy,
     const char *name = path_name(copy->destination);
     struct stat owner;
     /* Files that root copies out belong to the owner of the directory. */
-    struct write_options options = {copy->temporary, .keep_time = true};
+    struct write_options options = {copy->temporary, .keep_time = true, .place = out_copy_place,
+                                    .context = copy};
     if (!protect_destination(&copy->plan, copy->destination, error))
         return false;
     bool made = mkdirat(parent, name, 0777) == 0;
@@ -101,7 +101,7 @@ static bool out_to_directory(const struct sandbox_fs *fs, struct out_copy *copy,
 }
 
 bool transfer_out(const struct sandbox_fs *fs, const char *path, const char *destination,
-                  struct strings *left_out, struct error *error)
+                  struct out_run *run, struct error *error)
 {
     struct arena *arena = fs->plan->arena;
     const char *inside = path_clean(arena, path_join(arena, fs->plan->cwd, path));
@@ -112,7 +112,7 @@ bool transfer_out(const struct sandbox_fs *fs, const char *path, const char *des
                             .destination = destination,
                             .to_directory = !is_tar(destination),
                             .bytes_left = 2 * fs->plan->policy->disk_bytes,
-                            .left_out = left_out};
+                            .run = run};
     /* With --write, the command may have replaced a part of this path with a link. */
     auto_fd parent = fd_open(AT_FDCWD, path_parent(arena, destination), O_PATH | O_DIRECTORY,
                              RESOLVE_NO_SYMLINKS);

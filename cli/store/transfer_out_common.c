@@ -17,8 +17,8 @@ struct origin out_copy_origin(const struct out_copy *copy, struct arena *arena, 
 void out_copy_skip(const struct out_copy *copy, const char *path, const char *why)
 {
     struct arena *arena = copy->plan.arena;
-    if (copy->left_out->count < MOST_NAMED && !copy->scan_only)
-        vector_push(arena, copy->left_out, text_format(arena, "%s: %s", path, why));
+    if (copy->run->left_out.count < MOST_NAMED && !copy->scan_only)
+        vector_push(arena, &copy->run->left_out, text_format(arena, "%s: %s", path, why));
 }
 
 bool out_copy_refuse(struct out_copy *copy, const struct error *error)

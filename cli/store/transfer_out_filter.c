@@ -55,20 +55,16 @@ static bool was_written(struct out_copy *copy, const char *path)
 static bool is_on_host_already(const struct out_copy *copy, const struct origin *origin,
                                const struct item *item)
 {
-    struct timespec start = copy->plan.planned_at;
     struct stat info;
     if (origin->mount->kind == MOUNT_RW)
         return true;
-    if (S_ISDIR(item->mode) || lstat(origin->host_path, &info) < 0 || looks_same(item, &info) ||
-        !is_before(item->mtime, start))
-        return false;
     /* An earlier step's copy can be older than an edit from before this run. */
     const char *relative = path_below(origin->host_path, origin->mount->source);
-    if (!is_before(start, info.st_ctim) && !(is_before(item->mtime, info.st_mtim) && relative &&
-                                             layers_replace(&copy->plan, origin->mount, relative)))
+    if (S_ISDIR(item->mode) || lstat(origin->host_path, &info) < 0 ||
+        !is_before(item->mtime, info.st_mtim) || !relative ||
+        !layers_replace(&copy->plan, origin->mount, relative) || !out_copy_is_untouched(copy, item))
         return false;
-    out_copy_skip(copy, origin->host_path,
-                  "it has been changed on the host, and the sandbox's copy is from before the run");
+    out_copy_skip(copy, origin->host_path, OUT_COPY_IS_OLDER);
     return true;
 }
 

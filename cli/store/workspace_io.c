@@ -3,7 +3,6 @@
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "cli/store/transfer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,6 +49,8 @@ static bool before_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
     for_each (source, &policy->copy_in)
         if (!transfer_in(fs, *source, io->input, error))
             return false;
+    if (policy->copy_out.count > 0)
+        transfer_out_begin(&io->copied);
     return true;
 }
 
@@ -93,8 +94,9 @@ static void after_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
         note_failure(io, result, &error);
     for (size_t i = 0; i < policy->copy_out.count; i++)
         if (!transfer_out(fs, policy->copy_out.items[i].path, io->destinations.items[i],
-                          &io->not_copied, &error))
+                          &io->copied, &error))
             note_failure(io, result, &error);
+    transfer_out_finish(&io->copied);
     if (stored && !(io->has_kept = finish_keeping(io, &error)))
         note_failure(io, result, &error);
     if (io->has_kept)

@@ -4,6 +4,7 @@
 #include "backends/api/sandbox.h"
 #include "cli/store/changes/base.h"
 #include "cli/store/changes/step.h"
+#include "cli/store/transfer.h"
 
 struct workspace_io {
     struct run_hooks hooks;
@@ -18,7 +19,7 @@ struct workspace_io {
     /* For the report. */
     bool has_kept;
     struct changes sum; /* of all the steps, if the command's output is captured */
-    struct strings not_copied;
+    struct out_run copied;
     struct error failure; /* why keeping or copying out failed, if the command had failed too */
 };
 

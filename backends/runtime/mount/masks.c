@@ -126,7 +126,7 @@ static bool replace_in_place(struct staging *staging, int top, const char *relat
 {
     auto_fd parent = fd_open_beneath(top, path_parent(staging->arena, relative), O_PATH);
     return parent >= 0 && staging_is_private(staging, parent) &&
-           unlinkat(parent, path_name(relative), 0) == 0 &&
+           (unlinkat(parent, path_name(relative), 0) == 0 || errno == ENOENT) &&
            write_replacement(staging, parent, path_name(relative), content);
 }
 
@@ -135,6 +135,12 @@ static bool apply_mask(struct staging *staging, const struct plan_mount *mount, 
 {
     struct stat info;
     auto_fd original = fd_open_beneath(top, relative, O_PATH | O_NOFOLLOW);
+    /* If the file cannot be made, `bx apply` still holds back what it was to prevent. */
+    if (original < 0 && errno == ENOENT && mask->creates) {
+        if (mount->kind == MOUNT_COW || mount->kind == MOUNT_COPY)
+            replace_in_place(staging, top, relative, mask->content);
+        return true;
+    }
     if (original < 0)
         return errno == ENOENT || errno == ENOTDIR ||
                (errno == ELOOP && layers_replace(staging->plan, mount, relative));

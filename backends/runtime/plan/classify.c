@@ -40,13 +40,19 @@ bool path_is_in_git_directory(const char *relative)
     return strings_contain(&names, ".git");
 }
 
+/* `git gc` writes this list of references, for clients that fetch over plain HTTP. */
+static bool is_list_of_references(const char *const *names)
+{
+    return text_equal(names[0], "info") && names[1] && text_equal(names[1], "refs") && !names[2];
+}
+
 /* `names` follow ".git", and end with a NULL. */
 static bool is_git_data(const char *const *names)
 {
     if (!names[0])
         return false;
     if (text_in_list(names[0], "modules worktrees", ' ')) {
-        for (; *names; names++)
+        for (; *names && !is_list_of_references(names); names++)
             if (text_in_list(*names, GIT_CONTROL, ' '))
                 return false;
         return true;
@@ -58,7 +64,7 @@ static bool is_git_data(const char *const *names)
              ? text_ends_with(names[1], ".sample")
              : text_equal(names[0], "info") && text_equal(names[1], "exclude")))
         return true;
-    return text_in_list(names[0], GIT_DATA, ' ');
+    return is_list_of_references(names) || text_in_list(names[0], GIT_DATA, ' ');
 }
 
 bool path_runs_code(const char *relative)

@@ -51,7 +51,8 @@ static bool check_paths(const struct kept *kept, const struct strings *paths, st
             matched |= change_is_among(change, &(struct strings){.items = path, .count = 1});
         if (!matched) {
             error_set(error, "the kept run %s has no change to %s", kept->id, **path ? *path : ".");
-            return fail_advising(error, "`bx diff --stat %s` lists them", kept->id);
+            return fail_advising(error, "`bx changes %s` lists the paths that it changed",
+                                 kept->id);
         }
     }
     return true;

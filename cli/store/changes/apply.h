@@ -21,7 +21,7 @@ struct apply_state {
     struct changes busy;      /* conflicts because a process has the file open for writing */
     struct changes guarded;   /* not applied, because they are guarded */
     struct changes held_back; /* not applied, because they may remove the only copy of a file */
-    struct strings notes;     /* messages about files that had to be renamed */
+    struct strings notes;     /* messages about worktrees, and files that had to be renamed */
     bool unfinished;          /* a conflict came up after some changes had been made */
     const char *awaited; /* the id of a related run whose apply has to be finished first, or NULL */
     size_t remaining;

@@ -129,13 +129,28 @@ static bool check_grant(struct base *base, const struct plan *plan, const struct
     return true;
 }
 
+/* Returns the options that choose the run's workspace, and start the command where it would have
+ * started. */
+static const char *options_for_workspace(const struct kept *kept, const struct plan *plan)
+{
+    struct arena *arena = kept->arena;
+    const char *option = text_format(arena, "-w %s", text_shell_word(arena, kept->workspace));
+    const char *start = path_below(plan->cwd, WORK_DIRECTORY);
+    const char *below =
+        start ? path_below(path_join(arena, plan->workspace, start), kept->workspace) : NULL;
+    return below && *below
+               ? text_format(arena, "%s --chdir %s", option,
+                             text_shell_word(arena, path_join(arena, WORK_DIRECTORY, below)))
+               : option;
+}
+
 bool base_check(struct base *base, const struct plan *plan, const char *git_path,
                 struct result *result, struct error *error)
 {
     const struct kept *kept = &base->kept;
     if (!text_equal(kept->workspace, plan->workspace)) {
         error_set(error, "the kept run %s is of another workspace", kept->id);
-        return fail_advising(error, "pass -w %s", text_shell_word(kept->arena, kept->workspace));
+        return fail_advising(error, "pass %s", options_for_workspace(kept, plan));
     }
     if (base->layers.git_dir.count > 0 && !(git_path && text_equal(git_path, kept->git_path))) {
         error_set(error,

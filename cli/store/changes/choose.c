@@ -2,6 +2,7 @@
 #include "backends/base/path.h"
 #include "cli/store/changes/apply.h"
 #include "cli/store/changes/renames.h"
+#include "cli/store/changes/worktrees.h"
 
 struct choice {
     const struct project *project;
@@ -149,6 +150,7 @@ bool *apply_choose(const struct project *project, struct apply_state *apply)
         if (parent && S_ISDIR(parent->new.mode))
             choice.wanted[choice.parents[i]] |= choice.wanted[i];
     }
+    worktrees_hold_back(project, choice.wanted, apply);
     do
         reconcile_directories(&choice);
     while (hold_back_renamed(&choice, apply));

@@ -7,7 +7,7 @@
 #include "backends/base/program.h"
 #include "backends/base/store.h"
 #include "backends/base/units.h"
-#include "cli/store/changes/project.h"
+#include "cli/store/changes/worktrees.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -116,6 +116,9 @@ static void partition_changes(struct patch *patch)
                          change->guard == PATH_HIDDEN ? "guarded, a hidden file: "
                                                       : "guarded, could run code on the host: ",
                          change->path);
+        const char *record = worktree_removed_by(change, patch->arena);
+        if (record)
+            show_comment(patch, "removes the HEAD, index and reflog of a worktree: ", record);
         if (in_git && change->guard == PATH_UNGUARDED) {
             git_data++;
             continue;

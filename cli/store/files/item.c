@@ -106,7 +106,8 @@ bool item_install(const struct item *item, int parent, const char *name,
     unlinkat(parent, temporary, 0);
     if (write_temporary(item, parent, options) &&
         (!options->keep_time || utimensat(parent, temporary, times, AT_SYMLINK_NOFOLLOW) == 0) &&
-        renameat(parent, temporary, parent, name) == 0)
+        (options->place ? options->place(options->context, item, parent, name)
+                        : renameat(parent, temporary, parent, name) == 0))
         return true;
     int number = errno;
     unlinkat(parent, temporary, 0);

@@ -15,6 +15,7 @@ struct item {
     mode_t mode;
     uint64_t size;
     struct timespec mtime;
+    struct timespec ctime; /* of an item from a directory */
     const char *link;      /* of a symbolic link */
     const char *hard_link; /* of a hard link: an earlier item's path */
     ssize_t (*read)(void *source, void *into, size_t size);
@@ -44,6 +45,9 @@ struct write_options {
     bool set_owner; /* to `uid` and `gid`; without the privilege, only the group or neither */
     uid_t uid;
     gid_t gid;
+    /* If set, it moves the complete file to its name, in place of a rename. It leaves errno set. */
+    bool (*place)(void *context, const struct item *item, int parent, const char *name);
+    void *context;
 };
 
 /* Returns a random name, so that it cannot collide with anybody's file. */

@@ -39,6 +39,7 @@ static bool walk_entry(const struct walk *walk, int parent, const char *name, co
     struct item item = {.path = path,
                         .mode = info.st_mode,
                         .mtime = info.st_mtim,
+                        .ctime = info.st_ctim,
                         .read = item_read_descriptor,
                         .source = &file};
     if (S_ISREG(info.st_mode)) {

@@ -200,6 +200,34 @@ on_terminal() { script -qec "$1" /dev/null </dev/null | tr -d '\r'; }
     assert_equal "$(<conf/token)" SECRET
 }
 
+@test "discard says which run is the latest afterwards" {
+    other=$(keep touch other)
+    first=$(keep touch first)
+    bx run --from latest touch second
+    run -0 bx discard
+    assert_has "an earlier step is now the latest: $first, 1 change (1 added)"
+    third=$(keep touch third)
+    run -0 bx discard "$first"
+    assert_lacks latest
+    run -0 bx discard "$third"
+    assert_has "another kept run is now the latest: $other"
+    keep touch fourth
+    run -0 bx discard --all
+    assert_lacks latest
+}
+
+@test "the hint for --from in a subdirectory starts the command there" {
+    mkdir -p 'sub dir/deep'
+    bx run --keep touch 'sub dir/deep/kept'
+    cd 'sub dir'
+    for options in "" "--chdir deep"; do
+        # shellcheck disable=SC2086
+        hint=$(bx run --json --from latest $options true | jq -r .hint)
+        eval "bx run -q --from latest $options ${hint#pass } pwd" >>"$OUTSIDE/started"
+    done
+    assert_equal "$(<"$OUTSIDE/started")" $'/work/sub dir\n/work/sub dir/deep'
+}
+
 @test "--from continues a run; discard goes back a step, and apply finishes them all" {
     first=$(keep -c 'echo 1 >file')
     second=$(bx run --json --from "${first:0:6}" -c 'echo 2 >>file' | jq -r .id)

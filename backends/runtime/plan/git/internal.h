@@ -1,4 +1,4 @@
-/* What repository.c uses of masks.c. */
+/* What repository.c, masks.c and worktrees.c share. */
 #pragma once
 
 #include "backends/runtime/plan/git/git.h"
@@ -22,3 +22,6 @@ void git_mask_unread_config(struct git_scan *scan, const char *link, const char 
  * and that path are both relative to `base`. */
 const char *git_read_path(const struct git_scan *scan, const char *base, const char *file,
                           const char *prefix);
+
+/* worktrees.c: keeps git from pruning the record of a linked worktree that it cannot see. */
+void git_mask_worktree_record(struct git_scan *scan, const char *record);

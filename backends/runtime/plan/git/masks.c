@@ -177,16 +177,8 @@ void git_mask_directory(struct git_scan *scan, const char *git_dir, int depth)
     freeze_hooks(scan, git_dir);
     git_freeze(plan, git_dir, "commondir");
     git_freeze(plan, git_dir, "gitdir");
-    /* The sandbox cannot see another worktree, so `git worktree prune` would remove its record. */
-    if (plan->writes_host &&
-        text_equal(path_name(path_parent(plan->arena, git_dir)), "worktrees") &&
-        !text_equal(git_dir, scan->repository.git_dir)) {
-        const char *tree = git_read_path(scan, git_dir, "gitdir", "");
-        if (tree && plan->aliased && path_below(tree, scan->repository.root))
-            git_freeze(plan, "/", tree);
-        else
-            git_freeze(plan, "/", git_dir);
-    }
+    if (text_equal(path_name(path_parent(plan->arena, git_dir)), "worktrees"))
+        git_mask_worktree_record(scan, git_dir);
     mask_directories_in(scan, path_join(plan->arena, git_dir, "modules"), depth);
     mask_directories_in(scan, path_join(plan->arena, git_dir, "worktrees"), depth);
 }

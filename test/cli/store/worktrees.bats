@@ -1,0 +1,99 @@
+#!/usr/bin/env bats
+# A command cannot see the other worktrees of its repository, and must not cost them anything.
+load ../../support/helpers
+load kept
+
+# Adds the worktree $OUTSIDE/idle, with a commit and a staged file that nothing else refers to.
+add_idle_worktree() {
+    git worktree add -q --detach "$OUTSIDE/idle"
+    (cd "$OUTSIDE/idle" && git commit -q --allow-empty -m detached && echo staged >file && git add file && rm file)
+    find .git/objects .git/worktrees -exec touch -d '4 months ago' {} +
+}
+
+assert_idle_is_whole() {
+    assert_equal "$(cd "$OUTSIDE/idle" && git log -1 --format=%s && git show :file && git reflog | wc -l)" $'detached\nstaged\n'"$(wc -l <"$(git rev-parse --git-common-dir)/worktrees/idle/logs/HEAD")"
+    git -C "$OUTSIDE/idle" fsck --strict
+}
+
+@test "git prunes no worktree that it cannot see" {
+    commit_all
+    add_idle_worktree
+    git worktree add -q ../sibling
+    for place in "$PROJECT" ../sibling; do
+        cd "$place"
+        for mode in cow copy; do
+            bx run --keep --set filesystem.mode=$mode -c 'git worktree prune && git gc -q --prune=now'
+            run -0 bx run --json --from latest -c 'git worktree prune && git worktree list --porcelain'
+            assert_json '(.stdout | contains("locked outside the sandbox")) and all(.changes[]; .path | test("locked|gitdir") | not)'
+            bx apply
+            assert_equal "$(bx changes) $(git worktree list --porcelain | grep -c locked)" " 0"
+            assert_idle_is_whole
+        done
+    done
+}
+
+@test "a lock of the host's stays as it is" {
+    commit_all
+    add_idle_worktree
+    git worktree lock --reason mine "$OUTSIDE/idle"
+    assert_has "locked mine" "$(bx run --keep git worktree list --porcelain)"
+}
+
+@test "the removal of a record that is in use is held back, with the objects" {
+    git init -q nested && cd nested && commit_all && add_idle_worktree && cd ..
+    bx run --keep -c 'cd nested && git gc -q'
+    assert_lacks worktree "$(bx diff --stat)"
+    bx run --keep -c 'touch new && cd nested && git worktree prune && git gc -q --prune=now'
+    assert_has "removes the HEAD, index and reflog of a worktree: nested/.git/worktrees/idle" "$(bx diff --stat)"
+    for options in "-- nested/.git/objects" "" --include-guarded; do
+        # shellcheck disable=SC2086
+        run -0 bx apply $options
+        assert_has "that worktree still exists: the removal of nested/.git/worktrees/idle"
+        (cd nested && assert_idle_is_whole)
+    done
+    [ -e new ]
+    bx apply --include-guarded -- nested/.git/worktrees/idle
+    [ ! -e nested/.git/worktrees/idle ]
+}
+
+@test "a worktree inside the workspace can be added and removed" {
+    commit_all
+    bx run --keep --chdir "$PWD" git worktree add -q inner
+    bx apply --include-guarded
+    assert_equal "$(git -C inner status -sb)" "## inner"
+    bx run --keep --chdir "$PWD" git worktree remove inner
+    bx apply
+    [ -e .git/worktrees/inner/HEAD ]
+    bx apply --include-guarded
+    assert_equal "$(git worktree list | wc -l) $(bx changes)" "1 "
+    [ ! -e inner ]
+}
+
+@test "git gc works with --write beside another worktree" {
+    commit_all
+    add_idle_worktree
+    bx run --write git gc -q --prune=now
+    assert_has "packs: 1" "$(git count-objects -v)"
+    assert_idle_is_whole
+}
+
+@test "a worktree that is not shown at its host path does not prune itself" {
+    commit_all
+    add_idle_worktree
+    mkdir "$OUTSIDE/idle/home"
+    (cd "$OUTSIDE/idle" && HOME=$PWD/home bx run -w . --write --set gate.approve_from=never -c "test ! -e '$PWD/.git' && git worktree prune")
+    assert_idle_is_whole
+}
+
+@test "in a linked worktree, .git stands for the git directory" {
+    commit_all
+    git worktree add -q ../linked
+    cd ../linked
+    commit=$(bx run --keep -c 'git commit -q --allow-empty -m inside && git rev-parse HEAD')
+    git commit -q --allow-empty -m mine
+    run -125 bx apply -- .git/absent
+    assert_has "\`bx changes "
+    bx apply -- .git/objects
+    git merge -q --no-edit "$commit"
+    assert_equal "$(git log --no-merges --format=%s | sort | xargs)" "inside mine start"
+}
