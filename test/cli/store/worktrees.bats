@@ -81,7 +81,9 @@ assert_idle_is_whole() {
     commit_all
     add_idle_worktree
     mkdir "$OUTSIDE/idle/home"
-    (cd "$OUTSIDE/idle" && HOME=$PWD/home bx run -w . --write --set gate.approve_from=never -c "test ! -e '$PWD/.git' && git worktree prune")
+    cd "$OUTSIDE/idle"
+    HOME=$PWD/home run -0 bx run -w . --write --set gate.approve_from=never -c "test ! -e '$PWD/.git' && git worktree prune -v"
+    assert_output ""
     assert_idle_is_whole
 }
 
