@@ -5,7 +5,6 @@
 #include "cli/config/quoting.h"
 #include "cli/gate/tools.h"
 #include "cli/mcp/mcp.h"
-#include "cli/mcp/wrap.h"
 #include "cli/report/audit.h"
 #include "cli/report/otlp.h"
 #include "test/fuzz/fuzz.h"
@@ -149,16 +148,4 @@ void fuzz_mcp(struct arena *arena, const char *bytes, size_t size)
         }
     }
     session_close(&session);
-}
-
-/* A second wrapping changes nothing. */
-void fuzz_wrap(struct arena *arena, const char *bytes, size_t size)
-{
-    struct error error;
-    auto_json once = json_loadb(bytes, size, 0, NULL);
-    if (!wrap_configuration(&(struct wrapping){.arena = arena}, once, &error))
-        return;
-    auto_json twice = json_deep_copy(once);
-    REQUIRE(wrap_configuration(&(struct wrapping){.arena = arena}, twice, &error) &&
-            json_equal(once, twice));
 }

@@ -22,6 +22,8 @@ def messages(*bodies):
 
 # The id of the key whose seed is all zeros.
 KEY = hashlib.blake2b(bytes.fromhex("3b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29"), digest_size=16).hexdigest()[:16]
+JSONC = [path.read_bytes() for path in sorted(TOP.glob("test/cli/mcp/clients/*.json"))]
+TOML = [path.read_bytes() for path in sorted(TOP.glob("test/cli/mcp/clients/*.toml"))]
 SEEDS = {
     "profile": [path.read_bytes() for path in sorted(TOP.glob("examples/*/*.ini"))] + [
         '[tools]\nallow = ["a, b *"]\n[secret.A]\nfrom = file:k\nhosts = *.a.test:1\n[network]\npublish = 1:2\nadd_host = a:[::1]\n[env]\nA = "\\x01 #"\n[filesystem]\ntmpfs = /a:1Mi'],
@@ -32,7 +34,9 @@ SEEDS = {
     "mcp": [messages({"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {"roots": {}}}},
                      {"id": 2, "method": "tools/call", "params": {"name": "run", "arguments": {"argv": ["a"], "cwd": "b", "timeout": 1.5, "stdin": ""}}},
                      {"id": 1, "result": {"roots": [{"uri": "file:///a"}]}}, {"method": "notifications/cancelled", "params": {"requestId": 2}}) + "\nfile:///a%20b"],
-    "wrap": ['{"mcpServers":{"a":{"command":"npx","args":["-y","/a"],"env":{"K":"v","PATH":"/b"}},"b":{"command":"bx","args":["run","-e","K","x"]}}}'],
+    "wrap": JSONC + TOML,
+    "jsonc": [*JSONC, r'{"a":[-1.5e+3,true,null,{},"\ud83d\ude00\n\u0000"]}'],
+    "toml": TOML,
     "dns": [struct.pack(">6H", 1, 256, 1, 0, 0, 0) + b"\3api\4test\0\0\1\0\1"],
     "hello": [client_hello()],
     "http": ["POST http://a.test/ HTTP/1.1\r\nHost: a.test:80\r\nAuthorization: Basic cGxhY2Vob2xkZXI=\r\nUpgrade: websocket\r\nContent-Length: 5\r\n\r\n",

@@ -17,22 +17,6 @@ serving() { printf '%s\n' mcp serve "$@" | jq -Rn '{mcpServers: {bx: {command: "
 raw() { printf '%s\n' "$@" | bx mcp serve --trusted | jq -sc .; }
 call() { echo '{"jsonrpc":"2.0","id":'"$1"',"method":"tools/call","params":{"name":"run","arguments":'"$2"'}}'; }
 
-@test "the official file server, wrapped, reads a granted directory and not its neighbour" {
-    mkdir "$HOME/notes" "$HOME/private"
-    echo granted >"$HOME/notes/file" && echo hunter2 >"$HOME/private/file"
-    jq -n --arg node "$(command -v node)" --arg server "$MODULES/@modelcontextprotocol/server-filesystem/dist/index.js" --arg home "$HOME" \
-        '{mcpServers: {files: {command: $node, args: [$server, $home]}}}' >"$CONFIG"
-    read_both="return Promise.all(['notes', 'private'].map(async (name) => (await client.callTool({name: 'read_text_file', arguments: {path: '$HOME/' + name + '/file'}})).content[0].text))"
-    run -0 client files "$read_both"
-    assert_json '. == ["granted\n", "hunter2\n"]'
-    { cat "$SOURCE/examples/mcp/files.ini" && echo "ro = $MODULES"; } >files.ini
-    bx mcp wrap --write --profile files=files.ini "$CONFIG"
-    cd /
-    run -0 client files "$read_both"
-    assert_json '.[0] == "granted\n" and (.[1] | test("ENOENT|does not exist"))'
-    assert_equal "$(bx log --json | jq -r 'select(.event == "start").policy | .["sandbox.trust"] + .["resource_limits.timeout"]')" untrustednone
-}
-
 @test "a sandboxed server's bytes pass at once, without a newline or an end" {
     coproc command bx run -p mcp cat 3>&-
     STARTED+=("$COPROC_PID")
@@ -41,42 +25,6 @@ call() { echo '{"jsonrpc":"2.0","id":'"$1"',"method":"tools/call","params":{"nam
         read -rt 20 -N 3 heard <&"${COPROC[0]}"
         assert_equal "$heard" $word
     done
-}
-
-@test "wrap keeps all else, makes secrets of keys, warns of the rest, and is safe to run twice" {
-    cat >"$CONFIG" <<'END'
-{"theme": 0.1, "mcpServers": {
-  "hub": {"command": "npx", "args": ["-y", "hub server", "--write"], "env": {"TOKEN": "hunter2", "REGION": "north", "LD_PRELOAD": "/x.so"}, "disabled": true},
-  "time": {"command": "uvx", "args": ["time"]}, "far": {"url": "https://far.example/mcp"}, "own": {"command": "bx", "args": ["mcp", "serve"]}}}
-END
-    chmod 600 "$CONFIG" && cp "$CONFIG" original
-    run -0 --separate-stderr bx mcp wrap --secret hub=TOKEN@api.example "$CONFIG"
-    assert_json '.mcpServers.hub | .args == ["run", "-p", "mcp", "--secret", "TOKEN@api.example", "-e", "REGION", "-e", "LD_PRELOAD=/x.so", "--", "npx", "-y", "hub server", "--write"]'
-    assert_json '.theme == 0.1 and (.mcpServers | .hub.disabled and .hub.env == {TOKEN: "hunter2", REGION: "north"} and (.hub.command | startswith("/")) and .far.url and .own.args == ["mcp", "serve"])'
-    for said in "warning: REGION is passed in" "npx -y 'hub server' --write" "npm config get registry" "uvx downloads"; do assert_has "$said" "$stderr"; done
-    assert_lacks "TOKEN is passed" "$stderr"
-    assert_lacks hunter2 "$stderr"
-    cmp original "$CONFIG"
-    printed=$output
-    for _ in 1 2; do bx mcp wrap --write --secret hub=TOKEN@api.example "$CONFIG"; done
-    assert_equal "$(<"$CONFIG") $(stat -c %a "$CONFIG") $(echo "$CONFIG"*)" "$printed 600 $CONFIG $CONFIG.bak"
-    bx mcp wrap --write --secret REGION@api.example "$CONFIG"
-    assert_equal "$(jq -r '.mcpServers.hub.args[5:7] | join(" ")' "$CONFIG")" "--secret REGION@api.example"
-    cmp original "$CONFIG.bak"
-    run -0 --separate-stderr bx mcp wrap --secret REGION@right.example <(jq '{projects: {a: .}}' "$CONFIG")
-    assert_json '.projects.a.mcpServers.hub.args | index("REGION@right.example") and (index("REGION@api.example") | not)'
-}
-
-@test "wrap names what is wrong, and changes nothing" {
-    mistake() { echo "$2" >"$CONFIG" && run -125 bx mcp wrap --write "${@:3}" "$CONFIG" && assert_has "$1" && assert_equal "$(cat "$CONFIG"*)" "$2"; }
-    good='{"mcpServers": {"a": {"command": "x"}}}'
-    mistake "line 1" '{"key": hunter2}'
-    assert_lacks hunter
-    mistake "no object" '[]'
-    mistake "the server a: " '{"mcpServers": {"a": {"command": "x", "args": [1]}}}'
-    mistake "no server is named 'b'" "$good" --profile b=mcp
-    mistake "no profile is named" "$good" --profile absent
-    mistake "no server has KEY" "$good" --secret KEY@a.example
 }
 
 @test "with mcp serve, files last from call to call, runs are untrusted and warm, and only the user applies" {

@@ -2,39 +2,36 @@
 #include "backends/base/path.h"
 #include "cli/config/options.h"
 #include "cli/config/profiles.h"
-#include "cli/mcp/wrap.h"
+#include "cli/mcp/wrap/internal.h"
 
-/* The client sets a server's `env` for bx, which runs on the host and would itself act on these
- * variables. */
-#define HOST_VARIABLES "LD_* BX_* XDG_* GCONV_PATH GLIBC_TUNABLES OPENSSL_* SSL_CERT_* HOME PATH"
+/* Each option is compared with the others, so their number is bounded. */
+enum { MOST_OPTION_WORDS = 4096 };
 
-static bool read_command(struct server_entry *entry, bool *wrapped, struct error *error)
+/* Divides the server's words into options and command. Both stay empty if it is another subcommand
+ * of bx. */
+static bool divide_words(struct server_entry *entry, struct error *error)
 {
-    const json_t *arguments = json_object_get(entry->server, "args");
-    const char *program = json_text_at(entry->server, "command");
-    struct strings words = json_leading_texts(entry->arena, arguments);
+    const struct strings *words = &entry->words;
+    const char *program = words->items[0];
     struct options options;
-    if (!*program || words.count < json_array_size(arguments) ||
-        (arguments && !json_is_array(arguments)))
-        return fail(error, "`command` is not a string, or `args` is not a list of strings");
-    *wrapped = words.count > 0 &&
-               (text_equal(path_name(program), "bx") || text_equal(program, entry->self));
-    if (!*wrapped) {
+    if (words->count == 1 ||
+        (!text_equal(path_name(program), "bx") && !text_equal(program, entry->self))) {
         entry->options = text_split(entry->arena, "-p mcp", " ");
-        vector_push(entry->arena, &entry->command, text_format(entry->arena, "%s", program));
-        for_each (word, &words)
-            vector_push(entry->arena, &entry->command, *word);
-    }
-    if (!*wrapped || !text_equal(words.items[0], "run"))
+        entry->command = *words;
         return true;
-    entry->self = text_format(entry->arena, "%s", program);
-    if (!options_parse(&options, entry->arena, (char **)words.items + 1, error))
+    }
+    if (!text_equal(words->items[1], "run"))
+        return true;
+    entry->wrapped = true;
+    entry->self = program;
+    if (!options_parse(&options, entry->arena, (char **)words->items + 2, error))
         return false;
     entry->command = options.operands;
-    for (size_t i = 1; i < words.count - options.operands.count; i++)
-        if (!text_equal(words.items[i], "--"))
-            vector_push(entry->arena, &entry->options, words.items[i]);
-    return true;
+    for (size_t i = 2; i < words->count - options.operands.count; i++)
+        if (!text_equal(words->items[i], "--"))
+            vector_push(entry->arena, &entry->options, words->items[i]);
+    return entry->options.count <= MOST_OPTION_WORDS ||
+           fail(error, "its options have more than %d words", MOST_OPTION_WORDS);
 }
 
 /* Finds the option with this value, or with any value if that is NULL. Returns NULL if it is
@@ -48,7 +45,7 @@ static const char **find_option(const struct server_entry *entry, const char *op
     return NULL;
 }
 
-static void add_option(struct server_entry *entry, const char *option, const char *value)
+void add_option(struct server_entry *entry, const char *option, const char *value)
 {
     if (find_option(entry, option, value))
         return;
@@ -74,7 +71,6 @@ static bool is_requested(const struct server_entry *entry, const char *secret)
 /* Applies the --profile and --secret options of `bx mcp wrap` to this server. */
 static void apply_choices(struct server_entry *entry)
 {
-    const json_t *variables = json_object_get(entry->server, "env");
     for (int named = 0; named < 2; named++) {
         for_each (given, &entry->wrapping->profiles) {
             const char *profile = (strchr(*given, '=') != NULL) == named
@@ -99,16 +95,14 @@ static void apply_choices(struct server_entry *entry)
                 text_after(word[1], text_format(entry->arena, "%s@", key)) &&
                 !is_requested(entry, word[1]))
                 word[1] = secret;
-        if (key && secret != *given && !json_object_get(variables, key))
+        if (key && secret != *given && !find_variable(entry, key))
             wrap_note(
                 entry,
-                text_format(
-                    entry->arena,
-                    "warning: %s is not in its `env`, so it must be in the client's environment",
-                    key));
+                "warning: %s is not in its `env`, so it must be in the client's environment%s", key,
+                entry->document->syntax == SYNTAX_TOML ? ", and named in `env_vars`" : "");
         if (passed)
             memcpy(passed, (const char *[]){"--secret", secret}, 2 * sizeof *passed);
-        else if (key && (secret != *given || json_object_get(variables, key)))
+        else if (key && (secret != *given || find_variable(entry, key)))
             add_option(entry, "--secret", secret);
     }
 }
@@ -116,7 +110,14 @@ static void apply_choices(struct server_entry *entry)
 static bool load_policy(struct server_entry *entry, struct error *error)
 {
     struct options options;
-    return options_parse(&options, entry->arena, (char **)entry->options.items, error) &&
+    struct strings words = {0};
+    for_each (word, &entry->options) {
+        const char *expanded = expand_variables(entry, *word);
+        /* A value for -e stays as it is written, so that no error can quote what it stands for. */
+        bool assignment = **word != '-' && strchr(*word, '=');
+        vector_push(entry->arena, &words, expanded && !assignment ? expanded : *word);
+    }
+    return options_parse(&options, entry->arena, (char **)words.items, error) &&
            options_load(&options, &entry->resolved.settings, error) &&
            settings_resolve(&entry->resolved.settings, &entry->resolved.policy, error);
 }
@@ -133,55 +134,23 @@ static void fill_in_defaults(struct server_entry *entry)
         add_option(entry, "-t", "none");
 }
 
-static void pass_variables(struct server_entry *entry, bool wrapped)
+static void edit_command(struct server_entry *entry, const struct strings *words)
 {
-    json_t *variables = json_object_get(entry->server, "env");
-    struct strings host_variables = text_split(entry->arena, HOST_VARIABLES, " ");
-    struct strings names = {0};
-    for (void *at = json_object_iter(variables); at; at = json_object_iter_next(variables, at))
-        vector_push(entry->arena, &names,
-                    text_format(entry->arena, "%s", json_object_iter_key(at)));
-    for_each (name, &names) {
-        if (strings_contain(&entry->resolved.policy.secret_sources,
-                            text_format(entry->arena, "env:%s", *name)))
-            continue;
-        if (wrapped && !variable_is_covered(&entry->resolved.policy.env_pass, *name)) {
-            wrap_note(entry,
-                      text_format(entry->arena,
-                                  "%s is in its `env`, and is not passed in; add -e %s to its "
-                                  "arguments, or make it a secret",
-                                  *name, *name));
-            continue;
-        }
-        if (variable_is_covered(&host_variables, *name) && !wrapped) {
-            add_option(entry, "-e",
-                       text_format(entry->arena, "%s=%s", *name, json_text_at(variables, *name)));
-            json_object_del(variables, *name);
-            wrap_note(
-                entry,
-                text_format(entry->arena,
-                            "%s has moved from `env` to the arguments, so that it acts only inside",
-                            *name));
-            continue;
-        }
-        if (!wrapped)
-            add_option(entry, "-e", *name);
-        wrap_note(entry,
-                  text_format(
-                      entry->arena,
-                      "warning: %s is passed in as it is; if it is a key, add --secret %s=%s@HOST",
-                      *name, entry->name, *name));
+    struct strings arguments = {.items = words->items + 1, .count = words->count - 1};
+    if (!entry->program) {
+        edit_list(entry->document, entry->arguments, words);
+        return;
     }
+    edit_string(entry->document, entry->program, words->items[0]);
+    if (entry->arguments)
+        edit_list(entry->document, entry->arguments, &arguments);
+    else
+        edit_add_list(entry->document, entry->program, "args", &arguments);
 }
 
 bool wrap_server(struct server_entry *entry, struct error *error)
 {
-    bool wrapped;
-    if (!json_object_get(entry->server, "command")) {
-        wrap_note(entry, "it is not a local server, and is left as it is");
-        return true;
-    }
-    if (!read_command(entry, &wrapped, error))
+    if (!divide_words(entry, error))
         return false;
     if (entry->options.count + entry->command.count == 0) {
         wrap_note(entry, "it is bx itself, and is left as it is");
@@ -190,10 +159,9 @@ bool wrap_server(struct server_entry *entry, struct error *error)
     apply_choices(entry);
     if (!load_policy(entry, error))
         return false;
-    if (!wrapped || entry->wrapping->profiles.count > 0)
+    if (!entry->wrapped || entry->wrapping->profiles.count > 0)
         fill_in_defaults(entry);
-    pass_variables(entry, wrapped);
-    if (!load_policy(entry, error))
+    if (!pass_variables(entry, error) || !load_policy(entry, error))
         return false;
     struct strings words = {0};
     vector_push(entry->arena, &words, entry->self);
@@ -203,9 +171,8 @@ bool wrap_server(struct server_entry *entry, struct error *error)
     vector_push(entry->arena, &words, "--");
     for_each (word, &entry->command)
         vector_push(entry->arena, &words, *word);
-    wrap_note(entry, text_shell_command(entry->arena, words.items));
-    wrap_advise(entry);
-    json_object_set_new(entry->server, "command", json_from_text(entry->self));
-    json_object_set_new(entry->server, "args", json_from_texts(words.items + 1));
+    wrap_note(entry, "%s", text_shell_command(entry->arena, words.items));
+    note_needs(entry);
+    edit_command(entry, &words);
     return true;
 }
