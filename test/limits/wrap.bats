@@ -4,8 +4,8 @@ load ../support/helpers
 
 @test "wrap refuses what is past its limits, and takes what is at them" {
     limited() {
-        python3 -c "n = $3; print($2)" >at && python3 -c "n = $3 + 1; print($2)" >past
-        bx mcp wrap at &>/dev/null
+        python3 -c "n = $3; print($2)" >within && python3 -c "n = $3 + 1; print($2)" >past
+        bx mcp wrap within &>/dev/null
         run -125 bx mcp wrap past
         assert_has "$1"
     }

@@ -47,6 +47,8 @@ bool wrap_document(struct wrapping *wrapping, struct document *document, const c
         return fail_errno(error, "cannot find bx itself");
     if (!document_parse(document, error) || !find_servers(document, &servers, error))
         return false;
+    if (servers.count == 0)
+        vector_push(wrapping->arena, &wrapping->notes, "the file lists no server");
     const char *project = path ? project_of_file(wrapping->arena, path) : NULL;
     for_each (found, &servers) {
         auto_arena arena = {0};

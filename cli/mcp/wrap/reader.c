@@ -6,6 +6,16 @@
 
 enum { MOST_LEVELS = 2048, MOST_VALUES = 2000000 };
 
+/* Names what the user cannot see at this place. */
+static const char *invisible(const char *at)
+{
+    if (!*at)
+        return ", at the end of the file";
+    if (text_after(at, "\u00a0"))
+        return ", but there is a no-break space";
+    return at[0] == '\r' && at[1] != '\n' ? ", but there is a CR without an LF" : "";
+}
+
 void reader_complain(struct reader *reader, const char *problem)
 {
     const char *text = reader->document->text;
@@ -16,7 +26,7 @@ void reader_complain(struct reader *reader, const char *problem)
         column = *at == '\n' ? 1 : column + ((*at & 0xc0) != 0x80);
     }
     error_set(reader->error, "line %zu, column %zu: %s%s", line, column, problem,
-              *reader->at ? "" : ", at the end of the file");
+              invisible(reader->at));
 }
 
 static int by_table_and_key(const void *first, const void *second)

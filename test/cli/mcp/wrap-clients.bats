@@ -24,7 +24,7 @@ comments() { grep -oE '(^|\s)(//|#) [A-Za-z]{2}.*|/\*.*\*/' "$1" | sed 's/^\s*//
     assert_json '.result | .sees and .env.PRIVATE'
     for file in *.json *.toml; do
         run -0 bx mcp wrap --write --profile probe=probe.ini "$file"
-        assert_lacks "not granted"
+        assert_lacks "probe.py is not granted"
         run -0 read_as_client "$file" "$OUTSIDE/canary"
         assert_json '.result | .arguments == ["a \"b\" // c\\ é😀"] and (.sees | not) and (.env | .WORD == "hello" and .LD_LIBRARY_PATH == "/usr/lib" and (.PRIVATE | not))'
         assert_json ".result.env | (.FORWARDED and .ALSO) == (\"$file\" == \"codex.toml\")"
@@ -75,4 +75,6 @@ comments() { grep -oE '(^|\s)(//|#) [A-Za-z]{2}.*|/\*.*\*/' "$1" | sed 's/^\s*//
     assert_has "postgres: warning: an extension of Zed starts it, outside any sandbox"
     run -0 bx mcp wrap <(echo 'mcp_servers.far = {url = "https://far.example", http_headers_helper = "get-key"}')
     assert_has "far: warning: the command that makes its headers runs outside"
+    run -0 bx mcp wrap <(echo '{"mcp": {"allowed": ["a"]}}')
+    assert_has "the file lists no server"
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # bx mcp wrap warns of the paths that a server is given and will not see, and of no others.
-# shellcheck disable=SC2016,SC2088
+# shellcheck disable=SC2001,SC2016,SC2088
 load ../../support/helpers
 
 setup() {
@@ -74,7 +74,7 @@ not_granted() { assert_equal "$(sed 's/ is not granted.*//' <<<"$output")" "$(pr
 }
 
 @test "a server that is wrapped already is checked with its own options" {
-    warned() { jq -n '{projects: {(env.PWD): {mcpServers: {a: {command: "bx", args: (["run", "-p", "mcp"] + $ARGS.positional + ["--", "cat", "${workspaceFolder}/data"])}}}}}' --args -- "$@" | bx mcp wrap /dev/stdin 2>&1 >/dev/null; }
+    warned() { jq -n '{projects: {(env.PWD): {mcpServers: {a: {command: "bx", args: (["run", "-p", "mcp"] + $ARGS.positional + ["--", "cat", "${workspaceFolder}/data"])}}}}}' --args -- "$@" | bx mcp wrap /dev/stdin 2>&1; }
     assert_has "$PROJECT/data is not granted" "$(warned)"
     assert_lacks warning "$(warned --ro '${workspaceFolder}')"
 }

@@ -109,6 +109,8 @@ END
     mistake "a string needs quotes" 'mcp_servers.a.command = hunter2'
     assert_lacks hunter
     mistake "closing quote" 'a = """open'
+    mistake "no-break space" $'a =\xc2\xa01'
+    mistake "CR without an LF" $'a = 1\rb = 2'
     mistake "end of the line" 'a = 1 b = 2'
     server '{"command": "x"}' | iconv -t UTF-16 >wide.json
     run -125 bx mcp wrap wide.json

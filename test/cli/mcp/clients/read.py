@@ -24,7 +24,8 @@ def parse(modules: str, file: Path) -> Any:
     if file.suffix == ".toml":
         return tomllib.loads(file.read_bytes().decode("utf-8-sig"))
     commas = "lax" if file.stem in {"vscode", "zed", "opencode"} else "strict"
-    return json.loads(subprocess.check_output(["node", "-e", JSONC, commas], input=file.read_bytes(), env={**os.environ, "NODE_PATH": modules}))
+    env = {**os.environ, "NODE_PATH": modules}
+    return json.loads(subprocess.check_output(["node", "-e", JSONC, commas], input=file.read_bytes(), env=env))
 
 
 def find_probe(value: Any) -> Any:
@@ -37,7 +38,8 @@ def start(server: Any, path: str) -> str:
     if isinstance(server["command"], dict):
         server = {**server["command"], "command": server["command"]["path"]}
     words = server["command"] if isinstance(server["command"], list) else [server["command"], *server["args"]]
-    variables = {name: str(value) for name, value in server.get("env", server.get("environment")).items() if value is not None}
+    given = server.get("env", server.get("environment"))
+    variables = {name: str(value) for name, value in given.items() if value is not None}
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "look", "params": {"path": path}})
     return subprocess.check_output(words, input=request + "\n", text=True, env={**os.environ, **variables}, cwd="/")
 
