@@ -200,6 +200,9 @@ static void check_program(struct check *check, const char *program)
     for_each (assignment, &check->plan.policy->env_set)
         if (text_after(*assignment, "PATH="))
             search_path = *assignment + strlen("PATH=");
+    /* bx itself reads a module, from the host. */
+    if (check->plan.module && check->plan.backend->modules)
+        return;
     if (strpbrk(program, "/$")) {
         check_text(check, program, true);
     } else if (!check->plan.policy->image && search_path) {

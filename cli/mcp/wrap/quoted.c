@@ -96,8 +96,25 @@ static bool read_character(struct quoted *quoted)
     return true;
 }
 
+/* Most strings are printable ASCII without an escape, and need no buffer that grows. */
+static bool take_plain_string(struct reader *reader, struct node *node)
+{
+    const char *start = reader->at + 1;
+    const char *end = start;
+    while (*end >= ' ' && *end <= '~' && *end != '\\' && *end != *reader->at)
+        end++;
+    if (end == start || *end != *reader->at)
+        return false;
+    node->kind = NODE_STRING;
+    node->text = text_copy(reader->document->arena, start, (size_t)(end - start));
+    reader->at = end + 1;
+    return true;
+}
+
 bool read_string(struct reader *reader, struct node *node)
 {
+    if (take_plain_string(reader, node))
+        return true;
     struct quoted quoted = {.reader = reader,
                             .text = {.arena = reader->document->arena},
                             .toml = reader->document->syntax == SYNTAX_TOML};

@@ -148,6 +148,11 @@ static void edit_command(struct server_entry *entry, const struct strings *words
         edit_add_list(entry->document, entry->program, "args", &arguments);
 }
 
+static const char *options_text(const struct server_entry *entry)
+{
+    return entry->options.items ? text_shell_command(entry->arena, entry->options.items) : "";
+}
+
 bool wrap_server(struct server_entry *entry, struct error *error)
 {
     if (!divide_words(entry, error))
@@ -156,6 +161,7 @@ bool wrap_server(struct server_entry *entry, struct error *error)
         wrap_note(entry, "it is bx itself, and is left as it is");
         return true;
     }
+    const char *before = options_text(entry);
     apply_choices(entry);
     if (!load_policy(entry, error))
         return false;
@@ -173,6 +179,7 @@ bool wrap_server(struct server_entry *entry, struct error *error)
         vector_push(entry->arena, &words, *word);
     wrap_note(entry, "%s", text_shell_command(entry->arena, words.items));
     note_needs(entry);
-    edit_command(entry, &words);
+    if (!entry->wrapped || !text_equal(before, options_text(entry)))
+        edit_command(entry, &words);
     return true;
 }

@@ -17,7 +17,7 @@ comments() { grep -oE '(^|\s)(//|#) [A-Za-z]{2}.*|/\*.*\*/' "$1" | sed 's/^\s*//
 
 @test "each client's server starts in a sandbox, with its arguments and variables" {
     needs runsc
-    printf 'sandbox.extends = mcp\nfilesystem.ro = %s\n' "$CLIENTS/probe.py:/opt/probe.py" >probe.ini
+    printf 'sandbox.extends = mcp\nfilesystem.toolchains = none\nfilesystem.ro = %s\n' "$CLIENTS/probe.py:/opt/probe.py" >probe.ini
     export FORWARDED=yes ALSO=yes PRIVATE=yes
     sed "s|/opt/probe.py|$CLIENTS/probe.py|" zed.json >"$OUTSIDE/zed.json"
     run -0 read_as_client "$OUTSIDE/zed.json" "$OUTSIDE/canary"

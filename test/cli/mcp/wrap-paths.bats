@@ -42,6 +42,9 @@ not_granted() { assert_equal "$(sed 's/ is not granted.*//' <<<"$output")" "$(pr
     assert_output ""
     PATH=$HOME/tools:$PATH warnings '{command: "server"}'
     not_granted "$HOME/tools/server"
+    printf '\0asm\1\0\0\0' >"$OUTSIDE/server.wasm"
+    warnings "{command: \"$OUTSIDE/server.wasm\"}"
+    assert_output ""
     warnings '{command: "node server.js"}'
     assert_output "node server.js is not a program on PATH"
 }

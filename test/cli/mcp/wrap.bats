@@ -56,6 +56,11 @@ END
     assert_json '.projects.a.mcpServers.hub.args | index("REGION@right.example") and (index("REGION@api.example") | not)'
 }
 
+@test "a server that was wrapped by hand stays as it is written" {
+    server '{"command": "bx", "args": ["run", "--profile=mcp", "cat"]}' >"$CONFIG"
+    bx mcp wrap "$CONFIG" | cmp - "$CONFIG"
+}
+
 @test "wrap names what is wrong, and changes nothing" {
     good='{"mcpServers": {"a": {"command": "x"}}}'
     mistake "line 1" '{"key": hunter2}'
