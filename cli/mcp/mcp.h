@@ -1,45 +1,18 @@
-/* bx as a server of the Model Context Protocol, over stdio. Each call is a `bx run` of its own,
- * with the server's options, so it passes the same gate as any other. */
+/* bx as a server of the Model Context Protocol, over stdio. Each call is a `bx run` of its own, so
+ * it passes the same gate as any other command.
+ *
+ *     client -> line.c -> session.c -> calls.c -> server.c -> tool_*.c -> child.c -> bx
+ *     client <- reply.c <------------------------ server.c <- tool_*.c <- output.c <-'
+ */
 #pragma once
 
 #include "cli/gate/gate.h"
 #include "cli/report/json.h"
 
-enum { LARGEST_MESSAGE = 16 << 20, MOST_QUEUED = 64, MOST_ROOTS = 256 };
-
-/* The state of the conversation with the client. Its only I/O is through `send`. */
-struct session {
-    void (*send)(json_t *message); /* takes over the reference */
-    json_t *tool;                  /* the description of `run` */
-    json_t *queue;                 /* the calls that are waiting */
-    json_t *running;               /* the ID of the running call, or NULL */
-    bool cancelled;                /* the running call has been cancelled */
-
-    bool has_roots; /* the client supports roots */
-    enum { ROOTS_KNOWN, ROOTS_STALE, ROOTS_ASKED, ROOTS_FAILED } roots_state;
-    json_int_t roots_request;
-    json_t *roots; /* their URIs; none means no narrowing */
-};
-
-/* session.c */
-void session_open(struct session *session, json_t *tool, void (*send)(json_t *));
-void session_close(struct session *session);
-void session_receive(struct session *session, const char *line, size_t length);
-void session_refuse_oversized(struct session *session);
-/* Marks the next call as running and returns its arguments; or NULL if none can start yet. */
-json_t *session_next(struct session *session);
-/* Answers the running call with a result, a message, or both. Takes over the reference. */
-void session_finish(struct session *session, json_t *result, const char *message);
-
-/* tool.c */
-json_t *tool_describe(const struct resolved_policy *request, int level);
-static inline bool tool_keeps(const struct policy *policy)
+static inline bool policy_keeps(const struct policy *policy)
 {
     return policy->mode == MODE_COW || policy->mode == MODE_COPY;
 }
-/* Adds the options and the command that a call's arguments stand for. */
-bool tool_read_call(const json_t *arguments, const struct policy *policy, struct arena *arena,
-                    struct strings *argv, struct error *error);
 
 /* roots.c */
 /* The path of a file URI, or NULL. */
@@ -58,6 +31,10 @@ bool roots_narrow(const json_t *uris, const struct resolved_policy *request, str
 bool roots_check_module(const json_t *arguments, const struct resolved_policy *request,
                         const struct narrowed *narrowed, struct arena *arena, struct error *error);
 
-/* server.c: serves until the client's input ends. `options` are the arguments that the gate's
- * request was made from. */
+/* kept_run.c: adds the option that makes a sandbox continue the latest kept run, or else be kept.
+ * Adds nothing if the policy or the roots leave nothing to keep. */
+bool continue_kept_run(const struct narrowed *narrowed, const struct policy *policy,
+                       struct arena *arena, struct strings *argv, struct error *error);
+
+/* server.c: serves until the client's input ends. */
 bool server_run(const struct gate *gate, const struct strings *options, struct error *error);

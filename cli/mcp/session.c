@@ -1,167 +1,187 @@
-/* Handles JSON-RPC 2.0 messages, for the revisions of MCP that start with a handshake. */
-#include "backends/base/version.h"
-#include "cli/mcp/mcp.h"
+/* Handles the client's messages, in every revision of the protocol. */
+#include "cli/mcp/session.h"
 
-#define NEWEST_REVISION "2025-11-25"
-#define REVISIONS NEWEST_REVISION " 2025-06-18 2025-03-26 2024-11-05"
+#define STATELESS_REVISION "2026-07-28"
+#define LAST_HANDSHAKE_REVISION "2025-11-25"
+#define HANDSHAKE_REVISIONS LAST_HANDSHAKE_REVISION " 2025-06-18 2025-03-26 2024-11-05"
 
-enum {
-    PARSE_ERROR = -32700,
-    INVALID_REQUEST = -32600,
-    NO_SUCH_METHOD = -32601,
-    INVALID_PARAMS = -32602,
-    BUSY = -32000
-};
-
-void session_open(struct session *session, json_t *tool, void (*send)(json_t *))
+void session_open(struct session *session, struct arena *arena, json_t *tools,
+                  void (*send)(json_t *))
 {
-    *session =
-        (struct session){.send = send, .tool = tool, .queue = json_array(), .roots = json_array()};
+    *session = (struct session){.send = send,
+                                .tools = tools,
+                                .line.bytes = arena_alloc(arena, LARGEST_MESSAGE),
+                                .subscriptions = json_array(),
+                                .roots = json_array()};
 }
 
 void session_close(struct session *session)
 {
-    json_t *const held[] = {session->tool, session->queue, session->running, session->roots};
+    for (size_t i = 0; i < json_array_size(session->subscriptions); i++) {
+        json_t *id = json_array_get(session->subscriptions, i);
+        session_send_result(session, id, true,
+                            json_pack("{s{sO}}", "_meta", META_KEY("subscriptionId"), id));
+    }
+    json_t *const held[] = {session->tools, session->subscriptions, session->roots};
     for_each_in (value, held)
         json_decref(*value);
 }
 
-static void send_result(const struct session *session, json_t *id, json_t *result)
+static json_t *revisions(void)
 {
-    session->send(json_pack("{ss sO so}", "jsonrpc", "2.0", "id", id, "result", result));
+    auto_arena arena = {0};
+    return json_from_texts(
+        text_split(&arena, STATELESS_REVISION " " HANDSHAKE_REVISIONS, " ").items);
 }
 
-static void send_error(const struct session *session, json_t *id, int code, const char *message)
+/* The tools' descriptions tell of the user's policy, and the next server may have another. */
+static json_t *with_cache_hints(const struct request *request, json_t *result)
 {
-    session->send(json_pack("{ss sO? s{si so}}", "jsonrpc", "2.0", "id", id, "error", "code", code,
-                            "message", json_from_text(message)));
+    if (request->stateless)
+        json_object_update_new(result, json_pack("{si ss}", "ttlMs", 0, "cacheScope", "private"));
+    return result;
 }
 
-void session_refuse_oversized(struct session *session)
+static void initialize(struct session *session, const struct request *request)
 {
-    send_error(session, NULL, INVALID_REQUEST, "the message is larger than 16Mi");
-}
-
-static void initialize(struct session *session, json_t *id, const json_t *params)
-{
-    const char *wanted = json_text_at(params, "protocolVersion");
-    session->has_roots =
-        json_is_object(json_object_get(json_object_get(params, "capabilities"), "roots"));
+    const char *wanted = json_text_at(request->params, "protocolVersion");
+    bool known = *wanted && text_in_list(wanted, HANDSHAKE_REVISIONS, ' ');
+    session->had_handshake = true;
+    session->has_roots = client_has_roots(json_object_get(request->params, "capabilities"));
     session->roots_state = session->has_roots ? ROOTS_STALE : session->roots_state;
-    send_result(
-        session, id,
-        json_pack("{ss s{s{}} s{ss ss}}", "protocolVersion",
-                  *wanted && text_in_list(wanted, REVISIONS, ' ') ? wanted : NEWEST_REVISION,
-                  "capabilities", "tools", "serverInfo", "name", "bx", "version", BX_VERSION));
+    request_answer(session, request,
+                   json_pack("{ss s{s{}} so}", "protocolVersion",
+                             known ? wanted : LAST_HANDSHAKE_REVISION, "capabilities", "tools",
+                             "serverInfo", session_server_info()));
 }
 
-static void handle_request(struct session *session, json_t *message, const char *method)
+static void ping(struct session *session, const struct request *request)
 {
-    json_t *id = json_object_get(message, "id");
-    const json_t *params = json_object_get(message, "params");
-    if (text_equal(method, "initialize"))
-        initialize(session, id, params);
-    else if (text_equal(method, "ping"))
-        send_result(session, id, json_object());
-    else if (text_equal(method, "tools/list"))
-        send_result(session, id, json_pack("{s[O]}", "tools", session->tool));
-    else if (!text_equal(method, "tools/call"))
-        send_error(session, id, NO_SUCH_METHOD, "no such method");
-    else if (!text_equal(json_text_at(params, "name"), "run"))
-        send_error(session, id, INVALID_PARAMS, "the only tool is `run`");
-    else if (json_array_size(session->queue) == MOST_QUEUED)
-        send_error(session, id, BUSY, "64 calls are waiting already");
+    request_answer(session, request, json_object());
+}
+
+static void discover(struct session *session, const struct request *request)
+{
+    request_answer(session, request,
+                   with_cache_hints(request, json_pack("{so s{s{}}}", "supportedVersions",
+                                                       revisions(), "capabilities", "tools")));
+}
+
+/* The tools never change, so the acknowledgement promises no notification. */
+static void subscribe(struct session *session, const struct request *request)
+{
+    if (!json_is_object(json_object_get(request->params, "notifications"))) {
+        request_refuse(session, request, INVALID_PARAMS, "`notifications` must be an object");
+    } else if (json_array_size(session->subscriptions) == MOST_SUBSCRIPTIONS) {
+        request_refuse(session, request, INVALID_REQUEST, "64 subscriptions are open already");
+    } else if (json_string_length(request->id) > LONGEST_SUBSCRIPTION_ID) {
+        request_refuse(session, request, INVALID_REQUEST, "a subscription's ID is longer than 4Ki");
+    } else {
+        json_array_append(session->subscriptions, request->id);
+        session->send(json_pack("{ss ss s{s{sO} s{}}}", "jsonrpc", "2.0", "method",
+                                "notifications/subscriptions/acknowledged", "params", "_meta",
+                                META_KEY("subscriptionId"), request->id, "notifications"));
+    }
+}
+
+static void list_tools(struct session *session, const struct request *request)
+{
+    if (request->stateless && json_is_string(json_object_get(request->params, "cursor")))
+        request_refuse(session, request, INVALID_PARAMS,
+                       "the list has one page, so no cursor is valid");
     else
-        json_array_append(session->queue, message);
+        request_answer(session, request,
+                       with_cache_hints(request, json_pack("{sO}", "tools", session->tools)));
+}
+
+static const struct method {
+    const char *name;
+    void (*handle)(struct session *, const struct request *);
+    bool with_handshake, stateless; /* the revisions that have it */
+} methods[] = {
+    {"initialize", initialize, true, false},    {"ping", ping, true, false},
+    {"server/discover", discover, false, true}, {"subscriptions/listen", subscribe, false, true},
+    {"tools/list", list_tools, true, true},     {"tools/call", session_admit, true, true},
+};
+
+/* Decides which kind of revision the request is of, or answers it with an error. A client may leave
+ * out the handshake, unless it has also sent stateless requests. */
+static bool check_revision(struct session *session, struct request *request,
+                           const struct method *method)
+{
+    json_t *revision = json_object_get(request->meta, META_KEY("protocolVersion"));
+    const json_t *capabilities = json_object_get(request->meta, META_KEY("clientCapabilities"));
+    const char *named = json_text_at(request->meta, META_KEY("protocolVersion"));
+    bool handshake = session->had_handshake || text_equal(request->method, "initialize");
+    bool older = *named && text_in_list(named, HANDSHAKE_REVISIONS, ' ');
+    if (older ? handshake
+              : !revision && !capabilities && (handshake || !session->had_stateless) &&
+                    (!method || method->with_handshake))
+        return true;
+    if (json_is_string(revision) && !text_equal(named, STATELESS_REVISION)) {
+        session_send_error(session, request->id, UNSUPPORTED_REVISION,
+                           older ? "that revision starts with `initialize`"
+                                 : "that revision of the protocol is not supported",
+                           json_pack("{so sO}", "supported", revisions(), "requested", revision));
+        return false;
+    }
+    if (!json_is_string(revision) || !json_is_object(capabilities)) {
+        request_refuse(session, request, INVALID_PARAMS,
+                       "`_meta` must have " META_KEY("protocolVersion") " and " META_KEY(
+                           "clientCapabilities"));
+        return false;
+    }
+    request->stateless = session->had_stateless = true;
+    return true;
+}
+
+static void handle_request(struct session *session, struct request *request)
+{
+    const struct method *found = NULL;
+    for_each_in (method, methods)
+        if (text_equal(method->name, request->method))
+            found = method;
+    if (!check_revision(session, request, found))
+        return;
+    if (found && (request->stateless ? found->stateless : found->with_handshake))
+        found->handle(session, request);
+    else
+        request_refuse(session, request, NO_SUCH_METHOD, "no such method");
 }
 
 static void cancel(struct session *session, const json_t *id)
 {
-    session->cancelled |= json_equal(session->running, id) != 0;
-    for (size_t i = json_array_size(session->queue); i-- > 0;)
-        if (json_equal(json_object_get(json_array_get(session->queue, i), "id"), id))
-            json_array_remove(session->queue, i);
+    for (struct call *call = session->calls; call; call = call->next)
+        call->cancelled |= json_equal(call->id, id) != 0;
+    for (size_t i = json_array_size(session->subscriptions); i-- > 0;)
+        if (json_equal(json_array_get(session->subscriptions, i), id))
+            json_array_remove(session->subscriptions, i);
 }
 
-static void handle_roots_reply(struct session *session, const json_t *message)
-{
-    const json_t *roots = json_object_get(json_object_get(message, "result"), "roots");
-    if (session->roots_state != ROOTS_ASKED ||
-        json_integer_value(json_object_get(message, "id")) != session->roots_request)
-        return;
-    session->roots_state =
-        json_is_array(roots) && json_array_size(roots) <= MOST_ROOTS ? ROOTS_KNOWN : ROOTS_FAILED;
-    json_array_clear(session->roots);
-    for (size_t i = 0; session->roots_state == ROOTS_KNOWN && i < json_array_size(roots); i++)
-        json_array_append_new(session->roots,
-                              json_string(json_text_at(json_array_get(roots, i), "uri")));
-}
-
-void session_receive(struct session *session, const char *line, size_t length)
+void session_receive(struct session *session, const char *text, size_t length, size_t weight)
 {
     json_error_t parse_error;
     auto_json message = json_loadb(
-        line, length, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &parse_error);
+        text, length, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &parse_error);
     json_t *id = json_object_get(message, "id");
+    json_t *params = json_object_get(message, "params");
     const char *method = json_string_value(json_object_get(message, "method"));
     bool named = json_is_string(id) || json_is_number(id);
     if (!message)
-        send_error(session, NULL, PARSE_ERROR, parse_error.text);
+        session_send_error(session, NULL, PARSE_ERROR, parse_error.text, NULL);
     else if (!method && (json_object_get(message, "result") || json_object_get(message, "error")))
-        handle_roots_reply(session, message);
+        session_take_roots(session, message);
     else if (!method || (id && !named) || !text_equal(json_text_at(message, "jsonrpc"), "2.0"))
-        send_error(session, named ? id : NULL, INVALID_REQUEST,
-                   "it is not one JSON-RPC 2.0 message");
+        session_send_error(session, named ? id : NULL, INVALID_REQUEST,
+                           "it is not one JSON-RPC 2.0 message", NULL);
     else if (id)
-        handle_request(session, message, method);
+        handle_request(session, &(struct request){.id = id,
+                                                  .params = params,
+                                                  .meta = json_object_get(params, "_meta"),
+                                                  .method = method,
+                                                  .weight = weight});
     else if (text_equal(method, "notifications/cancelled"))
-        cancel(session, json_object_get(json_object_get(message, "params"), "requestId"));
+        cancel(session, json_object_get(params, "requestId"));
     else if (text_equal(method, "notifications/roots/list_changed") && session->has_roots)
         session->roots_state = ROOTS_STALE;
-}
-
-json_t *session_next(struct session *session)
-{
-    while (!session->running && json_array_size(session->queue) > 0) {
-        if (session->roots_state == ROOTS_STALE) {
-            session->roots_state = ROOTS_ASKED;
-            session->send(json_pack("{ss sI ss}", "jsonrpc", "2.0", "id", ++session->roots_request,
-                                    "method", "roots/list"));
-        }
-        if (session->roots_state == ROOTS_ASKED)
-            break;
-        json_t *call = json_array_get(session->queue, 0);
-        json_t *given = json_object_get(json_object_get(call, "params"), "arguments");
-        json_t *arguments = given ? json_incref(given) : json_object();
-        session->running = json_incref(json_object_get(call, "id"));
-        session->cancelled = false;
-        json_array_remove(session->queue, 0);
-        if (session->roots_state == ROOTS_KNOWN)
-            return arguments;
-        json_decref(arguments);
-        session->roots_state = ROOTS_STALE;
-        session_finish(session, NULL,
-                       "the client has not said what its roots are, so nothing was run");
-    }
-    return NULL;
-}
-
-void session_finish(struct session *session, json_t *result, const char *message)
-{
-    auto_arena arena = {0};
-    bool failed = !result || json_integer_value(json_object_get(result, "exit_code")) != 0;
-    const char *const texts[] = {result ? json_line(&arena, json_incref(result)) : NULL, message};
-    json_t *content = json_array();
-    for_each_in (text, texts)
-        if (*text)
-            json_array_append_new(
-                content, json_pack("{ss so}", "type", "text", "text", json_from_text(*text)));
-    json_t *reply = json_pack("{so sb so*}", "content", content, "isError", failed,
-                              "structuredContent", result);
-    if (session->cancelled)
-        json_decref(reply);
-    else
-        send_result(session, session->running, reply);
-    json_decref(session->running);
-    session->running = NULL;
 }

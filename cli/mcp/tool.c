@@ -1,128 +1,162 @@
-/* The tool `run`: its description, and the few arguments that a model may pass. */
-#include "backends/api/hosts.h"
-#include "backends/base/units.h"
-#include "cli/mcp/mcp.h"
+/* The lists of tools, and what the tools share. */
+#include "cli/mcp/tool.h"
 
+#include <stdarg.h>
 #include <sys/param.h>
 
-/* The kernel's limit on one argument, MAX_ARG_STRLEN. */
-enum { LONGEST_ARGUMENT = 128 << 10 };
+static const struct tool *const tools[] = {&run_tool, NULL};
 
-static const char *description_of(const struct resolved_policy *request)
+json_t *tools_describe(const struct resolved_policy *request)
 {
-    const struct policy *policy = &request->policy;
-    struct builder text = {.arena = request->settings.arena};
-    builder_format(&text, "Runs a command in a sandbox, and returns its exit status and output. "
-                          "Give either `command` or `argv`. ");
-    builder_format(
-        &text, "%s ",
-        !request->plan.workspace
-            ? "It starts in an empty /work, and nothing is kept from one call to the next."
-        : tool_keeps(policy)
-            ? "The project is at /work. Changes there last from call to call, and reach the real "
-              "project only when the user has reviewed and applied them."
-        : policy->mode == MODE_RW ? "The project is at /work, and changes to it are real."
-                                  : "The project is at /work, read-only.");
-    builder_format(&text,
-                   "No process, and nothing in /tmp or the home directory, outlasts a call. %s",
-                   policy->network == NETWORK_HOST ? "It has the network"
-                   : policy->allowed.count         ? "It can reach only"
-                                                   : "It has no network");
-    for_each (rule, &policy->allowed)
-        builder_format(&text, " %s", rule_text(text.arena, rule));
-    builder_format(&text, ". Only the user can change these limits, or act on a `hint`.");
-    return text.data;
+    json_t *list = json_array();
+    for (const struct tool *const *tool = tools; *tool; tool++) {
+        json_t *entry = json_pack("{ss}", "name", (*tool)->name);
+        json_object_update_new(entry, (*tool)->describe(request));
+        json_array_append_new(list, entry);
+    }
+    return list;
 }
 
-static json_t *schema_of(const char *type, const char *description)
+const struct tool *tool_find(const char *name)
+{
+    const struct tool *const *tool = tools;
+    while (*tool && !text_equal((*tool)->name, name))
+        tool++;
+    return *tool;
+}
+
+json_t *schema_of(const char *type, const char *description)
 {
     return json_pack("{ss ss}", "type", type, "description", description);
 }
 
-json_t *tool_describe(const struct resolved_policy *request, int level)
+json_t *schema_of_output(json_t *properties, const char *required)
 {
-    const struct policy *policy = &request->policy;
-    json_t *argv = schema_of("array", "A program and its arguments, passed as they are.");
-    json_object_set_new(argv, "items", json_pack("{ss}", "type", "string"));
-    json_t *input = json_pack("{ss s{so so so so so} sb}", "type", "object", "properties",
-                              "command", schema_of("string", "Shell text, for /bin/sh."), "argv",
-                              argv, "stdin", schema_of("string", "Its standard input."), "cwd",
-                              schema_of("string", "Where it starts, relative to /work."), "timeout",
-                              schema_of("number", "Seconds. It can only shorten the time limit."),
-                              "additionalProperties", false);
-    json_t *output = json_pack(
-        "{ss s{so so so so} s[ssss]}", "type", "object", "properties", "status",
+    auto_arena arena = {0};
+    return json_pack("{ss so so*}", "type", "object", "properties", properties, "required",
+                     *required ? json_from_texts(text_split(&arena, required, " ").items) : NULL);
+}
+
+json_t *schema_of_input(json_t *properties, const char *required)
+{
+    json_t *schema = schema_of_output(properties, required);
+    json_object_set_new(schema, "additionalProperties", json_false());
+    return schema;
+}
+
+json_t *properties_of_changes(void)
+{
+    return json_pack(
+        "{s{ss} so so}", "step_changes", "description",
+        "The first few files of the project that this call changed; null if none are kept.",
+        "step_change_counts",
+        schema_of("object", "How many it added, modified and deleted in all."), "omitted",
+        schema_of("object", "How many items each list that was cut has lost."));
+}
+
+json_t *schema_of_result(void)
+{
+    json_t *properties = json_pack(
+        "{so so so so}", "status",
         schema_of(
             "string",
             "exited, signaled, timeout, memory_limit, denied, not_found, not_executable or error"),
         "exit_code", schema_of("integer", "0 for success."), "stdout",
         schema_of("string", "Its head and its tail, if it is long."), "stderr",
-        schema_of("string", "Likewise."), "required", "status", "exit_code", "stdout", "stderr");
-    bool keeps = request->plan.workspace && tool_keeps(policy);
-    bool open = policy->network != NETWORK_NONE || policy->published.count > 0;
+        schema_of("string", "Likewise."));
+    json_object_update_new(properties, properties_of_changes());
+    return schema_of_output(properties, "status exit_code stdout stderr");
+}
+
+json_t *tool_annotations(bool read_only, bool destructive, bool idempotent, bool open_world)
+{
+    return json_pack("{sb sb sb sb}", "readOnlyHint", read_only, "destructiveHint", destructive,
+                     "idempotentHint", idempotent, "openWorldHint", open_world);
+}
+
+json_t *tool_command_annotations(const struct resolved_policy *request, bool read_only)
+{
+    bool open = request->policy.network != NETWORK_NONE || request->policy.published.count > 0;
     for_each (host_access, &request->accesses)
         open |= host_access->access == ACCESS_CONNECT;
-    return json_pack("{ss ss so so so s{sb sb sb sb}}", "name", "run", "title",
-                     "Run a command in a sandbox", "description",
-                     json_from_text(description_of(request)), "inputSchema", input, "outputSchema",
-                     output, "annotations", "readOnlyHint", level < 2 && !keeps, "destructiveHint",
-                     level >= 2, "idempotentHint", level < 2 && !keeps, "openWorldHint", open);
+    return tool_annotations(read_only, request->plan.level >= 2, read_only, open);
 }
 
-/* Returns a copy of a string that has no NUL, and so can be an argument; or NULL. */
-static const char *argument_of(struct arena *arena, const json_t *value)
+bool job_check_names(const struct job *job, const char *names, struct error *error)
+{
+    json_t *arguments = (json_t *)job->arguments;
+    if (!json_is_object(arguments))
+        return fail(error, "the arguments of `%s` must be an object", job->tool->name);
+    for (void *at = json_object_iter(arguments); at; at = json_object_iter_next(arguments, at))
+        if (!*json_object_iter_key(at) || !text_in_list(json_object_iter_key(at), names, ' '))
+            return fail(error, "`%s` has no argument '%.100s'", job->tool->name,
+                        json_object_iter_key(at));
+    return true;
+}
+
+bool job_read_word(const struct job *job, const json_t *value, const char *name, const char **word,
+                   struct error *error)
 {
     const char *text = json_string_value(value);
-    return text && strlen(text) == json_string_length(value) ? text_format(arena, "%s", text)
-                                                             : NULL;
+    if (!text || strlen(text) != json_string_length(value))
+        return fail(error, "%s must be a string without NUL", name);
+    if (json_string_length(value) >= LONGEST_ARGUMENT)
+        return fail(error, "%s must be shorter than 128Ki; pass long text as input, or in a file",
+                    name);
+    *word = text_format(job->arena, "%s", text);
+    return true;
 }
 
-static bool read_settings(const json_t *arguments, const struct policy *policy, struct arena *arena,
-                          struct strings *argv, struct error *error)
+bool job_add_timeout(struct job *job, struct error *error)
 {
-    const json_t *cwd = json_object_get(arguments, "cwd");
-    const json_t *timeout = json_object_get(arguments, "timeout");
-    const json_t *input = json_object_get(arguments, "stdin");
-    double longest = (double)(policy->timeout_ms ? policy->timeout_ms : keys[KEY_TIMEOUT].most);
-    if ((cwd && !argument_of(arena, cwd)) || (input && !json_is_string(input)) ||
-        (timeout && json_number_value(timeout) < 0.001))
-        return fail(error,
-                    "`cwd` and `stdin` are strings, and `timeout` is a positive number of seconds");
-    if (json_string_length(cwd) > 0)
-        vector_push(arena, argv, text_format(arena, "--chdir=%s", argument_of(arena, cwd)));
+    const json_t *timeout = json_object_get(job->arguments, "timeout");
+    double longest =
+        (double)(job->policy->timeout_ms ? job->policy->timeout_ms : keys[KEY_TIMEOUT].most);
+    if (timeout && json_number_value(timeout) < 0.001)
+        return fail(error, "`timeout` must be a positive number of seconds");
     if (timeout)
-        vector_push(arena, argv,
-                    text_format(arena, "--timeout=%.0fms",
-                                MIN(json_number_value(timeout) * 1000, longest)));
+        job_add(job,
+                text_format(job->arena, "--timeout=%.0fms",
+                            MIN(json_number_value(timeout) * 1000, longest)),
+                NULL);
     return true;
 }
 
-bool tool_read_call(const json_t *arguments, const struct policy *policy, struct arena *arena,
-                    struct strings *argv, struct error *error)
+void job_expect_bytes(struct job *job, size_t limit)
 {
-    const json_t *command = json_object_get(arguments, "command");
-    const json_t *words = json_object_get(arguments, "argv");
-    for (void *at = json_object_iter((json_t *)arguments); at;
-         at = json_object_iter_next((json_t *)arguments, at))
-        if (!text_in_list(json_object_iter_key(at), "command argv stdin cwd timeout", ' '))
-            return fail(error, "`run` has no argument '%.100s'", json_object_iter_key(at));
-    if (!command == !words ||
-        (command ? !argument_of(arena, command) : json_array_size(words) == 0))
-        return fail(error,
-                    "give either `command`, a string without NUL, or `argv`, a list of such");
-    if (!read_settings(arguments, policy, arena, argv, error))
-        return false;
-    vector_push(arena, argv,
-                command ? text_format(arena, "--shell=%s", argument_of(arena, command)) : "--");
-    for (size_t i = 0; i < json_array_size(words); i++) {
-        const char *word = argument_of(arena, json_array_get(words, i));
-        if (!word)
-            return fail(error, "each item of `argv` is a string without NUL");
-        vector_push(arena, argv, word);
-    }
-    for_each (word, argv)
-        if (strlen(*word) >= LONGEST_ARGUMENT)
-            return fail(error, "`command`, and each argument, must be shorter than 128Ki; pass "
-                               "long text as `stdin`");
+    job->subcommand = "exec";
+    job->words = (struct strings){0};
+    job->child =
+        (struct child){.out = {.kind = OUTPUT_HEAD, .limit = limit, .bytes.arena = job->arena}};
+}
+
+void job_expect_result(struct job *job)
+{
+    job_expect_bytes(job, 0);
+    job->child.out.kind = OUTPUT_RESULT;
+    job_add(job, "--json", NULL);
+}
+
+void job_add(struct job *job, ...)
+{
+    va_list words;
+    va_start(words, job);
+    for (const char *word; (word = va_arg(words, const char *));)
+        vector_push(job->arena, &job->words, word);
+    va_end(words);
+}
+
+bool job_reply_with_complaint(struct job *job)
+{
+    job->reply.failed = true;
+    reply_add_text(&job->reply, child_complaint(&job->child));
     return true;
+}
+
+bool job_reply_with_result(struct job *job)
+{
+    json_decref(job->reply.result);
+    job->reply.result = output_result(&job->child.out);
+    job->reply.failed = json_integer_value(json_object_get(job->reply.result, "exit_code")) != 0;
+    return job->reply.result || job_reply_with_complaint(job);
 }

@@ -1,10 +1,10 @@
-/* What users and agents write: profiles, quantities, tool rules, tokens, the log's lines and MCP.
- */
+/* What users and agents write: profiles, quantities, tool rules, tokens and the log's lines. */
+#include "backends/base/json.h"
 #include "backends/base/units.h"
 #include "cli/config/inifile.h"
 #include "cli/config/quoting.h"
+#include "cli/gate/token.h"
 #include "cli/gate/tools.h"
-#include "cli/mcp/mcp.h"
 #include "cli/report/audit.h"
 #include "cli/report/otlp.h"
 #include "test/fuzz/fuzz.h"
@@ -120,32 +120,4 @@ void fuzz_audit(struct arena *arena, const char *bytes, size_t size)
     audit_verify(&reader, NULL, &(struct audit_summary){0}, &(struct error){0});
     audit_close(&reader);
     json_decref(otlp_request(record, record));
-}
-
-static void discard(json_t *message)
-{
-    REQUIRE(message);
-    json_decref(message);
-}
-
-/* No call may add an option other than these. */
-void fuzz_mcp(struct arena *arena, const char *bytes, size_t size)
-{
-    struct session session;
-    struct strings lines = text_split(arena, text_copy(arena, bytes, size), "\n");
-    session_open(&session, json_object(), discard);
-    for_each (line, &lines) {
-        session_receive(&session, *line, strlen(*line));
-        roots_path_of(arena, *line);
-        for (json_t *arguments; (arguments = session_next(&session)); json_decref(arguments)) {
-            struct strings argv = {0};
-            struct error error;
-            bool good = tool_read_call(arguments, &(struct policy){0}, arena, &argv, &error);
-            for (size_t i = 0; good && i < argv.count && !text_equal(argv.items[i], "--"); i++)
-                REQUIRE(text_in_list(text_copy(arena, argv.items[i], strcspn(argv.items[i], "=")),
-                                     "--chdir --timeout --shell", ' '));
-            session_finish(&session, good ? json_object() : NULL, good ? NULL : error.message);
-        }
-    }
-    session_close(&session);
 }

@@ -22,6 +22,7 @@ def messages(*bodies):
 
 # The id of the key whose seed is all zeros.
 KEY = hashlib.blake2b(bytes.fromhex("3b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29"), digest_size=16).hexdigest()[:16]
+STATELESS = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {"roots": {}}, "progressToken": 1}
 JSONC = [path.read_bytes() for path in sorted(TOP.glob("test/cli/mcp/clients/*.json"))]
 TOML = [path.read_bytes() for path in sorted(TOP.glob("test/cli/mcp/clients/*.toml"))]
 SEEDS = {
@@ -33,7 +34,14 @@ SEEDS = {
     "audit": [(TOP / "test/cli/gate/v1/audit.jsonl").read_bytes()[:4096], b"".join((TOP / "test/cli/gate/v1/audit.jsonl").read_bytes().splitlines(True)[3:])],
     "mcp": [messages({"id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {"roots": {}}}},
                      {"id": 2, "method": "tools/call", "params": {"name": "run", "arguments": {"argv": ["a"], "cwd": "b", "timeout": 1.5, "stdin": ""}}},
-                     {"id": 1, "result": {"roots": [{"uri": "file:///a"}]}}, {"method": "notifications/cancelled", "params": {"requestId": 2}}) + "\nfile:///a%20b"],
+                     {"id": 1, "result": {"roots": [{"uri": "file:///a"}]}}, {"method": "notifications/cancelled", "params": {"requestId": 2}}) + "\nfile:///a%20b",
+            messages({"id": 1, "method": "server/discover", "params": {"_meta": STATELESS}},
+                     {"id": 2, "method": "subscriptions/listen", "params": {"_meta": STATELESS, "notifications": {}}},
+                     *({"id": 3, "method": "tools/call", "params": {"_meta": STATELESS, "inputResponses": {"roots": {"roots": []}}, "name": name, "arguments": arguments}}
+                       for name, arguments in [("run", {"command": "a", "detach": True}), ("read_file", {"path": "a", "line": 2, "lines": 1}), ("logs", {}),
+                                               ("write_file", {"path": "a/b", "content": "c"}), ("python", {"code": "1", "interpreter": "p", "timeout": 1})])),
+            messages({"id": 1, "method": "tools/call", "params": {"name": "python", "arguments": {"code": "1"}}})
+            + '\n{"exit_code":1,"status":"exited","stderr":"bx: the figures follow as images\\n","changes":[{"change":"added"},"]"],"left_out":[]}'],
     "wrap": JSONC + TOML,
     "jsonc": [*JSONC, r'{"a":[-1.5e+3,true,null,{},"\ud83d\ude00\n\u0000"]}'],
     "toml": TOML,
