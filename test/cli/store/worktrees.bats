@@ -32,6 +32,23 @@ assert_idle_is_whole() {
     done
 }
 
+@test "a worktree inside its repository is protected if it is hidden, covered or shown elsewhere" {
+    commit_all
+    git worktree add -q trees/inner
+    # `git worktree prune` removes the files in the order of the directory, so this stands for it.
+    local remove='rm -f .git/worktrees/inner/index'
+    for options in "--write --hide trees" "--write --tmpfs trees" "-w $OUTSIDE --rw $PROJECT:/mnt/project --chdir /mnt/project"; do
+        # shellcheck disable=SC2086
+        run -1 bx run $options -c "$remove"
+        assert_has "Read-only file system"
+    done
+    run -0 bx run --keep --hide trees git worktree list --porcelain
+    assert_has "locked outside the sandbox"
+    bx run -w none --rw "$PROJECT" git -C "$PROJECT/trees/inner" commit -q --allow-empty -m granted
+    bx run --write -c "$remove"
+    [ ! -e .git/worktrees/inner/index ]
+}
+
 @test "a lock of the host's stays as it is" {
     commit_all
     add_idle_worktree

@@ -1,10 +1,25 @@
 /* git takes a linked worktree whose directory it cannot see for a deleted one. It then prunes the
  * worktree's record, worktrees/NAME, and after that the objects that only the record referred to.
  */
+#include "backends/api/classify.h"
 #include "backends/base/path.h"
 #include "backends/runtime/plan/git/internal.h"
 
 #define LOCK_REASON "outside the sandbox\n"
+
+/* Returns whether the command finds a file of the host's under the path that it has there. */
+static bool is_shown_at_host_path(const struct plan *plan, const char *path)
+{
+    const char *in_workspace = plan->aliased ? path_below(path, plan->workspace) : NULL;
+    const char *inside = in_workspace ? path_join(plan->arena, WORK_DIRECTORY, in_workspace) : path;
+    const struct plan_mount *top = NULL;
+    for_each (mount, &plan->mounts)
+        if (path_below(inside, mount->target) && (!top || path_below(mount->target, top->target)))
+            top = mount;
+    const char *relative = top && top->source ? path_below(inside, top->target) : NULL;
+    return relative && text_equal(path_join(plan->arena, top->source, relative), path) &&
+           plan_lets_in(plan, top->source, path, &(const char *){NULL});
+}
 
 void git_mask_worktree_record(struct git_scan *scan, const char *record)
 {
@@ -20,7 +35,7 @@ void git_mask_worktree_record(struct git_scan *scan, const char *record)
         return;
     }
     const char *tree = git_read_path(scan, record, "gitdir", "");
-    if (tree && plan->aliased && path_below(tree, scan->repository.root)) {
+    if (tree && path_below(tree, scan->repository.root) && is_shown_at_host_path(plan, tree)) {
         if (plan->writes_host)
             git_freeze(plan, "/", tree);
         return;
