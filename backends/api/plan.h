@@ -128,7 +128,8 @@ struct plan {
     struct {
         VECTOR_OF(struct unread_config);
     } unread_configs;
-    const char *git_config; /* the text of ~/.gitconfig, or NULL */
+    const char *git_config;   /* the text of ~/.gitconfig, or NULL */
+    bool has_frozen_worktree; /* the record of a linked worktree is read-only */
     bool writes_host;
     bool guards_host; /* its writes can reach the host, now or by being applied */
 

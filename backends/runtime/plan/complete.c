@@ -91,6 +91,7 @@ static bool complete(struct plan *plan, bool streams_output, struct error *error
     /* With a workspace, plan_protect has done this. */
     if (!plan->workspace && (plan->policy->toolchains || plan->writes_host))
         git_configure_user(plan, &(struct repository){0}, &(struct strings){0});
+    git_disable_reflog_expiry(plan);
     mount_package_caches(plan);
     add_imposed_masks(plan);
     if (!plan_toolchains(plan, error) || !can_guard_mounts(plan, error))

@@ -94,6 +94,16 @@ assert_idle_is_whole() {
     assert_idle_is_whole
 }
 
+@test "git gc works in a granted repository that has another worktree" {
+    commit_all
+    add_idle_worktree
+    for workspace in none "$OUTSIDE"; do
+        bx run -w "$workspace" --hide idle --rw "$PROJECT" git -C "$PROJECT" gc -q --prune=now
+    done
+    assert_has "packs: 1" "$(git count-objects -v)"
+    assert_idle_is_whole
+}
+
 @test "a worktree that is not shown at its host path does not prune itself" {
     commit_all
     add_idle_worktree

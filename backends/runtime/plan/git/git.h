@@ -17,6 +17,9 @@ bool git_protect_repository(struct plan *plan, const struct plan_mount *mount,
 bool git_may_track(const struct plan *plan, const struct repository *repository,
                    const char *relative, bool directory);
 
+/* worktrees.c: adds to the sandbox's ~/.gitconfig, if `git gc` needs that in any of the mounts. */
+void git_disable_reflog_expiry(struct plan *plan);
+
 /* user.c: `hidden` holds the hidden paths, relative to the repository's root. */
 /* Writes the sandbox's ~/.gitconfig. */
 void git_configure_user(struct plan *plan, const struct repository *repository,

@@ -144,12 +144,6 @@ void git_configure_user(struct plan *plan, const struct repository *repository,
     add_entry(&user, "core", "trustctime", "false");
     /* A worktree that git cannot see is not gone; see worktrees.c. */
     add_entry(&user, "gc", "worktreepruneexpire", "never");
-    /* Expiry locks the HEAD of every worktree, and `git gc` would fail at a read-only one. */
-    if (plan->writes_host && repository->common_dir &&
-        path_exists(path_join(plan->arena, repository->common_dir, "worktrees"))) {
-        add_entry(&user, "gc", "reflogexpire", "never");
-        add_entry(&user, "gc", "reflogexpireunreachable", "never");
-    }
 
     struct builder ignored = {.arena = plan->arena};
     const char *own = user.ignore_file && *user.ignore_file == '/'

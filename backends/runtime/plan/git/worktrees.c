@@ -41,10 +41,21 @@ void git_mask_worktree_record(struct git_scan *scan, const char *record)
         return;
     }
     /* No lock can be put in a directory of the host's, so there the record is read-only. */
-    if (plan->writes_host)
+    if (plan->writes_host) {
         git_freeze(plan, "/", record);
+        plan->has_frozen_worktree = true;
+    }
     const char *lock = path_join(arena, record, "locked");
     if (plan->policy->keep && !path_exists(lock))
         vector_push(arena, &plan->masks,
                     {.kind = MASK_REPLACE, .path = lock, .content = LOCK_REASON, .creates = true});
+}
+
+/* Expiry locks the HEAD of every worktree, and `git gc` would fail at a read-only one. */
+void git_disable_reflog_expiry(struct plan *plan)
+{
+    if (plan->has_frozen_worktree && plan->git_config)
+        plan->git_config = text_format(
+            plan->arena, "%s[gc]\n\treflogExpire = never\n\treflogExpireUnreachable = never\n",
+            plan->git_config);
 }
