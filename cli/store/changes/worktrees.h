@@ -7,6 +7,6 @@
 
 /* Returns the record's directory if this change shows that the run removed it, or else NULL. */
 const char *worktree_removed_by(const struct change *change, struct arena *arena);
-/* Takes out of `wanted` the removal of each record that must stay, and the deletion of any object
- * of its repository. */
+/* Takes out of `wanted` the removal or replacement of each record that must stay, and the deletion
+ * of any object of its repository. */
 void worktrees_hold_back(const struct project *project, bool *wanted, struct apply_state *apply);

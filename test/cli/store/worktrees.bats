@@ -73,6 +73,27 @@ assert_idle_is_whole() {
     [ ! -e nested/.git/worktrees/idle ]
 }
 
+@test "a record that is in use is not given to a new worktree of the same name" {
+    git init -q nested && cd nested && commit_all && add_idle_worktree && cd ..
+    bx run --keep --chdir "$PWD/nested" -c 'git worktree prune && git gc -q --prune=now && git worktree add -q --detach ../idle'
+    for options in "" --include-guarded; do
+        # shellcheck disable=SC2086
+        run -0 bx apply $options
+        assert_has "that worktree still exists: the replacement of nested/.git/worktrees/idle"
+        (cd nested && assert_idle_is_whole)
+    done
+    bx apply --include-guarded -- nested/.git/worktrees/idle
+    assert_equal "$(<nested/.git/worktrees/idle/gitdir) $(git -C idle log -1 --format=%s)" "$PWD/idle/.git start"
+}
+
+@test "a record whose modes have changed is still its worktree's" {
+    commit_all
+    git worktree add -q --detach inner
+    bx run --keep -c 'chmod -R g+w .git/worktrees && git -C inner commit -q --allow-empty -m inside'
+    bx apply
+    assert_equal "$(git -C inner log -1 --format=%s)" inside
+}
+
 @test "a worktree inside the workspace can be added and removed" {
     commit_all
     bx run --keep --chdir "$PWD" git worktree add -q inner
