@@ -23,6 +23,9 @@ struct layers {
     /* Whether they have put something else in the place of the host's file. */
     bool (*decides)(const struct layers *layers, const struct plan_mount *mount,
                     const char *relative);
+    /* When they did so, in nanoseconds. It is 0 if they did not. */
+    int64_t (*changed_at)(const struct layers *layers, const struct plan_mount *mount,
+                          const char *relative);
 };
 
 /* Returns the plan's layers for one of its mounts, or NULL if it has none. */

@@ -9,9 +9,6 @@
 #include "cli/store/files/item.h"
 #include "cli/store/transfer.h"
 
-#define OUT_COPY_IS_OLDER                                                                          \
-    "it has been changed on the host, and the sandbox's copy is from before the run"
-
 /* The state of one --copy-out. It is a sink that filters items and passes them on to `next`. */
 struct out_copy {
     struct sink sink, *next;
@@ -51,8 +48,6 @@ bool out_copy_read(const struct sandbox_fs *fs, struct out_copy *copy, const cha
 /* transfer_out_filter.c: the `take` function of the copy's sink. */
 bool out_copy_filter(struct sink *sink, const struct item *item, struct error *error);
 
-/* transfer_out_place.c */
-/* Returns whether the file in the sandbox is still as the command found it. */
-bool out_copy_is_untouched(const struct out_copy *copy, const struct item *item);
-/* The `place` function of the copy's write options. `item` is NULL for a tar file. */
+/* transfer_out_place.c: the `place` function of the copy's write options. `item` is NULL for a tar
+ * file. */
 bool out_copy_place(void *context, const struct item *item, int parent, const char *name);

@@ -3,11 +3,6 @@
 #include "backends/base/path.h"
 #include "cli/store/transfer_internal.h"
 
-static bool is_before(struct timespec a, struct timespec b)
-{
-    return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
-}
-
 static bool looks_same(const struct item *item, const struct stat *info)
 {
     return (item->mode & S_IFMT) == (info->st_mode & S_IFMT) &&
@@ -50,24 +45,6 @@ static bool was_written(struct out_copy *copy, const char *path)
     return false;
 }
 
-/* For a file whose destination is the host's file that it came from, returns whether to leave the
- * host's as it is. */
-static bool is_on_host_already(const struct out_copy *copy, const struct origin *origin,
-                               const struct item *item)
-{
-    struct stat info;
-    if (origin->mount->kind == MOUNT_RW)
-        return true;
-    /* An earlier step's copy can be older than an edit from before this run. */
-    const char *relative = path_below(origin->host_path, origin->mount->source);
-    if (S_ISDIR(item->mode) || lstat(origin->host_path, &info) < 0 ||
-        !is_before(item->mtime, info.st_mtim) || !relative ||
-        !layers_replace(&copy->plan, origin->mount, relative) || !out_copy_is_untouched(copy, item))
-        return false;
-    out_copy_skip(copy, origin->host_path, OUT_COPY_IS_OLDER);
-    return true;
-}
-
 /* The destination as it will be after the copy. */
 struct copied_tree {
     struct tree_reader reader;
@@ -88,8 +65,9 @@ static bool may_write(const struct out_copy *copy, const struct origin *origin,
                       const struct item *item, const char *target)
 {
     struct copied_tree tree = {{open_copied}, copy};
+    /* The command has written to that very file of the host's. */
     if (origin->host_path && text_equal(origin->host_path, target) &&
-        is_on_host_already(copy, origin, item))
+        origin->mount->kind == MOUNT_RW)
         return false;
     if (!plan_guard_of_copy(&copy->plan, &tree.reader, copy->destination, target, item->mode))
         return true;

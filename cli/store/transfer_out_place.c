@@ -52,13 +52,13 @@ void transfer_out_finish(struct out_run *run)
     run->own_files = NULL;
 }
 
-static bool host_has_changed(const struct out_copy *copy, const struct side *host)
+static bool host_has_changed(const struct out_copy *copy, const struct side *host, int64_t since)
 {
-    return host->changed_ns > nanoseconds_of(copy->plan.planned_at) &&
-           !tfind(host, &copy->run->own_files, by_identity);
+    return host->changed_ns > since && !tfind(host, &copy->run->own_files, by_identity);
 }
 
-bool out_copy_is_untouched(const struct out_copy *copy, const struct item *item)
+/* Returns whether the file in the sandbox is still as the command found it. */
+static bool is_untouched(const struct out_copy *copy, const struct item *item)
 {
     auto_arena arena = {0};
     struct origin origin = out_copy_origin(copy, &arena, item->path);
@@ -75,6 +75,21 @@ bool out_copy_is_untouched(const struct out_copy *copy, const struct item *item)
     }
     return nanoseconds_of(item->mtime) < nanoseconds_of(copy->plan.planned_at) &&
            nanoseconds_of(item->ctime) < nanoseconds_of(copy->run->command_began);
+}
+
+/* Returns whether the host has changed its file since the earlier step that the item is from. */
+static bool is_outdated_step(const struct out_copy *copy, const struct item *item,
+                             const struct side *host)
+{
+    auto_arena arena = {0};
+    const struct layers *layers = copy->plan.layers;
+    struct origin origin = out_copy_origin(copy, &arena, item->path);
+    if (!origin.host_path || !layers_of_mount(&copy->plan, origin.mount) ||
+        !text_equal(origin.host_path, path_join(&arena, copy->destination, item->path)))
+        return false;
+    int64_t kept = layers->changed_at(layers, origin.mount,
+                                      path_below(origin.host_path, origin.mount->source));
+    return kept && host_has_changed(copy, host, kept) && is_untouched(copy, item);
 }
 
 static bool have_same_content(int parent, const char *a, const char *b)
@@ -101,7 +116,9 @@ static bool keep_both(struct out_copy *copy, const struct item *item, bool is_sp
     if (have_same_content(parent, copy->temporary, name))
         return unlinkat(parent, copy->temporary, 0) == 0;
     if (is_spare) {
-        out_copy_skip(copy, target, OUT_COPY_IS_OLDER);
+        out_copy_skip(
+            copy, target,
+            "it has been changed on the host, and the sandbox's copy is from before the run");
         return unlinkat(parent, copy->temporary, 0) == 0;
     }
     const char *other = text_format(&arena, "%.200s.bx-conflict-%s", name, text_unique_id(&arena));
@@ -148,8 +165,11 @@ bool out_copy_place(void *context, const struct item *item, int parent, const ch
         errno = EISDIR;
         return false;
     }
-    if (host_has_changed(copy, &host) || file_is_being_written(parent, name))
-        return keep_both(copy, item, item && out_copy_is_untouched(copy, item), parent, name);
+    if (host_has_changed(copy, &host, nanoseconds_of(copy->plan.planned_at)) ||
+        file_is_being_written(parent, name))
+        return keep_both(copy, item, item && is_untouched(copy, item), parent, name);
+    if (item && is_outdated_step(copy, item, &host))
+        return keep_both(copy, item, true, parent, name);
     if (host.links > 1)
         remember(copy->run, copy->plan.arena, &host);
     /* NFS and some FUSE file systems cannot exchange files, which leaves a short race. */

@@ -56,14 +56,26 @@ static bool chain_decides(struct chain *chain, const char *path, struct change *
     return false;
 }
 
-static bool decides(const struct layers *layers, const struct plan_mount *mount,
-                    const char *relative)
+static bool find_deciding_change(const struct layers *layers, const struct plan_mount *mount,
+                                 const char *relative, struct change *found)
 {
     struct kept kept;
     struct chain chain = reopened(layers, &kept);
     auto_fd directory = kept.directory;
-    return chain_decides(&chain, path_join(kept.arena, prefix_of(&kept, mount), relative),
-                         &(struct change){0});
+    return chain_decides(&chain, path_join(kept.arena, prefix_of(&kept, mount), relative), found);
+}
+
+static bool decides(const struct layers *layers, const struct plan_mount *mount,
+                    const char *relative)
+{
+    return find_deciding_change(layers, mount, relative, &(struct change){0});
+}
+
+static int64_t changed_at(const struct layers *layers, const struct plan_mount *mount,
+                          const char *relative)
+{
+    struct change found;
+    return find_deciding_change(layers, mount, relative, &found) ? found.new.changed_ns : 0;
 }
 
 bool base_open(struct base *base, struct arena *arena, const char *id, const char *session,
@@ -83,7 +95,8 @@ bool base_open(struct base *base, struct arena *arena, const char *id, const cha
     *layers = (struct layers){.store = path_parent(arena, directory),
                               .mountable = true,
                               .replay = replay,
-                              .decides = decides};
+                              .decides = decides,
+                              .changed_at = changed_at};
     for (size_t i = base->chain.count; i-- > 0;) {
         const struct chain_layer *layer = &base->chain.items[i];
         layers->mountable &= layer->summary.state == LAYER_MOUNTABLE;

@@ -42,6 +42,20 @@ copy_while() {
     done
 }
 
+@test "an earlier step's file is copied unless the host's has changed since, whatever their mtimes" {
+    for mode in cow copy; do
+        rm -rf d && mkdir d && echo old | tee d/dated d/moved >d/linked && ln d/linked d/twin
+        echo host >"$OUTSIDE/older" && touch -d 2000-01-01 "$OUTSIDE/older"
+        bx run --keep -c 'cd d; for f in *; do rm $f; echo step >$f; done; touch -d 2001-01-01 dated'
+        mv "$OUTSIDE/older" d/moved
+        for _ in first second; do
+            run -0 bx run --json --from latest --set filesystem.mode=$mode --copy-out d:d true
+            assert_json '.left_out | length == 1 and (.[0] | contains("d/moved: it has been changed on the host"))'
+            assert_equal "$(cat d/* | xargs)" "step step host step"
+        done
+    done
+}
+
 @test "what the copy itself changes is no conflict" {
     mkdir d && echo old >d/a && ln d/a d/b
     bx run -w none --copy-out one:d -c 'mkdir one; echo 1 | tee one/a >one/b'
