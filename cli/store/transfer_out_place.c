@@ -121,7 +121,7 @@ static bool keep_both(struct out_copy *copy, const struct item *item, bool is_sp
             "it has been changed on the host, and the sandbox's copy is from before the run");
         return unlinkat(parent, copy->temporary, 0) == 0;
     }
-    const char *other = text_format(&arena, "%.200s.bx-conflict-%s", name, text_unique_id(&arena));
+    const char *other = conflict_name(&arena, name, text_unique_id(&arena));
     if (!rename_to_free_name(parent, copy->temporary, other))
         return false;
     out_copy_skip(copy, target,

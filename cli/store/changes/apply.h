@@ -66,6 +66,8 @@ bool attempt_exchange(const struct attempt *attempt, const struct changes *stage
 bool file_is_being_written(int parent, const char *name);
 /* Renames a file, but fails with EEXIST if the new name is taken. */
 bool rename_to_free_name(int parent, const char *from, const char *to);
+/* Returns the name for a second version of the file `name`. */
+const char *conflict_name(struct arena *arena, const char *name, const char *id);
 /* Returns whether the file that a change has displaced is the change's old version. */
 bool displaced_is_expected(const struct attempt *attempt, const struct change *change, int parent);
 /* Removes the displaced file if it is the expected one. Otherwise puts it back, and sets

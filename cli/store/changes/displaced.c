@@ -11,6 +11,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+enum { LONGEST_STEM = 200 };
+
 /* The kernel grants a read lease only on a file that nobody has open for writing. A network file
  * system refuses one for reasons of its own. */
 bool file_is_being_written(int parent, const char *name)
@@ -49,14 +51,22 @@ bool displaced_is_expected(const struct attempt *attempt, const struct change *c
            change_matches_old(attempt->project->kept, change, parent, displaced);
 }
 
+const char *conflict_name(struct arena *arena, const char *name, const char *id)
+{
+    /* A long name is cut between two characters, since some file systems take only UTF-8. */
+    int length = (int)strnlen(name, LONGEST_STEM);
+    while (length > 0 && (name[length] & 0xc0) == 0x80)
+        length--;
+    return text_format(arena, "%.*s.bx-conflict-%s", length, name, id);
+}
+
 /* The host has saved two versions, and only one can have the name. The displaced one gets
  * another. */
 static bool save_as_conflict(const struct attempt *attempt, const struct change *change, int parent,
                              const char *displaced)
 {
     struct arena *arena = attempt->project->kept->arena;
-    const char *name = text_format(arena, "%.200s.bx-conflict-%s", path_name(change->path),
-                                   displaced + strlen(".bx-"));
+    const char *name = conflict_name(arena, path_name(change->path), displaced + strlen(".bx-"));
     if (!rename_to_free_name(parent, displaced, name))
         return false;
     vector_push(arena, &attempt->apply->notes,

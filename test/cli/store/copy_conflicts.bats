@@ -27,6 +27,13 @@ copy_while() {
     done
 }
 
+@test "a long name is cut between two characters" {
+    mkdir d
+    name=x$(printf 'é%.0s' {1..120})
+    copy_while "echo host >d/$name" "echo inside >$name" -w none --copy-out .:d
+    assert_equal "$(cat "d/$name" "d/${name:0:100}".bx-conflict-* | xargs)" "host inside"
+}
+
 @test "an archive, and a directory outside the project, are protected too" {
     mkdir "$OUTSIDE/d"
     copy_while 'echo host | tee "$OUTSIDE/d/file" >out.tar' 'echo inside >file' -w none --copy-out ".:$OUTSIDE/d" --copy-out .:out.tar
