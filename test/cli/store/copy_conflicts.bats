@@ -27,6 +27,13 @@ copy_while() {
     done
 }
 
+@test "a long name is cut between two characters" {
+    mkdir d
+    name=x$(printf 'é%.0s' {1..120})
+    copy_while "echo host >d/$name" "echo inside >$name" -w none --copy-out .:d
+    assert_equal "$(cat "d/$name" "d/${name:0:100}".bx-conflict-* | xargs)" "host inside"
+}
+
 @test "an archive, and a directory outside the project, are protected too" {
     mkdir "$OUTSIDE/d"
     copy_while 'echo host | tee "$OUTSIDE/d/file" >out.tar' 'echo inside >file' -w none --copy-out ".:$OUTSIDE/d" --copy-out .:out.tar
@@ -39,6 +46,20 @@ copy_while() {
         # shellcheck disable=SC2086
         copy_while 'echo host >edited; mv renamed "$OUTSIDE/backup"; echo host >renamed' 'cat edited renamed; echo inside >written' $options --copy-out .:.
         assert_equal "$status $(cat ./* | xargs)" "0 host host inside"
+    done
+}
+
+@test "an earlier step's file is copied unless the host's has changed since, whatever their mtimes" {
+    for mode in cow copy; do
+        rm -rf d && mkdir d && echo old | tee d/dated d/moved >d/linked && ln d/linked d/twin
+        echo host >"$OUTSIDE/older" && touch -d 2000-01-01 "$OUTSIDE/older"
+        bx run --keep -c 'cd d; for f in *; do rm $f; echo step >$f; done; touch -d 2001-01-01 dated'
+        mv "$OUTSIDE/older" d/moved
+        for _ in first second; do
+            run -0 bx run --json --from latest --set filesystem.mode=$mode --copy-out d:d true
+            assert_json '.left_out | length == 1 and (.[0] | contains("d/moved: it has been changed on the host"))'
+            assert_equal "$(cat d/* | xargs)" "step step host step"
+        done
     done
 }
 

@@ -32,6 +32,23 @@ assert_idle_is_whole() {
     done
 }
 
+@test "a worktree inside its repository is protected if it is hidden, covered or shown elsewhere" {
+    commit_all
+    git worktree add -q trees/inner
+    # `git worktree prune` removes the files in the order of the directory, so this stands for it.
+    local remove='rm -f .git/worktrees/inner/index'
+    for options in "--write --hide trees" "--write --tmpfs trees" "-w $OUTSIDE --rw $PROJECT:/mnt/project --chdir /mnt/project"; do
+        # shellcheck disable=SC2086
+        run -1 bx run $options -c "$remove"
+        assert_has "Read-only file system"
+    done
+    run -0 bx run --keep --hide trees git worktree list --porcelain
+    assert_has "locked outside the sandbox"
+    bx run -w none --rw "$PROJECT" git -C "$PROJECT/trees/inner" commit -q --allow-empty -m granted
+    bx run --write -c "$remove"
+    [ ! -e .git/worktrees/inner/index ]
+}
+
 @test "a lock of the host's stays as it is" {
     commit_all
     add_idle_worktree
@@ -56,6 +73,27 @@ assert_idle_is_whole() {
     [ ! -e nested/.git/worktrees/idle ]
 }
 
+@test "a record that is in use is not given to a new worktree of the same name" {
+    git init -q nested && cd nested && commit_all && add_idle_worktree && cd ..
+    bx run --keep --chdir "$PWD/nested" -c 'git worktree prune && git gc -q --prune=now && git worktree add -q --detach ../idle'
+    for options in "" --include-guarded; do
+        # shellcheck disable=SC2086
+        run -0 bx apply $options
+        assert_has "that worktree still exists: the replacement of nested/.git/worktrees/idle"
+        (cd nested && assert_idle_is_whole)
+    done
+    bx apply --include-guarded -- nested/.git/worktrees/idle
+    assert_equal "$(<nested/.git/worktrees/idle/gitdir) $(git -C idle log -1 --format=%s)" "$PWD/idle/.git start"
+}
+
+@test "a record whose modes have changed is still its worktree's" {
+    commit_all
+    git worktree add -q --detach inner
+    bx run --keep -c 'chmod -R g+w .git/worktrees && git -C inner commit -q --allow-empty -m inside'
+    bx apply
+    assert_equal "$(git -C inner log -1 --format=%s)" inside
+}
+
 @test "a worktree inside the workspace can be added and removed" {
     commit_all
     bx run --keep --chdir "$PWD" git worktree add -q inner
@@ -73,6 +111,16 @@ assert_idle_is_whole() {
     commit_all
     add_idle_worktree
     bx run --write git gc -q --prune=now
+    assert_has "packs: 1" "$(git count-objects -v)"
+    assert_idle_is_whole
+}
+
+@test "git gc works in a granted repository that has another worktree" {
+    commit_all
+    add_idle_worktree
+    for workspace in none "$OUTSIDE"; do
+        bx run -w "$workspace" --hide idle --rw "$PROJECT" git -C "$PROJECT" gc -q --prune=now
+    done
     assert_has "packs: 1" "$(git count-objects -v)"
     assert_idle_is_whole
 }
