@@ -22,7 +22,7 @@ LIBRARIES := seccomp cap inih jansson sodium
 
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(shell pkg-config --cflags libseccomp 2>/dev/null) $(CPPFLAGS) $(CFLAGS)
 library = $(or $(and $(filter yes,$(STATIC)),$(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))),-l$(1))
-LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(foreach name,$(LIBRARIES),$(call library,$(name)))
+LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--build-id $(LDFLAGS) -o $@ $^ $(foreach name,$(LIBRARIES),$(call library,$(name)))
 
 EXPORTER := backends/runtime/seccomp/export.c
 PRELOADS := $(wildcard backends/*/preload.c)
@@ -79,9 +79,6 @@ $(BUILD)/bx $(BUILD)/bx-shared: $(OBJECTS)
 $(BUILD)/unit: $(UNIT_SOURCES:%.c=$(BUILD)/%.o) $(TESTED)
 	@$(LINK)
 
-$(BUILD)/sequence: $(BUILD)/test/support/sequence.o $(TESTED)
-	@$(LINK)
-
 $(BUILD)/fuzzer: $(FUZZ_SOURCES:%.c=$(BUILD)/%.o) $(TESTED)
 	@$(LINK) -fsanitize=fuzzer
 
@@ -99,7 +96,7 @@ $(BUILD)/portable.wasm: test/support/portable.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@clang --target=wasm32-wasi --sysroot=/usr -O1 -o $@ $< || echo "without $@, the wasm tests are skipped" >&2
 
-test-programs: $(BUILD)/bx $(BUILD)/unit $(BUILD)/sequence $(BUILD)/probe $(BUILD)/portable
+test-programs: $(BUILD)/bx $(BUILD)/unit $(BUILD)/probe $(BUILD)/portable
 
 demo: $(BUILD)/bx
 	@BX=$(abspath $(BUILD)/bx) examples/demo.sh
@@ -182,4 +179,4 @@ uninstall:
 clean:
 	rm -rf $(BUILD)
 
--include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(EXPORTER) $(UNIT_SOURCES) $(FUZZ_SOURCES) test/support/sequence.c)
+-include $(patsubst %.c,$(BUILD)/%.d,$(SOURCES) $(EXPORTER) $(UNIT_SOURCES) $(FUZZ_SOURCES))

@@ -79,7 +79,9 @@ const struct backend *backend_choose(struct arena *arena, const struct policy *p
                                      const char *program, const char *file, struct error *error)
 {
     const struct backend *named = backend_named(policy->backend);
-    const struct backend *by_format = file ? backend_for_module(file) : backend_for_suffix(program);
+    const struct backend *by_format = file      ? backend_for_module(file)
+                                      : program ? backend_for_suffix(program)
+                                                : NULL;
     if (!named)
         return by_format ? by_format : backend_for_policy(arena, policy);
     if (!file || !by_format || by_format == named)

@@ -7,6 +7,11 @@
 
 const struct subcommand subcommands[] = {
     {"run", command_run, "run a command in a sandbox"},
+    {"start", command_start, "start a sandbox that lasts, and print its name"},
+    {"exec", command_exec, "run a command in it"},
+    {"logs", command_logs, "show the output of its detached commands", NULL, "--follow"},
+    {"ls", command_ls, "list such sandboxes", NULL, "--json"},
+    {"stop", command_stop, "end them, and keep their changes", NULL, "--all --discard --json"},
     {"changes", command_changes, "list the runs that --keep has kept", NULL, "--json --session"},
     {"diff", command_diff, "show a kept run's changes", NULL,
      "--stat --json --include-guarded --session"},

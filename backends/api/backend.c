@@ -4,11 +4,9 @@
 bool backend_require(const struct backend *backend, enum feature feature, struct error *error)
 {
     static const char *const names[FEATURE_COUNT] = {
-        [FEATURE_IMAGE] = "--image",
-        [FEATURE_SOCKET] = "--socket",
-        [FEATURE_NETWORK] = "a network",
-        [FEATURE_HOST_NETWORK] = "--net host",
-        [FEATURE_MANY_COMMANDS] = "more than one command in a sandbox",
+        [FEATURE_IMAGE] = "--image",       [FEATURE_SOCKET] = "--socket",
+        [FEATURE_NETWORK] = "a network",   [FEATURE_HOST_NETWORK] = "--net host",
+        [FEATURE_LIVE] = "live sandboxes",
     };
     const struct support *support = &backend->features[feature];
     if (support->supported)

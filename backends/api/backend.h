@@ -16,7 +16,7 @@ enum feature {
     FEATURE_SOCKET,
     FEATURE_NETWORK,      /* an allowlist, published ports or the host's network */
     FEATURE_HOST_NETWORK, /* the last of those */
-    FEATURE_MANY_COMMANDS,
+    FEATURE_LIVE,         /* see live.h */
     FEATURE_COUNT,
 };
 

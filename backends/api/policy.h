@@ -94,6 +94,7 @@ struct policy {
     struct strings hide;
     bool toolchains, package_caches;
     const char *chdir; /* NULL for the current directory's place in the workspace */
+    bool host_path;    /* that place is named as on the host, and not below /work */
     bool keep;
     struct strings copy_in;
     struct {
@@ -124,6 +125,7 @@ struct policy {
     } program_lists;
 
     uint64_t memory_bytes, millicores, pids, disk_bytes, timeout_ms, output_bytes;
+    uint64_t idle_ms, ttl_ms; /* of a live sandbox */
     bool require_hard;
 };
 

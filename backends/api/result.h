@@ -40,6 +40,7 @@ struct notice {
 #define NOTICE_NOT_KEPT "not_kept"
 #define NOTICE_COVERED "covered"
 #define NOTICE_BRANCH "branch"
+#define NOTICE_NEW_SHELL "new_shell"
 
 /* The traffic between the sandbox and one host. */
 struct traffic {
@@ -63,6 +64,7 @@ struct result {
     int code;              /* the command's own exit status */
     int signal;            /* the signal that ended the command, or 0 */
     bool forwarded_signal; /* bx received a signal and passed it on */
+    bool unattended;       /* it goes on in a live sandbox, whose monitor will learn of its end */
     /* If a keyboard interrupt ended the command, who must still be sent it: bx itself, or its whole
      * process group. */
     enum { INTERRUPT_NOBODY, INTERRUPT_SELF, INTERRUPT_GROUP } interrupt;

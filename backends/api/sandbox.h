@@ -1,9 +1,10 @@
 /* The life cycle of a sandbox, which is the same on every backend:
  *
- *     sandbox_create -> (sandbox_exec -> sandbox_wait)... -> sandbox_destroy
+ *     sandbox_create -> sandbox_exec -> sandbox_wait -> sandbox_destroy
  *
- * Files last from one command to the next. Processes do not: what a command leaves running is
- * ended before sandbox_wait returns. A function that fails leaves the reason in `result`, whose
+ * With one command, what that leaves running is ended before sandbox_wait returns. In a live
+ * sandbox, other processes take the middle two steps, any number of times; see live.h. A function
+ * that fails leaves the reason in `result`, whose
  * status the caller has set to STATUS_ERROR. From create to destroy, bx's signals are blocked, and
  * sandbox_wait passes them on to the command. */
 #pragma once
@@ -17,11 +18,17 @@ struct command {
     bool capture;         /* keep its output in the result */
     bool no_input;        /* leave the caller's standard input alone */
     const char *progress; /* text to show on the terminal if it takes long, or NULL */
+
+    /* In a live sandbox. */
+    const char *cwd;            /* relative to the sandbox's own, or NULL */
+    struct strings environment; /* NAME=VALUE, on top of the sandbox's own */
+    bool in_shell;              /* `argv` is one text, for the lasting shell */
+    bool detached;              /* it is not waited for, and its output goes to the log */
 };
 
 struct sandbox_options {
     const char *id; /* see text_unique_id */
-    /* The one command that the sandbox is for, or NULL for any number of them. A sandbox for one
+    /* The one command that the sandbox is for, or NULL for a live one. A sandbox for one
      * command can come from a pool, and keeps nothing that starting another would need. */
     const struct command *only_command;
     struct run_hooks *hooks; /* see sandbox_fs.h; or NULL */
@@ -39,8 +46,7 @@ bool sandbox_may_start(struct error *error);
  * is reported by the first sandbox_wait. `plan` and `options` must outlive it. */
 struct sandbox *sandbox_create(const struct plan *plan, const struct sandbox_options *options,
                                struct result *result);
-/* Connects the command to bx's standard streams, and starts it as soon as the sandbox is ready.
- * Fails if the sandbox has ended, as it does once a command has hit the memory or process limit. */
+/* Connects the command to bx's standard streams, and starts it as soon as the sandbox is ready. */
 bool sandbox_exec(struct sandbox *sandbox, const struct command *command, struct result *result);
 /* Relays streams and signals, and enforces the limits, until the command has ended. */
 void sandbox_wait(struct sandbox *sandbox, struct result *result);

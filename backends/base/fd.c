@@ -1,6 +1,7 @@
 /* Descriptor and small-file helpers. */
 #include "backends/base/fd.h"
 
+#include "backends/base/clock.h"
 #include "backends/base/text.h"
 
 #include <errno.h>
@@ -197,6 +198,20 @@ bool fd_raise_limit(void)
 bool fd_is_readable(int fd)
 {
     return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
+}
+
+int fd_poll(struct pollfd *waits, size_t count, int64_t until)
+{
+    auto_arena arena = {0};
+    struct pollfd *used = arena_alloc(&arena, count * sizeof *used);
+    size_t used_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (waits[i].fd >= 0)
+            used[used_count++] = (struct pollfd){waits[i].fd, waits[i].events, 0};
+    int ready = poll(used, used_count, clock_poll_timeout(until));
+    for (size_t i = 0; i < count; i++)
+        waits[i].revents = (short)(waits[i].fd >= 0 ? (used++)->revents : 0);
+    return ready;
 }
 
 bool same_file(const struct stat *a, const struct stat *b)

@@ -4,6 +4,7 @@
 #include "backends/base/text.h"
 
 #include <dirent.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/stat.h>
@@ -56,6 +57,9 @@ bool fd_receive(int socket, void *bytes, size_t length, int *attached);
 /* Raises the soft limit on open files to the hard limit. */
 bool fd_raise_limit(void);
 bool fd_is_readable(int fd);
+/* poll(2) until a moment of clock.h. Entries without a descriptor do not count towards the limit on
+ * open files, as they do there. */
+int fd_poll(struct pollfd *waits, size_t count, int64_t until);
 bool same_file(const struct stat *a, const struct stat *b);
 
 /* Reads to the end of the file, and adds a NUL. Fails with EFBIG if there are more than `limit`

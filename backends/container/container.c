@@ -22,6 +22,6 @@ const struct backend container_backend = {
                  [FEATURE_SOCKET] = {true},
                  [FEATURE_NETWORK] = {true},
                  [FEATURE_HOST_NETWORK] = {true},
-                 [FEATURE_MANY_COMMANDS] = {true}},
+                 [FEATURE_LIVE] = {true}},
     .create = create,
 };

@@ -31,6 +31,7 @@ bool gvisor_open(const struct gvisor *gvisor, struct jail *jail, struct guest_co
         .needs_openat2 = true,
         .extra_memory = 48 * MIB,
         .extra_tasks = jail->plan->policy->pids * HOST_TASKS_PER_TASK + ENGINE_TASKS,
+        .holds_commands_memory = true,
         .process_counter = COUNTED_BY_GUEST_RLIMIT,
         /* It may run its guest's threads by ptrace, and fails if another process stops them. */
         .cannot_be_stopped = true,

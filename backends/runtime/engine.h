@@ -39,6 +39,8 @@ struct engine {
     /* Limits. */
     uint64_t extra_memory, extra_tasks; /* what it may use on top of the command's limits */
     enum process_counter process_counter;
+    /* The memory of its commands is its own, so a cgroup would kill it and not one of them. */
+    bool holds_commands_memory;
     bool needs_disk_usage;  /* its guest is told that figure, to count it as memory */
     bool cannot_be_stopped; /* SIGSTOP breaks it, so its guest is asked to stop the command */
 

@@ -5,7 +5,11 @@
  *     ORDER_EXEC  ----------------> with the streams and the process
  *                 <---------------- REPORT_STARTED
  *     ORDER_SIGNAL, ...  --------->
- *                 <---------------- REPORT_FINISHED, once no process is left */
+ *                 <---------------- REPORT_FINISHED, once no process is left
+ *
+ * In a live sandbox these carry the number of their command, and REPORT_FINISHED does not wait for
+ * what the command has left running. A client exchanges the same messages with the monitor, which
+ * adds the number and passes them on; see api/live.h. */
 #pragma once
 
 #include "backends/api/policy.h"
@@ -33,6 +37,10 @@ enum message_type {
     ORDER_HALT,            /* SIGKILL to every process, and report without waiting for them */
     ORDER_SET_TIMEOUT,     /* the command has started, and has `timeout_ms` */
     ORDER_SET_WRITES_HOST, /* `number` says whether a late root can write to the host */
+    /* In a live sandbox. */
+    ORDER_SERVE,        /* to the jail's init: there is no engine, so serve the commands */
+    ORDER_KILL_LARGEST, /* the memory limit is passed, and the process with the most must go */
+    ORDER_KEEP_OUTPUT,  /* to the monitor: read these streams into the log from now on */
     /* To a guest's init, each with a struct guest_config. */
     ORDER_CONFIGURE,
     ORDER_MOUNT_ROOT, /* the late root is there */
@@ -52,6 +60,7 @@ enum message_type {
     REPORT_STOPPED,  /* the command was stopped by the signal `number` */
     REPORT_DENIED,   /* the texts are a system call and a hint; `number` says if it is routine */
     REPORT_FINISHED, /* `number` is the wait status, and `count` how many processes there were */
+    REPORT_IDLE,     /* a live sandbox has no process left since the command numbered `count` */
 };
 
 enum exec_flags {
@@ -62,6 +71,13 @@ enum exec_flags {
      * terminal's foreground and reports the keyboard's signals. */
     EXEC_BACKGROUND = 8,
     EXEC_KEEP_TERMINAL = 16, /* in a guest: a link leads to the terminal, so it gets a descriptor */
+    /* In a live sandbox. */
+    EXEC_DETACHED = 32, /* it goes on when its client has gone; the first text is its id */
+    EXEC_IN_SHELL = 64, /* its only argument is text for the lasting shell */
+    /* Only init sets these. */
+    EXEC_THE_SHELL = 128,
+    EXEC_SHELL_HAS_ENDED = 256,
+    EXEC_OWN_PIPES = 512,
 };
 
 /* What one of the command's standard streams is. */
@@ -90,6 +106,7 @@ enum handle {
     HANDLE_CGROUP_NAMESPACE,
     HANDLE_NOTIFIER,
     HANDLE_GUEST_SOCKET,
+    HANDLE_SHELL, /* the socket to the lasting shell */
     /* From a pool's slot to a run: init's pidfd, the two channels, and three cgroups. */
     HANDLE_INIT,
     HANDLE_CHANNEL,
@@ -103,6 +120,7 @@ enum handle {
 struct message {
     uint32_t type;
     int32_t number;
+    uint32_t command; /* in a live sandbox: which one it is about, or 0 for the sandbox itself */
     uint64_t count, timeout_ms;
     enum stream_kind streams[3];
     int64_t input_offset; /* where standard input stands if it is a file, and otherwise -1 */

@@ -92,7 +92,11 @@ const struct backend wasm_backend = {
                                                "it cannot use an image",
                                     .remedy = "pass --image none"},
                  [FEATURE_SOCKET] = {.refusal = NO_SOCKETS("--socket"), .remedy = RUN_NATIVE},
-                 [FEATURE_NETWORK] = {.refusal = NO_SOCKETS("a network"), .remedy = RUN_NATIVE}},
+                 [FEATURE_NETWORK] = {.refusal = NO_SOCKETS("a network"), .remedy = RUN_NATIVE},
+                 [FEATURE_LIVE] =
+                     {.refusal =
+                          "the wasm backend runs one module and ends, so it has no live sandboxes",
+                      .remedy = "use bx run --keep and --from, or another --backend"}},
     .create = create,
     .exec = exec,
     .wait = wait_for_module,

@@ -20,6 +20,11 @@ struct subcommand {
 extern const struct subcommand subcommands[];
 
 int command_run(const struct invocation *invocation);
+int command_start(const struct invocation *invocation);
+int command_exec(const struct invocation *invocation);
+int command_logs(const struct invocation *invocation);
+int command_ls(const struct invocation *invocation);
+int command_stop(const struct invocation *invocation);
 int command_changes(const struct invocation *invocation);
 int command_diff(const struct invocation *invocation);
 int command_apply(const struct invocation *invocation);

@@ -4,6 +4,7 @@
 #include "backends/base/fd.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/launch.h"
+#include "cli/commands/outcome.h"
 #include "cli/config/options.h"
 #include "cli/gate/records.h"
 #include "cli/gate/resultfile.h"
@@ -12,7 +13,6 @@
 #include "cli/report/message.h"
 #include "cli/store/images/images.h"
 
-#include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -36,42 +36,13 @@ static int show_help(struct arena *arena)
         options_help(arena)));
 }
 
-/* A shell abandons its loop only if the command died of the interrupt, not if it exited with 130.
- */
-static void pass_on_interrupt(const struct result *result)
-{
-    if (result->status == STATUS_SIGNALED && result->interrupt != INTERRUPT_NOBODY)
-        kill(result->interrupt == INTERRUPT_GROUP ? 0 : getpid(), SIGINT);
-}
-
 static int report(const struct run *run, const struct result *result, int file)
 {
-    const struct options *options = &run->options;
-    const struct workspace_io *io = &run->io;
-    int status = result_exit_code(result);
-    const char *json = "";
-    if (run->command.capture) {
-        json_t *object = json_result(run->sandbox.id, run->policy, result);
-        json_add_workspace_io(object, io);
-        if (options->timings)
-            json_object_set_new(object, "timings", json_timings(result));
-        json = json_line(run->gate.arena, object);
-    }
-    if (file >= 0 && !fd_write_all(file, json, strlen(json))) {
-        struct error error;
-        error_set_errno(&error, "cannot write the result to %s", options->result_file);
-        status = message_error(&error);
-    }
-    if (!options->json) {
-        message_result(result, !options->quiet && isatty(STDERR_FILENO));
-        message_workspace_io(io, result, options->quiet);
-        if (options->timings)
-            message_timings(result);
-    } else if (message_output(json) != 0) {
-        status = EXIT_BX_ERROR;
-    }
-    pass_on_interrupt(result);
-    return status;
+    json_t *object =
+        run->command.capture ? json_result(run->sandbox.id, run->policy, result) : NULL;
+    if (object)
+        json_add_workspace_io(object, &run->io);
+    return outcome_report(&run->options, result, &run->io, object, file);
 }
 
 /* Everything from the gate's admission to the last record in the log. */

@@ -27,6 +27,7 @@ const struct flag flags[] = {
     {"hide", 0, "PATTERN", FLAG_KEY, KEY_HIDE,
      .help = "hide files in the workspace; !PATTERN shows them"},
     {"chdir", 0, "DIR", FLAG_KEY, KEY_CHDIR, .help = "where the command starts"},
+    {"here", 0, NULL, FLAG_KEY, KEY_CHDIR, "host", "start at the project's own path, not in /work"},
     {"env", 'e', "NAME[=VALUE]", FLAG_ENV, .help = "pass a variable, or set one"},
     {"net", 0, "MODE", FLAG_KEY, KEY_NETWORK, .help = "none, allowlist or host"},
     {"allow-host", 0, "HOST[:PORT]", FLAG_KEY, KEY_ALLOWLIST,

@@ -71,7 +71,7 @@ KEY(KEY_TOOLCHAINS, "filesystem.toolchains", TYPE_CHOICE, "auto", .words = "none
 KEY(KEY_PACKAGE_CACHES, "filesystem.package_caches", TYPE_CHOICE, "none", .words = "none cow",
     FIELD(package_caches),
     .set_by = SET_BY_REQUEST, .wider = WIDER_IF_HIGHER, .changes = CHANGES_BEHAVIOUR)
-KEY(KEY_CHDIR, "filesystem.chdir", TYPE_TEXT, "/work", .words = "auto",
+KEY(KEY_CHDIR, "filesystem.chdir", TYPE_TEXT, "/work", .words = "auto host",
     .set_by = SET_BY_REQUEST, .wider = WIDER_NEVER, .changes = CHANGES_BEHAVIOUR)
 KEY(KEY_KEEP, "filesystem.keep", TYPE_BOOLEAN, "false", FIELD(keep),
     .set_by = SET_BY_REQUEST, .wider = WIDER_NEVER, .changes = CHANGES_BEHAVIOUR)
@@ -111,6 +111,12 @@ KEY(KEY_PIDS, "resource_limits.pids", TYPE_COUNT, "128", .words = "none", .least
     .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS)
 KEY(KEY_TIMEOUT, "resource_limits.timeout", TYPE_DURATION, "300s", .words = "none", .least = 1,
     .most = 365 * DAY_MS, FIELD(timeout_ms),
+    .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS)
+KEY(KEY_IDLE, "resource_limits.idle", TYPE_DURATION, "30m", .words = "none", .least = 1,
+    .most = 365 * DAY_MS, FIELD(idle_ms),
+    .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS)
+KEY(KEY_TTL, "resource_limits.ttl", TYPE_DURATION, "24h", .words = "none", .least = 1,
+    .most = 365 * DAY_MS, FIELD(ttl_ms),
     .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS)
 KEY(KEY_REQUIRE_HARD, "resource_limits.require_hard", TYPE_BOOLEAN, "false", FIELD(require_hard),
     .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LOWER, .changes = CHANGES_PERMISSIONS)

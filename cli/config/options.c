@@ -122,6 +122,9 @@ static bool apply_flag(struct settings *settings, const struct given_flag *given
         applied = apply_set(settings, given->argument, error);
     else if (!*given->argument)
         applied = fail(error, "the value is empty");
+    /* In 0.1.0 this named a directory, and it still does. */
+    else if (key == KEY_CHDIR && flag->argument && text_equal(given->argument, "host"))
+        applied = settings_add(settings, key, "./host", origin, error);
     else
         applied = settings_add(settings, key, given->argument, origin, error);
     return applied || fail_within(error, "%s", origin);

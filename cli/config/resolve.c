@@ -58,7 +58,8 @@ static void resolve_workspace(const struct settings *settings, struct policy *po
         policy->workspace =
             from_flag(workspace) ? WORKSPACE_REPOSITORY : WORKSPACE_REPOSITORY_OR_CURRENT;
     const char *start = settings_start_directory(settings);
-    policy->chdir = text_equal(start, "auto") ? NULL : start;
+    policy->host_path = text_equal(start, "host");
+    policy->chdir = policy->host_path || text_equal(start, "auto") ? NULL : start;
 }
 
 static int by_order(const void *a, const void *b)

@@ -23,6 +23,7 @@ struct gate {
     struct arena *arena;
     const char *id;
     const char *const *argv;        /* NULL for a token that names only its tool */
+    const char *sandbox;            /* the name of a live sandbox, or NULL */
     bool issuing;                   /* the request is for a token, and nothing will run */
     struct resolved_policy request; /* its plan is the one that the sandbox gets */
     bool lists_paths; /* the request's `accesses` are listed, for a comparison or an approval */

@@ -39,7 +39,7 @@ static json_t *policy_of(const struct gate *gate)
 static json_t *identity_of(const struct gate *gate)
 {
     return json_pack(
-        "{ss so so}", "id", gate->id, "session",
+        "{ss ss* so so}", "id", gate->id, "sandbox", gate->sandbox, "session",
         json_from_text(gate->has_policy ? gate->request.policy.session : getenv("BX_SESSION")),
         "command", gate->argv ? json_from_texts(gate->argv) : json_null());
 }
@@ -101,6 +101,23 @@ static json_t *with_outcome(json_t *fields, const struct result *result)
 bool record_start(struct gate *gate, struct error *error)
 {
     return is_off(gate) || record(gate, "start", json_of_request(gate), error);
+}
+
+bool record_exec(struct gate *gate, const struct command *command, struct error *error)
+{
+    if (is_off(gate))
+        return true;
+    json_t *fields = identity_of(gate);
+    json_t *variables = json_array();
+    for_each (assignment, &command->environment)
+        json_array_append_new(variables, json_from_text(text_copy(gate->arena, *assignment,
+                                                                  strcspn(*assignment, "="))));
+    json_object_update_new(fields,
+                           json_pack("{so so so sb sb ss?}", "level", json_from_level(gate->level),
+                                     "chdir", json_from_text(command->cwd), "variables", variables,
+                                     "persist", command->in_shell, "detach", command->detached,
+                                     "traceparent", otlp_trace_parent()));
+    return record(gate, "start", fields, error);
 }
 
 bool record_end(struct gate *gate, const struct result *result, struct error *error)

@@ -3,6 +3,7 @@
  * secret or of a variable. */
 #pragma once
 
+#include "backends/api/sandbox.h"
 #include "cli/gate/gate.h"
 #include "cli/report/json.h"
 
@@ -10,6 +11,8 @@
 json_t *json_of_request(const struct gate *gate);
 
 bool record_start(struct gate *gate, struct error *error);
+/* The start of a command in a live sandbox, whose own record has the policy. */
+bool record_exec(struct gate *gate, const struct command *command, struct error *error);
 bool record_end(struct gate *gate, const struct result *result, struct error *error);
 bool record_refusal(struct gate *gate, const struct result *result, struct error *error);
 /* `refusal` is NULL if the run was approved. */

@@ -121,6 +121,7 @@ json_t *json_result(const char *id, const struct policy *policy, const struct re
         {"level", json_from_level(result->level)},
         {"landlock", json_boolean(result->landlock)},
         {"session", json_from_text(policy ? policy->session : NULL)},
+        {"sandbox", json_null()},
         {"image", json_from_text(policy ? policy->image : NULL)},
         {"warm", json_boolean(result->warm)},
         {"workspace", json_from_text(result->workspace)},

@@ -81,6 +81,14 @@ static void report_denials(const struct result *result)
     struct error line;
     bool explained = result_has_message(result);
     for_each (denial, &result->denials) {
+        /* In a live sandbox, the process that was killed need not be the command's first. */
+        if (!explained && text_equal(denial->kind, "limit") &&
+            text_equal(denial->what, limit_name(LIMIT_MEMORY))) {
+            result_explain_limit(result, LIMIT_MEMORY, &line);
+            error_prefix(&line, "a process of the sandbox");
+            print_error(&line, "; ");
+            explained = true;
+        }
         for (int limit = LIMIT_PIDS; limit <= LIMIT_DISK; limit++) {
             if (text_equal(denial->kind, "limit") && text_equal(denial->what, limit_name(limit))) {
                 result_explain_limit(result, limit, &line);
@@ -111,6 +119,13 @@ void message_result(const struct result *result, bool mention_changes)
         print_error(&line, "");
     }
     report_denials(result);
+    for_each (notice, &result->notices) {
+        struct error line;
+        error_set(&line, "%s", notice->what);
+        error_advise(&line, "%s", notice->hint ? notice->hint : "");
+        if (text_equal(notice->kind, NOTICE_NEW_SHELL))
+            print_error(&line, "; ");
+    }
     if (mention_changes && result->discarded_changes > 0) {
         struct error line;
         bool one = result->discarded_changes == 1;

@@ -74,7 +74,7 @@ static bool finish_keeping(struct workspace_io *io, struct error *error)
     chain_close(&io->base.chain);
     if (kept.layer.state != LAYER_NONE && chain_open(&chain, &kept, error))
         chain_prepare(&chain, error);
-    if (io->command->capture && !kept_load_changes(&kept, error))
+    if (io->command && io->command->capture && !kept_load_changes(&kept, error))
         return false;
     io->sum = kept.changes;
     return true;
@@ -86,6 +86,8 @@ static void after_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
     struct workspace_io *io = (struct workspace_io *)hooks;
     const struct policy *policy = io->policy;
     struct error error;
+    if (io->discards)
+        return;
     io->step.kept.status = result->status == STATUS_EXITED
                                ? text_format(io->arena, "exit %d", result->code)
                                : status_name(result->status);
@@ -108,13 +110,14 @@ static bool begin_keeping(struct workspace_io *io, const char *id, struct error 
     struct timespec now;
     auto_fd store = kept_store(io->arena, "runs", error);
     clock_gettime(CLOCK_REALTIME, &now);
-    io->step.kept = (struct kept){.arena = io->arena,
-                                  .directory = -1,
-                                  .id = id,
-                                  .session = io->policy->session ? io->policy->session : "",
-                                  .command = text_shell_command(io->arena, io->command->argv),
-                                  .hide = io->policy->hide,
-                                  .started_ns = nanoseconds_of(now)};
+    io->step.kept = (struct kept){
+        .arena = io->arena,
+        .directory = -1,
+        .id = id,
+        .session = io->policy->session ? io->policy->session : "",
+        .command = io->command ? text_shell_command(io->arena, io->command->argv) : "bx start",
+        .hide = io->policy->hide,
+        .started_ns = nanoseconds_of(now)};
     return store >= 0;
 }
 
@@ -126,25 +129,29 @@ static bool take_input(struct workspace_io *io, struct error *error)
            fail_errno(error, "cannot take standard input");
 }
 
+struct workspace_io workspace_io_closed(void)
+{
+    return (struct workspace_io){
+        .hooks = {before_command, after_command},
+        .input = -1,
+        .base.kept.directory = -1,
+        .step = {.kept.directory = -1, .layers = {-1, -1}, .git_index = -1}};
+}
+
 bool workspace_io_open(struct workspace_io *io, struct plan *plan, struct sandbox_options *options,
                        const char *from, struct result *result)
 {
     const struct policy *policy = plan->policy;
     struct error *error = &result->error;
-    *io = (struct workspace_io){.hooks = {before_command, after_command},
-                                .arena = plan->arena,
-                                .policy = policy,
-                                .command = options->only_command,
-                                .input = -1,
-                                .base.kept.directory = -1,
-                                .step = {.kept.directory = -1,
-                                         .chain = &io->base.chain,
-                                         .follows_latest = from && text_equal(from, LATEST),
-                                         .result = result,
-                                         .layers = {-1, -1},
-                                         .git_index = -1}};
+    *io = workspace_io_closed();
+    io->arena = plan->arena;
+    io->policy = policy;
+    io->command = options->only_command;
+    io->step.chain = &io->base.chain;
+    io->step.follows_latest = from && text_equal(from, LATEST);
+    io->step.result = result;
     bool writes_workspace = policy->keep || from || policy->copy_in.count > 0;
-    if (!writes_workspace && policy->copy_out.count == 0)
+    if (io->command && !writes_workspace && policy->copy_out.count == 0)
         return true;
     options->hooks = &io->hooks;
     if (writes_workspace && (policy->mode == MODE_RW || policy->mode == MODE_RO) &&

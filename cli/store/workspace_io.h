@@ -10,8 +10,9 @@ struct workspace_io {
     struct run_hooks hooks;
     struct arena *arena;
     const struct policy *policy;
-    const struct command *command;
-    int input; /* the caller's standard input, if an archive comes from there */
+    const struct command *command; /* NULL in a live sandbox */
+    bool discards;                 /* nothing is to be kept or copied out after all */
+    int input;                     /* the caller's standard input, if an archive comes from there */
     struct strings destinations;
     struct base base;
     struct step step;
@@ -23,6 +24,8 @@ struct workspace_io {
     struct error failure; /* why keeping or copying out failed, if the command had failed too */
 };
 
+/* Returns one that is safe to report and to close. */
+struct workspace_io workspace_io_closed(void);
 /* Sets the sandbox's hooks and the plan's layers, if the policy needs them. `from` names a kept
  * run, or is NULL. On failure the result has the error. Call workspace_io_close even then. */
 bool workspace_io_open(struct workspace_io *io, struct plan *plan, struct sandbox_options *options,

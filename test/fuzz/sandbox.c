@@ -3,7 +3,7 @@
 #include "backends/base/path.h"
 #include "backends/microvm/tunnel/tunnel.h"
 #include "backends/runtime/guest/config.h"
-#include "backends/runtime/jail/process.h"
+#include "backends/runtime/init/process.h"
 #include "backends/runtime/plan/git/config.h"
 #include "backends/runtime/pool/internal.h"
 #include "cli/store/changes/kept.h"

@@ -38,6 +38,7 @@ common_setup() {
 }
 
 common_teardown() {
+    [ ! -d "${XDG_STATE_HOME:-$HOME/.local/state}/bx/live" ] || "$BUILD/bx" stop --all --discard 2>/dev/null || true
     [ ${#STARTED[@]} = 0 ] || { kill -KILL "${STARTED[@]}" && wait "${STARTED[@]}"; } 2>/dev/null || true
     chmod -R u+rwX "$BATS_TEST_TMPDIR" 2>/dev/null || true
     [ -z "$WARM" ] || all_were_warm
@@ -59,7 +60,7 @@ teardown() { common_teardown; }
 result_file() { /usr/bin/mktemp -p "${BX_TEST_RESULTS:-$BATS_TEST_TMPDIR}"; }
 
 bx() {
-    [[ ${1-} == run && " $* " == *" --json "* && -p /dev/stdout ]] || { command bx "$@"; return; }
+    [[ ${1-} =~ ^(run|exec)$ && " $* " == *" --json "* && -p /dev/stdout ]] || { command bx "$@"; return; }
     command bx "$@" | /usr/bin/tee "$(result_file)"
     return "${PIPESTATUS[0]}"
 }
@@ -122,6 +123,13 @@ probe() {
     fi
     bx run --json --ro "$PROBE:/opt/probe" "${options[@]}" -- /opt/probe "$@"
 }
+
+# live [OPTION...]: starts the sandbox "box", or the one that --name names. It ends with the test, however that ends.
+live() { bx start --name box --parent "$$" "$@" >/dev/null; }
+# inside [EXEC_OPTION...] TEXT: runs shell text in it.
+inside() { bx exec box "${@:1:$#-1}" -c "${*: -1}" </dev/null; }
+# listed FIELD [NAME]: that field of its row in bx ls.
+listed() { bx ls --json | jq -r --arg name "${2:-box}" ".sandboxes[] | select(.name == \$name).$1"; }
 
 # start COMMAND...: in the background, as $PID, with the usual signal dispositions. Ended at teardown.
 start() {

@@ -3,7 +3,7 @@
 #include "backends/gvisor/faults.h"
 #include "backends/gvisor/runsc.h"
 #include "backends/runtime/guest/config.h"
-#include "backends/runtime/jail/process.h"
+#include "backends/runtime/init/process.h"
 #include "backends/wasm/library.h"
 #include "backends/wasm/wasmtime.h"
 #include "test/unit/check.h"

@@ -71,7 +71,7 @@ static void take_report(struct machine *machine)
     } else if (report.type == REPORT_FINISHED) {
         current->finished = report;
         current->finished.limits_hit = machine_limits_hit();
-        machine->init_may_exit = !machine->guest.config.settings.many_commands;
+        machine->init_may_exit = !machine->guest.config.settings.live;
         tunnel_end_input(&machine->tunnel);
         /* Without a slave, the terminal's stream ends once all its output has been read. */
         fd_close(&current->slave);

@@ -12,7 +12,7 @@ struct guest_config {
         uid_t uid;
         gid_t gid;
         uint64_t pids, memory_bytes;
-        bool many_commands;
+        bool live;
         bool late_root;    /* it boots early, and ORDER_MOUNT_ROOT brings the rest of this */
         bool has_terminal; /* the engine's standard input is a terminal for the commands */
         bool own_pipes; /* streamed output goes through pipes of the guest's, which raise SIGPIPE */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "backends/runtime/guest/config.h"
-#include "backends/runtime/jail/process.h"
+#include "backends/runtime/init/process.h"
 
 #include <pthread.h>
 
@@ -37,9 +37,10 @@ struct guest {
     /* In the standby process: becomes the policy's user, and keeps CAP_SETPCAP. */
     bool (*become_user)(const struct guest_settings *settings, struct error *error);
     uid_t init_id;
-    int cgroup;     /* a version 2 group for the commands, or -1 */
-    int terminal;   /* for commands that come without one of their own, or -1 */
-    int input_file; /* the caller's standard input, for commands that get it as a pipe; or -1 */
+    bool caches_writes; /* the host sees some of them only once they are flushed */
+    int cgroup;         /* a version 2 group for the commands, or -1 */
+    int terminal;       /* for commands that come without one of their own, or -1 */
+    int input_file;     /* the caller's standard input, for commands that get it as a pipe; or -1 */
 
     pid_t standby; /* the process that is to exec the next command */
     int link;      /* the channel to it, or -1 if it has not been forked */
@@ -60,12 +61,14 @@ bool guest_enter_late_root(const struct guest *guest, struct error *error);
 /* Takes the page faults that would otherwise come once there is a run. */
 void guest_touch_memory(void);
 
-/* init.c: starts and reaps one command after another. */
+/* init.c: starts and reaps the commands. */
 _Noreturn void guest_serve(struct guest *guest);
 
 /* standby.c: forks the process for the next command. It confines itself, sends REPORT_READY if the
  * guest boots early, takes an ORDER_EXEC, and execs once init has closed the link. */
 bool guest_fork_standby(struct guest *guest, struct error *error);
+/* The same for a live sandbox, as the server's `fork_standby`. */
+pid_t guest_fork_live_standby(void *guest, int *link, struct error *error);
 
 /* relay.c */
 /* Puts pipes of the guest's own in the place of the host's, among the handles of `order`. */

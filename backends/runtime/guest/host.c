@@ -14,7 +14,7 @@ struct guest_config guest_config_for(const struct jail *jail)
                                               .gid = policy->gid,
                                               .pids = policy->pids,
                                               .memory_bytes = policy->memory_bytes,
-                                              .many_commands = !jail->options->only_command,
+                                              .live = !jail->options->only_command,
                                               .has_terminal = jail->has_terminal,
                                               .has_allowlist = policy->network == NETWORK_ALLOWLIST,
                                               .restricts_programs = plan->restricts_programs},
@@ -69,21 +69,11 @@ bool guest_await_ready(struct jail *jail, int64_t timeout, struct result *result
                 report.first);
 }
 
-/* A guest's processes are no children of bx's, and so inherit nothing from it. */
-static void copy_ignored_signals(sigset_t *ignored)
-{
-    for (int number = 1; number < SIGRTMIN; number++) {
-        struct sigaction action;
-        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
-            sigaddset(ignored, number);
-    }
-}
-
 bool guest_send_command(struct jail *jail, struct result *result)
 {
     uint64_t timeout_ms = jail->plan->policy->timeout_ms;
     struct process process = jail_command_process(jail);
-    copy_ignored_signals(&process.settings.ignored);
+    process_inherit_ignored(&process);
     process_skip_in_path(&process, jail->handles[HANDLE_ROOT]);
     /* The jail's init needs a deadline even if bx is stopped before it hears of the start. */
     if (timeout_ms != NO_LIMIT)

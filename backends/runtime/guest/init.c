@@ -1,8 +1,10 @@
-/* A guest's process 1: starts each command, reaps, and reports. */
+/* A guest's process 1: starts the command, reaps, and reports. In a live sandbox it runs the
+ * server. */
 #include "backends/base/fd.h"
 #include "backends/runtime/guest/guest.h"
 #include "backends/runtime/identity.h"
-#include "backends/runtime/jail/reaper.h"
+#include "backends/runtime/init/reaper.h"
+#include "backends/runtime/init/server.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,19 +26,11 @@ static bool change_user(uid_t id, struct error *error)
            fail_errno(error, "the guest's init cannot change its user");
 }
 
-/* While a command runs, init is another user, and needs CAP_KILL to signal it. For a later command
- * it must become root again, so then the other capabilities stay in its permitted set. */
+/* While the command runs, init is another user, and needs CAP_KILL to signal it. */
 static bool drop_privileges(const struct guest *guest, struct error *error)
 {
     return change_user(guest->init_id, error) &&
-           (guest->config.settings.many_commands
-                ? identity_use_only(CAPABILITY(CAP_KILL), error)
-                : identity_drop_privileges(CAPABILITY(CAP_KILL), error));
-}
-
-static bool regain_privileges(struct error *error)
-{
-    return identity_use_only(UINT64_MAX, error) && change_user(0, error);
+           identity_drop_privileges(CAPABILITY(CAP_KILL), error);
 }
 
 /* The guest's kernel has its own offset in a file, which is set here and reported at the end. */
@@ -88,8 +82,7 @@ static bool start(struct guest *guest, struct message *order, struct command_fil
     return true;
 }
 
-/* Returns false if the supervisor has gone. */
-static bool reap(const struct guest *guest, struct command_files *files)
+static void reap(const struct guest *guest, struct command_files *files)
 {
     struct reaper reaper = {.arena = guest->arena,
                             .channel = guest->channel,
@@ -99,14 +92,26 @@ static bool reap(const struct guest *guest, struct command_files *files)
                             .input = files->input};
     struct message finished;
     if (!reaper_run(&reaper, &finished))
-        return false;
+        return;
     relays_finish(&files->relays);
-    fd_close(&files->terminal);
-    fd_close(&files->input);
-    /* A guest that stays is not unmounted, and the host may want to read its files. */
-    if (guest->config.settings.many_commands)
-        sync();
-    return channel_send(guest->channel, &finished);
+    channel_send(guest->channel, &finished);
+}
+
+/* Init keeps the capabilities with which each standby process becomes the command's user. */
+static bool serve_commands(struct guest *guest, struct error *error)
+{
+    sigset_t all;
+    sigfillset(&all);
+    if (sigprocmask(SIG_SETMASK, &all, NULL) < 0)
+        return fail_errno(error, "the guest's init cannot block signals");
+    if (!change_user(guest->init_id, error) || !identity_use_only(UINT64_MAX, error))
+        return false;
+    server_serve_commands(&(struct server){.channel = guest->channel,
+                                           .fork_standby = guest_fork_live_standby,
+                                           .context = guest,
+                                           .own_pipes = guest->config.settings.own_pipes,
+                                           .syncs = guest->caches_writes});
+    return true;
 }
 
 /* Returns false, with an error, if the supervisor is to be told why init ends. */
@@ -115,21 +120,19 @@ static bool serve(struct guest *guest, struct error *error)
     /* These two are the engine's log, which a command could otherwise write to through /proc. */
     if (dup2(guest->channel, STDOUT_FILENO) < 0 || dup2(guest->channel, STDERR_FILENO) < 0)
         return fail_errno(error, "the guest cannot close the engine's log");
+    if (guest->config.settings.live)
+        return serve_commands(guest, error);
+    struct message order;
+    struct command_files files = {.terminal = -1, .input = -1};
+    channel_no_handles(files.handles);
     channel_send(guest->channel, &(struct message){.type = REPORT_READY});
-    for (;;) {
-        struct message order;
-        struct command_files files = {.terminal = -1, .input = -1};
-        channel_no_handles(files.handles);
-        if (!channel_await(guest->channel, ORDER_EXEC, &order, files.handles))
-            return true;
-        if ((guest->link < 0 && !guest_fork_standby(guest, error)) ||
-            !start(guest, &order, &files, error))
-            return false;
-        if (!reap(guest, &files) || !guest->config.settings.many_commands)
-            return true;
-        if (!regain_privileges(error))
-            return false;
-    }
+    if (!channel_await(guest->channel, ORDER_EXEC, &order, files.handles))
+        return true;
+    if ((guest->link < 0 && !guest_fork_standby(guest, error)) ||
+        !start(guest, &order, &files, error))
+        return false;
+    reap(guest, &files);
+    return true;
 }
 
 _Noreturn void guest_serve(struct guest *guest)

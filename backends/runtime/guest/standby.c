@@ -3,6 +3,7 @@
 #include "backends/base/processes.h"
 #include "backends/runtime/guest/guest.h"
 #include "backends/runtime/identity.h"
+#include "backends/runtime/init/server.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>
@@ -77,4 +78,34 @@ bool guest_fork_standby(struct guest *guest, struct error *error)
     /* At once, because init's own group gets a SIGHUP if init gives up the terminal. */
     return setpgid(guest->standby, guest->standby) == 0 ||
            fail_errno(error, "cannot give the command a process group");
+}
+
+static bool load_process_filter(const void *unused, const struct process *process, int link,
+                                struct error *error)
+{
+    (void)unused, (void)link;
+    return load_filter(&process->filter, error);
+}
+
+pid_t guest_fork_live_standby(void *guest, int *link, struct error *error)
+{
+    const struct guest *own = guest;
+    auto_fd outer = -1;
+    auto_fd inner = -1;
+    if (!channel_open(&outer, &inner, error))
+        return -1;
+    pid_t pid = process_fork_into(own->cgroup);
+    if (pid > 0) {
+        *link = fd_take(&outer);
+        return pid;
+    }
+    if (pid < 0) {
+        error_set_errno(error, "the guest cannot start the command");
+        return -1;
+    }
+    if (own->become_user(&own->config.settings, error) && identity_limit_bounding_set(0, error) &&
+        identity_drop_privileges(0, error))
+        standby_serve(inner, load_process_filter, NULL);
+    channel_send_failure(inner, STATUS_ERROR, error);
+    _exit(EXIT_BX_ERROR);
 }

@@ -2,6 +2,7 @@
  * works, and execs. */
 #include "backends/base/fd.h"
 #include "backends/runtime/advice.h"
+#include "backends/runtime/init/server.h"
 #include "backends/runtime/jail/landlock.h"
 #include "backends/runtime/jail/standby.h"
 #include "backends/runtime/seccomp/notifier.h"
@@ -93,13 +94,14 @@ static bool join(const struct standby *standby, struct error *error)
 }
 
 /* Moves the engine's descriptors to their numbers, and those still needed out of their way. */
-static bool place_descriptors(struct standby *standby, int *network, struct error *error)
+static bool place_descriptors(struct standby *standby, int *handles, struct error *error)
 {
     const struct engine *engine = &standby->jail->engine;
     int count = (int)engine->descriptor_count;
     int clear = ENGINE_FIRST_DESCRIPTOR + count;
     int copies[ENGINE_DESCRIPTORS];
-    int *const own[] = {&standby->link, network};
+    int *const own[] = {&standby->link, &handles[HANDLE_NETWORK], &handles[HANDLE_USER_NAMESPACE],
+                        &handles[HANDLE_CGROUP_NAMESPACE]};
     bool placed = true;
     for_each_in (fd, own) {
         int moved = count > 0 && **fd >= 0 ? fcntl(**fd, F_DUPFD_CLOEXEC, clear) : **fd;
@@ -140,20 +142,22 @@ static bool leave_keyring(const struct policy *policy, struct error *error)
            fail_errno(error, "cannot leave the caller's keyring");
 }
 
-static bool confine(struct standby *standby, int *handles, struct error *error)
+static bool give_up_privileges(const struct jail *jail, struct error *error)
 {
-    const struct jail *jail = standby->jail;
-    const struct engine *engine = &jail->engine;
     /* In the same user namespace, init counts towards the command's limit of processes. */
     unsigned others = has_own_user_namespace(jail) ? 0 : 1;
+    return limits_apply(&jail->limits, others, error) && apply_apparmor(jail, error) &&
+           leave_keyring(jail->plan->policy, error) &&
+           identity_drop_for_exec(jail->engine.capabilities, jail->engine.runs_as_root, error);
+}
+
+static bool confine(struct standby *standby, int *handles, struct error *error)
+{
     /* A process group whose parent is init is not orphaned, so the terminal can stop it. */
     if (setpgid(0, 0) < 0)
         return fail_errno(error, "cannot give the command a process group");
-    return (standby->user_namespace < 0 ? isolate(jail, handles, error) : join(standby, error)) &&
-           limits_apply(&jail->limits, others, error) && apply_apparmor(jail, error) &&
-           leave_keyring(jail->plan->policy, error) &&
-           identity_drop_for_exec(engine->capabilities, engine->runs_as_root, error) &&
-           place_descriptors(standby, &handles[HANDLE_NETWORK], error);
+    return isolate(standby->jail, handles, error) && give_up_privileges(standby->jail, error) &&
+           place_descriptors(standby, handles, error);
 }
 
 static bool load_filter(const struct jail *jail, int *handles, struct error *error)
@@ -168,10 +172,9 @@ static bool load_filter(const struct jail *jail, int *handles, struct error *err
 }
 
 /* It closes nothing, since the filter may deny that. They are all closed on exec. */
-static bool report_ready(const struct standby *standby, int *handles, struct error *error)
+static bool report_ready(int link, int *handles, struct error *error)
 {
-    bool sent =
-        channel_send_handles(standby->link, &(struct message){.type = REPORT_READY}, handles);
+    bool sent = channel_send_handles(link, &(struct message){.type = REPORT_READY}, handles);
     channel_no_handles(handles);
     return sent || fail_errno(error, "cannot report to init");
 }
@@ -192,7 +195,7 @@ static bool prepare(struct standby *standby, struct process *process, struct err
     int handles[HANDLE_COUNT];
     channel_no_handles(handles);
     if (!confine(standby, handles, error) || (early && !load_filter(jail, handles, error)) ||
-        !report_ready(standby, handles, error))
+        !report_ready(standby->link, handles, error))
         return false;
     if (channel_receive(standby->link, &order, handles) <= 0)
         return fail(error, "init is gone");
@@ -204,7 +207,8 @@ static bool prepare(struct standby *standby, struct process *process, struct err
         widen_descriptor_table();
     channel_no_handles(handles);
     return process_restore_signals(process, error) &&
-           (early || (load_filter(jail, handles, error) && report_ready(standby, handles, error)));
+           (early ||
+            (load_filter(jail, handles, error) && report_ready(standby->link, handles, error)));
 }
 
 _Noreturn void confine_and_exec(struct standby *standby)
@@ -217,5 +221,27 @@ _Noreturn void confine_and_exec(struct standby *standby)
                                        .number = process_exec(&process, standby->jail->arena)});
     else
         channel_send_failure(standby->link, STATUS_ERROR, &error);
+    _exit(EXIT_BX_ERROR);
+}
+
+static bool load_and_report_filter(const void *jail, const struct process *process, int link,
+                                   struct error *error)
+{
+    int handles[HANDLE_COUNT];
+    (void)process;
+    channel_no_handles(handles);
+    return load_filter(jail, handles, error) && report_ready(link, handles, error);
+}
+
+/* It has the Landlock rules from init. */
+_Noreturn void confine_later_and_exec(struct standby *standby)
+{
+    const struct jail *jail = standby->jail;
+    bool early = can_filter_early(jail);
+    struct error error;
+    if (join(standby, &error) && give_up_privileges(jail, &error) &&
+        (!early || load_and_report_filter(jail, NULL, standby->link, &error)))
+        standby_serve(standby->link, early ? NULL : load_and_report_filter, jail);
+    channel_send_failure(standby->link, STATUS_ERROR, &error);
     _exit(EXIT_BX_ERROR);
 }

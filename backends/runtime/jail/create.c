@@ -63,14 +63,21 @@ bool jail_open(struct jail *jail, const struct engine *engine, struct result *re
         !host_mounts_read(&jail->host, jail->arena, error) || !choose_filter(jail, error) ||
         (only && !streams_check(only, error)))
         return false;
-    limits_init(&jail->limits, policy, engine);
+    limits_init(&jail->limits, policy, engine, !only);
     jail->landlock = landlock_version(policy, engine->mounts);
-    jail->has_terminal = engine->needs_terminal ||
-                         streams_use_terminal(only ? only : &(struct command){.stream = true});
+    jail->has_terminal = engine->needs_terminal || (only && streams_use_terminal(only));
     jail->root.whole_proc = engine->mounts;
     if (jail->egress && jail->egress->certificates)
         rootfs_add_file(&jail->root, TRUST_FILE, jail->egress->certificates, 0);
     return true;
+}
+
+const char *jail_workspace_mode(const struct jail *jail)
+{
+    static const char *const modes[] = {
+        [MODE_COW] = "cow", [MODE_COPY] = "copy", [MODE_RO] = "ro", [MODE_RW] = "rw"};
+    return jail->plan->workspace ? modes[jail->copied ? MODE_COPY : jail->plan->policy->mode]
+                                 : NULL;
 }
 
 void jail_describe(const struct jail *jail, struct result *result)
@@ -118,7 +125,8 @@ bool jail_launch(struct jail *jail, struct result *result)
 {
     struct limits *limits = &jail->limits;
     struct error *error = &result->error;
-    cgroup_create(&limits->cgroup, jail->arena, &jail->host, jail->options->id, limits->held);
+    cgroup_create(&limits->cgroup, jail->arena, &jail->host, jail->options->id, limits->held,
+                  !limits->live);
     cores_choose(&limits->cores, jail->plan->policy->millicores);
     if (!jail_complete_limits(jail, result) ||
         (!jail->options->only_command && !cgroup_allow_joining(&limits->cgroup, error)) ||

@@ -1,7 +1,6 @@
 /* Starts one command: opens its streams, and sends them to an init along with its process. */
 #include "backends/base/fd.h"
 #include "backends/runtime/jail/internal.h"
-#include "backends/runtime/limits/usage.h"
 
 #include <unistd.h>
 
@@ -24,14 +23,13 @@ void execution_close(struct execution *execution, struct result *result)
 
 /* The pipes become the command's, so that it can open /dev/stdout and its like. A guest that is not
  * their owner needs them open to others too, which is safe because a pipe has no name. */
-static bool give_pipes(struct jail *jail, struct error *error)
+bool jail_give_pipes(const struct jail *jail, const enum stream_kind *kinds, const int *pipes,
+                     struct error *error)
 {
-    const struct streams *streams = &jail->current.streams;
     for (int stream = 0; stream < 3; stream++)
-        if (streams->kinds[stream] == STREAM_PIPE &&
-            (!identity_give(&jail->identity, streams->inner[stream], "") ||
-             (jail->engine.needs_public_streams &&
-              fchmod(streams->inner[stream], stream ? 0602 : 0604) < 0)))
+        if (kinds[stream] == STREAM_PIPE && (!identity_give(&jail->identity, pipes[stream], "") ||
+                                             (jail->engine.needs_public_streams &&
+                                              fchmod(pipes[stream], stream ? 0602 : 0604) < 0)))
             return fail_errno(error, "cannot hand the command its pipes");
     return true;
 }
@@ -51,7 +49,7 @@ static void reopen_input(struct jail *jail)
 static bool attach_terminal(struct jail *jail, struct result *result)
 {
     struct terminal *terminal = &jail->current.streams.terminal;
-    if (terminal->outer < 0)
+    if (terminal->outer < 0 || !jail->has_terminal)
         return true;
     if (!jail_await_built(jail, result))
         return false;
@@ -67,16 +65,13 @@ bool jail_open_streams(struct jail *jail, const struct command *command, struct 
 {
     struct execution *current = &jail->current;
     struct streams *streams = &current->streams;
-    if (jail->ended)
-        return fail(&result->error, "the sandbox has ended, and can run no further command");
-    if (!jail->options->only_command && !streams_check(command, &result->error))
-        return false;
     execution_init(current, jail->arena);
     current->command = command;
     jail_describe(jail, result);
     streams->may_share = jail->engine.takes_caller_pipes && identity_is_root(&jail->identity);
     streams->capture_limit = jail->plan->policy->output_bytes;
-    if (streams_open(streams, command, &result->error) && give_pipes(jail, &result->error) &&
+    if (streams_open(streams, command, &result->error) &&
+        jail_give_pipes(jail, streams->kinds, streams->inner, &result->error) &&
         attach_terminal(jail, result)) {
         reopen_input(jail);
         return true;
@@ -86,7 +81,7 @@ bool jail_open_streams(struct jail *jail, const struct command *command, struct 
 }
 
 /* The network's variables replace the plan's, all but the one that names the backend. */
-static struct strings environment_of(const struct jail *jail)
+struct strings jail_environment(const struct jail *jail)
 {
     if (!jail->egress)
         return jail->plan->environment;
@@ -101,45 +96,42 @@ static struct strings environment_of(const struct jail *jail)
 
 struct process jail_command_process(const struct jail *jail)
 {
-    struct process process = {.cwd = jail->plan->cwd, .environment = environment_of(jail)};
+    struct process process = {.cwd = jail->plan->cwd, .environment = jail_environment(jail)};
     for (const char *const *argument = jail->current.command->argv; *argument; argument++)
         vector_push(jail->arena, &process.argv, *argument);
     process_inherit(&process, &jail->caller_mask);
     return process;
 }
 
-/* What an engine's boot or an earlier command has used is not charged to this one. */
-static void start_accounting(struct jail *jail)
+struct message jail_exec_order(const struct jail *jail, int flags, int *handles)
 {
-    bool measure = jail->built && (jail->limits.watch_cpu || !jail->options->only_command);
-    if (measure)
-        jail->current.cpu_before_us = usage_measure(jail->limits.proc, USAGE_CPU).cpu_us;
-    limits_restart(&jail->limits, jail->current.cpu_before_us);
-}
-
-bool jail_send_process(struct jail *jail, struct process *process, int flags, struct result *result)
-{
-    struct execution *current = &jail->current;
-    struct streams *streams = &current->streams;
+    const struct execution *current = &jail->current;
+    const struct streams *streams = &current->streams;
     struct message order = {.number = flags | (streams->one_output ? EXEC_ONE_OUTPUT : 0) |
                                       (current->command->stream ? EXEC_STREAMED : 0),
                             .timeout_ms = jail->plan->policy->timeout_ms,
                             .input_offset = current->input_file >= 0 ? streams->input.start : -1};
-    int handles[HANDLE_COUNT];
     channel_no_handles(handles);
     memcpy(order.streams, streams->kinds, sizeof order.streams);
     memcpy(handles, streams->inner, sizeof streams->inner);
     if (current->input_file >= 0)
         handles[STDIN_FILENO] = current->input_file;
-    start_accounting(jail);
-    jail->emptied = false;
+    return order;
+}
+
+bool jail_send_process(struct jail *jail, struct process *process, int flags, struct result *result)
+{
+    struct execution *current = &jail->current;
+    int handles[HANDLE_COUNT];
+    struct message order = jail_exec_order(jail, flags, handles);
+    limits_restart_cpu(&jail->limits);
     if (!process_send(process, *jail->command_channel, &order, handles, jail->arena,
                       &result->error)) {
         execution_close(current, result);
         return false;
     }
     /* The streams must reach their end when the command closes them. */
-    streams_close_inner(streams);
+    streams_close_inner(&current->streams);
     return true;
 }
 

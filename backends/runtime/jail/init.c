@@ -1,13 +1,16 @@
-/* Process 1 of the jail: builds the root, and then starts and reaps one process after another. */
+/* Process 1 of the jail: builds the root, and then starts and reaps its process or its commands. */
 #include "backends/base/fd.h"
 #include "backends/runtime/advice.h"
+#include "backends/runtime/init/reaper.h"
+#include "backends/runtime/init/server.h"
 #include "backends/runtime/jail/internal.h"
-#include "backends/runtime/jail/reaper.h"
+#include "backends/runtime/jail/landlock.h"
 #include "backends/runtime/jail/standby.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 struct init {
@@ -146,9 +149,6 @@ static bool start(struct init *init, const struct message *order, int *handles)
 {
     struct standby *standby = &init->standby;
     struct result *outcome = &init->reaper.outcome;
-    if (standby->link < 0 &&
-        (!standby_fork(standby, &outcome->error) || !standby_await(standby, &outcome->error)))
-        return false;
     if (!(order->number & EXEC_BACKGROUND)) {
         if (order_uses_terminal(order) && tcsetpgrp(init->terminal, standby->pid) < 0)
             return fail_errno(&outcome->error, "cannot give the command a process group");
@@ -162,6 +162,26 @@ static bool start(struct init *init, const struct message *order, int *handles)
     return running || outcome->status != STATUS_ERROR;
 }
 
+/* The first standby process has made the namespaces, and is not needed any more. Init takes on the
+ * Landlock rules itself, so that all the commands share one domain: a process may look into
+ * another, as a debugger does, only within its own. */
+static bool serve_commands(struct init *init, struct error *error)
+{
+    const struct jail *jail = init->jail;
+    struct standby *standby = &init->standby;
+    if (kill(standby->pid, SIGKILL) < 0 || waitpid(standby->pid, NULL, 0) < 0)
+        return fail_errno(error, "cannot end the sandbox's first process");
+    fd_close(&standby->link);
+    fd_close(&standby->notifier);
+    if (!drop_privileges(jail, error) || !landlock_restrict(&jail->root, jail->landlock, error))
+        return false;
+    server_serve_commands(&(struct server){.channel = init->channel,
+                                           .fork_standby = standby_fork_later,
+                                           .context = standby,
+                                           .notifier = init->reaper.notifier});
+    return true;
+}
+
 /* Returns false, with an error, if the supervisor is to be told why init ends. */
 static bool serve(struct init *init)
 {
@@ -170,25 +190,25 @@ static bool serve(struct init *init)
     struct message finished;
     int handles[HANDLE_COUNT];
     channel_no_handles(handles);
-    for (bool first = true; channel_await(init->channel, ORDER_EXEC, &order, handles);
-         first = false) {
-        reaper->outcome = (struct result){0};
-        if (!start(init, &order, handles))
-            return false;
-        /* The streams must reach their end when the command closes them. */
-        channel_close_handles(handles);
-        /* This takes a while, so the first command does not wait for it. */
-        if (first && !drop_privileges(init->jail, &reaper->outcome.error))
-            return false;
-        reaper->command = init->standby.pid;
-        reaper->notifier.fd = init->standby.notifier;
-        reaper->timeout_ms = order.timeout_ms;
-        reaper->background = order.number & EXEC_BACKGROUND;
-        if (!reaper_run(reaper, &finished) || !channel_send(init->channel, &finished) ||
-            reaper->background || init->jail->options->only_command)
-            break;
-        fd_close(&init->standby.notifier);
-    }
+    do {
+        if (channel_receive(init->channel, &order, handles) <= 0)
+            return true;
+    } while (order.type != ORDER_EXEC && order.type != ORDER_SERVE);
+    if (order.type == ORDER_SERVE)
+        return serve_commands(init, &reaper->outcome.error);
+    if (!start(init, &order, handles))
+        return false;
+    /* The streams must reach their end when the command closes them. */
+    channel_close_handles(handles);
+    /* This takes a while, so the command does not wait for it. */
+    if (!drop_privileges(init->jail, &reaper->outcome.error))
+        return false;
+    reaper->command = init->standby.pid;
+    reaper->notifier.fd = init->standby.notifier;
+    reaper->timeout_ms = order.timeout_ms;
+    reaper->background = order.number & EXEC_BACKGROUND;
+    if (reaper_run(reaper, &finished))
+        channel_send(init->channel, &finished);
     return true;
 }
 

@@ -10,14 +10,15 @@
  *
  * A backend calls these in order, and may add its engine's files to `root` before jail_launch:
  *
- *     jail_init, jail_open, jail_launch, (jail_exec, jail_wait)..., jail_destroy
+ *     jail_init, jail_open, jail_launch, jail_exec, jail_wait, jail_destroy
  *
+ * In a live sandbox, runtime/live takes the place of jail_exec and jail_wait.
  * A function that fails leaves the reason in `result`. */
 #pragma once
 
 #include "backends/api/sandbox.h"
 #include "backends/api/sandbox_fs.h"
-#include "backends/runtime/jail/process.h"
+#include "backends/runtime/init/process.h"
 #include "backends/runtime/limits/limits.h"
 #include "backends/runtime/mount/rootfs.h"
 #include "backends/runtime/network/egress.h"
@@ -32,7 +33,7 @@ enum phase {
     PHASE_DRAINING, /* it has ended, and the rest of its output is being passed on */
 };
 
-/* What belongs to one command. Each jail_exec starts with a fresh one. */
+/* What belongs to one command. */
 struct execution {
     const struct command *command;
     enum phase phase;
@@ -41,7 +42,6 @@ struct execution {
 
     int64_t started_at, deadline, give_up_at, next_inspection;
     int64_t progress_shown; /* in whole seconds */
-    int64_t cpu_before_us;  /* what the jail had used when the command was sent */
     uint64_t last_tasks;    /* the number of processes when the command ended */
     bool exec_failed;       /* the result says why, and the wait status is not the command's */
     bool timed_out, throttled;
@@ -97,6 +97,8 @@ bool jail_open(struct jail *jail, const struct engine *engine, struct result *re
 bool jail_launch(struct jail *jail, struct result *result);
 /* The part of jail_launch that follows the choice of cgroups and cores. */
 bool jail_complete_limits(struct jail *jail, struct result *result);
+/* Returns "cow" or the like, or NULL if there is no workspace. */
+const char *jail_workspace_mode(const struct jail *jail);
 /* Fills in the fields of a result that describe the jail rather than a command. */
 void jail_describe(const struct jail *jail, struct result *result);
 
@@ -115,14 +117,43 @@ const char *jail_too_slow(const struct jail *jail);
 /* exec.c: jail_exec is the other three in a row. */
 bool jail_exec(struct jail *jail, const struct command *command, struct result *result);
 bool jail_open_streams(struct jail *jail, const struct command *command, struct result *result);
+/* Makes the three streams that are pipes the command's own. */
+bool jail_give_pipes(const struct jail *jail, const enum stream_kind *kinds, const int *pipes,
+                     struct error *error);
+/* The plan's environment, with the network's variables. */
+struct strings jail_environment(const struct jail *jail);
 /* Returns the process that the current command is, for a backend to add to or to wrap. */
 struct process jail_command_process(const struct jail *jail);
+/* Returns the ORDER_EXEC for the current command, and puts its streams in `handles`. */
+struct message jail_exec_order(const struct jail *jail, int flags, int *handles);
 /* Sends it with its streams over `command_channel`. `flags` are exec_flags. */
 bool jail_send_process(struct jail *jail, struct process *process, int flags,
                        struct result *result);
+/* Makes `execution` safe to close. */
+void execution_init(struct execution *execution, struct arena *arena);
+/* Restores the terminal, and puts the captured output in the result. */
+void execution_close(struct execution *execution, struct result *result);
+
+/* reports.c */
+/* Sends an order to the init that the command runs under, or to the jail's if that must obey it. */
+void jail_order(const struct jail *jail, enum message_type order, int signal_number);
+/* Sets the result's error from a REPORT_FAILED. */
+void reports_take_error(const struct message *failure, struct result *result);
+/* For a message that channel_receive has refused. Returns false. */
+bool reports_fail_malformed(struct error *error);
+/* Sets the result's status from a REPORT_FINISHED. */
+void reports_take_outcome(struct execution *current, const struct message *finished,
+                          struct result *result);
+/* Takes one message from the jail's init. Returns false if the jail has failed. */
+bool reports_receive_from_init(struct jail *jail, struct result *result);
+
+/* not_found.c: adds a remedy to the error of a command that the sandbox does not have. */
+void advise_on_missing_command(const struct plan *plan, const char *program, struct error *error);
 
 /* wait.c */
 void jail_wait(struct jail *jail, struct result *result);
+/* Tells a guest how much of its memory the files take, if it needs that and it has changed. */
+void jail_report_disk_usage(struct jail *jail, uint64_t used);
 /* Adds the limits that were hit to the result. */
 void jail_conclude(struct jail *jail, struct result *result);
 
@@ -138,3 +169,5 @@ void signals_close(struct jail *jail);
 void signals_release(struct jail *jail);
 /* Takes one pending signal. Without a running command, one that asks bx to end ends the jail. */
 void signals_handle(struct jail *jail, struct result *result);
+/* The command has been stopped by `signal_number`. */
+void signals_command_stopped(struct jail *jail, int signal_number);

@@ -41,8 +41,8 @@ static void begin_draining(struct execution *current)
     current->give_up_at = current->timed_out ? clock_now() + GRACE : NEVER;
 }
 
-static void take_outcome(struct execution *current, const struct message *finished,
-                         struct result *result)
+void reports_take_outcome(struct execution *current, const struct message *finished,
+                          struct result *result)
 {
     int status = finished->number;
     result_lap(result, "command");
@@ -107,13 +107,14 @@ static void take_end(struct jail *jail, const struct message *finished, struct r
     if (current->phase != PHASE_HALTING) {
         current->timed_out |=
             !finished && current->phase == PHASE_RUNNING && clock_now() >= current->deadline;
-        take_outcome(current, finished ? finished : &(struct message){.number = SIGKILL}, result);
+        reports_take_outcome(current, finished ? finished : &(struct message){.number = SIGKILL},
+                             result);
         if (was_engine) {
             current->last_tasks = 0;
             blame_engine(jail, result);
         }
     }
-    jail->ended |= was_engine || !finished || jail->options->only_command;
+    jail->ended = true;
     drop_guest(jail);
     if (current->phase != PHASE_NONE)
         begin_draining(current);
@@ -143,10 +144,10 @@ bool reports_receive_from_init(struct jail *jail, struct result *result)
 }
 
 /* For when the jail's init will not report what its children have used. */
-static void measure_usage(const struct jail *jail, int64_t cpu_before_us, struct result *result)
+static void measure_usage(const struct jail *jail, struct result *result)
 {
     struct usage usage = usage_measure(jail->limits.proc, USAGE_CPU);
-    result->cpu_us = usage.cpu_us - cpu_before_us;
+    result->cpu_us = usage.cpu_us;
     result->peak_memory_bytes = usage.private_bytes + usage.shared_bytes;
 }
 
@@ -159,7 +160,7 @@ static void halt_engine(struct jail *jail, struct result *result)
      * read their files. */
     if (jail->handles[HANDLE_INIT] >= 0 && !jail->options->hooks) {
         if (current->command->capture)
-            measure_usage(jail, 0, result);
+            measure_usage(jail, result);
         channel_offer(jail->channel, &(struct message){.type = ORDER_HALT});
     } else {
         jail_order(jail, ORDER_SIGNAL_ALL, SIGKILL);
@@ -169,26 +170,15 @@ static void halt_engine(struct jail *jail, struct result *result)
     current->next_inspection = NEVER;
 }
 
-/* The engine stays for the next command. */
-static void keep_engine(struct jail *jail, struct result *result)
-{
-    measure_usage(jail, jail->current.cpu_before_us, result);
-    channel_offer(jail->channel,
-                  &(struct message){.type = ORDER_SET_TIMEOUT, .timeout_ms = NO_LIMIT});
-    if (jail->current.throttled)
-        jail_order(jail, ORDER_SIGNAL_ALL, SIGCONT);
-    begin_draining(&jail->current);
-}
-
 static void take_guest_outcome(struct jail *jail, const struct message *finished,
                                struct result *result)
 {
-    take_outcome(&jail->current, finished, result);
+    reports_take_outcome(&jail->current, finished, result);
     if (finished->input_offset >= 0)
         lseek(jail->current.input_file, finished->input_offset, SEEK_SET);
     jail->limits.guest_hits = finished->limits_hit;
     limits_inspect(&jail->limits);
-    (jail->options->only_command ? halt_engine : keep_engine)(jail, result);
+    halt_engine(jail, result);
 }
 
 bool reports_receive_from_guest(struct jail *jail, struct result *result)

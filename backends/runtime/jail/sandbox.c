@@ -22,7 +22,7 @@ struct sandbox *sandbox_create(const struct plan *plan, const struct sandbox_opt
 {
     struct error *error = &result->error;
     if (!sandbox_may_start(error) ||
-        (!options->only_command && !backend_require(plan->backend, FEATURE_MANY_COMMANDS, error)))
+        (!options->only_command && !backend_require(plan->backend, FEATURE_LIVE, error)))
         return NULL;
     struct sandbox *sandbox = arena_alloc(plan->arena, sizeof *sandbox);
     struct egress *egress = egress_is_needed(plan->policy) ? &sandbox->egress : NULL;

@@ -10,12 +10,10 @@
 bool standby_fork(struct standby *standby, struct error *error)
 {
     const struct limits *limits = &standby->jail->limits;
-    /* CLONE_INTO_CGROUP takes rights that init has only until it starts its first process. */
-    bool first = standby->user_namespace < 0;
     auto_fd inner = -1;
     if (!channel_open(&standby->link, &inner, error))
         return false;
-    standby->pid = process_fork_into(first ? cgroup_clone_target(&limits->cgroup) : -1);
+    standby->pid = process_fork_into(cgroup_clone_target(&limits->cgroup));
     if (standby->pid < 0)
         return fail_errno(error, "cannot start the command");
     if (standby->pid == 0) {
@@ -25,6 +23,25 @@ bool standby_fork(struct standby *standby, struct error *error)
     }
     cores_send_off(&limits->cores, standby->pid);
     return true;
+}
+
+/* CLONE_INTO_CGROUP takes rights that init no longer has, so this one joins the cgroups itself. */
+pid_t standby_fork_later(void *first, int *link, struct error *error)
+{
+    struct standby later = *(const struct standby *)first;
+    auto_fd outer = -1;
+    auto_fd inner = -1;
+    if (!channel_open(&outer, &inner, error))
+        return -1;
+    later.link = inner;
+    pid_t pid = fork();
+    if (pid == 0)
+        confine_later_and_exec(&later);
+    if (pid < 0)
+        error_set_errno(error, "cannot start the command");
+    else
+        *link = fd_take(&outer);
+    return pid;
 }
 
 static void take_handle(int *handles, enum handle handle, int *into)

@@ -21,11 +21,10 @@ static void show_progress(struct execution *current)
     dprintf(STDERR_FILENO, "\rbx: %s... %d s", current->command->progress, (int)seconds);
 }
 
-static void report_disk_usage(struct jail *jail, uint64_t used)
+void jail_report_disk_usage(struct jail *jail, uint64_t used)
 {
     uint64_t whole = used / MIB * MIB;
-    if (!jail->engine.needs_disk_usage || jail->current.phase != PHASE_RUNNING ||
-        whole == jail->disk_reported)
+    if (!jail->engine.needs_disk_usage || whole == jail->disk_reported)
         return;
     jail->disk_reported = whole;
     channel_offer(jail->guest, &(struct message){.type = ORDER_DISK_USED, .count = whole});
@@ -37,7 +36,8 @@ static void inspect(struct jail *jail)
     show_progress(current);
     struct inspection inspection = limits_inspect(&jail->limits);
     current->next_inspection = inspection.next;
-    report_disk_usage(jail, inspection.disk_bytes);
+    if (current->phase == PHASE_RUNNING)
+        jail_report_disk_usage(jail, inspection.disk_bytes);
     if (inspection.out_of_memory) {
         jail_order(jail, ORDER_SIGNAL_ALL, SIGKILL);
         current->give_up_at = MIN(current->give_up_at, clock_now() + GRACE);
@@ -112,15 +112,10 @@ static bool turn(struct jail *jail, struct result *result)
 
 void jail_conclude(struct jail *jail, struct result *result)
 {
-    static const char *const modes[] = {
-        [MODE_COW] = "cow", [MODE_COPY] = "copy", [MODE_RO] = "ro", [MODE_RW] = "rw"};
     struct limits *limits = &jail->limits;
     limits->hit[LIMIT_TIMEOUT] = jail->current.timed_out;
     limits_conclude(limits, jail->current.last_tasks, result, jail->arena);
-    /* The kernel's counts of these two never go down, so a later command would be blamed too. */
-    jail->ended |= limits->hit[LIMIT_MEMORY] || limits->hit[LIMIT_PIDS];
-    if (jail->plan->workspace)
-        result->workspace_mode = modes[jail->copied ? MODE_COPY : jail->plan->policy->mode];
+    result->workspace_mode = jail_workspace_mode(jail);
 }
 
 static bool supervise(struct jail *jail, struct result *result)

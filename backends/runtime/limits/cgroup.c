@@ -21,6 +21,7 @@ struct setup {
     const struct host_mounts *mounts;
     struct strings memberships; /* the lines of /proc/self/cgroup */
     struct limit *limits;
+    bool kill_all;
 };
 
 /* The directory of the caller's group for a version 1 controller, or for "" its version 2 group. */
@@ -87,12 +88,12 @@ static bool write_optional(int directory, const char *file, const char *text)
     return file_write(directory, file, text) || errno == ENOENT;
 }
 
-static bool write_limit(struct arena *arena, const struct cgroup_node *node, enum limit_kind limit,
-                        uint64_t value)
+static bool write_limit(const struct setup *setup, const struct cgroup_node *node,
+                        enum limit_kind limit, uint64_t value)
 {
     int group = node->directory;
     const char *text =
-        units_count(arena, limit == LIMIT_CPU ? value * (CPU_PERIOD_US / 1000) : value);
+        units_count(setup->arena, limit == LIMIT_CPU ? value * (CPU_PERIOD_US / 1000) : value);
     if (limit == LIMIT_PIDS)
         return file_write(group, "pids.max", text);
     if (limit == LIMIT_CPU)
@@ -100,7 +101,7 @@ static bool write_limit(struct arena *arena, const struct cgroup_node *node, enu
     if (node->version == 2)
         return file_write(group, "memory.max", text) &&
                write_optional(group, "memory.swap.max", "0") &&
-               file_write(group, "memory.oom.group", "1");
+               (!setup->kill_all || file_write(group, "memory.oom.group", "1"));
     return file_write(group, "memory.limit_in_bytes", text) &&
            (file_write(group, "memory.memsw.limit_in_bytes", text) ||
             file_write(group, "memory.swappiness", "0"));
@@ -125,7 +126,7 @@ static void hold_limit(struct setup *setup, enum limit_kind limit, const char *p
                        int version)
 {
     struct cgroup_node *node = open_node(setup->cgroup, parent_path, version);
-    if (node && write_limit(setup->arena, node, limit, setup->limits[limit].value))
+    if (node && write_limit(setup, node, limit, setup->limits[limit].value))
         note_holder(setup->cgroup, limit, node, setup->limits);
 }
 
@@ -195,13 +196,14 @@ static void hold_with_version_2(struct setup *setup, const bool *wanted)
 }
 
 void cgroup_create(struct cgroup *cgroup, struct arena *arena, const struct host_mounts *mounts,
-                   const char *id, struct limit *limits)
+                   const char *id, struct limit *limits, bool kill_all)
 {
     *cgroup = (struct cgroup){.name = text_format(arena, "bx-%d-%s", getpid(), id)};
     const char *memberships = file_read(arena, AT_FDCWD, "/proc/self/cgroup", MIB);
     if (!memberships)
         return;
-    struct setup setup = {cgroup, arena, mounts, text_split(arena, memberships, "\n"), limits};
+    struct setup setup = {cgroup, arena,   mounts, text_split(arena, memberships, "\n"),
+                          limits, kill_all};
     bool unified[CGROUP_LIMITS] = {false};
     bool any_unified = false;
     for (int limit = 0; limit < CGROUP_LIMITS; limit++) {
@@ -257,12 +259,12 @@ static uint64_t read_counter(const struct cgroup *cgroup, enum limit_kind limit,
     return at ? strtoull(at + strlen(label), NULL, 10) : 0;
 }
 
-bool cgroup_limit_was_hit(const struct cgroup *cgroup, enum limit_kind limit)
+uint64_t cgroup_limit_hits(const struct cgroup *cgroup, enum limit_kind limit)
 {
     static const char *const memory[] = {"memory.oom_control", "memory.events"};
     static const char *const pids[] = {"pids.events", "pids.events"};
-    return limit == LIMIT_MEMORY ? read_counter(cgroup, limit, memory, "\noom_kill ") > 0
-                                 : read_counter(cgroup, limit, pids, "max ") > 0;
+    return limit == LIMIT_MEMORY ? read_counter(cgroup, limit, memory, "\noom_kill ")
+                                 : read_counter(cgroup, limit, pids, "max ");
 }
 
 uint64_t cgroup_peak_memory(const struct cgroup *cgroup)

@@ -24,9 +24,10 @@ struct cgroup {
 };
 
 /* Makes a group for each limit that has a value, where that is possible, and records so in
- * `limits`. It leaves the other limits as they are. */
+ * `limits`. It leaves the other limits as they are. With `kill_all`, a process that is killed for
+ * memory takes the others along, where the kernel can do that. */
 void cgroup_create(struct cgroup *cgroup, struct arena *arena, const struct host_mounts *mounts,
-                   const char *id, struct limit *limits);
+                   const char *id, struct limit *limits, bool kill_all);
 /* Reads a limit's counters from another process's group, which that process closes and removes. */
 void cgroup_borrow(struct cgroup *cgroup, enum limit_kind limit, int directory, int version,
                    struct limit *limits);
@@ -39,8 +40,12 @@ bool cgroup_allow_joining(struct cgroup *cgroup, struct error *error);
  * group already. */
 bool cgroup_join(const struct cgroup *cgroup, bool cloned, struct error *error);
 
-/* Whether a process was killed for memory, or a fork refused. */
-bool cgroup_limit_was_hit(const struct cgroup *cgroup, enum limit_kind limit);
+/* How many processes were killed for memory, or how many forks were refused. */
+uint64_t cgroup_limit_hits(const struct cgroup *cgroup, enum limit_kind limit);
+static inline bool cgroup_limit_was_hit(const struct cgroup *cgroup, enum limit_kind limit)
+{
+    return cgroup_limit_hits(cgroup, limit) > 0;
+}
 /* 0 if unknown. */
 uint64_t cgroup_peak_memory(const struct cgroup *cgroup);
 

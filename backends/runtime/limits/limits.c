@@ -2,6 +2,7 @@
 #include "backends/runtime/limits/limits.h"
 
 #include "backends/base/clock.h"
+#include "backends/base/units.h"
 #include "backends/runtime/advice.h"
 #include "backends/runtime/limits/usage.h"
 
@@ -20,10 +21,14 @@ static void fall_back(struct limit *limit, const char *mechanism, bool hard)
         *limit = (struct limit){limit->value, mechanism, hard};
 }
 
-void limits_init(struct limits *limits, const struct policy *policy, const struct engine *engine)
+void limits_init(struct limits *limits, const struct policy *policy, const struct engine *engine,
+                 bool live)
 {
-    *limits = (struct limits){
-        .policy = policy, .proc = -1, .disk = -1, .process_counter = engine->process_counter};
+    *limits = (struct limits){.policy = policy,
+                              .live = live,
+                              .proc = -1,
+                              .disk = -1,
+                              .process_counter = engine->process_counter};
     struct limit *held = limits->held;
     held[LIMIT_MEMORY].value = policy->memory_bytes;
     held[LIMIT_CPU].value = policy->millicores;
@@ -31,9 +36,15 @@ void limits_init(struct limits *limits, const struct policy *policy, const struc
     held[LIMIT_DISK].value = policy->disk_bytes;
     held[LIMIT_TIMEOUT].value = policy->timeout_ms;
     if (policy->memory_bytes != NO_LIMIT)
-        held[LIMIT_MEMORY].value += engine->extra_memory;
+        limits->memory_bytes = held[LIMIT_MEMORY].value += engine->extra_memory;
+    /* The supervisor must kill a command before the kernel kills the engine, and needs time for it.
+     */
+    if (policy->memory_bytes != NO_LIMIT && live && engine->holds_commands_memory &&
+        !policy->require_hard)
+        held[LIMIT_MEMORY].value += MEMORY_MARGIN;
+    /* A live sandbox has a standby process. */
     if (policy->pids != NO_LIMIT)
-        held[LIMIT_PIDS].value = MIN(policy->pids + engine->extra_tasks, MOST_TASKS);
+        held[LIMIT_PIDS].value = MIN(policy->pids + engine->extra_tasks + live, MOST_TASKS);
 }
 
 bool limits_complete(struct limits *limits, struct arena *arena, struct error *error)
@@ -46,7 +57,9 @@ bool limits_complete(struct limits *limits, struct arena *arena, struct error *e
         chosen[LIMIT_PIDS].enforced_by = NULL;
     bool cores_suffice = limits->cores.pinned &&
                          policy->millicores >= (uint64_t)CPU_COUNT(&limits->cores.set) * 1000;
-    limits->watch_memory = policy->memory_bytes != NO_LIMIT && !limits->cgroup.holder[LIMIT_MEMORY];
+    if (limits->held[LIMIT_MEMORY].value > limits->memory_bytes)
+        chosen[LIMIT_MEMORY].enforced_by = NULL;
+    limits->watch_memory = policy->memory_bytes != NO_LIMIT && !chosen[LIMIT_MEMORY].enforced_by;
     limits->watch_pids = policy->pids != NO_LIMIT && !limits->cgroup.holder[LIMIT_PIDS];
     limits->watch_cpu =
         policy->millicores != NO_LIMIT && !limits->cgroup.holder[LIMIT_CPU] && !cores_suffice;
@@ -92,15 +105,14 @@ bool limits_apply(const struct limits *limits, unsigned others, struct error *er
     return true;
 }
 
-void limits_restart(struct limits *limits, int64_t cpu_used_us)
+void limits_restart_cpu(struct limits *limits)
 {
-    limits->hit[LIMIT_DISK] = false;
-    limits->cpu_used_us = cpu_used_us;
+    if (limits->watch_cpu && limits->proc >= 0)
+        limits->cpu_used_us = usage_measure(limits->proc, USAGE_CPU).cpu_us;
     limits->cpu_checked_at = limits->cpu_credit_us = 0;
 }
 
-/* Returns the bytes in use. */
-static uint64_t inspect_disk(struct limits *limits)
+uint64_t limits_inspect_disk(struct limits *limits)
 {
     struct statfs disk;
     if (limits->disk < 0 || fstatfs(limits->disk, &disk) < 0)
@@ -122,7 +134,9 @@ static uint64_t memory_of(const struct limits *limits, const struct usage *usage
            MAX(usage->shared_bytes, usage->nameless_bytes + disk_bytes + limits->memfd_bytes);
 }
 
-static void inspect_memory(struct limits *limits, const struct usage *quick, uint64_t disk_bytes)
+/* Returns the bytes in use. */
+static uint64_t inspect_memory(struct limits *limits, const struct usage *quick,
+                               uint64_t disk_bytes)
 {
     int64_t now = clock_now();
     if (now >= limits->next_memfd_scan) {
@@ -131,17 +145,16 @@ static void inspect_memory(struct limits *limits, const struct usage *quick, uin
     }
     uint64_t used = memory_of(limits, quick, disk_bytes);
     /* The quick figures cannot tell whether shared memory and files are the same pages. */
-    if (used + MIN(quick->shared_bytes, disk_bytes + limits->memfd_bytes) >
-        limits->held[LIMIT_MEMORY].value) {
+    if (used + MIN(quick->shared_bytes, disk_bytes + limits->memfd_bytes) > limits->memory_bytes) {
         struct usage exact = usage_measure(limits->proc, USAGE_EXACT);
         used = memory_of(limits, &exact, disk_bytes);
     }
     limits->peak_bytes = MAX(limits->peak_bytes, used);
     /* It must be over the limit twice in a row, because between vfork and exec a child shows all of
      * its parent's memory. */
-    limits->memory_strikes =
-        used > limits->held[LIMIT_MEMORY].value ? limits->memory_strikes + 1 : 0;
+    limits->memory_strikes = used > limits->memory_bytes ? limits->memory_strikes + 1 : 0;
     limits->hit[LIMIT_MEMORY] |= limits->memory_strikes >= 2;
+    return used;
 }
 
 /* A token bucket that fills at the allowed rate, and holds a tenth of a second's worth. */
@@ -161,9 +174,10 @@ struct inspection limits_inspect(struct limits *limits)
 {
     int64_t start = clock_now();
     struct inspection inspection = {.next = start + CGROUP_INTERVAL};
-    uint64_t disk_bytes = inspection.disk_bytes = inspect_disk(limits);
+    uint64_t disk_bytes = inspection.disk_bytes = limits_inspect_disk(limits);
     /* Version 1 kills only the largest process, and the run must not go on without it. */
-    limits->hit[LIMIT_MEMORY] |= cgroup_limit_was_hit(&limits->cgroup, LIMIT_MEMORY);
+    limits->hit[LIMIT_MEMORY] |=
+        !limits->live && cgroup_limit_was_hit(&limits->cgroup, LIMIT_MEMORY);
     if (limits->watch_memory || limits->watch_pids || limits->watch_cpu) {
         struct usage usage =
             usage_measure(limits->proc, limits->watch_cpu ? USAGE_CPU : USAGE_QUICK);
@@ -172,7 +186,7 @@ struct inspection limits_inspect(struct limits *limits)
                                    limits->policy->pids > 1;
         inspection.over_cpu = limits->watch_cpu && inspect_cpu(limits, &usage);
         if (limits->watch_memory)
-            inspect_memory(limits, &usage, disk_bytes);
+            inspection.memory_bytes = inspect_memory(limits, &usage, disk_bytes);
         /* With many processes, inspections become rarer, so that they take at most a tenth of a
          * core. */
         int64_t now = clock_now();
@@ -184,24 +198,32 @@ struct inspection limits_inspect(struct limits *limits)
     return inspection;
 }
 
+/* The kernel does not report a fork that an rlimit has refused. bx can see only that the sandbox
+ * was full, and mentions that only if the command failed. */
+bool limits_pids_were_hit(const struct limits *limits, struct pids_evidence evidence)
+{
+    if (limits->process_counter == COUNTED_BY_GUEST_CGROUP)
+        return evidence.guest_refused;
+    if (limits->watch_pids || limits->process_counter == COUNTED_BY_GUEST_RLIMIT)
+        return evidence.was_full && evidence.command_failed;
+    return evidence.cgroup_refused;
+}
+
 void limits_conclude(struct limits *limits, uint64_t last_tasks, struct result *result,
                      struct arena *arena)
 {
-    inspect_disk(limits);
+    limits_inspect_disk(limits);
     limits->hit[LIMIT_MEMORY] |= cgroup_limit_was_hit(&limits->cgroup, LIMIT_MEMORY);
     limits->hit[LIMIT_MEMORY] |=
         limits->policy->memory_bytes != NO_LIMIT && (limits->guest_hits & 1U << LIMIT_MEMORY);
-    /* The kernel does not report a fork that an rlimit has refused. bx can see only that the
-     * sandbox was full, and mentions that only if the command failed. */
-    if (limits->process_counter == COUNTED_BY_GUEST_CGROUP)
-        limits->hit[LIMIT_PIDS] =
-            limits->policy->pids != NO_LIMIT && (limits->guest_hits & 1U << LIMIT_PIDS);
-    else if (limits->policy->pids != NO_LIMIT &&
-             (limits->watch_pids || limits->process_counter == COUNTED_BY_GUEST_RLIMIT))
-        limits->hit[LIMIT_PIDS] = (limits->hit[LIMIT_PIDS] || last_tasks >= limits->policy->pids) &&
-                                  result_exit_code(result) != 0;
-    else
-        limits->hit[LIMIT_PIDS] = cgroup_limit_was_hit(&limits->cgroup, LIMIT_PIDS);
+    limits->hit[LIMIT_PIDS] =
+        limits->policy->pids != NO_LIMIT &&
+        limits_pids_were_hit(
+            limits, (struct pids_evidence){
+                        .cgroup_refused = cgroup_limit_was_hit(&limits->cgroup, LIMIT_PIDS),
+                        .guest_refused = limits->guest_hits & 1U << LIMIT_PIDS,
+                        .was_full = limits->hit[LIMIT_PIDS] || last_tasks >= limits->policy->pids,
+                        .command_failed = result_exit_code(result) != 0});
     for (int limit = 0; limit < LIMIT_COUNT; limit++)
         if (limits->hit[limit])
             result_hit_limit(result, arena, limit);

@@ -143,8 +143,15 @@ static const char *text_of(struct arena *arena, const char *field)
     return *field ? text_copy(arena, field, strnlen(field, STATS_TEXT)) : NULL;
 }
 
-static void read_stats(const struct stats *stats, struct arena *arena, struct result *result)
+void egress_make_room(const struct egress *egress)
 {
+    if (*egress->stats->denials[STATS_DENIALS - 1].what)
+        memset(egress->stats->denials, 0, sizeof egress->stats->denials);
+}
+
+void egress_read_stats(const struct egress *egress, struct arena *arena, struct result *result)
+{
+    const struct stats *stats = egress->stats;
     for_each_in (host, stats->hosts) {
         const char *name = text_of(arena, host->name);
         if (!name)
@@ -178,7 +185,7 @@ void egress_close(struct egress *egress, struct arena *arena, struct result *res
     if (egress->broker > 0 && kill(egress->broker, SIGKILL) == 0)
         TEMP_FAILURE_RETRY(waitpid(egress->broker, NULL, 0));
     if (egress->stats) {
-        read_stats(egress->stats, arena, result);
+        egress_read_stats(egress, arena, result);
         munmap(egress->stats, sizeof *egress->stats);
     }
 }

@@ -7,8 +7,7 @@
  *                              parses TLS and HTTP, puts in secrets, and copies the bytes
  *
  * The command's process opens the sockets in the sandbox's network and sends them to the broker,
- * which starts the relay when the first of them is used. bx itself only reads the stats, after both
- * have ended. */
+ * which starts the relay when the first of them is used. bx itself only reads the stats. */
 #pragma once
 
 #include "backends/api/hosts.h"
@@ -38,5 +37,9 @@ bool egress_open(struct egress *egress, struct arena *arena, const struct policy
 /* Opens the sockets in the sandbox's network and sends them to the broker. It is called in the
  * command's process, which must have capabilities over its new network `namespace`. */
 bool egress_set_up(const struct egress *egress, int namespace, struct error *error);
+/* Adds the denials and the traffic so far to the result. */
+void egress_read_stats(const struct egress *egress, struct arena *arena, struct result *result);
+/* Empties the table of denials if it is full, so that later ones are still recorded. */
+void egress_make_room(const struct egress *egress);
 /* Ends the broker and the relay, and adds the denials and the traffic to the result. */
 void egress_close(struct egress *egress, struct arena *arena, struct result *result);

@@ -79,6 +79,7 @@ bool plan_resolve_workspace(struct plan *plan, struct error *error)
         start = path_expand_home(plan->arena, start);
     else if (plan->workspace && plan->host_cwd)
         start = path_below(plan->host_cwd, plan->workspace);
-    plan->cwd = path_join(plan->arena, WORK_DIRECTORY, start ? start : "");
+    const char *top = plan->policy->host_path && plan->aliased ? plan->workspace : WORK_DIRECTORY;
+    plan->cwd = path_join(plan->arena, top, start ? start : "");
     return true;
 }

@@ -1,5 +1,6 @@
 /* The pools' sockets: their names, who may connect, and how to ask a pool something. */
 #include "backends/base/fd.h"
+#include "backends/base/socket.h"
 #include "backends/base/store.h"
 #include "backends/base/units.h"
 #include "backends/runtime/network/egress.h"
@@ -11,8 +12,6 @@
 #include <sys/file.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #define POOL_STORE "pool/v1"
@@ -76,20 +75,6 @@ int pool_directory(struct arena *arena, struct error *error)
     return path && path_exists(path) ? store_open(arena, which, POOL_STORE) : -1;
 }
 
-/* Names the socket through the directory's descriptor, since a socket's path may have only 107
- * bytes. */
-static int open_socket(int directory, const char *name, bool listening)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s/%.64s", fd_name(directory).path, name);
-    auto_fd end = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    bool opened =
-        end >= 0 && (listening ? bind(end, (struct sockaddr *)&address, sizeof address) == 0 &&
-                                     listen(end, SOMAXCONN) == 0
-                               : connect(end, (struct sockaddr *)&address, sizeof address) == 0);
-    return opened ? fd_take(&end) : -1;
-}
-
 /* Holds the directory's lock, or a socket that is bound and not yet listening could be taken for
  * dead. */
 static int lock_and_sweep(int directory, const char *name, int how)
@@ -97,7 +82,7 @@ static int lock_and_sweep(int directory, const char *name, int how)
     auto_fd lock = openat(directory, ".", O_RDONLY | O_CLOEXEC);
     if (lock < 0 || flock(lock, how) < 0)
         return -1;
-    auto_fd alive = open_socket(directory, name, false);
+    auto_fd alive = socket_connect_at(directory, name);
     if (alive < 0 && errno == ECONNREFUSED)
         unlinkat(directory, name, 0);
     return fd_take(&lock);
@@ -112,35 +97,15 @@ void pool_sweep(int directory, const char *name)
 int pool_listen(int directory, const char *name)
 {
     auto_fd lock = lock_and_sweep(directory, name, LOCK_EX);
-    return lock < 0 ? -1 : open_socket(directory, name, true);
-}
-
-bool pool_trusts(int connection)
-{
-    struct ucred peer;
-    const char *const kinds[] = {"pid", "user"};
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
-        peer.uid != geteuid())
-        return false;
-    for_each_in (kind, kinds) {
-        char theirs[64];
-        char ours[64];
-        struct stat both[2];
-        snprintf(theirs, sizeof theirs, "/proc/%d/ns/%s", peer.pid, *kind);
-        snprintf(ours, sizeof ours, "/proc/self/ns/%s", *kind);
-        if (stat(theirs, &both[0]) < 0 || stat(ours, &both[1]) < 0 ||
-            !same_file(&both[0], &both[1]))
-            return false;
-    }
-    return true;
+    return lock < 0 ? -1 : socket_listen_at(directory, name);
 }
 
 int pool_ask(int directory, const char *name, const struct pool_request *request)
 {
-    auto_fd connection = open_socket(directory, name, false);
+    auto_fd connection = socket_connect_at(directory, name);
     if (connection < 0 && errno == ECONNREFUSED)
         pool_sweep(directory, name);
-    return connection >= 0 && pool_trusts(connection) &&
+    return connection >= 0 && socket_peer_is_own(connection) &&
                    fd_send(connection, request, sizeof *request, NULL, 0)
                ? fd_take(&connection)
                : -1;

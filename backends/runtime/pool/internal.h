@@ -26,8 +26,6 @@ int pool_ask(int directory, const char *name, const struct pool_request *request
 int pool_listen(int directory, const char *name);
 /* Removes the socket if nobody listens on it. */
 void pool_sweep(int directory, const char *name);
-/* Whether the other end is this user's, and is in no sandbox. */
-bool pool_trusts(int connection);
 
 /* messages.c: `size` is what read(2) returned. */
 bool pool_parse_request(struct pool_request *request, const void *bytes, ssize_t size);

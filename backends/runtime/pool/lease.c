@@ -50,7 +50,7 @@ static bool cold_start_is_stricter(const struct lease *lease, const struct jail 
     for (int limit = 0; limit < CGROUP_LIMITS; limit++)
         lacking |= own.held[limit].value != NO_LIMIT && !lease->offer.versions[limit];
     if (lacking)
-        cgroup_create(&own.cgroup, jail->arena, &jail->host, jail->options->id, own.held);
+        cgroup_create(&own.cgroup, jail->arena, &jail->host, jail->options->id, own.held, true);
     for (int limit = 0; limit < CGROUP_LIMITS; limit++)
         stricter |= own.cgroup.holder[limit] && !lease->offer.versions[limit];
     cgroup_destroy(&own.cgroup);

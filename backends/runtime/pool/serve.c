@@ -1,5 +1,6 @@
 /* The pool's own process: keeps enough slot processes running, and passes each caller to one. */
 #include "backends/base/fd.h"
+#include "backends/base/socket.h"
 #include "backends/runtime/pool/internal.h"
 
 #include <errno.h>
@@ -181,7 +182,7 @@ static void hear_caller(struct pool *pool)
     struct pool_request request;
     char bytes[sizeof request];
     auto_fd caller = accept4(pool->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (caller < 0 || !pool_trusts(caller) ||
+    if (caller < 0 || !socket_peer_is_own(caller) ||
         poll(&(struct pollfd){caller, POLLIN, 0}, 1, REQUEST_MS) <= 0 ||
         !pool_parse_request(&request, bytes, read(caller, bytes, sizeof bytes)))
         return;
@@ -261,10 +262,10 @@ static bool run(struct pool *pool, struct error *error)
     /* With cgroup version 2, this moves bx into a leaf, so that its slots can have groups. */
     struct host_mounts mounts;
     struct limits limits;
-    limits_init(&limits, pool->wanted->policy, &(struct engine){0});
+    limits_init(&limits, pool->wanted->policy, &(struct engine){0}, false);
     bool going = host_mounts_read(&mounts, pool->arena, error);
     if (going)
-        cgroup_create(&limits.cgroup, pool->arena, &mounts, "pool", limits.held);
+        cgroup_create(&limits.cgroup, pool->arena, &mounts, "pool", limits.held, true);
     going = going && ((signal(SIGCHLD, SIG_IGN) != SIG_ERR &&
                        sigprocmask(SIG_BLOCK, &ending, &pool->caller_mask) == 0 &&
                        (pool->signals = signalfd(-1, &ending, SFD_CLOEXEC)) >= 0) ||

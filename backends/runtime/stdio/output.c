@@ -7,6 +7,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { LARGE_PIPE = 1 << 20, NAP_NS = 150000 };
@@ -44,7 +46,8 @@ static void note_flow(struct output *output, ssize_t moved)
         output->window_start = now;
         output->window_bytes = 0;
     }
-    output->window_bytes += moved > 0 ? (size_t)moved : 0;
+    output->window_bytes += (size_t)MAX(moved, 0);
+    output->owed -= MIN(output->owed, (size_t)MAX(moved, 0));
     if (!output->flowing || moved <= 0)
         return;
     if (output->capacity == 0) {
@@ -82,6 +85,13 @@ static void copy_some(struct output *output)
         capture_add(&output->capture, space, (size_t)got);
     if (output->writer.fd >= 0)
         timed_writer_put(&output->writer, (size_t)got);
+}
+
+void output_note_end(struct output *output)
+{
+    int queued = 0;
+    if (output->pipe >= 0 && ioctl(output->pipe, FIONREAD, &queued) == 0)
+        output->owed = (size_t)queued;
 }
 
 void output_relay(struct output *output, const struct pollfd *waits)

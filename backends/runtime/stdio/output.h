@@ -14,6 +14,8 @@ struct output {
     bool splicing; /* pipe to pipe, so the bytes need not pass through bx */
     bool full;     /* while splicing: the caller's pipe has no room */
 
+    size_t owed; /* see output_note_end */
+
     bool flowing;
     int64_t window_start;
     size_t window_bytes;
@@ -25,6 +27,15 @@ bool output_open_pipe(struct output *output, int *inner, struct error *error);
 /* Fills two entries: the pipe and the destination. */
 void output_prepare(const struct output *output, struct pollfd *waits);
 void output_relay(struct output *output, const struct pollfd *waits);
+
+/* The command has ended, and something else may go on writing to the pipe. What is in it now is
+ * owed to the caller. */
+void output_note_end(struct output *output);
+
+static inline bool output_has_paid(const struct output *output)
+{
+    return (output->pipe < 0 || output->owed == 0) && timed_writer_is_empty(&output->writer);
+}
 
 static inline bool output_is_over(const struct output *output)
 {

@@ -55,6 +55,19 @@ bool terminal_start(struct terminal *terminal, int master, int proc, struct erro
     if (tcsetattr(master, TCSANOW, &terminal->initial) < 0 ||
         ioctl(master, TIOCSWINSZ, &terminal->size) < 0)
         return fail_errno(error, "cannot make a terminal for the command");
+    return terminal_adopt(terminal, master, proc, error);
+}
+
+void terminal_adopt_socket(struct terminal *terminal, int socket, int peer)
+{
+    terminal->master = socket;
+    terminal->slave = peer;
+    terminal->remote.in_use = true;
+    terminal->remote.modes = terminal->initial;
+}
+
+bool terminal_adopt(struct terminal *terminal, int master, int proc, struct error *error)
+{
     terminal->slave = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (terminal->slave < 0)
         return fail_errno(error, "cannot open the command's terminal");
@@ -319,8 +332,11 @@ bool terminal_drain(struct terminal *terminal)
 
 void terminal_resize(struct terminal *terminal)
 {
-    if (terminal->master >= 0 && ioctl(terminal->outer, TIOCGWINSZ, &terminal->size) == 0)
-        ioctl(terminal->master, TIOCSWINSZ, &terminal->size);
+    /* The last call fails on a socket. */
+    if (terminal->master >= 0 && ioctl(terminal->outer, TIOCGWINSZ, &terminal->size) == 0 &&
+        ioctl(terminal->master, TIOCSWINSZ, &terminal->size) < 0)
+        channel_offer(terminal->remote.channel,
+                      &(struct message){.type = ORDER_RESIZE, .size = terminal->size});
 }
 
 bool terminal_signal(struct terminal *terminal, int signal_number)

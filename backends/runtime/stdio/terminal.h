@@ -44,7 +44,8 @@ struct terminal {
     struct tty_reader reader;
     bool typed_interrupt, typed_suspend;
 
-    /* In a virtual machine the command's terminal is the guest's, and `master` only leads there. */
+    /* In a virtual machine or a live guest, the command's terminal is the guest's, and `master`
+     * only leads there. */
     struct {
         bool in_use;
         int channel; /* not owned; -1 until the guest can be asked */
@@ -58,6 +59,10 @@ struct terminal {
 bool terminal_open(struct terminal *terminal, const bool *is_terminal, struct error *error);
 /* Gives the sandbox's terminal the modes and the size of the caller's, and begins to relay. */
 bool terminal_start(struct terminal *terminal, int master, int proc, struct error *error);
+/* The same for a live sandbox's terminal, which has them from the order. */
+bool terminal_adopt(struct terminal *terminal, int master, int proc, struct error *error);
+/* For a live guest's terminal, which a socket leads to. It takes over `peer`, the guest's end. */
+void terminal_adopt_socket(struct terminal *terminal, int socket, int peer);
 /* Gives a terminal the size of the caller's, if there is one. Done before an engine starts, this
  * keeps terminal_start from raising a SIGWINCH. */
 void terminal_copy_size(int master);

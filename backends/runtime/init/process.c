@@ -1,8 +1,9 @@
 /* Packs a process for an ORDER_EXEC, and unpacks it. */
-#include "backends/runtime/jail/process.h"
+#include "backends/runtime/init/process.h"
 
 #include "backends/base/fd.h"
 #include "backends/base/pack.h"
+#include "backends/base/units.h"
 
 #include <errno.h>
 
@@ -20,6 +21,15 @@ void process_inherit(struct process *process, const sigset_t *caller_mask)
     process->settings.blocked = *caller_mask;
     process->settings.umask = umask(0);
     umask(process->settings.umask);
+}
+
+void process_inherit_ignored(struct process *process)
+{
+    for (int number = 1; number < SIGRTMIN; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&process->settings.ignored, number);
+    }
 }
 
 bool process_send(struct process *process, int channel, struct message *order, int *handles,
@@ -53,4 +63,14 @@ bool process_read(struct process *process, const struct message *order, const in
 {
     struct packed packed = {handles[HANDLE_DATA], order->count};
     return process_parse(process, pack_read(packed, arena), packed.size, arena, error);
+}
+
+struct message process_finished(int status, const struct rusage *used)
+{
+    return (struct message){.type = REPORT_FINISHED,
+                            .number = status,
+                            .input_offset = -1,
+                            .cpu_us = (used->ru_utime.tv_sec + used->ru_stime.tv_sec) * SECOND +
+                                      used->ru_utime.tv_usec + used->ru_stime.tv_usec,
+                            .peak_bytes = (uint64_t)used->ru_maxrss * KIB};
 }

@@ -6,6 +6,7 @@
 #include "backends/runtime/seccomp/filter.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 struct process {
     struct process_settings {
@@ -21,6 +22,8 @@ struct process {
 /* process.c: the sender's side. */
 /* Takes over bx's umask, and the signals that it was started with blocked. */
 void process_inherit(struct process *process, const sigset_t *caller_mask);
+/* Takes over the signals that bx ignores, for a process that is no child of bx's. */
+void process_inherit_ignored(struct process *process);
 /* Sends `order` as an ORDER_EXEC, with the streams in `handles`. That the peer has gone is no
  * failure here: the next receive says why. */
 bool process_send(struct process *process, int channel, struct message *order, int *handles,
@@ -31,6 +34,8 @@ bool process_parse(struct process *process, const char *bytes, size_t size, stru
 /* Reads the process that has come with an ORDER_EXEC. */
 bool process_read(struct process *process, const struct message *order, const int *handles,
                   struct arena *arena, struct error *error);
+/* The REPORT_FINISHED for a process that has ended with this wait status. */
+struct message process_finished(int status, const struct rusage *used);
 
 /* process_exec.c: in the process that is about to exec. */
 /* Puts the streams of an ORDER_EXEC on descriptors 0 to 2, which must be in use. */

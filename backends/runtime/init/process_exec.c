@@ -2,7 +2,7 @@
 #include "backends/api/plan.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/runtime/jail/process.h"
+#include "backends/runtime/init/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,11 +1,10 @@
 /* The loop of a pid namespace's first process. */
-#include "backends/runtime/jail/reaper.h"
+#include "backends/runtime/init/reaper.h"
 
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
 #include "backends/base/processes.h"
-#include "backends/base/units.h"
-#include "backends/runtime/protocol.h"
+#include "backends/runtime/init/process.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -144,18 +143,11 @@ static void report(struct reaper *reaper, const struct progress *progress, struc
         channel_send_denial(reaper->channel, denial);
     struct rusage used = {0};
     getrusage(RUSAGE_CHILDREN, &used);
-    int64_t cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECOND +
-                     used.ru_utime.tv_usec + used.ru_stime.tv_usec;
-    *finished = (struct message){
-        .type = REPORT_FINISHED,
-        .number = progress->status,
-        .count = progress->last_tasks,
-        .leftovers = progress->ended_by_bx,
-        .input_offset = reaper->input < 0 ? -1 : lseek(reaper->input, 0, SEEK_CUR),
-        .cpu_us = cpu_us - reaper->cpu_reported_us,
-        .peak_bytes = (uint64_t)used.ru_maxrss * KIB,
-    };
-    reaper->cpu_reported_us = cpu_us;
+    *finished = process_finished(progress->status, &used);
+    finished->count = progress->last_tasks;
+    finished->leftovers = progress->ended_by_bx;
+    if (reaper->input >= 0)
+        finished->input_offset = lseek(reaper->input, 0, SEEK_CUR);
 }
 
 bool reaper_run(struct reaper *reaper, struct message *finished)

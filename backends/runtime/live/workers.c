@@ -1,0 +1,149 @@
+/* Forks the workers, in which the hooks run. */
+#include "backends/base/fd.h"
+#include "backends/runtime/live/internal.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A checkpoint waits for a pause between commands, but not for ever. While processes are left, one
+ * follows another at the longest interval. */
+#define CHECKPOINT_PAUSE (500 * MILLISECOND)
+#define CHECKPOINT_INTERVAL (10 * SECOND)
+
+/* A worker must not keep a connection or a stream from reaching its end. */
+static void leave_monitor(struct monitor *monitor, const struct client *kept)
+{
+    struct jail *jail = monitor->jail;
+    for (struct client *client = monitor->clients; client; client = client->next) {
+        if (client != kept)
+            fd_close(&client->socket);
+        for_each_in (end, client->terminal)
+            fd_close(end);
+    }
+    log_close(&monitor->log);
+    fd_close(&monitor->options.listener);
+    fd_close(&monitor->end.client);
+    fd_close(&jail->channel);
+    fd_close(&jail->guest);
+}
+
+/* Returns 0 in the worker, and -1 if there is none. */
+static pid_t fork_worker(struct monitor *monitor, pid_t *slot, const struct client *kept)
+{
+    const pid_t parent = getpid();
+    pid_t worker = slot ? fork() : -1;
+    if (worker > 0)
+        *slot = worker;
+    if (worker != 0)
+        return worker;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 || getppid() != parent)
+        _exit(EXIT_BX_ERROR);
+    leave_monitor(monitor, kept);
+    return 0;
+}
+
+static pid_t *free_slot(struct monitor *monitor)
+{
+    for_each_in (slot, monitor->workers)
+        if (*slot == 0)
+            return slot;
+    return NULL;
+}
+
+void worker_answer(struct monitor *monitor, struct client *client)
+{
+    struct live_hooks *hooks = monitor->options.hooks;
+    pid_t *slot = free_slot(monitor);
+    if (!slot)
+        return;
+    if (fork_worker(monitor, slot, client) == 0) {
+        struct live_view view = monitor_view(monitor);
+        if (fcntl(client->socket, F_SETFL, 0) == 0)
+            hooks->answer(hooks, &view, client->request, client->socket);
+        _exit(0);
+    }
+    fd_close(&client->socket);
+    client->state = CLIENT_SERVED;
+    if (!text_equal(client->request, LIVE_STATUS))
+        monitor->last_used = clock_now();
+}
+
+/* Without a worker the monitor does this itself, rather than lose the record. */
+void worker_record_end(struct monitor *monitor, const struct client *client)
+{
+    struct live_hooks *hooks = monitor->options.hooks;
+    pid_t worker = fork_worker(monitor, free_slot(monitor), NULL);
+    if (worker <= 0)
+        hooks->ended(hooks, client->id, client->argv.items, &client->result);
+    if (worker == 0)
+        _exit(0);
+}
+
+void workers_note_change(struct monitor *monitor)
+{
+    const int64_t now = clock_now();
+    monitor->unsaved_since = MIN(monitor->unsaved_since, now);
+    monitor->checkpoint_at =
+        MIN(now + CHECKPOINT_PAUSE, monitor->unsaved_since + CHECKPOINT_INTERVAL);
+}
+
+int64_t workers_advance(struct monitor *monitor)
+{
+    struct live_hooks *hooks = monitor->options.hooks;
+    const int64_t now = clock_now();
+    if (!hooks->checkpoint || monitor->checkpointer || monitor->end.reason != END_NONE)
+        return NEVER;
+    if (!monitor->empty && monitor->checkpoint_at == NEVER) {
+        monitor->unsaved_since = now;
+        monitor->checkpoint_at = now + CHECKPOINT_INTERVAL;
+    }
+    if (now < monitor->checkpoint_at)
+        return monitor->checkpoint_at;
+    pid_t worker = fork_worker(monitor, &monitor->checkpointer, NULL);
+    if (worker == 0) {
+        struct live_view view = monitor_view(monitor);
+        hooks->checkpoint(hooks, &view);
+        _exit(0);
+    }
+    /* Processes that are there now may write after this checkpoint has looked, and then end. */
+    bool again = worker < 0 || !monitor->empty;
+    monitor->unsaved_since = again ? now : NEVER;
+    return monitor->checkpoint_at = again ? now + CHECKPOINT_INTERVAL : NEVER;
+}
+
+static void reap(pid_t *worker, int options)
+{
+    if (*worker > 0 && waitpid(*worker, NULL, options) != 0)
+        *worker = 0;
+}
+
+void workers_reap(struct monitor *monitor)
+{
+    for_each_in (worker, monitor->workers)
+        reap(worker, WNOHANG);
+    reap(&monitor->checkpointer, WNOHANG);
+}
+
+bool workers_are_busy(const struct monitor *monitor)
+{
+    for_each_in (worker, monitor->workers)
+        if (*worker > 0)
+            return true;
+    return false;
+}
+
+static void end_worker(pid_t *worker)
+{
+    if (*worker > 0 && kill(*worker, SIGKILL) == 0)
+        reap(worker, 0);
+}
+
+void workers_kill(struct monitor *monitor)
+{
+    for_each_in (worker, monitor->workers)
+        end_worker(worker);
+    end_worker(&monitor->checkpointer);
+}
