@@ -40,7 +40,8 @@ struct live_hooks {
                    int client);
     /* Files may have changed. There is one such call at a time. It may be NULL. */
     void (*checkpoint)(struct live_hooks *hooks, const struct live_view *view);
-    /* A command has ended that no client waits for. */
+    /* A command has ended, and its client has not called live_confirm_end and never will. It may
+     * have been killed just before that. */
     void (*ended)(struct live_hooks *hooks, const char *id, const char *const *argv,
                   const struct result *result);
 };
@@ -92,6 +93,8 @@ struct live_call {
  * once that has started, with the status of a success. */
 void live_exec(int connection, const struct live_call *call, struct arena *arena,
                struct result *result);
+/* Says that the command's end is on record, so that the hook `ended` is not called for it. */
+void live_confirm_end(int connection);
 /* Writes the log to `out`: the last output of detached commands and of what commands have left
  * running. With `follow`, it goes on while any of them may write more. `*dropped` counts the bytes
  * that the log no longer had. */

@@ -126,6 +126,7 @@ struct policy {
 
     uint64_t memory_bytes, millicores, pids, disk_bytes, timeout_ms, output_bytes;
     uint64_t idle_ms, ttl_ms; /* of a live sandbox */
+    int64_t expires;          /* the Unix time at which a live sandbox's token ends, or 0 */
     bool require_hard;
 };
 

@@ -22,8 +22,8 @@ struct command {
     /* In a live sandbox. */
     const char *cwd;            /* relative to the sandbox's own, or NULL */
     struct strings environment; /* NAME=VALUE, on top of the sandbox's own */
-    bool in_shell;              /* `argv` is one text, for the lasting shell */
-    bool detached;              /* it is not waited for, and its output goes to the log */
+    bool in_shell; /* `argv` is a text for the lasting shell, and then words for the log */
+    bool detached; /* it is not waited for, and its output goes to the log */
 };
 
 struct sandbox_options {

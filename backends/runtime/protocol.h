@@ -41,6 +41,7 @@ enum message_type {
     ORDER_SERVE,        /* to the jail's init: there is no engine, so serve the commands */
     ORDER_KILL_LARGEST, /* the memory limit is passed, and the process with the most must go */
     ORDER_KEEP_OUTPUT,  /* to the monitor: read these streams into the log from now on */
+    ORDER_RECORDED,     /* to the monitor: the client has logged the command's end */
     /* To a guest's init, each with a struct guest_config. */
     ORDER_CONFIGURE,
     ORDER_MOUNT_ROOT, /* the late root is there */
@@ -73,7 +74,7 @@ enum exec_flags {
     EXEC_KEEP_TERMINAL = 16, /* in a guest: a link leads to the terminal, so it gets a descriptor */
     /* In a live sandbox. */
     EXEC_DETACHED = 32, /* it goes on when its client has gone; the first text is its id */
-    EXEC_IN_SHELL = 64, /* its only argument is text for the lasting shell */
+    EXEC_IN_SHELL = 64, /* its first argument is text for the lasting shell */
     /* Only init sets these. */
     EXEC_THE_SHELL = 128,
     EXEC_SHELL_HAS_ENDED = 256,

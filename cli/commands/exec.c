@@ -12,6 +12,8 @@
 #include "cli/report/message.h"
 #include "cli/store/live/registry.h"
 
+#include <sys/param.h>
+
 static const char usage[] =
     "usage: bx exec NAME [OPTION...] [--] COMMAND [ARG...]\n"
     "       bx exec NAME [OPTION...] -c 'SHELL TEXT'\n\n"
@@ -126,6 +128,8 @@ static void address_shell(struct exec *exec)
                           builder_text(&text), text_shell_word(arena, own));
     struct strings argv = {0};
     vector_push(arena, &argv, own);
+    for (const char *const *word = command->argv; *word; word++)
+        vector_push(arena, &argv, *word);
     command->argv = argv.items;
     command->cwd = NULL;
     command->environment.count = 0;
@@ -145,9 +149,12 @@ static void run_admitted(struct exec *exec, int connection, struct result *resul
         connection,
         &(struct live_call){gate->id, &exec->command, policy->timeout_ms, policy->output_bytes},
         gate->arena, result);
+    result->level = MAX(result->level, gate->level);
     /* The monitor records the end of a command that goes on without this process. */
     if (!result->unattended && !record_end(gate, result, &error))
         message_error(&error);
+    if (!result->unattended)
+        live_confirm_end(connection);
     result_lap(result, "finish");
 }
 

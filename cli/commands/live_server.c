@@ -36,12 +36,7 @@ static void answer(struct live_hooks *hooks, const struct live_view *view, const
 static void record_unattended_end(struct live_hooks *hooks, const char *id, const char *const *argv,
                                   const struct result *result)
 {
-    struct gate gate = *((struct live_server *)hooks)->gate;
-    auto_arena arena = {0};
-    gate.arena = &arena;
-    gate.id = id;
-    gate.argv = argv;
-    record_end(&gate, result, &(struct error){0});
+    record_unattended(((struct live_server *)hooks)->gate, id, argv, result);
 }
 
 /* Until the record has a backend, the sandbox counts as starting. */

@@ -24,6 +24,8 @@ struct gate {
     const char *id;
     const char *const *argv;        /* NULL for a token that names only its tool */
     const char *sandbox;            /* the name of a live sandbox, or NULL */
+    const char *sandbox_id;         /* its id, for all but its own start; or NULL */
+    const char *subcommand;         /* for a live sandbox: "start", "exec" and so on; or NULL */
     bool issuing;                   /* the request is for a token, and nothing will run */
     struct resolved_policy request; /* its plan is the one that the sandbox gets */
     bool lists_paths; /* the request's `accesses` are listed, for a comparison or an approval */
@@ -42,6 +44,7 @@ struct gate {
     int level;
     struct strings concerns; /* why a person is to be asked */
     bool approved;
+    bool log_has_failed; /* the caller has been warned, and no further record is tried */
 };
 
 /* Each of these sets the result's status to denied or to error when it fails. */

@@ -39,7 +39,9 @@ static json_t *policy_of(const struct gate *gate)
 static json_t *identity_of(const struct gate *gate)
 {
     return json_pack(
-        "{ss ss* so so}", "id", gate->id, "sandbox", gate->sandbox, "session",
+        "{ss ss* so* ss* so so}", "id", gate->id, "subcommand", gate->subcommand, "sandbox",
+        gate->sandbox ? json_from_text(gate->sandbox) : NULL, "sandbox_id", gate->sandbox_id,
+        "session",
         json_from_text(gate->has_policy ? gate->request.policy.session : getenv("BX_SESSION")),
         "command", gate->argv ? json_from_texts(gate->argv) : json_null());
 }
@@ -80,8 +82,7 @@ static bool record(struct gate *gate, const char *event, json_t *fields, struct 
         *error = failure;
         return fail_within(error, "audit.mode is required");
     }
-    /* Turning the log off keeps the warning from being repeated. */
-    gate->rules.audit = AUDIT_OFF;
+    gate->log_has_failed = true;
     error_prefix(&failure, "this run is not logged");
     message_error(&failure);
     return true;
@@ -89,7 +90,7 @@ static bool record(struct gate *gate, const char *event, json_t *fields, struct 
 
 static bool is_off(const struct gate *gate)
 {
-    return gate->rules.audit == AUDIT_OFF;
+    return gate->rules.audit == AUDIT_OFF || gate->log_has_failed;
 }
 
 static json_t *with_outcome(json_t *fields, const struct result *result)
@@ -123,6 +124,23 @@ bool record_exec(struct gate *gate, const struct command *command, struct error 
 bool record_end(struct gate *gate, const struct result *result, struct error *error)
 {
     return is_off(gate) || record(gate, "end", with_outcome(identity_of(gate), result), error);
+}
+
+void record_unattended(const struct gate *started, const char *id, const char *const *argv,
+                       const struct result *result)
+{
+    auto_arena arena = {0};
+    struct error error;
+    struct gate gate = *started;
+    gate.id = id;
+    gate.sandbox_id = started->id;
+    gate.subcommand = "exec";
+    gate.argv = argv;
+    auto_fd store = -1;
+    auto_fd log = gate.rules.audit == AUDIT_OFF ? -1 : audit_lock(&arena, &store, &error);
+    if (log >= 0 && audit_awaits_end(log, id))
+        audit_write(log, "end", with_outcome(identity_of(&gate), result),
+                    gate.rules.audit == AUDIT_REQUIRED, &error);
 }
 
 bool record_refusal(struct gate *gate, const struct result *result, struct error *error)

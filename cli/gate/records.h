@@ -14,6 +14,10 @@ bool record_start(struct gate *gate, struct error *error);
 /* The start of a command in a live sandbox, whose own record has the policy. */
 bool record_exec(struct gate *gate, const struct command *command, struct error *error);
 bool record_end(struct gate *gate, const struct result *result, struct error *error);
+/* In the monitor, whose gate is `started`: the end of a command, unless its client has logged it.
+ */
+void record_unattended(const struct gate *started, const char *id, const char *const *argv,
+                       const struct result *result);
 bool record_refusal(struct gate *gate, const struct result *result, struct error *error);
 /* `refusal` is NULL if the run was approved. */
 bool record_approval(struct gate *gate, const char *refusal, struct error *error);

@@ -13,6 +13,7 @@
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -26,6 +27,7 @@
 #define LOCK_TIMEOUT (10 * SECOND)
 
 enum { UNHASHED_TAIL = sizeof HASH - 2 + HASH_DIGITS + sizeof END - 1, LONGEST_LINK = 256 };
+enum { LONGEST_HEAD = 128 };
 
 static void hash_of(const char *bytes, size_t length, char *digits)
 {
@@ -144,4 +146,32 @@ bool audit_write(int log, const char *event, json_t *record, bool durable, struc
     return (whole >= 0 && (whole == size || ftruncate(log, whole) == 0) &&
             fd_write_all(log, line, strlen(line)) && (!durable || fdatasync(log) == 0)) ||
            fail_errno(error, "cannot write the audit log");
+}
+
+/* A record begins with its version, its event, its time and its id. */
+static bool is_record_of(const char *line, size_t length, const char *event, const char *id)
+{
+    const size_t head = MIN(length, LONGEST_HEAD);
+    return memmem(line, head, event, strlen(event)) && memmem(line, head, id, strlen(id));
+}
+
+bool audit_awaits_end(int log, const char *id)
+{
+    auto_arena arena = {0};
+    const char *field = text_format(&arena, "Z\",\"id\":\"%s\"", id);
+    /* An unfinished last line is no record. */
+    const off_t size = start_of_line(log, lseek(log, 0, SEEK_END));
+    char *bytes = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, log, 0) : MAP_FAILED;
+    bool started = false;
+    bool ended = false;
+    if (bytes == MAP_FAILED)
+        return true;
+    for (size_t end = (size_t)size, start; end > 0 && !started && !ended; end = start) {
+        const char *newline = memrchr(bytes, '\n', end - 1);
+        start = newline ? (size_t)(newline + 1 - bytes) : 0;
+        started = is_record_of(bytes + start, end - start, "\"event\":\"start\"", field);
+        ended = is_record_of(bytes + start, end - start, "\"event\":\"end\"", field);
+    }
+    munmap(bytes, (size_t)size);
+    return !ended;
 }

@@ -26,6 +26,8 @@ struct audit_link {
 int audit_lock(struct arena *arena, int *store, struct error *error);
 /* Appends `record` with the version, the time and the link. Takes over the reference. */
 bool audit_write(int log, const char *event, json_t *record, bool durable, struct error *error);
+/* Whether the run `id` has no end on record. It reads back only as far as the run's start. */
+bool audit_awaits_end(int log, const char *id);
 /* Parses the link at the end of a line. `length` does not count the newline. */
 bool audit_read_link(const char *line, size_t length, struct audit_link *link);
 bool audit_hash_matches(const char *line, size_t length, const struct audit_link *link);

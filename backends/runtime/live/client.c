@@ -187,3 +187,8 @@ void live_exec(int connection, const struct live_call *wanted, struct arena *are
     signals_close(jail);
     result->elapsed_us = clock_now() - began;
 }
+
+void live_confirm_end(int connection)
+{
+    channel_offer(connection, &(struct message){.type = ORDER_RECORDED});
+}

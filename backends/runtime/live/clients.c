@@ -81,6 +81,8 @@ void client_read(struct monitor *monitor, struct client *client)
         client->must_end |= !(client->detached && client->started);
     } else if (client->state == CLIENT_ORDERS && order.type == ORDER_EXEC) {
         command_send(monitor, client, &order, handles);
+    } else if (client->command != 0 && order.type == ORDER_RECORDED) {
+        client->recorded = true;
     } else if (client->state == CLIENT_RUNNING) {
         command_order(monitor, client, &order);
     } else if (client->command != 0 && order.type == ORDER_KEEP_OUTPUT) {
@@ -97,6 +99,9 @@ void clients_release(struct monitor *monitor, bool all)
             at = &client->next;
             continue;
         }
+        /* A client that is still there records the end itself. */
+        if (client->socket < 0)
+            worker_record_end(monitor, client);
         *at = client->next;
         monitor->client_count--;
         fd_close(&client->socket);

@@ -76,6 +76,8 @@ static bool send_to_init(struct monitor *monitor, struct client *client, struct 
     if (!process_read(&process, order, handles, &client->arena, error))
         return false;
     client->argv = process.argv;
+    /* The text for the lasting shell can hold the values of variables. */
+    client->logged_argv = process.argv.items + ((order->number & EXEC_IN_SHELL) != 0);
     if (monitor->end.reason != END_NONE)
         return fail(error, "the sandbox is stopping");
     struct message passed = {.command = client->command,

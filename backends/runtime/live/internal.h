@@ -31,8 +31,10 @@ struct client {
     uint32_t command;
     const char *id;
     struct strings argv;
+    const char *const *logged_argv;
     bool detached, started, failed;
     bool must_end, told_to_end; /* an ORDER_TERMINATE is owed, or has been sent */
+    bool recorded;              /* its end is in the audit log, or on its way there */
     uint64_t timeout_ms, limits_hit;
     int64_t began, deadline, give_up_at;
     int terminal[2]; /* the socket to a guest's terminal, until the client has it */
@@ -100,7 +102,7 @@ int64_t command_advance(struct monitor *monitor, struct client *client);
 /* reports.c */
 /* Takes one message from the init that runs the commands. */
 void reports_receive(struct monitor *monitor);
-/* Tells the client, or else the hook, that the command has ended. */
+/* Completes the command's result, and sends it to a client that waits for it. */
 void reports_finish(struct monitor *monitor, struct client *client, struct message *finished);
 
 /* inspect.c */
@@ -116,7 +118,8 @@ void counters_attribute(struct monitor *monitor, struct client *client,
 /* workers.c */
 /* Hands a queued client to a worker, if there is room for one. */
 void worker_answer(struct monitor *monitor, struct client *client);
-void worker_record_end(struct monitor *monitor, const struct client *client);
+/* Calls the hook `ended`, unless the command's end is recorded already. */
+void worker_record_end(struct monitor *monitor, struct client *client);
 /* Something may have changed the files. */
 void workers_note_change(struct monitor *monitor);
 /* Starts a checkpoint if that is due, and returns when one next is. */

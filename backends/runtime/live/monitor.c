@@ -134,6 +134,8 @@ static int64_t check_lifetime(struct monitor *monitor)
     const struct policy *policy = monitor->jail->plan->policy;
     const int64_t now = clock_now();
     int64_t expiry = after(monitor->began, policy->ttl_ms);
+    if (policy->expires)
+        expiry = MIN(expiry, now + (policy->expires - time(NULL)) * SECOND);
     int64_t idle = monitor->running > 0 || workers_are_busy(monitor)
                        ? NEVER
                        : after(monitor->last_used, policy->idle_ms);

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 
 static void describe(const struct monitor *monitor, struct client *client)
 {
@@ -36,7 +37,7 @@ static void send_result(const struct monitor *monitor, struct client *client,
     auto_fd file = handles[HANDLE_DATA] = packed.file;
     last.count = packed.size;
     if (file < 0 || !channel_send_handles(client->socket, &last, handles))
-        fd_close(&client->socket);
+        shutdown(client->socket, SHUT_WR);
 }
 
 void reports_finish(struct monitor *monitor, struct client *client, struct message *finished)
@@ -51,13 +52,12 @@ void reports_finish(struct monitor *monitor, struct client *client, struct messa
     if (awaited && client->socket >= 0)
         send_result(monitor, client, finished);
     workers_note_change(monitor);
-    if (awaited && client->socket >= 0)
-        return;
     describe(monitor, client);
     outcome_conclude(&(struct execution){.exec_failed = client->failed}, finished, &client->result,
                      &client->arena);
     client->result.elapsed_us = clock_now() - client->began;
-    worker_record_end(monitor, client);
+    if (!awaited)
+        worker_record_end(monitor, client);
 }
 
 static void take_start(const struct monitor *monitor, struct client *client,

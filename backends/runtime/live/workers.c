@@ -72,12 +72,15 @@ void worker_answer(struct monitor *monitor, struct client *client)
 }
 
 /* Without a worker the monitor does this itself, rather than lose the record. */
-void worker_record_end(struct monitor *monitor, const struct client *client)
+void worker_record_end(struct monitor *monitor, struct client *client)
 {
     struct live_hooks *hooks = monitor->options.hooks;
+    if (client->command == 0 || client->recorded)
+        return;
+    client->recorded = true;
     pid_t worker = fork_worker(monitor, free_slot(monitor), NULL);
     if (worker <= 0)
-        hooks->ended(hooks, client->id, client->argv.items, &client->result);
+        hooks->ended(hooks, client->id, client->logged_argv, &client->result);
     if (worker == 0)
         _exit(0);
 }
