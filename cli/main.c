@@ -9,6 +9,7 @@ const struct subcommand subcommands[] = {
     {"run", command_run, "run a command in a sandbox"},
     {"start", command_start, "start a sandbox that lasts, and print its name"},
     {"exec", command_exec, "run a command in it"},
+    {"cp", command_cp, "copy files into it or out of it"},
     {"logs", command_logs, "show the output of its detached commands", NULL, "--follow"},
     {"ls", command_ls, "list such sandboxes", NULL, "--json"},
     {"stop", command_stop, "end them, and keep their changes", NULL, "--all --discard --json"},

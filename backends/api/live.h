@@ -18,6 +18,7 @@
 
 #define LIVE_EXEC "exec"
 #define LIVE_LOG "log"
+#define LIVE_COPY "copy" /* goes to the hook `answer`, which may change the files */
 #define LIVE_STOP "stop"
 #define LIVE_DISCARD "discard" /* stop, and keep no changes */
 #define LIVE_STATUS "status"   /* goes to the hook `answer`, and does not count as use */

@@ -42,6 +42,7 @@ struct plan_mount {
     bool workspace;
     bool git_dir; /* the workspace's git directory, where that lies outside it */
     bool toolchain;
+    bool searched; /* plan_protect has looked in it for what needs a mask */
 };
 
 /* In the order in which they are applied, so the one that shows the least is on top. */
@@ -122,6 +123,7 @@ struct plan {
     /* plan_protect */
     const struct hide_patterns *hide; /* the policy's; NULL before this step */
     struct plan_masks masks;
+    size_t found_masks;       /* how many of the first are from this step */
     const char *git_dir;      /* the host path of the mount that has `git_dir`, or NULL */
     struct strings protected; /* the directories whose repositories have their masks */
     struct strings copied;    /* the sources of copies that have their masks */
@@ -130,6 +132,7 @@ struct plan {
     } unread_configs;
     const char *git_config;   /* the text of ~/.gitconfig, or NULL */
     bool has_frozen_worktree; /* the record of a linked worktree is read-only */
+    bool copies_out;          /* by its policy, or in a duplicate for `bx cp` */
     bool writes_host;
     bool guards_host; /* its writes can reach the host, now or by being applied */
 

@@ -35,6 +35,10 @@ bool plan_refresh(struct plan *plan, struct error *error);
  * error. */
 bool plan_complete(struct plan *plan, bool streams_output, struct result *result);
 
+/* For a live sandbox, whose host goes on changing. `plan` is a duplicate of its complete plan, and
+ * gets the masks that the host's files need now. */
+bool plan_renew_masks(struct plan *plan, struct error *error);
+
 /* These add to a plan that is not complete yet, or to a duplicate. */
 void plan_add_mask(struct plan *plan, enum mask_kind kind, const char *path, const char *content);
 void plan_add_file(struct plan *plan, const char *path, const char *content);

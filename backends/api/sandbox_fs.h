@@ -33,6 +33,13 @@ const struct strings *layers_of_mount(const struct plan *plan, const struct plan
 /* Whether they have put something else in the place of the host's file. */
 bool layers_replace(const struct plan *plan, const struct plan_mount *mount, const char *relative);
 
+struct devices {
+    VECTOR_OF(dev_t);
+};
+
+/* Whether a directory is on one of these file systems. */
+bool devices_hold(const struct devices *devices, int directory);
+
 struct sandbox_fs {
     const struct plan *plan;
     int root; /* all that the command sees; its links are the command's, and must not be followed */
@@ -41,6 +48,8 @@ struct sandbox_fs {
      * that began as one below. */
     const char *opaque_attribute, *origin_attribute;
     struct command_user user;
+    /* In a live sandbox: the file systems whose writes do not reach the host. */
+    struct devices private_devices;
 };
 
 /* Opens the directory where the writes to a copy-on-write mount land. `*whole` is set if that is a

@@ -22,6 +22,7 @@ extern const struct subcommand subcommands[];
 int command_run(const struct invocation *invocation);
 int command_start(const struct invocation *invocation);
 int command_exec(const struct invocation *invocation);
+int command_cp(const struct invocation *invocation);
 int command_logs(const struct invocation *invocation);
 int command_ls(const struct invocation *invocation);
 int command_stop(const struct invocation *invocation);

@@ -3,6 +3,7 @@
 #include "backends/api/planner.h"
 #include "backends/base/fd.h"
 #include "backends/base/version.h"
+#include "cli/commands/cp.h"
 #include "cli/gate/exec.h"
 #include "cli/gate/records.h"
 #include "cli/report/changes.h"
@@ -24,7 +25,10 @@ static void answer(struct live_hooks *hooks, const struct live_view *view, const
                    int client)
 {
     struct error error;
-    (void)hooks;
+    if (text_equal(request, LIVE_COPY)) {
+        copy_answer(hooks, view, client);
+        return;
+    }
     if (text_equal(request, LIVE_STATUS)) {
         live_send_answer(client, status_of(view));
         return;

@@ -4,8 +4,8 @@
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
-#include "cli/store/files/item.h"
 #include "cli/store/transfer.h"
+#include "cli/store/transfer_source.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,8 +17,6 @@ struct in_copy {
     struct sink sink;
     struct unpacker unpacker;
     struct plan plan;
-    const char *source; /* NULL for an archive */
-    bool from_directory;
 };
 
 /* Returns the plan's first mount at /work. Any later mount there is a grant. */
@@ -51,40 +49,19 @@ static bool refuse_grant(const char *path, const struct plan_mount *grant, struc
     return fail_advising(error, "mount that elsewhere, or leave the path out of what is copied");
 }
 
-static const char *host_path_of(const struct in_copy *copy, struct arena *arena, const char *path)
+/* A file is not copied if a grant already shows it at that path. */
+static bool is_shown_already(struct sink *sink, const char *path, const char *host_path)
 {
-    return copy->from_directory ? path_join(arena, copy->source, path) : copy->source;
-}
-
-static bool is_wanted(void *context, int parent, const char *path)
-{
-    const struct in_copy *copy = context;
+    const struct in_copy *copy = (struct in_copy *)sink;
     auto_arena arena = {0};
-    const char *host_path = host_path_of(copy, &arena, path);
     const char *shown;
-    const char *content;
-    (void)parent;
-    /* A file is not copied if a grant already shows it at that path. */
-    if (grant_over(&copy->plan, &arena, path, &shown) && shown && text_equal(shown, host_path))
-        return false;
-    return plan_lets_in(&copy->plan, copy->source, host_path, &content);
-}
-
-static ssize_t read_text(void *source, void *into, size_t size)
-{
-    const char **text = source;
-    size_t length = strnlen(*text, size);
-    memcpy(into, *text, length);
-    *text += length;
-    return (ssize_t)length;
+    return grant_over(&copy->plan, &arena, path, &shown) && shown && text_equal(shown, host_path);
 }
 
 static bool filter_item(struct sink *sink, const struct item *item, struct error *error)
 {
     struct in_copy *copy = (struct in_copy *)sink;
     auto_arena arena = {0};
-    struct item passed = *item;
-    const char *content = NULL;
     const char *unused;
     const char *path = item_clean_path(&arena, item->path);
     const struct plan_mount *grant = path ? grant_over(&copy->plan, &arena, path, &unused) : NULL;
@@ -96,14 +73,7 @@ static bool filter_item(struct sink *sink, const struct item *item, struct error
                 text_equal(grant->target, path_join(&arena, WORK_DIRECTORY, path))) ||
                refuse_grant(path, grant, error);
     }
-    if (copy->source && S_ISREG(item->mode) &&
-        plan_lets_in(&copy->plan, copy->source, host_path_of(copy, &arena, item->path), &content) &&
-        content) {
-        passed.size = strlen(content);
-        passed.read = read_text;
-        passed.source = (void *)&content;
-    }
-    return copy->unpacker.sink.take(&copy->unpacker.sink, &passed, error);
+    return copy->unpacker.sink.take(&copy->unpacker.sink, item, error);
 }
 
 static bool copy_source(struct in_copy *copy, const char *named, int input, struct error *error)
@@ -130,14 +100,12 @@ static bool copy_source(struct in_copy *copy, const char *named, int input, stru
         return file < 0 ? fail_errno(error, "cannot read it")
                         : archive_extract_fd(file, &limits, &copy->sink, error);
     }
-    copy->source = source;
-    copy->from_directory = S_ISDIR(info.st_mode);
     /* A link may point anywhere. It is the user's own, and in the sandbox it reaches only what the
      * sandbox has. */
     copy->unpacker.any_link = true;
-    return plan_protect_input(plan, source, true, error) &&
-           walk_tree(&(struct walk){&copy->sink, is_wanted, copy}, parent,
-                     *path_name(source) ? path_name(source) : ".", error);
+    struct host_source tree = {
+        .next = &copy->sink, .plan = plan, .path = source, .skips = is_shown_already};
+    return host_source_read(&tree, parent, error);
 }
 
 static bool check_workspace(const struct plan *plan, struct error *error)

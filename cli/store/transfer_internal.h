@@ -15,8 +15,14 @@ struct out_copy {
     const struct sandbox_fs *fs;
     struct plan plan;                 /* the run's plan, with the destination's masks added */
     const char *inside, *destination; /* the directories to which an item's path is relative */
-    const char *temporary;            /* the name that a file has while it is being written */
+    const char *chosen;  /* the directory that the user has named: `destination`, or one above it */
+    const char *renamed; /* the name that a single file gets there, or NULL for its own */
+    const char *temporary; /* the name that a file has while it is being written */
     bool to_directory;
+    /* Only for a live sandbox, in which files can vanish and no mode is changed: switches between
+     * the command's rights, with which the walk reads, and the user's. */
+    bool (*act_as_command)(const struct out_copy *copy, bool command, struct error *error);
+    bool outside;           /* what is copied does not hold the destination */
     bool scan_only;         /* this walk only fills `written`, and copies nothing */
     struct strings written; /* what the command wrote in the destination; see shows_destination */
     size_t next_written;
@@ -34,12 +40,19 @@ struct origin {
 
 /* transfer_out_common.c */
 struct origin out_copy_origin(const struct out_copy *copy, struct arena *arena, const char *path);
+/* The host path that an item is copied to. */
+const char *out_copy_target(const struct out_copy *copy, struct arena *arena, const char *path);
 /* Records for the report that a file is not copied. This does not make the copy fail. */
 void out_copy_skip(const struct out_copy *copy, const char *path, const char *why);
 /* Records an error, which makes the copy fail once all other files have been copied. */
 bool out_copy_refuse(struct out_copy *copy, const struct error *error);
 /* Opens a regular file below `root` for reading, without following links. Returns -1 otherwise. */
 int open_regular_beneath(int root, const char *path);
+
+/* transfer_out.c: copies the file or the tree at `path` into the directory `destination`, which it
+ * creates in `parent` if need be. The copy's plan must have that directory's masks. */
+bool out_copy_to_directory(struct out_copy *copy, const char *path, int parent,
+                           struct error *error);
 
 /* transfer_out_read.c: sends the file or the tree at `path` in the sandbox to the copy's sink. */
 bool out_copy_read(const struct sandbox_fs *fs, struct out_copy *copy, const char *path,

@@ -74,16 +74,14 @@ static bool out_to_tar(const struct sandbox_fs *fs, struct out_copy *copy, const
     return written;
 }
 
-static bool out_to_directory(const struct sandbox_fs *fs, struct out_copy *copy, const char *path,
-                             int parent, struct error *error)
+bool out_copy_to_directory(struct out_copy *copy, const char *path, int parent, struct error *error)
 {
     const char *name = path_name(copy->destination);
     struct stat owner;
     /* Files that root copies out belong to the owner of the directory. */
-    struct write_options options = {copy->temporary, .keep_time = true, .place = out_copy_place,
-                                    .context = copy};
-    if (!protect_destination(&copy->plan, copy->destination, error))
-        return false;
+    struct write_options options = {copy->temporary, .keep_time = true,
+                                    .unnamed = copy->act_as_command != NULL,
+                                    .place = out_copy_place, .context = copy};
     bool made = mkdirat(parent, name, 0777) == 0;
     auto_fd root = fd_open_beneath(parent, name, O_PATH | O_DIRECTORY);
     if (root < 0 || fstat(made ? parent : root, &owner) < 0)
@@ -93,7 +91,7 @@ static bool out_to_directory(const struct sandbox_fs *fs, struct out_copy *copy,
     options.gid = owner.st_gid;
     struct unpacker unpacker = unpacker_for(root, options);
     copy->next = &unpacker.sink;
-    bool copied = item_chown(root, "", &options) && out_copy_read(fs, copy, path, error);
+    bool copied = item_chown(root, "", &options) && out_copy_read(copy->fs, copy, path, error);
     copy->next = NULL;
     if (!copied && made)
         unlinkat(parent, name, AT_REMOVEDIR);
@@ -110,6 +108,7 @@ bool transfer_out(const struct sandbox_fs *fs, const char *path, const char *des
                             .plan = plan_duplicate(fs->plan),
                             .temporary = item_temporary_name(arena),
                             .destination = destination,
+                            .chosen = destination,
                             .to_directory = !is_tar(destination),
                             .bytes_left = 2 * fs->plan->policy->disk_bytes,
                             .run = run};
@@ -117,7 +116,8 @@ bool transfer_out(const struct sandbox_fs *fs, const char *path, const char *des
     auto_fd parent = fd_open(AT_FDCWD, path_parent(arena, destination), O_PATH | O_DIRECTORY,
                              RESOLVE_NO_SYMLINKS);
     bool copied = parent < 0          ? fail_errno(error, "cannot write to %s", destination)
-                  : copy.to_directory ? out_to_directory(fs, &copy, inside, parent, error)
+                  : copy.to_directory ? protect_destination(&copy.plan, destination, error) &&
+                                            out_copy_to_directory(&copy, inside, parent, error)
                                       : out_to_tar(fs, &copy, inside, parent, error);
     if (copied && *copy.refusal.message)
         *error = copy.refusal;

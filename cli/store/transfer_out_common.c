@@ -14,6 +14,11 @@ struct origin out_copy_origin(const struct out_copy *copy, struct arena *arena, 
     return origin;
 }
 
+const char *out_copy_target(const struct out_copy *copy, struct arena *arena, const char *path)
+{
+    return path_join(arena, copy->destination, copy->renamed ? copy->renamed : path);
+}
+
 void out_copy_skip(const struct out_copy *copy, const char *path, const char *why)
 {
     struct arena *arena = copy->plan.arena;

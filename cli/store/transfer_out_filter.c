@@ -18,7 +18,8 @@ static bool looks_same(const struct item *item, const struct stat *info)
 static bool shows_destination(const struct out_copy *copy, const struct origin *origin,
                               const char *target)
 {
-    return origin->host_path && path_below(origin->host_path, copy->destination) &&
+    return !copy->outside && origin->host_path &&
+           path_below(origin->host_path, copy->destination) &&
            (!copy->to_directory || !text_equal(origin->host_path, target));
 }
 
@@ -49,27 +50,33 @@ static bool was_written(struct out_copy *copy, const char *path)
 struct copied_tree {
     struct tree_reader reader;
     const struct out_copy *copy;
+    const char *item; /* the path inside of the file that is judged */
 };
 
 static int open_copied(const struct tree_reader *reader, const char *host_path)
 {
-    const struct out_copy *copy = ((const struct copied_tree *)reader)->copy;
+    const struct copied_tree *tree = (const struct copied_tree *)reader;
+    const struct out_copy *copy = tree->copy;
     auto_arena arena = {0};
     const char *relative = path_below(host_path, copy->destination);
     if (!relative)
         return host_tree.open(&host_tree, host_path);
+    if (copy->renamed)
+        return text_equal(relative, copy->renamed)
+                   ? open_regular_beneath(copy->fs->root, tree->item + 1)
+                   : host_tree.open(&host_tree, host_path);
     return open_regular_beneath(copy->fs->root, path_join(&arena, copy->inside, relative) + 1);
 }
 
 static bool may_write(const struct out_copy *copy, const struct origin *origin,
                       const struct item *item, const char *target)
 {
-    struct copied_tree tree = {{open_copied}, copy};
+    struct copied_tree tree = {{open_copied}, copy, origin->inside};
     /* The command has written to that very file of the host's. */
     if (origin->host_path && text_equal(origin->host_path, target) &&
         origin->mount->kind == MOUNT_RW)
         return false;
-    if (!plan_guard_of_copy(&copy->plan, &tree.reader, copy->destination, target, item->mode))
+    if (!plan_guard_of_copy(&copy->plan, &tree.reader, copy->chosen, target, item->mode))
         return true;
     out_copy_skip(copy, target,
                   "it is hidden, or could run code on the host; a tar file can have it");
@@ -81,7 +88,7 @@ bool out_copy_filter(struct sink *sink, const struct item *item, struct error *e
     struct out_copy *copy = (struct out_copy *)sink;
     auto_arena arena = {0};
     struct origin origin = out_copy_origin(copy, &arena, item->path);
-    const char *target = path_join(&arena, copy->destination, item->path);
+    const char *target = out_copy_target(copy, &arena, item->path);
     bool shown = shows_destination(copy, &origin, target);
     if (copy->scan_only && shown)
         note_if_written(copy, &origin, item);
@@ -97,7 +104,9 @@ bool out_copy_filter(struct sink *sink, const struct item *item, struct error *e
         return fail_advising(error, "raise it with --disk");
     }
     copy->bytes_left -= item->size;
+    struct item placed = *item;
+    placed.path = copy->renamed ? copy->renamed : item->path;
     /* One file that cannot be put in a directory is no reason to lose the others. */
-    return copy->next->take(copy->next, item, error) ||
+    return copy->next->take(copy->next, &placed, error) ||
            (copy->to_directory && out_copy_refuse(copy, error));
 }

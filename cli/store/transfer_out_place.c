@@ -167,7 +167,8 @@ bool out_copy_place(void *context, const struct item *item, int parent, const ch
     }
     if (host_has_changed(copy, &host, nanoseconds_of(copy->plan.planned_at)) ||
         file_is_being_written(parent, name))
-        return keep_both(copy, item, item && is_untouched(copy, item), parent, name);
+        return keep_both(copy, item, item && !copy->act_as_command && is_untouched(copy, item),
+                         parent, name);
     if (item && is_outdated_step(copy, item, &host))
         return keep_both(copy, item, true, parent, name);
     if (host.links > 1)

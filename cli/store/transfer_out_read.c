@@ -50,8 +50,8 @@ static bool make_readable(const struct out_copy *copy, const struct origin *orig
         return false;
     /* The command may have made its own files unreadable. The modes of the host's files are never
      * changed. */
-    return faccessat(parent, name, directory ? R_OK | X_OK : R_OK, 0) == 0 ||
-           (origin->mount && origin->mount->kind != MOUNT_RW &&
+    return faccessat(parent, name, directory ? R_OK | X_OK : R_OK, AT_EACCESS) == 0 ||
+           (!copy->act_as_command && origin->mount && origin->mount->kind != MOUNT_RW &&
             item_set_mode(parent, name, (info->st_mode & 0777) | (directory ? S_IRWXU : S_IRUSR)));
 }
 
@@ -89,8 +89,8 @@ static bool overlays_destination(const struct out_copy *copy)
     return false;
 }
 
-bool out_copy_read(const struct sandbox_fs *fs, struct out_copy *copy, const char *path,
-                   struct error *error)
+static bool read_path(const struct sandbox_fs *fs, struct out_copy *copy, const char *path,
+                      struct error *error)
 {
     struct arena *arena = fs->plan->arena;
     struct stat info;
@@ -110,11 +110,21 @@ bool out_copy_read(const struct sandbox_fs *fs, struct out_copy *copy, const cha
     if (!command_may_enter(fs, path_parent(arena, path)) ||
         !make_readable(copy, &top, parent, name, &info))
         return fail(error, "cannot read it: %s", strerror(EACCES));
-    const struct walk walk = {&copy->sink, is_wanted, copy};
-    if (overlays_destination(copy)) {
+    const struct walk walk = {&copy->sink, is_wanted, copy,
+                              .changing = copy->act_as_command != NULL};
+    if (!copy->outside && overlays_destination(copy)) {
         copy->scan_only = true;
         walk_tree(&walk, parent, name, error);
         copy->scan_only = false;
     }
     return walk_tree(&walk, parent, name, error);
+}
+
+bool out_copy_read(const struct sandbox_fs *fs, struct out_copy *copy, const char *path,
+                   struct error *error)
+{
+    if (!copy->act_as_command)
+        return read_path(fs, copy, path, error);
+    bool read = copy->act_as_command(copy, true, error) && read_path(fs, copy, path, error);
+    return copy->act_as_command(copy, false, error) && read;
 }

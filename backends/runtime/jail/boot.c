@@ -79,6 +79,11 @@ static bool run_hook(struct jail *jail, struct error *error)
 
 bool jail_take_built(struct jail *jail, const struct message *ready, struct result *result)
 {
+    auto_fd report = fd_take(&jail->handles[HANDLE_DATA]);
+    if (report >= 0 &&
+        !mount_report_read(&jail->mounts, (struct packed){report, ready->count}, jail->arena))
+        return reports_fail_malformed(&result->error);
+    jail->fs.private_devices = jail->mounts.private_devices;
     jail->copied = ready->number;
     jail->limits.proc = jail->handles[HANDLE_PROC];
     jail->limits.sized = &jail->handles[HANDLE_TMPFS];

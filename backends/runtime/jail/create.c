@@ -66,6 +66,7 @@ bool jail_open(struct jail *jail, const struct engine *engine, struct result *re
     limits_init(&jail->limits, policy, engine, !only);
     jail->landlock = landlock_version(policy, engine->mounts);
     jail->has_terminal = engine->needs_terminal || (only && streams_use_terminal(only));
+    jail->root.live = !only;
     jail->root.whole_proc = engine->mounts;
     if (jail->egress && jail->egress->certificates)
         rootfs_add_file(&jail->root, TRUST_FILE, jail->egress->certificates, 0);

@@ -76,13 +76,19 @@ static bool open_handle(int *handles, enum handle handle, const char *path, int 
 }
 
 /* Sends the supervisor what it needs to watch the sandbox and to reach its files. */
-static bool report_built(const struct init *init, const struct rootfs *rootfs, int *handles,
+static bool report_built(const struct init *init, struct rootfs *rootfs, int *handles,
                          struct error *error)
 {
     const struct rootfs_spec *spec = &init->jail->root;
     const char *command_root = rootfs_command_root(spec);
     struct message ready = {.type = REPORT_READY, .number = rootfs->workspace_kind == MOUNT_COPY};
     rootfs_give_handles(rootfs, handles);
+    if (spec->live) {
+        struct packed packed = mount_report_write(&rootfs->report, init->jail->arena);
+        ready.count = packed.size;
+        if ((handles[HANDLE_DATA] = packed.file) < 0)
+            return fail_errno(error, "cannot describe the sandbox's mounts");
+    }
     if ((init->jail->options->hooks || !text_equal(command_root, "/")) &&
         (!open_handle(handles, HANDLE_ROOT, command_root, O_PATH) ||
          !open_handle(handles, HANDLE_MOUNTS, "/proc/self/ns/mnt", O_RDONLY)))

@@ -75,14 +75,15 @@ struct jail {
     int *command_channel; /* whichever of those two starts commands */
     int handles[HANDLE_COUNT];
     struct engine_log log;
-    struct sandbox_fs fs;   /* its descriptors are open only if there are hooks */
-    uint64_t disk_reported; /* the use of the disk that a guest was last told */
-    bool built;             /* the root is mounted, and `handles` are there */
-    bool copied;            /* the workspace is a copy rather than an overlay */
-    bool hooks_ran;         /* `before` has succeeded, so `after` is owed */
-    bool used;              /* a command has been waited for */
-    bool emptied;           /* init has reported that it is the last process */
-    bool ended;             /* it can run no further command */
+    struct mount_report mounts; /* of a live sandbox */
+    struct sandbox_fs fs;       /* its descriptors are open only if there are hooks */
+    uint64_t disk_reported;     /* the use of the disk that a guest was last told */
+    bool built;                 /* the root is mounted, and `handles` are there */
+    bool copied;                /* the workspace is a copy rather than an overlay */
+    bool hooks_ran;             /* `before` has succeeded, so `after` is owed */
+    bool used;                  /* a command has been waited for */
+    bool emptied;               /* init has reported that it is the last process */
+    bool ended;                 /* it can run no further command */
 
     struct execution current;
 };

@@ -65,6 +65,7 @@ struct monitor {
 
     /* workers.c */
     pid_t workers[MOST_WORKERS], checkpointer; /* 0 where there is none */
+    bool copies[MOST_WORKERS];                 /* that worker answers a LIVE_COPY */
     int64_t unsaved_since, checkpoint_at;
 
     struct live_end end;

@@ -65,6 +65,7 @@ void worker_answer(struct monitor *monitor, struct client *client)
             hooks->answer(hooks, &view, client->request, client->socket);
         _exit(0);
     }
+    monitor->copies[slot - monitor->workers] = text_equal(client->request, LIVE_COPY);
     fd_close(&client->socket);
     client->state = CLIENT_SERVED;
     if (!text_equal(client->request, LIVE_STATUS))
@@ -125,8 +126,15 @@ static void reap(pid_t *worker, int options)
 
 void workers_reap(struct monitor *monitor)
 {
-    for_each_in (worker, monitor->workers)
+    for_each_in (worker, monitor->workers) {
+        bool *copies = &monitor->copies[worker - monitor->workers];
         reap(worker, WNOHANG);
+        if (*worker > 0 || !*copies)
+            continue;
+        *copies = false;
+        monitor->last_used = clock_now();
+        workers_note_change(monitor);
+    }
     reap(&monitor->checkpointer, WNOHANG);
 }
 

@@ -246,6 +246,7 @@ bool rootfs_build(struct rootfs *rootfs, const struct rootfs_spec *spec,
                  mount_grants(&staging, devpts, error) && mount_proc(&staging, error);
     if (built && (!tree_restrict(staging.root, MOUNT_READ_ONLY, false) || fchdir(staging.root) < 0))
         built = fail_errno(error, "cannot make the root read-only");
+    rootfs->report.private_devices = staging.private_devices;
     fd_close(&staging.guest_root);
     fd_close(&staging.root);
     fd_close(&staging.home_overlay);

@@ -3,6 +3,7 @@
 
 #include "backends/runtime/host_mounts.h"
 #include "backends/runtime/identity.h"
+#include "backends/runtime/mount/report.h"
 #include "backends/runtime/mount/spec.h"
 
 /* The descriptors of a built root that the supervisor needs. Unused ones are -1. */
@@ -13,6 +14,7 @@ struct rootfs {
     int guest_socket;               /* listening, if there is a guest */
     int workspace_layer;            /* where changes to the workspace land, unless on the host */
     enum mount_kind workspace_kind; /* MOUNT_COW or MOUNT_COPY, if there is such a layer */
+    struct mount_report report;
 };
 
 /* Puts its descriptors in their places among a message's handles. */

@@ -21,6 +21,16 @@ bool layers_replace(const struct plan *plan, const struct plan_mount *mount, con
     return layers_of_mount(plan, mount) && plan->layers->decides(plan->layers, mount, relative);
 }
 
+bool devices_hold(const struct devices *devices, int directory)
+{
+    struct stat info;
+    if (fstat(directory, &info) == 0)
+        for_each (device, devices)
+            if (*device == info.st_dev)
+                return true;
+    return false;
+}
+
 static int open_on_disk(const struct sandbox_fs *fs, const struct plan_mount *mount,
                         enum mount_kind kind)
 {

@@ -15,6 +15,7 @@ struct rootfs_spec {
         VECTOR_OF(struct plan_file);
     } files;
     enum guest_socket_place guest_socket;
+    bool live;       /* the sandbox outlasts its first command */
     bool late_root;  /* the command's files are mounted later, by rootfs_build_late */
     bool whole_proc; /* nothing in /proc is covered */
 };

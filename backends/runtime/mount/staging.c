@@ -37,12 +37,7 @@ bool staging_mark_private(struct staging *staging, int tree)
 
 bool staging_is_private(const struct staging *staging, int fd)
 {
-    struct stat info;
-    if (fstat(fd, &info) == 0)
-        for_each (device, &staging->private_devices)
-            if (*device == info.st_dev)
-                return true;
-    return false;
+    return devices_hold(&staging->private_devices, fd);
 }
 
 /* Links resolve as they will for the command, so none leads out of the new root. */

@@ -22,10 +22,8 @@ struct staging {
     int guest_root;   /* a copy of it, between being taken and being attached */
     int home_overlay; /* a read-only overlay of the caller's home directory, or -1 */
     unsigned names;
-    struct {
-        VECTOR_OF(dev_t);
-    } private_devices; /* the file systems on which creating a mount point touches nothing of the
-                          host's */
+    /* The file systems on which creating a mount point touches nothing of the host's. */
+    struct devices private_devices;
     struct staging_idmap {
         uid_t owner;
         gid_t group;

@@ -105,13 +105,15 @@ bool plan_protect(struct plan *plan, struct error *error)
         return true;
     for_each (mount, &plan->mounts)
         plan->writes_host |= mount->kind == MOUNT_RW;
-    plan->guards_host = plan->writes_host || plan->policy->keep || plan->policy->copy_out.count > 0;
+    plan->copies_out |= plan->policy->copy_out.count > 0;
+    plan->guards_host = plan->writes_host || plan->policy->keep || plan->copies_out;
     plan->hide = patterns_compile(plan->arena, &plan->policy->hide);
     freeze_policy_files(plan);
     /* By index, because a linked worktree adds a mount. */
     size_t count = plan->mounts.count;
     for (size_t i = 0; i < count; i++) {
         struct plan_mount mount = plan->mounts.items[i];
+        plan->mounts.items[i].searched = true;
         if (mount.source && S_ISDIR(mount.info.st_mode) && !plan_is_own_path(plan, mount.source) &&
             !protect_directory(plan, mount, mount.workspace || mount.kind == MOUNT_RW, error))
             return false;
@@ -128,6 +130,7 @@ bool plan_protect(struct plan *plan, struct error *error)
     }
     if (plan->git_dir)
         plan->level = plan_level(plan);
+    plan->found_masks = plan->masks.count;
     return true;
 }
 

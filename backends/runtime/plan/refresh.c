@@ -77,3 +77,27 @@ bool plan_refresh(struct plan *plan, struct error *error)
     plan->program = program_if_unchanged(plan, plan->program);
     return true;
 }
+
+bool plan_renew_masks(struct plan *plan, struct error *error)
+{
+    struct plan fresh = plan_duplicate(plan);
+    fresh.hide = NULL;
+    fresh.git_dir = NULL;
+    fresh.mounts = (struct plan_mounts){0};
+    fresh.masks = (struct plan_masks){0};
+    fresh.protected = (struct strings){0};
+    fresh.unread_configs.count = fresh.files.count = fresh.files.capacity = 0;
+    for_each (mount, &plan->mounts)
+        if (mount->searched)
+            vector_push(plan->arena, &fresh.mounts, *mount);
+    if (!plan_protect(&fresh, error))
+        return false;
+    for (size_t i = plan->found_masks; i < plan->masks.count; i++)
+        vector_push(plan->arena, &fresh.masks, plan->masks.items[i]);
+    plan->guards_host = fresh.guards_host;
+    plan->masks = fresh.masks;
+    plan->found_masks = fresh.found_masks;
+    plan->protected = fresh.protected;
+    plan->unread_configs = fresh.unread_configs;
+    return true;
+}

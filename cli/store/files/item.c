@@ -87,9 +87,14 @@ static bool write_temporary(const struct item *item, int parent,
         return symlinkat(item->link, parent, options->temporary) == 0 &&
                item_chown(parent, options->temporary, options);
     auto_fd file =
-        openat(parent, options->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return file >= 0 && item_copy(item, file) && item_chown(file, "", options) &&
-           fchmod(file, item->mode & 0777) == 0;
+        options->unnamed ? openat(parent, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, 0600) : -1;
+    const bool named = file < 0;
+    if (named)
+        file = openat(parent, options->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return file >= 0 && item_copy(item, file) &&
+           (named || linkat(AT_FDCWD, fd_name(file).path, parent, options->temporary,
+                            AT_SYMLINK_FOLLOW) == 0) &&
+           item_chown(file, "", options) && fchmod(file, item->mode & 0777) == 0;
 }
 
 const char *item_temporary_name(struct arena *arena)

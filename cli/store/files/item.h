@@ -2,6 +2,7 @@
  * An item may come from a sandbox or a stranger, so its path and its link are hostile input. */
 #pragma once
 
+#include "backends/api/sandbox_fs.h"
 #include "backends/base/libarchive.h"
 #include "backends/base/text.h"
 
@@ -42,6 +43,7 @@ bool item_copy(const struct item *item, int file);
 struct write_options {
     const char *temporary; /* the file's name until it is complete */
     bool keep_time;
+    bool unnamed;   /* where the file system can, the file has no name at all until then */
     bool set_owner; /* to `uid` and `gid`; without the privilege, only the group or neither */
     uid_t uid;
     gid_t gid;
@@ -66,6 +68,7 @@ struct walk {
     struct sink *sink;
     bool (*wanted)(void *context, int parent, const char *path);
     void *context;
+    bool changing; /* a file that is removed or replaced during the walk is skipped */
 };
 bool walk_tree(const struct walk *walk, int parent, const char *name, struct error *error);
 
@@ -98,7 +101,8 @@ struct unpacker {
     struct sink sink;
     int root;
     struct write_options options;
-    bool any_link;  /* a link may point anywhere, though it is never followed */
-    bool one_mount; /* nothing is written to what is mounted below `root` */
+    bool any_link;                 /* a link may point anywhere, though it is never followed */
+    bool one_mount;                /* nothing is written to what is mounted below `root` */
+    const struct devices *only_on; /* if set: no other file system or mount point is written */
 };
 struct unpacker unpacker_for(int root, struct write_options options);

@@ -15,6 +15,27 @@ static int open_below(const struct unpacker *unpacker, const char *path, int fla
                        (unpacker->one_mount ? RESOLVE_NO_XDEV : 0));
 }
 
+/* The directory itself is asked, since a running command can move a mount to another path. */
+static bool may_write_in(const struct unpacker *unpacker, int directory)
+{
+    if (!unpacker->only_on || devices_hold(unpacker->only_on, directory))
+        return true;
+    errno = EXDEV;
+    return false;
+}
+
+/* From outside the sandbox's namespace, replacing a mount point succeeds, and detaches the mount.
+ */
+static bool may_replace(const struct unpacker *unpacker, int parent, const char *name)
+{
+    struct statx info;
+    if (!unpacker->only_on || statx(parent, name, AT_SYMLINK_NOFOLLOW, 0, &info) < 0 ||
+        !(info.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+        return true;
+    errno = EBUSY;
+    return false;
+}
+
 /* Opens a directory, creating it if it is missing. Its owner always gets full access, or nothing
  * could be put in it. */
 static int open_directory(const struct unpacker *unpacker, struct arena *arena, const char *path,
@@ -25,7 +46,8 @@ static int open_directory(const struct unpacker *unpacker, struct arena *arena, 
         return directory;
     const char *name = path_name(path);
     auto_fd parent = open_directory(unpacker, arena, path_parent(arena, path), 0755);
-    if (parent < 0 || mkdirat(parent, name, (mode & 0777) | S_IRWXU) < 0 ||
+    if (parent < 0 || !may_write_in(unpacker, parent) ||
+        (mkdirat(parent, name, (mode & 0777) | S_IRWXU) < 0 && errno != EEXIST) ||
         !item_chown(parent, name, &unpacker->options))
         return -1;
     return fd_open_beneath(parent, name, O_PATH | O_DIRECTORY);
@@ -53,6 +75,8 @@ static bool write_item(const struct unpacker *unpacker, struct arena *arena,
                                     directory ? item->mode : 0755);
     if (parent < 0 || directory)
         return parent >= 0;
+    if (!may_write_in(unpacker, parent) || !may_replace(unpacker, parent, path_name(path)))
+        return false;
     return earlier ? text_equal(earlier, path) ||
                          link_to_earlier(unpacker, arena, earlier, parent, path_name(path))
                    : item_install(item, parent, path_name(path), &unpacker->options);

@@ -9,6 +9,24 @@
 static bool walk_entry(const struct walk *walk, int parent, const char *name, const char *path,
                        int depth, struct error *error);
 
+/* For a file that could not be read, with errno set. */
+static bool skip_if_gone(const struct walk *walk, const char *path, struct error *error)
+{
+    bool gone = errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EINVAL;
+    return (walk->changing && gone) || fail_errno(error, "cannot read %s", path);
+}
+
+/* Returns the regular file's descriptor, and updates `info` in case it has just been replaced. */
+static int open_file(int parent, const char *name, struct stat *info)
+{
+    auto_fd found = fd_open_beneath(parent, name, O_PATH);
+    if (found < 0 || fstat(found, info) < 0)
+        return -1;
+    errno = EINVAL;
+    return S_ISREG(info->st_mode) ? open(fd_name(found).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
+                                  : -1;
+}
+
 static bool walk_directory(const struct walk *walk, int parent, const char *name, const char *path,
                            int depth, struct error *error)
 {
@@ -17,7 +35,7 @@ static bool walk_directory(const struct walk *walk, int parent, const char *name
         return fail(error, "%.200s is more than %d levels deep", path, DEEPEST_ITEM);
     auto_dir dir = dir_open(parent, name);
     if (!dir)
-        return fail_errno(error, "cannot read %s", *path ? path : name);
+        return *path ? skip_if_gone(walk, path, error) : fail_errno(error, "cannot read %s", name);
     struct strings names = dir_sorted_names(&arena, dir);
     for_each (child, &names)
         if (!walk_entry(walk, dirfd(dir), *child, path_join(&arena, path, *child), depth + 1,
@@ -33,25 +51,23 @@ static bool walk_entry(const struct walk *walk, int parent, const char *name, co
     struct stat info;
     if (walk->wanted && !walk->wanted(walk->context, parent, path))
         return true;
-    if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
-        return fail_errno(error, "cannot read %s", path);
     auto_fd file = -1;
+    const char *link = NULL;
+    if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) < 0 ||
+        (S_ISREG(info.st_mode) && (file = open_file(parent, name, &info)) < 0) ||
+        (S_ISLNK(info.st_mode) && !(link = path_link_target(&arena, parent, name))))
+        return depth > 0 ? skip_if_gone(walk, path, error)
+                         : fail_errno(error, "cannot read %s", path);
+    if (file < 0 && !link && !S_ISDIR(info.st_mode))
+        return true;
     struct item item = {.path = path,
                         .mode = info.st_mode,
+                        .size = file < 0 ? 0 : (uint64_t)info.st_size,
                         .mtime = info.st_mtim,
                         .ctime = info.st_ctim,
+                        .link = link,
                         .read = item_read_descriptor,
                         .source = &file};
-    if (S_ISREG(info.st_mode)) {
-        item.size = (uint64_t)info.st_size;
-        if ((file = fd_open_beneath(parent, name, O_RDONLY | O_NONBLOCK | O_NOCTTY)) < 0)
-            return fail_errno(error, "cannot read %s", path);
-    } else if (S_ISLNK(info.st_mode)) {
-        if (!(item.link = path_link_target(&arena, parent, name)))
-            return fail_errno(error, "cannot read %s", path);
-    } else if (!S_ISDIR(info.st_mode)) {
-        return true;
-    }
     return walk->sink->take(walk->sink, &item, error) &&
            (!S_ISDIR(info.st_mode) || walk_directory(walk, parent, name, path, depth, error));
 }

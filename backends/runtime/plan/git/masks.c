@@ -31,7 +31,7 @@ void git_freeze(struct plan *plan, const char *directory, const char *name)
         plan_add_mask(plan, MASK_FREEZE, path_join(plan->arena, parent, path_name(path)), NULL);
     /* Nothing can be mounted over a missing file, but its mask still guards a kept or copied change
      * to it. */
-    if (real || plan->policy->keep || plan->policy->copy_out.count > 0)
+    if (real || plan->policy->keep || plan->copies_out)
         plan_add_mask(plan, MASK_FREEZE, real ? real : path_clean(plan->arena, path), NULL);
 }
 

@@ -1,0 +1,73 @@
+/* The order of `bx cp`, and the worker that carries it out. */
+#include "backends/base/clock.h"
+#include "backends/base/fd.h"
+#include "backends/base/pack.h"
+#include "cli/commands/cp.h"
+#include "cli/store/live/registry.h"
+#include "cli/store/transfer_live.h"
+
+#include <signal.h>
+
+enum { ID, INSIDE, HOST, CWD, TEXTS };
+
+bool copy_order_send(struct copy_order *order, int connection, int stream, struct arena *arena)
+{
+    const char *texts[] = {
+        [ID] = order->id, [INSIDE] = order->inside, [HOST] = order->host, [CWD] = order->cwd};
+    struct strings list = {texts, TEXTS};
+    struct packed packed = pack_write(
+        &(struct pack){&order->flags, sizeof order->flags, .lists = {&list, &order->argv}}, arena);
+    auto_fd file = packed.file;
+    return file >= 0 && fd_send(connection, &packed.size, sizeof packed.size, &file, 1) &&
+           (stream < 0 || fd_send(connection, "", 1, &stream, 1));
+}
+
+static bool receive_order(struct copy_order *order, int client, int *stream, struct arena *arena)
+{
+    struct strings texts = {0};
+    struct pack pack = {&order->flags, sizeof order->flags, .lists = {&texts, &order->argv}};
+    size_t size;
+    auto_fd file = -1;
+    if (!fd_receive(client, &size, sizeof size, &file) ||
+        !pack_parse(&pack, pack_read((struct packed){file, size}, arena), size, arena) ||
+        texts.count != TEXTS)
+        return false;
+    order->id = texts.items[ID];
+    order->inside = texts.items[INSIDE];
+    order->host = texts.items[HOST];
+    order->cwd = texts.items[CWD];
+    return !order->flags.has_stream || (fd_receive(client, &(char){0}, 1, stream) && *stream >= 0);
+}
+
+void copy_answer(struct live_hooks *hooks, const struct live_view *view, int client)
+{
+    const struct plan *plan = view->fs->plan;
+    const int64_t began = clock_now();
+    struct copy_order order = {0};
+    struct result result = {.backend = plan->backend->name};
+    struct live_copy copy = {.fs = view->fs, .stream = -1, .client = client};
+    if (!receive_order(&order, client, &copy.stream, plan->arena))
+        return;
+    copy.inside = order.inside;
+    copy.host = order.flags.has_stream ? NULL : order.host;
+    copy.host_cwd = *order.cwd ? order.cwd : NULL;
+    copy.to_terminal = order.flags.to_terminal;
+    umask(order.flags.umask);
+    signal(SIGPIPE, SIG_IGN);
+    bool copied = order.flags.into_sandbox ? live_copy_in(&copy, &result.error)
+                                           : live_copy_out(&copy, &result.error);
+    fd_close(&copy.stream);
+    if (!live_copy_is_abandoned(&copy)) {
+        live_send_answer(client,
+                         json_pack("{so so so}", "left_out", json_from_texts(copy.left_out.items),
+                                   "failure", json_from_text(copied ? NULL : result.error.message),
+                                   "hint", json_from_text(result.error.remedy)));
+        return;
+    }
+    /* The client is not there to record the end. */
+    result.status = copied ? STATUS_EXITED : STATUS_ERROR;
+    result.elapsed_us = clock_now() - began;
+    error_set(&result.error, "the copy was interrupted");
+    if (live_copy_act_as(&copy, false, &result.error))
+        hooks->ended(hooks, order.id, order.argv.items, &result);
+}

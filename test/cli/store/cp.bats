@@ -1,0 +1,212 @@
+#!/usr/bin/env bats
+# The rules of bx cp for destinations, and for hidden, guarded and linked paths.
+load ../../support/helpers
+
+@test "a copy in chooses its destination as cp does" {
+    mkdir -p dir/sub
+    echo one | tee file >dir/sub/inner
+    tar cf pack.tar file
+    live -w none --chdir /var/tmp
+    inside 'mkdir there; echo old >old'
+    bx cp file box:
+    bx cp file box:old
+    bx cp file box:there/named
+    bx cp pack.tar box:there
+    bx cp dir box:there
+    bx cp dir/ box:fresh
+    bx cp dir/. box:there
+    run -0 inside 'find . -type f | sort | xargs; cat old'
+    assert_output $'./file ./fresh/sub/inner ./old ./there/dir/sub/inner ./there/named ./there/pack.tar ./there/sub/inner\none'
+    run -125 bx cp dir box:old
+    assert_has "a directory cannot replace a file"
+    run -125 bx cp file box:missing/
+    assert_has "the sandbox has no directory missing/"
+    run -125 bx cp file box:missing/file
+    assert_has "/var/tmp/missing: No such file or directory"
+    run -125 bx cp absent box:
+    assert_has "absent: No such file or directory"
+    run -125 bx cp - box:there <file
+    assert_has "a directory takes an archive"
+}
+
+@test "a copy out chooses its destination as cp does" {
+    live -w none
+    inside 'mkdir -p dir/sub; echo one | tee file >dir/sub/inner'
+    mkdir there
+    echo old >old
+    bx cp box:file .
+    bx cp box:file old
+    bx cp box:file there/named.tar
+    bx cp box:dir there
+    bx cp box:dir/ fresh
+    bx cp box:dir/. there
+    assert_equal "$(find . -type f | sort | xargs)" './file ./fresh/sub/inner ./old ./there/dir/sub/inner ./there/named.tar ./there/sub/inner'
+    inside 'echo two >file'
+    bx cp box:file old
+    assert_equal "$(cat old there/named.tar)" $'two\none'
+    run -125 bx cp box:dir old
+    assert_has "a directory cannot replace a file"
+    run -125 bx cp box:file missing/
+    assert_has "there is no directory"
+    run -125 bx cp box:absent .
+    assert_has "/work/absent: No such file or directory"
+    mkfifo pipe
+    run -125 bx cp box:file pipe
+    assert_has "neither a file nor a directory"
+    [ -p pipe ]
+}
+
+@test "the project's own files can be copied to another place in it" {
+    mkdir sub
+    echo one | tee file >sub/inner
+    live -w .
+    bx cp box:file twin
+    bx cp box:sub/. .
+    bx cp box:sub other
+    assert_equal "$(cat twin inner other/inner)" $'one\none\none'
+}
+
+@test "operands that name no sandbox, or two, are explained" {
+    echo one >a:b
+    live -w none
+    run -125 bx cp one two
+    assert_has "neither side names a sandbox"
+    run -125 bx cp a:b box:
+    assert_has "both sides name a sandbox"
+    run -125 bx cp ./a:b nobody:
+    assert_has nobody
+    run -125 bx cp box:file ''
+    assert_has "the host's path is empty"
+    bx cp ./a:b box:
+    assert_equal "$(bx cp box:a:b -)" one
+}
+
+@test "hidden files and credentials stay out of a copy in, also those that are newer than the sandbox" {
+    commit_all
+    live -w . --set filesystem.mode=copy
+    echo SECRET >.env
+    git remote add origin https://user:SECRET@example.com/repo
+    run -0 bx cp . box:/tmp/copy
+    assert_has "not copied: $PROJECT/.env: it is hidden"
+    bx cp .git/config box:/tmp/config
+    run -0 inside 'ls -A /tmp/copy; cat /tmp/copy/.git/config /tmp/config'
+    assert_has example.com/repo
+    assert_lacks SECRET
+    assert_lacks .env
+    bx cp .env box:/tmp/named
+    assert_equal "$(inside 'cat /tmp/named')" SECRET
+}
+
+@test "bx's own files and links in the project are no source or destination" {
+    ln -s "$OUTSIDE" link
+    live -w .
+    inside 'echo one >file'
+    run -125 bx cp link/canary box:/tmp
+    assert_has "symbolic link inside the project"
+    run -125 bx cp box:file link/
+    assert_has "symbolic link inside the project"
+    run -125 bx cp "$HOME/.local/state/bx/audit.jsonl" box:/tmp
+    assert_has "belongs to bx itself"
+    run -125 bx cp box:file "$HOME/.local/state/bx/"
+    assert_has "belongs to bx itself"
+    bx cp "$OUTSIDE/canary" box:/tmp
+    bx cp box:file "$OUTSIDE"
+}
+
+@test "a stand-in is not copied out, and nothing is copied over a hidden file" {
+    echo SECRET >.env
+    echo plain >plain
+    live -w .
+    run -125 bx cp box:.env -
+    assert_has "only a stand-in"
+    bx cp box:. "$OUTSIDE/copy"
+    assert_equal "$(ls -A "$OUTSIDE/copy")" plain
+    run -125 bx cp box:plain .env
+    assert_has "it is hidden"
+    assert_equal "$(<.env)" SECRET
+    run -125 bx cp plain box:.env
+    assert_has "a hidden file or a grant is in its place"
+}
+
+@test "a copy out leaves guarded paths alone" {
+    commit_all
+    git config core.hooksPath scripts
+    live -w none
+    inside 'mkdir -p out/.git/hooks out/.vscode out/scripts; cd out; for f in plain .envrc .git/hooks/pre-commit .vscode/tasks.json scripts/pre-push; do echo new >$f; done'
+    run -0 bx cp box:out/. .
+    assert_has "not copied: $PROJECT/.envrc"
+    run -0 bx cp box:out/.vscode .
+    run -125 bx cp box:out/.envrc .
+    run -125 bx cp box:out/plain .envrc
+    assert_has "could run code on the host"
+    assert_equal "$(grep -rlx new .)" ./plain
+    bx cp box:out/.git/hooks/pre-commit .git/hooks/
+    assert_equal "$(<.git/hooks/pre-commit)" new
+}
+
+@test "only what a command could read is copied out, and no mode is changed" {
+    live -w none
+    inside 'mkdir dir; echo one | tee dir/open >dir/shut; chmod 0 dir/shut'
+    run -125 bx cp box:dir/shut -
+    assert_has "Permission denied"
+    run -125 bx cp box:dir copy
+    assert_has "cannot read shut"
+    assert_equal "$(ls copy) $(inside 'stat -c %a dir/shut')" "open 0"
+    inside 'chmod 500 dir'
+    run -125 bx cp copy/open box:dir/new
+    assert_has "Permission denied"
+    assert_equal "$(bx cp box:/etc/passwd -)" "$(inside 'cat /etc/passwd')"
+}
+
+@test "a grant that a command has moved is still not written to" {
+    mkdir "$OUTSIDE/rw"
+    echo one >file
+    live -w none --rw "$OUTSIDE/rw:/tmp/up/rw"
+    inside 'mv /tmp/up /tmp/moved'
+    run -125 bx cp file box:/tmp/moved/rw
+    assert_has "would land outside"
+    [ ! -e "$OUTSIDE/rw/file" ]
+    bx cp file box:/tmp/moved
+}
+
+@test "an archive cannot write outside its directory" {
+    live -w none
+    mkdir sub
+    echo one >file
+    run -125 bx cp - box:/work < <(cd sub && tar cP ../file)
+    assert_has "points outside"
+    run -125 bx cp - box:/work < <(tar cP "$PROJECT/file")
+    assert_has "points outside"
+    run -0 inside 'ls -A /work; test ! -e /file'
+    assert_output ""
+    tar c file | bx cp - box:/work
+}
+
+@test "a file that the host is writing is not replaced" {
+    live -w none
+    inside 'echo sandbox >file'
+    exec 5>file
+    echo host >&5
+    run -125 bx cp box:file . 5>&-
+    exec 5>&-
+    assert_equal "$(cat file file.bx-conflict-*)" $'host\nsandbox'
+}
+
+@test "a copy is logged, and what it puts in the workspace is kept" {
+    live -w .
+    echo one | bx cp - box:file
+    run -125 bx cp box:absent -
+    run -0 bx log --json
+    assert_equal "$(jq -r 'select(.command[1] == "cp") | "\(.event) \(.sandbox) \(.command[2]) \(.status)"' <<<"$output")" \
+        $'start box - null\nend box - exited\nstart box box:absent null\nend box box:absent error'
+    bx stop box
+    bx apply
+    assert_equal "$(ls -A; cat file)" $'file\none'
+}
+
+@test "a reader that has had enough ends the copy quietly" {
+    live -w none
+    inside 'head -c 5000000 /dev/zero >file'
+    run -0 bash -c 'bx cp box:file - | head -c 1 | wc -c; echo "${PIPESTATUS[0]}"'
+    assert_output $'1\n141'
+}
