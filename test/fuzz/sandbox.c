@@ -1,7 +1,7 @@
 /* The rest of what comes out of a sandbox, a pool or a project. */
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "backends/microvm/tunnel/tunnel.h"
+#include "backends/microvm/bridge/bridge.h"
 #include "backends/runtime/guest/config.h"
 #include "backends/runtime/init/process.h"
 #include "backends/runtime/plan/git/config.h"
@@ -31,29 +31,62 @@ void fuzz_guest(struct arena *arena, const char *bytes, size_t size)
             REQUIRE(*word + strlen(*word) <= bytes + size);
 }
 
+/* Takes the guest's reports as the bridge does, and counts those of an end that it passes on. */
+static int take_reports(struct bridge *bridge, int monitor, struct arena *arena)
+{
+    struct message report;
+    int finished = 0;
+    tunnel_wait(&bridge->tunnel, &(struct pollfd){-1, 0, 0}, 1, clock_now());
+    for (struct frame frame; tunnel_next(&bridge->tunnel, &frame);) {
+        REQUIRE(frame.type < FRAME_TYPES && frame.length <= LARGEST_FRAME &&
+                text_copy(arena, frame.bytes, frame.length));
+        if (frame.type == FRAME_MESSAGE && channel_parse(&report, frame.bytes, frame.length))
+            bridge_take_report(bridge, &report);
+    }
+    bridge_release_reports(bridge);
+    while (channel_receive(monitor, &report, NULL) > 0) {
+        REQUIRE(report.type != REPORT_FINISHED ||
+                (report.command == 1 && tunnel_output_state(&bridge->tunnel, 1) == OUTPUT_WRITTEN));
+        finished += report.type == REPORT_FINISHED;
+    }
+    return finished;
+}
+
+/* The input is what a guest sends to a bridge that has ordered one command, with a stream of each
+ * of the bridge's modes. */
 void fuzz_tunnel(struct arena *arena, const char *bytes, size_t size)
 {
-    struct tunnel *tunnel = arena_alloc(arena, sizeof *tunnel);
-    int ends[2];
-    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0 &&
-            fd_write_all(ends[1], bytes, size));
-    wire_open(&tunnel->wire, arena, ends[0]);
-    tunnel_add(tunnel, 1, TUNNEL_PLAIN, open("/dev/null", O_RDONLY | O_CLOEXEC),
-               open("/dev/null", O_WRONLY | O_CLOEXEC));
-    for (int round = 0; round < 3; round++) {
-        tunnel_wait(tunnel, &(struct pollfd){-1, 0, 0}, 1, clock_now());
-        for (struct frame frame; tunnel_next(tunnel, &frame);)
-            REQUIRE(frame.type < FRAME_TYPES && frame.length <= LARGEST_FRAME &&
-                    text_copy(arena, frame.bytes, frame.length));
+    static const enum tunnel_mode modes[] = {TUNNEL_PEEKS, TUNNEL_PLAIN, TUNNEL_PLAIN,
+                                             TUNNEL_TERMINAL};
+    struct bridge *bridge = arena_alloc(arena, sizeof *bridge);
+    int wire[2];
+    int channel[2];
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, wire) == 0 &&
+            socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, channel) == 0 &&
+            fd_write_all(wire[1], bytes, size));
+    bridge->guest.channel = channel[0];
+    wire_open(&bridge->tunnel.wire, arena, wire[0]);
+    bridge_note_order(bridge, &(struct message){.type = ORDER_EXEC, .command = 1});
+    for (int stream = 0; stream < STREAMS_EACH; stream++)
+        tunnel_add_duplex(&bridge->tunnel, tunnel_id(1, stream), modes[stream],
+                          open("/dev/null", O_RDWR | O_CLOEXEC));
+    int finished = 0;
+    for (int round = 0; round < 3; round++)
+        finished += take_reports(bridge, channel[1], arena);
+    REQUIRE(finished + (bridge->commands != NULL) <= 1);
+    if (bridge->commands) {
+        struct arena own = bridge->commands->arena;
+        arena_free(&own);
     }
-    for (struct tunnel_stream *stream = tunnel->streams; stream < tunnel->streams + tunnel->count;
-         stream++) {
+    for_each (stream, &bridge->tunnel.streams) {
         free(stream->pending);
         fd_close(&stream->from);
         fd_close(&stream->to);
     }
-    close(ends[0]);
-    close(ends[1]);
+    for (int end = 0; end < 2; end++) {
+        close(wire[end]);
+        close(channel[end]);
+    }
 }
 
 void fuzz_pool(struct arena *arena, const char *bytes, size_t size)

@@ -54,7 +54,12 @@ SEEDS = {
     # A process, for each size that its settings may have.
     "guest": [struct.pack("7Q", 8, 1, 1, 1, 0, 0, 0) + bytes(size + 8) + b"/work\0true\0A=1\0" for size in range(256, 384, 8)] + [bytes(2500)],
     "index": [(b"DIRC" + struct.pack(">2I", 2, 1) + bytes(60) + b"\0\1a\0" + b"TREE" + bytes(24)) * 2],
-    "tunnel": [b"".join(struct.pack("3I", kind, 1, 4) + b"\1\0\0\0" for kind in (0, 7, 2, 3, 1))],
+    # The frames of command 1's output, and then a message about it, of each type and of each size that one may have.
+    "tunnel": [
+        b"".join(struct.pack("IIQI", kind, 4, 5, 1) for kind in (2, 0, 3, 4, 1))
+        + b"".join(struct.pack("IIQ3I", 8, size, 0, kind, 0, 1) + bytes(size - 12) for kind in range(40))
+        for size in range(160, 208, 8)
+    ],
     "pool": [struct.pack("IIQ", 3, 2, 1000), b"x" * 1000],
     "archive": [b"./a//b/c\0../../d"],
     "git": ['[remote "a\\"b"]\n\turl = https://u:p@h/ ; c\n[http]\nextraHeader = "a\\\nb"\n[include]\npath=~/x\n[a.b]c'],

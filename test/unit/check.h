@@ -15,7 +15,7 @@ struct test_case {
 
 /* Each file lists its tests in an array that ends with a NULL name. */
 extern const struct test_case text_tests[], config_tests[], key_tests[], jail_tests[],
-    seccomp_tests[], engine_tests[], tunnel_tests[], egress_tests[], link_tests[];
+    seccomp_tests[], engine_tests[], tunnel_tests[], bridge_tests[], egress_tests[], link_tests[];
 
 void check_that(struct test *test, bool holds, const char *what, const char *file, int line);
 void check_text(struct test *test, const char *got, const char *expected, const char *file,

@@ -22,9 +22,9 @@ void check_text(struct test *test, const char *got, const char *expected, const 
 
 int main(void)
 {
-    const struct test_case *const files[] = {text_tests,   config_tests,  key_tests,
-                                             jail_tests,   seccomp_tests, engine_tests,
-                                             tunnel_tests, egress_tests,  link_tests};
+    const struct test_case *const files[] = {
+        text_tests,   config_tests, key_tests,    jail_tests,   seccomp_tests,
+        engine_tests, tunnel_tests, bridge_tests, egress_tests, link_tests};
     int count = 0;
     bool failed = false;
     for_each_in (file, files) {

@@ -44,8 +44,11 @@ static int deliver(struct rig *rig)
 
 static void close_rig(struct rig *rig)
 {
-    free(rig->tunnel.streams[0].pending);
-    fd_close(&rig->tunnel.streams[0].to);
+    for_each (stream, &rig->tunnel.streams) {
+        free(stream->pending);
+        fd_close(&stream->from);
+        fd_close(&stream->to);
+    }
     close(rig->pipe[0]);
     close(rig->tunnel.wire.fd);
     close(rig->peer.fd);
@@ -71,7 +74,8 @@ static void a_stalled_stream_holds_up_nothing_and_is_bounded(struct test *test)
     for (int sent = 0; sent < STREAM_WINDOW; sent += LARGEST_FRAME)
         wire_send(&rig->peer, FRAME_DATA, 1, chunk, LARGEST_FRAME);
     wire_send(&rig->peer, FRAME_HELLO, 0, NULL, 0);
-    CHECK(deliver(rig) == 1 && !rig->tunnel.wire.fault && tunnel_is_writing(&rig->tunnel));
+    CHECK(deliver(rig) == 1 && !rig->tunnel.wire.fault &&
+          rig->tunnel.streams.items[0].pending_length > 0);
     for (int sent = 0; sent < STREAM_WINDOW; sent += LARGEST_FRAME)
         wire_send(&rig->peer, FRAME_DATA, 1, chunk, LARGEST_FRAME);
     deliver(rig);
@@ -82,19 +86,24 @@ static void a_stalled_stream_holds_up_nothing_and_is_bounded(struct test *test)
 static void malformed_frames_end_the_wire(struct test *test)
 {
     static const struct {
-        uint32_t words[4];
+        struct {
+            uint32_t type, length;
+            uint64_t stream;
+            uint32_t payload;
+        } frame;
         const char *fault;
     } cases[] = {
-        {{FRAME_TYPES, 0, 4}, "sent a malformed frame"},
-        {{FRAME_DATA, 1, LARGEST_FRAME + 1}, "sent a malformed frame"},
-        {{FRAME_DATA, 1, UINT32_MAX}, "sent a malformed frame"},
-        {{FRAME_TAKEN, 1, 3}, "sent a frame of the wrong size"},
-        {{FRAME_TAKEN, 1, 4, 1}, "took more than it was sent"},
-        {{FRAME_TAKEN, 1, 4, 0}, NULL},
+        {{FRAME_TYPES, 4, 0}, "sent a malformed frame"},
+        {{FRAME_DATA, LARGEST_FRAME + 1, 1}, "sent a malformed frame"},
+        {{FRAME_DATA, UINT32_MAX, 1}, "sent a malformed frame"},
+        {{FRAME_TAKEN, 3, 1}, "sent a frame of the wrong size"},
+        {{FRAME_OWED, 3, 1}, "sent a frame of the wrong size"},
+        {{FRAME_TAKEN, 4, 1, 1}, "took more than it was sent"},
+        {{FRAME_TAKEN, 4, 1, 0}, NULL},
     };
     for_each_in (each, cases) {
         struct rig *rig = open_rig(test);
-        CHECK(fd_write_all(rig->peer.fd, each->words, sizeof each->words));
+        CHECK(fd_write_all(rig->peer.fd, &each->frame, sizeof each->frame));
         deliver(rig);
         CHECK_TEXT(rig->tunnel.wire.fault, each->fault);
         close_rig(rig);
@@ -111,11 +120,28 @@ static void a_peer_that_does_not_read_is_given_up(struct test *test)
     close_rig(rig);
 }
 
+static void sockets_leave_room_for_commands(struct test *test)
+{
+    struct rig *rig = open_rig(test);
+    struct tunnel *tunnel = &rig->tunnel;
+    /* Nothing waits on them, so all can have the same descriptor. */
+    for (uint64_t i = 0; i < MOST_SOCKET_STREAMS; i++) {
+        CHECK(tunnel_has_room_for_socket(tunnel));
+        tunnel_add(tunnel, FIRST_SOCKET_STREAM + i, TUNNEL_PLAIN, rig->pipe[0], -1);
+    }
+    tunnel_add(tunnel, FIRST_INBOUND_STREAM, TUNNEL_PLAIN, dup(rig->pipe[0]), -1);
+    CHECK(tunnel->streams.count == 1 + MOST_SOCKET_STREAMS);
+    CHECK(!tunnel_has_room_for_socket(tunnel) && tunnel_has_room_for_command(tunnel));
+    tunnel->streams.count = 1;
+    close_rig(rig);
+}
+
 const struct test_case tunnel_tests[] = {
     {"a stream's data arrives, and ends", data_arrives_and_ends},
     {"a stalled stream holds up nothing, and is bounded",
      a_stalled_stream_holds_up_nothing_and_is_bounded},
     {"malformed frames end the wire", malformed_frames_end_the_wire},
     {"a peer that does not read is given up", a_peer_that_does_not_read_is_given_up},
+    {"sockets are bounded, and leave room for commands", sockets_leave_room_for_commands},
     {NULL, NULL},
 };

@@ -26,61 +26,64 @@ static void take_frame(struct bridge *bridge, const struct frame *frame)
     } else if (frame->type != FRAME_MESSAGE ||
                !channel_parse(&report, frame->bytes, frame->length)) {
         wire_fail(&bridge->tunnel.wire, "sent a malformed message");
-    } else if (report.type == REPORT_FINISHED) {
-        bridge->finished = report;
     } else {
-        bridge->ready |= report.type == REPORT_READY;
-        channel_send(bridge->guest.channel, &report);
+        bridge_take_report(bridge, &report);
     }
 }
 
-static bool take_order(struct bridge *bridge, struct error *error)
+static void take_order(struct bridge *bridge)
 {
     struct message order;
     int handles[HANDLE_COUNT];
     channel_no_handles(handles);
+    int heard = channel_receive(bridge->guest.channel, &order, handles);
     /* The supervisor has no more use for the sandbox, or is gone. */
-    if (channel_receive(bridge->guest.channel, &order, handles) <= 0)
+    if (heard == 0)
         _exit(0);
+    /* There were too few free descriptors for a command's, and it fails without its process. */
+    if (heard < 0)
+        channel_close_handles(handles);
     if (order.type == ORDER_SIGNAL_FOREGROUND && order.number == SIGWINCH &&
         ioctl(STDIN_FILENO, TIOCGWINSZ, &order.size) == 0)
         order.type = ORDER_RESIZE;
-    bool sent = order.type != ORDER_EXEC || bridge_send_command(bridge, &order, handles, error);
+    bridge_note_order(bridge, &order);
+    if (order.type == ORDER_EXEC)
+        bridge_send_command(bridge, &order, handles);
+    else
+        wire_send_message(&bridge->tunnel.wire, &order);
     channel_close_handles(handles);
-    if (sent)
-        wire_send(&bridge->tunnel.wire, FRAME_MESSAGE, 0, &order, channel_size(&order));
-    return sent;
 }
 
 static bool turn(struct bridge *bridge, struct error *error)
 {
+    enum { ORDERS, ROOM, CONSOLE, PORTS };
     struct emulator *emulator = &bridge->emulator;
-    struct pollfd waits[2 + MOST_PUBLISHED] = {
-        {bridge->configured ? bridge->guest.channel : -1, POLLIN, 0},
-        {emulator->console, POLLIN, 0}};
-    size_t ports = bridge->ready && bridge->tunnel.count < MOST_STREAMS
+    struct wire *wire = &bridge->tunnel.wire;
+    const int64_t release_at = bridge_release_reports(bridge);
+    /* Orders wait behind a long command line, but streams alone never fill the wire that far. */
+    const bool room = wire_backlog(wire) / 2 < FULL_WIRE;
+    struct pollfd waits[PORTS + MOST_PUBLISHED] = {
+        [ORDERS] = {bridge->configured && room ? bridge->guest.channel : -1, POLLIN, 0},
+        [ROOM] = {room ? -1 : wire->fd, POLLOUT, 0},
+        [CONSOLE] = {emulator->console, POLLIN, 0}};
+    size_t ports = bridge->ready && tunnel_has_room_for_socket(&bridge->tunnel)
                        ? MIN(bridge->guest.config.published.count, MOST_PUBLISHED)
                        : 0;
     for (size_t i = 0; i < ports; i++)
-        waits[2 + i] = (struct pollfd){bridge->published[i], POLLIN, 0};
+        waits[PORTS + i] = (struct pollfd){bridge->published[i], POLLIN, 0};
     int64_t deadline = bridge->ready ? NEVER : emulator->deadline;
-    tunnel_wait(&bridge->tunnel, waits, 2 + ports, deadline);
+    tunnel_wait(&bridge->tunnel, waits, PORTS + ports, MIN(deadline, release_at));
     for (struct frame frame; tunnel_next(&bridge->tunnel, &frame);)
         take_frame(bridge, &frame);
     for (size_t i = 0; i < ports; i++)
-        if (waits[2 + i].revents)
+        if (waits[PORTS + i].revents)
             bridge_accept(bridge, i);
-    if (waits[0].revents && !take_order(bridge, error))
-        return false;
-    if (waits[1].revents)
+    if (waits[ORDERS].revents)
+        take_order(bridge);
+    if (waits[CONSOLE].revents)
         emulator_read_console(emulator);
-    if (bridge->finished.type == REPORT_FINISHED && !tunnel_is_writing(&bridge->tunnel)) {
-        tunnel_drop_standard(&bridge->tunnel);
-        channel_send(bridge->guest.channel, &bridge->finished);
-        bridge->finished.type = ORDER_PROCEED;
-    }
-    if (bridge->tunnel.wire.fault)
-        return fail(error, "the guest %s", bridge->tunnel.wire.fault);
+    if (wire->fault)
+        return fail(error, "the guest %s", wire->fault);
     return clock_now() < deadline || fail(error, "the guest has not started in time");
 }
 
@@ -134,7 +137,7 @@ int bridge_main(struct arena *arena, char **arguments)
     struct bridge *bridge = arena_alloc(arena, sizeof *bridge);
     bridge->arena = arena;
     bridge->guest = guest_new(arena);
-    bridge->last_stream = TERMINAL_STREAM;
+    bridge->last_stream = FIRST_SOCKET_STREAM;
     bridge->last_inbound = FIRST_INBOUND_STREAM;
     bridge->emulator.console = bridge->resolver = -1;
     serve(bridge, arguments, &error);

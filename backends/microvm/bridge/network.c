@@ -38,7 +38,7 @@ void bridge_connect(struct bridge *bridge, const struct frame *frame)
     }
     bridge->last_stream = frame->stream;
     /* A published port here leads back into the guest. */
-    tunnel_add_socket(&bridge->tunnel, frame->stream,
+    tunnel_add_duplex(&bridge->tunnel, frame->stream, TUNNEL_PLAIN,
                       strings_contain(&config->published, endpoint) ? -1
                                                                     : endpoint_connect(endpoint));
 }
@@ -68,5 +68,5 @@ void bridge_accept(struct bridge *bridge, size_t index)
         return;
     uint16_t port = address_port(&address);
     wire_send(&bridge->tunnel.wire, FRAME_OPEN, ++bridge->last_inbound, &port, sizeof port);
-    tunnel_add_socket(&bridge->tunnel, bridge->last_inbound, fd_take(&connection));
+    tunnel_add_duplex(&bridge->tunnel, bridge->last_inbound, TUNNEL_PLAIN, fd_take(&connection));
 }

@@ -7,6 +7,7 @@
 
 #include "backends/microvm/protocol.h"
 #include "backends/microvm/tunnel/endpoint.h"
+#include "backends/microvm/tunnel/messages.h"
 #include "backends/microvm/tunnel/tunnel.h"
 #include "backends/runtime/guest/guest.h"
 #include "backends/runtime/stdio/terminal.h"
@@ -16,6 +17,9 @@
 #define COMMAND_CGROUP "/cgroup/command"
 #define SOCKET_DIRECTORY "/staging/sockets"
 
+/* The hard limit on open files, for every process of the guest. */
+enum { MOST_FILES = 524288 };
+
 enum guest_socket_role { GUEST_LISTENER, GUEST_RESOLVER, GUEST_REFUSALS };
 
 struct guest_socket {
@@ -24,20 +28,33 @@ struct guest_socket {
     const char *path; /* of an endpoint that has one */
 };
 
-/* What belongs to one command. */
+/* How often the commands' cgroup has hit each of its limits. */
+struct limit_hits {
+    uint64_t memory, pids;
+};
+
+/* A command, from its order until init has reported its end. */
 struct machine_command {
-    int master, slave;    /* of its terminal, or -1 */
-    struct message shown; /* the terminal's state, as last reported */
+    struct machine_command *next;
+    struct arena arena;
+    uint32_t number;
+    struct limit_hits before;
+};
+
+/* The terminal of a sandbox's only command. In a live sandbox, init makes one for each. */
+struct machine_terminal {
+    int master, slave;    /* or -1 */
+    struct message shown; /* its state, as last reported */
     pid_t first_group;
     struct tty_reader reader;
-    struct message finished; /* held back until the output is sent, if its type is set */
 };
 
 struct machine {
     struct arena *arena;
     struct tunnel tunnel;
     struct builder pack; /* the pieces that FRAME_PACK has brought so far */
-    struct guest guest;  /* as its init will have it */
+    struct arena pack_arena;
+    struct guest guest; /* as its init will have it */
     pid_t init;
     int channel;        /* to that init */
     bool init_may_exit; /* it has reported the end of its only command */
@@ -45,8 +62,11 @@ struct machine {
         VECTOR_OF(struct guest_socket);
     } sockets;
     int resolver;
-    uint32_t last_stream;
-    struct machine_command current;
+    uint64_t last_stream;
+    struct machine_command *commands;
+    struct machine_terminal terminal;
+    struct message
+        finished; /* the only command's: held back until all is sent, if its type is set */
 };
 
 /* boot.c: returns the port that the wire runs over, or -1. */
@@ -57,15 +77,15 @@ bool machine_launch(struct machine *machine, const struct start *start, struct b
                     struct error *error);
 
 /* exec.c */
-bool machine_exec(struct machine *machine, const struct message *order, struct builder process,
-                  struct error *error);
+void machine_exec(struct machine *machine, const struct message *order, struct builder process);
+/* Takes init's REPORT_FINISHED, and adds the limits that were hit while the command ran. */
+void machine_end_command(struct machine *machine, struct message *finished);
 
 /* cgroup.c */
 bool machine_open_cgroup(struct guest *guest, struct error *error);
 /* Leaves the command this much less than its memory limit. */
 void machine_limit_memory(const struct machine *machine, uint64_t reserved);
-/* A bit for each limit that the command's cgroup has hit. */
-uint64_t machine_limits_hit(void);
+struct limit_hits machine_limit_hits(void);
 
 /* root.c: in the guest's init. Mounts what the host serves, and makes it the root. Sets
  * `input_file` to VM_INPUT, or -1. */
@@ -88,5 +108,12 @@ void machine_report_terminal(struct machine *machine, bool asked);
 
 static inline void machine_report(struct machine *machine, const struct message *report)
 {
-    wire_send(&machine->tunnel.wire, FRAME_MESSAGE, 0, report, channel_size(report));
+    wire_send_message(&machine->tunnel.wire, report);
+}
+
+static inline void machine_report_failure(struct machine *machine, uint32_t command,
+                                          const struct error *error)
+{
+    const struct message failure = failure_of(command, error);
+    machine_report(machine, &failure);
 }

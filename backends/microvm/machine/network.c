@@ -49,7 +49,7 @@ static void open_stream(struct machine *machine, const char *path, const union a
         path ? path : address_endpoint(&arena, address_text(address).text, address_port(address));
     wire_send(&machine->tunnel.wire, FRAME_OPEN, ++machine->last_stream, endpoint,
               strlen(endpoint));
-    tunnel_add_socket(&machine->tunnel, machine->last_stream, client);
+    tunnel_add_duplex(&machine->tunnel, machine->last_stream, TUNNEL_PLAIN, client);
 }
 
 void machine_serve_socket(struct machine *machine, const struct guest_socket *socket)
@@ -94,5 +94,5 @@ void machine_connect_inbound(struct machine *machine, const struct frame *frame)
             address_parse(*loopback, port, &address))
             connection = address_connect(&address, 1000);
     }
-    tunnel_add_socket(&machine->tunnel, frame->stream, connection);
+    tunnel_add_duplex(&machine->tunnel, frame->stream, TUNNEL_PLAIN, connection);
 }

@@ -1,24 +1,48 @@
-/* Moves each stream's bytes between its descriptors and the wire. */
+/* The table of streams, and the wait for all of them. */
 #include "backends/microvm/tunnel/tunnel.h"
 
-#include "backends/base/clock.h"
 #include "backends/base/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-/* Streams are not read while the wire has this much to send. */
-enum { FULL_WIRE = 256 << 10 };
-
-static bool would_block(void)
+static bool is_socket(uint64_t id)
 {
-    return errno == EAGAIN || errno == EINTR;
+    return id >= FIRST_SOCKET_STREAM;
+}
+
+static bool belongs_to(const struct tunnel_stream *stream, uint32_t command)
+{
+    return stream->id / STREAMS_EACH == command;
+}
+
+/* Returns how many of those that are left are sockets. */
+static size_t drop_finished(struct tunnel *tunnel)
+{
+    size_t kept = 0;
+    size_t sockets = 0;
+    for_each (stream, &tunnel->streams) {
+        if (stream->from >= 0 || stream->to >= 0) {
+            sockets += is_socket(stream->id);
+            tunnel->streams.items[kept++] = *stream;
+        }
+    }
+    tunnel->streams.count = kept;
+    return sockets;
+}
+
+bool tunnel_has_room_for_socket(struct tunnel *tunnel)
+{
+    return drop_finished(tunnel) < MOST_SOCKET_STREAMS;
+}
+
+bool tunnel_has_room_for_command(struct tunnel *tunnel)
+{
+    size_t sockets = drop_finished(tunnel);
+    return tunnel->streams.count - sockets + STREAMS_EACH <= MOST_COMMAND_STREAMS;
 }
 
 static void unblock(int fd)
@@ -27,9 +51,11 @@ static void unblock(int fd)
         fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
 }
 
-void tunnel_add(struct tunnel *tunnel, uint32_t id, enum tunnel_mode mode, int from, int to)
+void tunnel_add(struct tunnel *tunnel, uint64_t id, enum tunnel_mode mode, int from, int to)
 {
-    if (tunnel->count == MOST_STREAMS || (from < 0 && to < 0)) {
+    bool room =
+        is_socket(id) ? tunnel_has_room_for_socket(tunnel) : tunnel->streams.count < MOST_STREAMS;
+    if (!room || (from < 0 && to < 0)) {
         fd_close(&from);
         fd_close(&to);
         wire_send(&tunnel->wire, FRAME_END, id, NULL, 0);
@@ -38,149 +64,16 @@ void tunnel_add(struct tunnel *tunnel, uint32_t id, enum tunnel_mode mode, int f
     }
     unblock(from);
     unblock(to);
-    tunnel->streams[tunnel->count++] =
+    tunnel->streams.items[tunnel->streams.count++] =
         (struct tunnel_stream){.id = id, .mode = mode, .from = from, .to = to};
 }
 
-void tunnel_add_socket(struct tunnel *tunnel, uint32_t id, int socket)
+void tunnel_add_duplex(struct tunnel *tunnel, uint64_t id, enum tunnel_mode mode, int fd)
 {
-    int twin = socket < 0 ? -1 : fcntl(socket, F_DUPFD_CLOEXEC, 3);
+    int twin = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 3);
     if (twin < 0)
-        fd_close(&socket);
-    tunnel_add(tunnel, id, TUNNEL_PLAIN, socket, twin);
-}
-
-static ssize_t peek(int source, char *into, size_t size)
-{
-    off_t offset = lseek(source, 0, SEEK_CUR);
-    int ends[2];
-    if (offset >= 0)
-        return pread(source, into, size, offset);
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return -1;
-    auto_fd reading = ends[0];
-    auto_fd writing = ends[1];
-    ssize_t copied = tee(source, writing, size, SPLICE_F_NONBLOCK);
-    return copied <= 0 ? copied : read(reading, into, size);
-}
-
-static bool may_send(const struct tunnel_stream *stream)
-{
-    return stream->from >= 0 &&
-           stream->in_flight < (stream->mode == TUNNEL_PEEKS ? 1 : STREAM_WINDOW);
-}
-
-static void send_some(struct tunnel *tunnel, struct tunnel_stream *stream)
-{
-    char chunk[LARGEST_FRAME];
-    size_t room = MIN(sizeof chunk, STREAM_WINDOW - stream->in_flight);
-    ssize_t got = stream->mode == TUNNEL_PEEKS ? peek(stream->from, chunk, room)
-                                               : read(stream->from, chunk, room);
-    if (got > 0) {
-        stream->in_flight += (size_t)got;
-        wire_send(&tunnel->wire, FRAME_DATA, stream->id, chunk, (size_t)got);
-    } else if (got == 0 || !would_block()) {
-        fd_close(&stream->from);
-        wire_send(&tunnel->wire, FRAME_END, stream->id, NULL, 0);
-    }
-}
-
-/* Each report is a trip through the emulator, so a plain stream saves them up. */
-static void report_taken(struct tunnel *tunnel, struct tunnel_stream *stream, bool final)
-{
-    int left = 0;
-    if (stream->mode != TUNNEL_AWAITS_READ
-            ? stream->unread < STREAM_WINDOW / 4
-            : stream->unread == 0 || ioctl(stream->to, FIONREAD, &left) < 0 || (left > 0 && !final))
-        return;
-    uint32_t taken = (uint32_t)(stream->unread - MIN((size_t)left, stream->unread));
-    stream->unread = 0;
-    wire_send(&tunnel->wire, FRAME_TAKEN, stream->id, &taken, sizeof taken);
-}
-
-static void close_destination(struct tunnel_stream *stream)
-{
-    fd_close(&stream->to);
-    free(stream->pending);
-    stream->pending = NULL;
-    stream->pending_length = 0;
-}
-
-static void stop_writing(struct tunnel *tunnel, struct tunnel_stream *stream, bool broken)
-{
-    report_taken(tunnel, stream, true);
-    if (broken)
-        wire_send(&tunnel->wire, FRAME_BROKEN, stream->id, NULL, 0);
-    shutdown(stream->to, SHUT_WR);
-    close_destination(stream);
-}
-
-static void write_some(struct tunnel *tunnel, struct tunnel_stream *stream)
-{
-    ssize_t written =
-        stream->pending_length ? write(stream->to, stream->pending, stream->pending_length) : 0;
-    if (written > 0) {
-        stream->pending_length -= (size_t)written;
-        stream->unread += (size_t)written;
-        memmove(stream->pending, stream->pending + written, stream->pending_length);
-    }
-    bool broken = written < 0 && !would_block();
-    if (broken || (stream->ending && stream->pending_length == 0))
-        stop_writing(tunnel, stream, broken);
-    else
-        report_taken(tunnel, stream, false);
-}
-
-static void take_data(struct tunnel *tunnel, struct tunnel_stream *stream,
-                      const struct frame *frame)
-{
-    if (stream->to < 0)
-        return;
-    if (frame->length > STREAM_WINDOW - stream->pending_length) {
-        wire_fail(&tunnel->wire, "sent more than its window");
-    } else if (!stream->pending && !(stream->pending = malloc(STREAM_WINDOW))) {
-        stop_writing(tunnel, stream, true);
-    } else {
-        memcpy(stream->pending + stream->pending_length, frame->bytes, frame->length);
-        stream->pending_length += frame->length;
-        /* The report of a terminal's modes comes just after the output, and must be passed on
-         * first. */
-        if (stream->id != TERMINAL_STREAM)
-            write_some(tunnel, stream);
-    }
-}
-
-static void take_receipt(struct tunnel *tunnel, struct tunnel_stream *stream,
-                         const struct frame *frame)
-{
-    char discarded[LARGEST_FRAME];
-    uint32_t taken;
-    if (!wire_take(&tunnel->wire, frame, &taken, sizeof taken))
-        return;
-    if (taken > stream->in_flight) {
-        wire_fail(&tunnel->wire, "took more than it was sent");
-        return;
-    }
-    stream->in_flight -= taken;
-    if (stream->mode == TUNNEL_PEEKS && stream->from >= 0 &&
-        read(stream->from, discarded, MIN(taken, sizeof discarded)) < 0)
-        fd_close(&stream->from);
-}
-
-static void take_frame(struct tunnel *tunnel, struct tunnel_stream *stream,
-                       const struct frame *frame)
-{
-    if (frame->type == FRAME_DATA) {
-        take_data(tunnel, stream, frame);
-    } else if (frame->type == FRAME_TAKEN) {
-        take_receipt(tunnel, stream, frame);
-    } else if (frame->type == FRAME_BROKEN) {
-        shutdown(stream->from, SHUT_RD);
-        fd_close(&stream->from);
-    } else if (stream->to >= 0) {
-        stream->ending = true;
-        write_some(tunnel, stream);
-    }
+        fd_close(&fd);
+    tunnel_add(tunnel, id, mode, fd, twin);
 }
 
 bool tunnel_next(struct tunnel *tunnel, struct frame *frame)
@@ -189,9 +82,9 @@ bool tunnel_next(struct tunnel *tunnel, struct frame *frame)
         if (frame->type > FRAME_BROKEN)
             return true;
         /* A frame may cross the end of its stream on the way. */
-        for (size_t i = 0; i < tunnel->count; i++) {
-            if (tunnel->streams[i].id == frame->stream) {
-                take_frame(tunnel, &tunnel->streams[i], frame);
+        for_each (stream, &tunnel->streams) {
+            if (stream->id == frame->stream) {
+                stream_take_frame(&tunnel->wire, stream, frame);
                 break;
             }
         }
@@ -199,26 +92,24 @@ bool tunnel_next(struct tunnel *tunnel, struct frame *frame)
     return false;
 }
 
-static void drop_finished(struct tunnel *tunnel)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < tunnel->count; i++)
-        if (tunnel->streams[i].from >= 0 || tunnel->streams[i].to >= 0)
-            tunnel->streams[kept++] = tunnel->streams[i];
-    tunnel->count = kept;
-}
-
+/* `waits` has two entries for each stream. */
 static void move_streams(struct tunnel *tunnel, const struct pollfd *waits)
 {
-    for (struct tunnel_stream *stream = tunnel->streams; stream < tunnel->streams + tunnel->count;
-         stream++, waits += 2) {
-        if (waits[0].revents && wire_backlog(&tunnel->wire) < FULL_WIRE)
-            send_some(tunnel, stream);
+    struct wire *wire = &tunnel->wire;
+    const size_t first = tunnel->first;
+    for (size_t step = 0; step < tunnel->streams.count; step++) {
+        const size_t index = (first + step) % tunnel->streams.count;
+        struct tunnel_stream *stream = &tunnel->streams.items[index];
+        const struct pollfd *pair = waits + 2 * index;
+        if (pair[0].revents && wire_backlog(wire) < FULL_WIRE) {
+            stream_send(wire, stream);
+            tunnel->first = index + 1;
+        }
         /* A hang-up with nothing to write would wake the loop for ever. */
-        if (waits[1].revents & (POLLERR | POLLHUP))
-            stop_writing(tunnel, stream, true);
-        else if (stream->to >= 0 && (waits[1].revents || stream->mode == TUNNEL_AWAITS_READ))
-            write_some(tunnel, stream);
+        if (pair[1].revents & (POLLERR | POLLHUP))
+            stream_stop_writing(wire, stream, true);
+        else if (pair[1].revents)
+            stream_write(wire, stream);
     }
 }
 
@@ -230,13 +121,12 @@ void tunnel_wait(struct tunnel *tunnel, struct pollfd *own, size_t own_count, in
     wire_flush(wire);
     drop_finished(tunnel);
     *next++ = (struct pollfd){wire->fd, (short)(POLLIN | (wire_backlog(wire) ? POLLOUT : 0)), 0};
-    for (const struct tunnel_stream *stream = tunnel->streams;
-         stream < tunnel->streams + tunnel->count; stream++) {
-        bool reading = may_send(stream) && wire_backlog(wire) < FULL_WIRE;
+    for_each (stream, &tunnel->streams) {
+        bool reading = stream_may_send(stream) && wire_backlog(wire) < FULL_WIRE;
         *next++ = (struct pollfd){reading ? stream->from : -1, POLLIN, 0};
         *next++ = (struct pollfd){stream->to, stream->pending_length ? POLLOUT : 0, 0};
     }
-    if (poll(waits, (nfds_t)(next - waits), clock_poll_timeout(until)) < 0 && errno != EINTR)
+    if (fd_poll(waits, (size_t)(next - waits), until) < 0 && errno != EINTR)
         wire_fail(wire, "cannot be waited for");
     memcpy(own, waits, own_count * sizeof *own);
     if (waits[own_count].revents & ~POLLOUT)
@@ -244,40 +134,47 @@ void tunnel_wait(struct tunnel *tunnel, struct pollfd *own, size_t own_count, in
     move_streams(tunnel, waits + own_count + 1);
 }
 
-void tunnel_end_input(struct tunnel *tunnel)
+void tunnel_count_input(struct tunnel *tunnel)
 {
-    for (struct tunnel_stream *stream = tunnel->streams; stream < tunnel->streams + tunnel->count;
-         stream++)
+    for_each (stream, &tunnel->streams)
         if (stream->mode == TUNNEL_AWAITS_READ && stream->to >= 0)
-            stop_writing(tunnel, stream, true);
+            stream_write(&tunnel->wire, stream);
 }
 
-void tunnel_drop_standard(struct tunnel *tunnel)
+/* A process in the background may write on for ever, so only what is queued now is owed. */
+void tunnel_end_command(struct tunnel *tunnel, uint32_t command)
 {
-    for (struct tunnel_stream *stream = tunnel->streams; stream < tunnel->streams + tunnel->count;
-         stream++) {
-        if (stream->id < FIRST_SOCKET_STREAM) {
-            fd_close(&stream->from);
-            close_destination(stream);
-        }
+    for_each (stream, &tunnel->streams) {
+        uint32_t queued;
+        if (!belongs_to(stream, command))
+            continue;
+        if (stream->mode == TUNNEL_AWAITS_READ && stream->to >= 0)
+            stream_stop_writing(&tunnel->wire, stream, true);
+        else if (stream->from >= 0 && ioctl(stream->from, FIONREAD, &queued) == 0)
+            wire_send(&tunnel->wire, FRAME_OWED, stream->id, &queued, sizeof queued);
     }
-    drop_finished(tunnel);
 }
 
 bool tunnel_is_sending(const struct tunnel *tunnel)
 {
-    for (const struct tunnel_stream *stream = tunnel->streams;
-         stream < tunnel->streams + tunnel->count; stream++)
-        if (stream->id < FIRST_SOCKET_STREAM ? stream->from >= 0 : may_send(stream))
+    for_each (stream, &tunnel->streams)
+        if (is_socket(stream->id) ? stream_may_send(stream) : stream->from >= 0)
             return true;
     return false;
 }
 
-bool tunnel_is_writing(const struct tunnel *tunnel)
+enum output_state tunnel_output_state(const struct tunnel *tunnel, uint32_t command)
 {
-    for (const struct tunnel_stream *stream = tunnel->streams;
-         stream < tunnel->streams + tunnel->count; stream++)
-        if (stream->id < FIRST_SOCKET_STREAM && stream->pending_length > 0)
-            return true;
-    return false;
+    enum output_state state = OUTPUT_WRITTEN;
+    for_each (stream, &tunnel->streams)
+        if (belongs_to(stream, command) && stream->to >= 0 && (stream->owed > 0 || stream->ending))
+            state = MAX(state, stream->pending_length ? OUTPUT_AWAITS_READER : OUTPUT_ON_THE_WAY);
+    return state;
+}
+
+void tunnel_close_input(struct tunnel *tunnel, uint32_t command)
+{
+    for_each (stream, &tunnel->streams)
+        if (belongs_to(stream, command))
+            fd_close(&stream->from);
 }

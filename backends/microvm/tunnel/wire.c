@@ -1,15 +1,20 @@
-/* A frame is three uint32_t, for its type, stream and length, and then the payload. */
+/* A frame is a header, and then the payload. */
 #include "backends/microvm/tunnel/wire.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
+struct header {
+    uint32_t type, length;
+    uint64_t stream;
+};
+
 enum {
-    HEADER = 3 * sizeof(uint32_t),
+    HEADER = sizeof(struct header),
     IN_SIZE = 4 * (HEADER + LARGEST_FRAME),
-    /* Room for the largest command line. It is touched only as it fills. */
-    OUT_SIZE = 8 << 20,
+    /* It is touched only as it fills. */
+    OUT_SIZE = LARGEST_BURST + (2 << 20),
 };
 
 void wire_open(struct wire *wire, struct arena *arena, int fd)
@@ -31,18 +36,18 @@ static void compact(struct wire_queue *queue)
     queue->start = 0;
 }
 
-void wire_send(struct wire *wire, enum frame_type type, uint32_t stream, const void *bytes,
+void wire_send(struct wire *wire, enum frame_type type, uint64_t stream, const void *bytes,
                size_t length)
 {
     struct wire_queue *out = &wire->out;
-    const uint32_t header[] = {type, stream, (uint32_t)length};
+    const struct header header = {type, (uint32_t)length, stream};
     if (out->start >= wire_backlog(wire))
         compact(out);
     if (out->end + HEADER + length > OUT_SIZE) {
         wire_fail(wire, "has stopped reading its channel");
         return;
     }
-    memcpy(out->bytes + out->end, header, HEADER);
+    memcpy(out->bytes + out->end, &header, HEADER);
     if (length > 0)
         memcpy(out->bytes + out->end + HEADER, bytes, length);
     out->end += HEADER + length;
@@ -73,11 +78,12 @@ void wire_fill(struct wire *wire)
 bool wire_next(struct wire *wire, struct frame *frame)
 {
     struct wire_queue *in = &wire->in;
-    uint32_t header[3];
+    struct header header;
     if (wire->fault || in->end - in->start < HEADER)
         return false;
-    memcpy(header, in->bytes + in->start, HEADER);
-    *frame = (struct frame){header[0], header[1], header[2], in->bytes + in->start + HEADER};
+    memcpy(&header, in->bytes + in->start, HEADER);
+    *frame =
+        (struct frame){header.type, header.length, header.stream, in->bytes + in->start + HEADER};
     if (frame->type >= FRAME_TYPES || frame->length > LARGEST_FRAME) {
         wire_fail(wire, "sent a malformed frame");
         return false;

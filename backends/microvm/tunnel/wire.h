@@ -8,10 +8,13 @@
 #include <stdint.h>
 
 enum { LARGEST_FRAME = 64 << 10 };
+/* The most that a caller may send at once. It is more than Linux lets a command line have. */
+enum { LARGEST_BURST = 7 << 20 };
 
 enum frame_type {
     FRAME_DATA,   /* for a stream */
     FRAME_TAKEN,  /* a uint32_t: so many of a stream's bytes are delivered */
+    FRAME_OWED,   /* a uint32_t: its command has ended, and had written so many bytes more */
     FRAME_END,    /* no more data will come on the stream */
     FRAME_BROKEN, /* the stream's reader has gone */
 
@@ -27,7 +30,8 @@ enum frame_type {
 };
 
 struct frame {
-    uint32_t type, stream, length;
+    uint32_t type, length;
+    uint64_t stream;
     const char *bytes; /* valid until the wire is next filled; not aligned */
 };
 
@@ -41,7 +45,7 @@ struct wire {
 };
 
 void wire_open(struct wire *wire, struct arena *arena, int fd);
-void wire_send(struct wire *wire, enum frame_type type, uint32_t stream, const void *bytes,
+void wire_send(struct wire *wire, enum frame_type type, uint64_t stream, const void *bytes,
                size_t length);
 /* Writes and reads what the descriptor will take or give now. */
 void wire_flush(struct wire *wire);

@@ -95,6 +95,10 @@ pid_t guest_fork_live_standby(void *guest, int *link, struct error *error)
     if (!channel_open(&outer, &inner, error))
         return -1;
     pid_t pid = process_fork_into(own->cgroup);
+    /* A full cgroup can still be joined, so a command can be run to end what has filled it. */
+    const bool joins = pid < 0 && errno == EAGAIN && own->cgroup >= 0;
+    if (joins)
+        pid = process_fork_into(-1);
     if (pid > 0) {
         *link = fd_take(&outer);
         return pid;
@@ -103,8 +107,10 @@ pid_t guest_fork_live_standby(void *guest, int *link, struct error *error)
         error_set_errno(error, "the guest cannot start the command");
         return -1;
     }
-    if (own->become_user(&own->config.settings, error) && identity_limit_bounding_set(0, error) &&
-        identity_drop_privileges(0, error))
+    if (joins && !file_write(own->cgroup, "cgroup.procs", "0"))
+        error_set_errno(error, "the command cannot join the guest's cgroup");
+    else if (own->become_user(&own->config.settings, error) &&
+             identity_limit_bounding_set(0, error) && identity_drop_privileges(0, error))
         standby_serve(inner, load_process_filter, NULL);
     channel_send_failure(inner, STATUS_ERROR, error);
     _exit(EXIT_BX_ERROR);
