@@ -56,8 +56,7 @@ static bool open_terminal(const struct guest *guest, struct message *order,
         return true;
     if (guest->config.settings.terminal_link != LINK_NOTHING)
         order->number |= EXEC_KEEP_TERMINAL;
-    return ((*sent >= 0 ? ioctl(*sent, TIOCSCTTY, 0)
-                        : (*sent = fcntl(guest->terminal, F_DUPFD_CLOEXEC, 3))) >= 0 &&
+    return ((*sent >= 0 || (*sent = fcntl(guest->terminal, F_DUPFD_CLOEXEC, 3)) >= 0) &&
             (files->terminal = fcntl(*sent, F_DUPFD_CLOEXEC, 3)) >= 0 &&
             tcsetpgrp(files->terminal, guest->standby) == 0) ||
            fail_errno(error, "cannot give the command its terminal");
@@ -128,6 +127,10 @@ static bool serve(struct guest *guest, struct error *error)
     channel_send(guest->channel, &(struct message){.type = REPORT_READY});
     if (!channel_await(guest->channel, ORDER_EXEC, &order, files.handles))
         return true;
+    /* A process has its session's terminal only if that was taken before it was forked. */
+    if (files.handles[HANDLE_TERMINAL] >= 0 &&
+        ioctl(files.handles[HANDLE_TERMINAL], TIOCSCTTY, 0) < 0)
+        return fail_errno(error, "cannot give the command its terminal");
     if ((guest->link < 0 && !guest_fork_standby(guest, error)) ||
         !start(guest, &order, &files, error))
         return false;
