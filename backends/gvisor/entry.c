@@ -65,11 +65,10 @@ static bool enter_shared_namespace(struct guest *guest, struct error *error)
            fail(error, "cannot create the commands' user namespace");
 }
 
-/* A command's first process is counted under init's user, who has forked it, and init itself under
- * the commands'. */
+/* The standby process counts too. */
 static bool become_live_user(const struct guest_settings *settings, struct error *error)
 {
-    return limit_processes(settings->pids, settings, error) &&
+    return limit_processes(settings->pids + 1, settings, error) &&
            ((setresgid(settings->gid, settings->gid, settings->gid) == 0 &&
              setresuid(settings->uid, settings->uid, settings->uid) == 0) ||
             fail_errno(error, "cannot become the sandbox's user"));

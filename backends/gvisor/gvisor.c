@@ -26,7 +26,8 @@ static bool create(struct sandbox *sandbox, struct result *result)
 {
     struct jail *jail = &sandbox->jail;
     const struct policy *policy = jail->plan->policy;
-    struct gvisor gvisor = {.jail_network = needs_jail_network(policy)};
+    struct gvisor gvisor = {.jail_network = needs_jail_network(policy),
+                            .needs_terminal = !jail->options->only_command};
     struct guest_config config;
     struct lease *lease = sandbox->state = arena_alloc(jail->arena, sizeof *lease);
     if (!runsc_find(&gvisor.runsc, jail->arena, &result->error))

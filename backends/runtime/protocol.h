@@ -73,12 +73,14 @@ enum exec_flags {
     EXEC_BACKGROUND = 8,
     EXEC_KEEP_TERMINAL = 16, /* in a guest: a link leads to the terminal, so it gets a descriptor */
     /* In a live sandbox. */
-    EXEC_DETACHED = 32, /* it goes on when its client has gone; the first text is its id */
-    EXEC_IN_SHELL = 64, /* its first argument is text for the lasting shell */
+    EXEC_DETACHED = 32,       /* it goes on when its client has gone; the first text is its id */
+    EXEC_IN_SHELL = 64,       /* its first argument is text for the lasting shell */
+    EXEC_JAIL_TERMINAL = 128, /* it gets the engine's terminal, and not one of its own */
     /* Only init sets these. */
-    EXEC_THE_SHELL = 128,
-    EXEC_SHELL_HAS_ENDED = 256,
-    EXEC_OWN_PIPES = 512,
+    EXEC_THE_SHELL = 256,
+    EXEC_SHELL_HAS_ENDED = 512,
+    EXEC_OWN_PIPES = 1024,
+    EXEC_OWN_SESSION = 2048,
 };
 
 /* What one of the command's standard streams is. */

@@ -84,8 +84,10 @@ static void report_denials(const struct result *result)
         /* In a live sandbox, the process that was killed need not be the command's first. */
         if (!explained && text_equal(denial->kind, "limit") &&
             text_equal(denial->what, limit_name(LIMIT_MEMORY))) {
-            result_explain_limit(result, LIMIT_MEMORY, &line);
-            error_prefix(&line, "a process of the sandbox");
+            struct error limit;
+            result_explain_limit(result, LIMIT_MEMORY, &limit);
+            error_set(&line, "a process of the sandbox was %s", limit.message);
+            error_advise(&line, "%s", limit.remedy);
             print_error(&line, "; ");
             explained = true;
         }

@@ -11,6 +11,9 @@ BACKEND=${BX_TEST_BACKEND-}
 # "warm" is gVisor with a pool that is full before each run.
 WARM=
 [ "$BACKEND" != warm ] || BACKEND=gvisor WARM=true
+# With "live-container" and its like, each run is a command in a live sandbox.
+LIVE=
+[[ $BACKEND != live-* ]] || BACKEND=${BACKEND#live-} LIVE=true
 
 common_setup() {
     CALLER_HOME=$HOME
@@ -19,6 +22,7 @@ common_setup() {
     export HOME=$BATS_TEST_TMPDIR/home PATH=$BUILD:$PATH LC_ALL=C.UTF-8
     [ -z "${BX_TEST_DELEGATED-}" ] || PATH=$SOURCE/test/kernel/scoped:$PATH
     [ -z "$WARM" ] || export PATH=$SOURCE/test/backends/runtime/pool/warm:$PATH BX_TEST_BUILD=$BUILD
+    [ -z "$LIVE" ] || export PATH=$SOURCE/test/support/live:$PATH BX_TEST_BUILD=$BUILD
     unset BX_PROFILE BX_SESSION BX_CEILING BX_TOKEN "${!XDG_@}" "${!GIT_@}"
     mkdir "$HOME" "$PROJECT" "$OUTSIDE"
     printf '[user]\nname = Test User\nemail = test@example.com\n' >"$HOME/.gitconfig"
@@ -67,6 +71,9 @@ bx() {
 
 # on BACKEND...: whether this run is on one of them, for the differences that bx-backends(7) lists.
 on() { [[ " $* " == *" ${BACKEND:-container} "* ]]; }
+
+# A test of something that only a run does is not played again in a live sandbox.
+only_for_runs() { [ -z "$LIVE" ]; }
 
 # For tests of toolchains that live in the real home directory. The audit log stays the test's own.
 use_real_home() {

@@ -12,8 +12,6 @@
 
 /* Init's user, unless that is the command's. */
 enum { GUEST_INIT_ID = 1 };
-/* The descriptor that a link to the terminal leads to; see `terminal_link`. */
-enum { GUEST_TERMINAL = 200 };
 
 /* Copies one output stream from a pipe of the guest's to the host's. */
 struct relay {

@@ -105,11 +105,14 @@ static bool serve_commands(struct guest *guest, struct error *error)
         return fail_errno(error, "the guest's init cannot block signals");
     if (!change_user(guest->init_id, error) || !identity_use_only(UINT64_MAX, error))
         return false;
-    server_serve_commands(&(struct server){.channel = guest->channel,
-                                           .fork_standby = guest_fork_live_standby,
-                                           .context = guest,
-                                           .own_pipes = guest->config.settings.own_pipes,
-                                           .syncs = guest->caches_writes});
+    server_serve_commands(
+        &(struct server){.channel = guest->channel,
+                         .fork_standby = guest_fork_live_standby,
+                         .context = guest,
+                         .terminal = guest->terminal,
+                         .links_terminal = guest->config.settings.terminal_link != LINK_NOTHING,
+                         .own_pipes = guest->config.settings.own_pipes,
+                         .syncs = guest->caches_writes});
     return true;
 }
 

@@ -92,6 +92,8 @@ bool session_with_terminal(const struct message *order, int *handles, int *sent,
 /* terminal.c: a terminal that init relays. */
 /* Reports its state if that has changed, or if the supervisor has `asked` about input. */
 void terminal_report_state(const struct server *server, struct served *served, bool asked);
+/* The group in its foreground, or -1. */
+pid_t terminal_foreground(const struct served *served);
 void terminal_set_size(const struct served *served, const struct winsize *size);
 
 /* shell.c */

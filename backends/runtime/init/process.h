@@ -8,6 +8,9 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+/* The descriptor that a link to the terminal leads to; see EXEC_KEEP_TERMINAL. */
+enum { GUEST_TERMINAL = 200 };
+
 struct process {
     struct process_settings {
         mode_t umask;

@@ -25,7 +25,8 @@ struct served *served_add(struct server *server, const struct message *order, in
                               .kill_at = NEVER,
                               .give_up_at = NEVER,
                               .master = -1,
-                              .slave = -1};
+                              .slave = -1,
+                              .reader.only_session = true};
     memcpy(served->handles, handles, sizeof served->handles);
     channel_no_handles(handles);
     for_each_in (copy, served->copies)
@@ -69,7 +70,7 @@ static bool hand_over(struct server *server, struct served *served, struct error
 {
     int handles[HANDLE_COUNT];
     memcpy(handles, served->handles, sizeof handles);
-    handles[HANDLE_TERMINAL] = -1;
+    handles[HANDLE_TERMINAL] = served->order.number & EXEC_JAIL_TERMINAL ? server->terminal : -1;
     for (bool fresh = false; !fresh;) {
         fresh = server->standby == 0;
         served->link = fd_take(&server->standby_link);
@@ -95,6 +96,10 @@ void served_start(struct server *server, struct served *served)
     struct error error;
     if (server->own_pipes && (served->order.number & EXEC_STREAMED))
         served->order.number |= EXEC_OWN_PIPES;
+    if (server->links_terminal && order_uses_terminal(&served->order))
+        served->order.number |= EXEC_KEEP_TERMINAL;
+    if (server->terminal >= 0)
+        served->order.number |= EXEC_OWN_SESSION;
     served->state = hand_over(server, served, &error) ? SERVED_RUNNING : SERVED_ENDED;
     server->standby_due = clock_now() + STANDBY_DELAY;
     if (served->state == SERVED_ENDED) {
@@ -131,7 +136,8 @@ static void take_streams(struct server *server, struct served *served, int *sent
         if (sent[stream] >= 0)
             copy_open(&served->copies[stream], fd_take(&sent[stream]),
                       fd_take(&served->handles[stream]), &served->arena);
-    served->slave = fd_take(&sent[STDIN_FILENO]);
+    served->slave = served->order.number & EXEC_JAIL_TERMINAL ? duplicate(server->terminal)
+                                                              : fd_take(&sent[STDIN_FILENO]);
     if (sent[HANDLE_TERMINAL] >= 0 && *socket >= 0) {
         served->master = fd_take(&sent[HANDLE_TERMINAL]);
         copy_open(&served->copies[COPY_KEYS], duplicate(*socket), duplicate(served->master),

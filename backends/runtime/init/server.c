@@ -23,7 +23,8 @@ static void take_stop(struct server *server, struct served *served, pid_t child,
 {
     if (child == server->standby || (served && served->command != child))
         kill(child, SIGCONT);
-    else if (served)
+    /* A command on a terminal is looked at regularly, and its stop is reported then. */
+    else if (served && served->slave < 0)
         served_report(server, served,
                       &(struct message){.type = REPORT_STOPPED, .number = WSTOPSIG(status)}, NULL);
 }
@@ -52,9 +53,10 @@ static void reap(struct server *server)
 static void signal_command(struct served *served, const struct message *order)
 {
     int number = order->number;
-    pid_t foreground = served->master >= 0 ? tcgetpgrp(served->master) : -1;
+    pid_t foreground = terminal_foreground(served);
     served->interrupted |=
-        number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+        order->type != ORDER_SIGNAL_FOREGROUND &&
+        (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT);
     if (order->type == ORDER_SIGNAL_ALL)
         descendants_signal(served, number);
     else if (order->type == ORDER_SIGNAL ||
@@ -77,7 +79,7 @@ static void take_command_order(struct server *server, const struct message *orde
     else if (order->type == ORDER_SHOW_TERMINAL)
         terminal_report_state(server, served, true);
     else if (order->type == ORDER_SIGNAL || order->type == ORDER_SIGNAL_GROUP ||
-             order->type == ORDER_SIGNAL_ALL)
+             order->type == ORDER_SIGNAL_ALL || order->type == ORDER_SIGNAL_FOREGROUND)
         signal_command(served, order);
 }
 

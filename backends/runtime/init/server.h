@@ -23,6 +23,8 @@ struct server {
     void *context;
     struct notifier notifier; /* for a standby process that sends one; `fd` is not used */
     bool own_pipes;           /* see guest_settings */
+    int terminal;             /* the engine's, which is init's controlling one; or -1 */
+    bool links_terminal;      /* see `terminal_link` in guest_settings */
     bool syncs;               /* the host sees the files only once they are flushed */
 
     /* The server's own. */

@@ -44,6 +44,20 @@ static bool open_own_pipes(const struct message *order, int *handles, int *sent)
     return true;
 }
 
+/* A command that has no use for the engine's terminal must not have it as its controlling one. */
+static bool enter_group(const struct message *order, int *handles, int *sent, int link,
+                        struct error *error)
+{
+    bool entered;
+    if (order->number & EXEC_JAIL_TERMINAL)
+        entered = setpgid(0, 0) == 0 && tcsetpgrp(handles[HANDLE_TERMINAL], getpid()) == 0;
+    else if (order_uses_terminal(order))
+        return session_with_terminal(order, handles, sent, link, error);
+    else
+        entered = (order->number & EXEC_OWN_SESSION ? setsid() : setpgid(0, 0)) >= 0;
+    return entered || fail_errno(error, "cannot give the command a process group");
+}
+
 static bool connect_streams(const struct message *order, int *handles, int link,
                             struct error *error)
 {
@@ -51,9 +65,10 @@ static bool connect_streams(const struct message *order, int *handles, int link,
     bool on_terminal = order_uses_terminal(order);
     bool own_pipes = order->number & EXEC_OWN_PIPES;
     channel_no_handles(sent);
-    if (on_terminal && !session_with_terminal(order, handles, sent, link, error))
+    if (!enter_group(order, handles, sent, link, error))
         return false;
-    if ((!on_terminal && setpgid(0, 0) < 0) ||
+    if (((order->number & EXEC_KEEP_TERMINAL) &&
+         dup2(handles[HANDLE_TERMINAL], GUEST_TERMINAL) < 0) ||
         (own_pipes && !open_own_pipes(order, handles, sent)) ||
         ((on_terminal || own_pipes) &&
          !channel_send_handles(link, &(struct message){.type = REPORT_STARTED, .number = getpid()},

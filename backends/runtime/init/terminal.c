@@ -33,7 +33,15 @@ void terminal_report_state(const struct server *server, struct served *served, b
     served_report(server, served, &state, NULL);
 }
 
+pid_t terminal_foreground(const struct served *served)
+{
+    return tcgetpgrp(served->order.number & EXEC_JAIL_TERMINAL ? served->slave : served->master);
+}
+
+/* gVisor raises no SIGWINCH by itself, and a second one does no harm. */
 void terminal_set_size(const struct served *served, const struct winsize *size)
 {
-    ioctl(served->master, TIOCSWINSZ, size);
+    pid_t foreground = terminal_foreground(served);
+    if (ioctl(served->master, TIOCSWINSZ, size) == 0)
+        kill(foreground > 1 ? -foreground : -served->command, SIGWINCH);
 }

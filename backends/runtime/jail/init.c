@@ -184,6 +184,7 @@ static bool serve_commands(struct init *init, struct error *error)
     server_serve_commands(&(struct server){.channel = init->channel,
                                            .fork_standby = standby_fork_later,
                                            .context = standby,
+                                           .terminal = -1,
                                            .notifier = init->reaper.notifier});
     return true;
 }

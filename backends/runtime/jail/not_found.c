@@ -9,7 +9,9 @@ void advise_on_missing_command(const struct plan *plan, const char *program, str
     struct arena *arena = plan->arena;
     const char *outside =
         strchr(program, '/') ? program : path_search(arena, program, getenv("PATH"));
-    const char *real = outside ? path_real(arena, outside) : NULL;
+    const char *real =
+        outside ? path_real(arena, path_join(arena, plan->host_cwd ? plan->host_cwd : ".", outside))
+                : NULL;
     const char *hidden = NULL;
     for_each (mask, &plan->masks)
         if (real && plan->workspace && mask->kind >= MASK_STUB && path_below(real, mask->path))

@@ -57,7 +57,8 @@ static bool begin_running(struct call *call, const struct message *started, stru
              !terminal_adopt(terminal, handles[HANDLE_TERMINAL], handles[HANDLE_PROC], error))
         return false;
     const uint64_t timeout_ms = call->jail.plan->policy->timeout_ms;
-    call->jail.limits.watch_cpu = started->number;
+    call->jail.limits.watch_cpu = started->number & STARTED_THROTTLED;
+    terminal->reader.only_session = !(started->number & STARTED_ON_JAIL_TERMINAL);
     current->phase = PHASE_RUNNING;
     current->deadline =
         timeout_ms == NO_LIMIT ? NEVER : clock_now() + (int64_t)timeout_ms * MILLISECOND;

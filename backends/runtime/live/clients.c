@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #define ACCEPT_PAUSE (100 * MILLISECOND)
 
@@ -86,6 +87,8 @@ void client_read(struct monitor *monitor, struct client *client)
     } else if (client->state == CLIENT_RUNNING) {
         command_order(monitor, client, &order);
     } else if (client->command != 0 && order.type == ORDER_KEEP_OUTPUT) {
+        if (client == monitor->terminal_user)
+            fd_close(&handles[STDIN_FILENO]);
         keep_output(monitor, handles);
     }
     channel_close_handles(handles);
@@ -104,6 +107,8 @@ void clients_release(struct monitor *monitor, bool all)
             worker_record_end(monitor, client);
         *at = client->next;
         monitor->client_count--;
+        if (client == monitor->terminal_user)
+            monitor->terminal_user = NULL;
         fd_close(&client->socket);
         for_each_in (end, client->terminal)
             fd_close(end);

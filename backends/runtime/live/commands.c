@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 /* An init that has not ended a command this long after it was told to is hung, or hostile. */
@@ -49,15 +48,6 @@ static bool open_detached(struct monitor *monitor, struct message *order, int *h
     return log_add(&monitor->log, ends[0], error);
 }
 
-/* A terminal that a guest makes cannot be handed out, so a socket carries its bytes. */
-static bool open_terminal(struct client *client, int *handles, struct error *error)
-{
-    return (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, client->terminal) ==
-                0 &&
-            (handles[HANDLE_TERMINAL] = fcntl(client->terminal[1], F_DUPFD_CLOEXEC, 3)) >= 0) ||
-           fail_errno(error, "cannot make a terminal for the command");
-}
-
 static bool open_streams(struct monitor *monitor, struct client *client, struct message *order,
                          int *handles, struct error *error)
 {
@@ -65,8 +55,7 @@ static bool open_streams(struct monitor *monitor, struct client *client, struct 
         fd_close(&handles[handle]);
     return (!client->detached || open_detached(monitor, order, handles, error)) &&
            jail_give_pipes(monitor->jail, order->streams, handles, error) &&
-           (!order_uses_terminal(order) || !monitor_has_guest(monitor) ||
-            open_terminal(client, handles, error));
+           (!order_uses_terminal(order) || terminal_choose(monitor, client, order, handles, error));
 }
 
 static bool send_to_init(struct monitor *monitor, struct client *client, struct message *order,

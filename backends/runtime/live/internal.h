@@ -57,6 +57,7 @@ struct monitor {
     bool empty; /* init has said that it has no process */
     int64_t began, last_used;
     struct live_log log;
+    struct client *terminal_user; /* see terminal.c; or NULL */
 
     /* inspect.c */
     int64_t next_inspection, last_kill_at;
@@ -99,6 +100,16 @@ void command_order(const struct monitor *monitor, const struct client *client,
                    struct message *order);
 /* Enforces its timeout. Returns when it next needs attention. */
 int64_t command_advance(struct monitor *monitor, struct client *client);
+
+/* terminal.c */
+/* Chooses the terminal for an order that needs one. */
+bool terminal_choose(struct monitor *monitor, struct client *client, struct message *order,
+                     int *handles, struct error *error);
+/* Puts in `handles` what the client needs to relay it. `sent` has come with REPORT_STARTED. */
+void terminal_hand_out(const struct monitor *monitor, const struct client *client, const int *sent,
+                       int *handles);
+/* The engine's terminal if nobody else reads it, or -1. */
+int terminal_unattended(const struct monitor *monitor);
 
 /* reports.c */
 /* Takes one message from the init that runs the commands. */

@@ -44,20 +44,25 @@ void log_prepare(const struct live_log *log, struct pollfd *waits)
         waits[i] = (struct pollfd){log->streams[i], POLLIN, 0};
 }
 
+bool log_take(struct live_log *log, int stream)
+{
+    char lost[LOG_CHUNK];
+    if (!log->ring && !create(log))
+        return read(stream, lost, sizeof lost) > 0;
+    size_t at = log->ring->total % RING_SIZE;
+    ssize_t got = read(stream, log->ring->bytes + at, MIN(RING_SIZE - at, LOG_CHUNK));
+    log->ring->total += (uint64_t)MAX(got, 0);
+    return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
+}
+
 void log_read(struct live_log *log, const struct pollfd *waits, size_t count)
 {
     for (size_t i = count; i-- > 0;) {
-        if (!waits[i].revents)
+        if (!waits[i].revents || log_take(log, log->streams[i]))
             continue;
-        size_t at = log->ring->total % RING_SIZE;
-        ssize_t got = read(log->streams[i], log->ring->bytes + at, MIN(RING_SIZE - at, LOG_CHUNK));
-        if (got > 0) {
-            log->ring->total += (uint64_t)got;
-        } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
-            close(log->streams[i]);
-            log->streams[i] = log->streams[--log->count];
-            log->ring->streams = log->count;
-        }
+        close(log->streams[i]);
+        log->streams[i] = log->streams[--log->count];
+        log->ring->streams = log->count;
     }
 }
 

@@ -27,6 +27,8 @@ struct live_log {
 
 /* Reads the stream into the log from now on. It takes over the descriptor, even if it fails. */
 bool log_add(struct live_log *log, int stream, struct error *error);
+/* Reads once from a stream that stays the caller's. Returns false if it has ended. */
+bool log_take(struct live_log *log, int stream);
 /* Fills `count` entries. */
 void log_prepare(const struct live_log *log, struct pollfd *waits);
 /* `count` is the number of entries that log_prepare has filled. */

@@ -180,7 +180,7 @@ static void take_signal(struct monitor *monitor)
         monitor_end(monitor, END_SIGNAL);
 }
 
-/* Under an engine, the jail's init has only the engine's end to report. */
+/* Under an engine, the jail's init reports the keyboard's signals and the engine's end. */
 static void hear_jail(struct monitor *monitor)
 {
     struct jail *jail = monitor->jail;
@@ -188,11 +188,15 @@ static void hear_jail(struct monitor *monitor)
     if (channel_receive(jail->channel, &report, NULL) <= 0 || report.type == REPORT_FINISHED ||
         report.type == REPORT_FAILED)
         monitor_fail(monitor, text_format(jail->arena, "%s has ended", jail->engine.name));
+    else if (report.type == REPORT_KEYBOARD && monitor->terminal_user)
+        channel_offer(jail->guest, &(struct message){.type = ORDER_SIGNAL_FOREGROUND,
+                                                     .number = report.number,
+                                                     .command = monitor->terminal_user->command});
 }
 
 static void turn(struct monitor *monitor, int64_t wake)
 {
-    enum { COMMANDS, JAIL, SIGNALS, OWNER, LISTENER, ENGINE_LOG, LOG = ENGINE_LOG + 2 };
+    enum { COMMANDS, JAIL, SIGNALS, OWNER, LISTENER, TERMINAL, ENGINE_LOG, LOG = ENGINE_LOG + 2 };
     auto_arena arena = {0};
     struct jail *jail = monitor->jail;
     const size_t streams = monitor->log.count;
@@ -209,6 +213,7 @@ static void turn(struct monitor *monitor, int64_t wake)
     waits[SIGNALS] = (struct pollfd){jail->signals, POLLIN, 0};
     waits[OWNER] = (struct pollfd){open ? monitor->options.owner : -1, POLLIN, 0};
     waits[LISTENER] = (struct pollfd){accepting ? monitor->options.listener : -1, POLLIN, 0};
+    waits[TERMINAL] = (struct pollfd){terminal_unattended(monitor), POLLIN, 0};
     output_prepare(&jail->log.output, waits + ENGINE_LOG);
     log_prepare(&monitor->log, waits + LOG);
     for (const struct client *client = monitor->clients; client; client = client->next) {
@@ -220,6 +225,8 @@ static void turn(struct monitor *monitor, int64_t wake)
 
     output_relay(&jail->log.output, waits + ENGINE_LOG);
     log_read(&monitor->log, waits + LOG, streams);
+    if (waits[TERMINAL].revents)
+        log_take(&monitor->log, waits[TERMINAL].fd);
     if (waits[COMMANDS].revents & ~POLLOUT)
         reports_receive(monitor);
     if (waits[JAIL].revents && jail->channel >= 0)

@@ -1,8 +1,14 @@
-/* A command's result on its way from the monitor to the client. */
+/* What the monitor tells a client of its command. */
 #pragma once
 
 #include "backends/base/pack.h"
 #include "backends/runtime/jail/jail.h"
+
+/* The `number` of the monitor's REPORT_STARTED. */
+enum started_flags {
+    STARTED_THROTTLED = 1, /* the monitor may stop it, to hold it to its CPU limit */
+    STARTED_ON_JAIL_TERMINAL = 2,
+};
 
 /* Packs what describes the sandbox, the denials, the notices and the traffic. */
 struct packed outcome_write(const struct result *result, struct arena *arena);

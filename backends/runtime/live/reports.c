@@ -64,7 +64,6 @@ static void take_start(const struct monitor *monitor, struct client *client,
                        const struct message *report, const int *sent)
 {
     int handles[HANDLE_COUNT];
-    const struct jail *jail = monitor->jail;
     client->started = true;
     if (client->timeout_ms != NO_LIMIT)
         client->deadline = clock_now() + (int64_t)client->timeout_ms * MILLISECOND;
@@ -73,16 +72,11 @@ static void take_start(const struct monitor *monitor, struct client *client,
                       (struct notice){NOTICE_NEW_SHELL, "the lasting shell had ended",
                                       "this is a new one, without its directory and variables"});
     channel_no_handles(handles);
-    if (monitor_has_guest(monitor)) {
-        handles[HANDLE_TERMINAL] = client->terminal[0];
-        handles[HANDLE_GUEST_SOCKET] = client->terminal[1];
-    } else if (sent[HANDLE_TERMINAL] >= 0) {
-        handles[HANDLE_TERMINAL] = sent[HANDLE_TERMINAL];
-        handles[HANDLE_PROC] = jail->handles[HANDLE_PROC];
-    }
-    channel_send_handles(
-        client->socket, &(struct message){.type = REPORT_STARTED, .number = jail->limits.watch_cpu},
-        handles);
+    terminal_hand_out(monitor, client, sent, handles);
+    const int facts = (monitor->jail->limits.watch_cpu ? STARTED_THROTTLED : 0) |
+                      (client == monitor->terminal_user ? STARTED_ON_JAIL_TERMINAL : 0);
+    channel_send_handles(client->socket, &(struct message){.type = REPORT_STARTED, .number = facts},
+                         handles);
     for_each_in (end, client->terminal)
         fd_close(end);
     if (client->detached && client->socket >= 0)

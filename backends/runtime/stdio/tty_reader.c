@@ -113,12 +113,20 @@ static bool has_memory(int task)
 struct task_state {
     char letter; /* as ps shows it; 0 if the task has gone */
     uint64_t ticks;
+    dev_t terminal; /* its controlling one */
+    bool leads_session;
 };
 
 /* Of a task, or of a whole process, by its directory. */
 static struct task_state state_of(int directory)
 {
-    enum { STATE_FIELD = 3, USER_TIME_FIELD = 14, SYSTEM_TIME_FIELD = 15 };
+    enum {
+        STATE_FIELD = 3,
+        SESSION_FIELD = 6,
+        TERMINAL_FIELD = 7,
+        USER_TIME_FIELD = 14,
+        SYSTEM_TIME_FIELD = 15
+    };
     char stat[1024];
     const char *at =
         file_read_start(directory, "stat", stat, sizeof stat) ? strrchr(stat, ')') : NULL;
@@ -127,6 +135,10 @@ static struct task_state state_of(int directory)
          field++) {
         if (field == STATE_FIELD)
             state.letter = at[1];
+        if (field == SESSION_FIELD)
+            state.leads_session = strtol(at, NULL, 10) == strtol(stat, NULL, 10);
+        if (field == TERMINAL_FIELD)
+            state.terminal = strtoull(at, NULL, 10);
         if (field >= USER_TIME_FIELD)
             state.ticks += strtoull(at, NULL, 10);
     }
@@ -156,6 +168,12 @@ static bool is_at_rest(int process)
     return true;
 }
 
+static bool follows_in_session(int process, dev_t terminal)
+{
+    struct task_state state = state_of(process);
+    return state.terminal == terminal && !state.leads_session;
+}
+
 /* One thread can still be watching the terminal for another that has just taken its line: gVisor's
  * kernel reads first, and stops watching afterwards. So a process is believed if it waits before
  * and after it is seen at rest, or if it has had ample processor time to stop. */
@@ -166,7 +184,8 @@ static bool anyone_waits(struct tty_reader *reader, int proc, dev_t terminal)
     auto_dir processes = dir_open(proc, ".");
     auto_fd process = -1;
     while (processes_next(processes, &process)) {
-        if (!process_waits(process, terminal))
+        if ((reader->only_session && !follows_in_session(process, terminal)) ||
+            !process_waits(process, terminal))
             continue;
         if (is_at_rest(process) && process_waits(process, terminal))
             return true;
@@ -174,7 +193,7 @@ static bool anyone_waits(struct tty_reader *reader, int proc, dev_t terminal)
         ticks += state_of(process).ticks;
     }
     if (busy && (!reader->in_doubt || ticks < reader->ticks))
-        *reader = (struct tty_reader){true, ticks};
+        *reader = (struct tty_reader){reader->only_session, true, ticks};
     return busy && ticks - reader->ticks >= AMPLE_TICKS;
 }
 
@@ -187,6 +206,6 @@ bool tty_reader_is_waiting(struct tty_reader *reader, int slave, int proc)
     bool wanted = !unread && (read(slave, &nothing, 0) < 0 || fstat(slave, &info) < 0 ||
                               anyone_waits(reader, proc, info.st_rdev));
     if (unread || wanted)
-        *reader = (struct tty_reader){0};
+        *reader = (struct tty_reader){reader->only_session};
     return wanted;
 }

@@ -4,8 +4,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* What one check remembers for the next. It starts as zero. */
+/* What one check remembers for the next. */
 struct tty_reader {
+    /* In a live sandbox, only the terminal's own session counts, without its leader, who is bx. */
+    bool only_session;
     bool in_doubt;  /* a process seemed to wait, but was still running */
     uint64_t ticks; /* the processor time that it had used by then */
 };
