@@ -93,6 +93,8 @@ static void reap(const struct guest *guest, struct command_files *files)
     if (!reaper_run(&reaper, &finished))
         return;
     relays_finish(&files->relays);
+    if (guest->caches_writes)
+        sync();
     channel_send(guest->channel, &finished);
 }
 

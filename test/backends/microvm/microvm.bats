@@ -77,6 +77,15 @@ print(os.fstat(file.fileno()).st_size, multiprocessing.Array("i", [4, 2])[:])'
     assert_output "1 [4, 2]"
 }
 
+@test "what is written through a mapping is kept" {
+    run -0 vm --copy-out mapped:out /usr/bin/python3 -c '
+import mmap
+file = open("mapped", "w+b", buffering=0)
+file.write(b"before")
+mmap.mmap(file.fileno(), 0)[:] = b"mapped"'
+    assert_equal "$(<out/mapped)" mapped
+}
+
 @test "a granted socket carries data both ways" {
     start python3 -c '
 import socket, sys
