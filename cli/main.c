@@ -7,8 +7,10 @@
 
 const struct subcommand subcommands[] = {
     {"run", command_run, "run a command in a sandbox"},
-    {"start", command_start, "start a sandbox that lasts, and print its name"},
-    {"exec", command_exec, "run a command in it"},
+    {"start", command_start, "start a sandbox that lasts, and print its name", NULL,
+     "--name --idle --ttl --parent"},
+    {"exec", command_exec, "run a command in it", NULL,
+     "--persist --detach --chdir --env --timeout --max-output --json --result --shell"},
     {"cp", command_cp, "copy files into it or out of it"},
     {"logs", command_logs, "show the output of its detached commands", NULL, "--follow"},
     {"ls", command_ls, "list such sandboxes", NULL, "--json"},

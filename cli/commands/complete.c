@@ -7,6 +7,7 @@
 #include "cli/config/flags.h"
 #include "cli/config/profiles.h"
 #include "cli/report/message.h"
+#include "cli/store/live/registry.h"
 
 struct answer {
     struct arena *arena;
@@ -78,17 +79,67 @@ static int complete_options(struct answer *answer, char **words, int first, int 
     return -1;
 }
 
+static void offer_sandboxes(struct answer *answer, const char *suffix)
+{
+    struct strings names = live_names(answer->arena);
+    for_each (name, &names)
+        offer(answer, text_format(answer->arena, "%s%s", *name, suffix), "a live sandbox");
+}
+
+static const char *own_options(const char *name)
+{
+    const struct subcommand *command = subcommands;
+    while (command->name && !text_equal(command->name, name))
+        command++;
+    return command->options;
+}
+
+/* Its name comes first, and the command follows the options. */
+static void complete_exec(struct answer *answer, char **words, int last)
+{
+    bool named = false;
+    for (int at = 1; at <= last; at++) {
+        const struct flag *flag = flag_awaiting_value(words[at]);
+        if (at == last && *answer->typed == '-') {
+            offer_words(answer, own_options("exec"));
+        } else if (at == last && !named) {
+            offer_sandboxes(answer, "");
+        } else if (text_equal(words[at], "--") || (named && *words[at] != '-')) {
+            answer->kind = text_format(answer->arena, "command %d", at + 1 + (*words[at] == '-'));
+            return;
+        }
+        named |= *words[at] != '-';
+        at += flag != NULL;
+    }
+}
+
+/* These take the options of `bx run`, and no command. */
+static void complete_start(struct answer *answer, char **words, int last)
+{
+    const struct flag *flag = flag_awaiting_value(words[last - 1]);
+    if (flag) {
+        offer_argument(answer, flag);
+    } else if (*answer->typed == '-') {
+        complete_options(answer, words, last, last);
+        offer_words(answer, own_options(words[0]));
+    }
+}
+
 /* Offers the actions and options that the table of subcommands lists. */
 static void complete_own_words(struct answer *answer, char **words, int last)
 {
     for (const struct subcommand *command = subcommands; command->name; command++) {
         if (!text_equal(command->name, words[0]))
             continue;
+        if (text_in_list(words[0], "logs stop snapshot diff apply changes", ' '))
+            offer_sandboxes(answer, "");
+        if (text_equal(words[0], "cp") && !strpbrk(answer->typed, "/.~"))
+            offer_sandboxes(answer, ":");
         if (last == 1 && command->actions)
             offer_words(answer, command->actions);
         else if (*answer->typed == '-' || last == 1)
             offer_words(answer, command->options);
-        else
+        else if (!text_in_list(words[0], "logs stop snapshot", ' '))
             answer->kind = "files";
     }
 }
@@ -106,6 +157,10 @@ static void complete(struct answer *answer, char **words, int last)
         int command = complete_options(answer, words, 1, last);
         if (command >= 0)
             answer->kind = text_format(answer->arena, "command %d", command + 1);
+    } else if (text_equal(words[0], "exec")) {
+        complete_exec(answer, words, last);
+    } else if (text_in_list(words[0], "start shell", ' ')) {
+        complete_start(answer, words, last);
     } else if (takes_run_options && complete_options(answer, words, 2, last) == last &&
                text_equal(words[0], "profile")) {
         offer_profiles(answer);

@@ -7,14 +7,39 @@ bats_require_minimum_version 1.5.0
 # bx_run [-N | !] [--separate-stderr] [OPTION...] [--] COMMAND [ARG...]
 # Works like bats's `run`, but in a sandbox, and takes the options of `bx run`. Also sets $bx_result to the JSON result.
 bx_run() {
+    local bx_subcommand=(run)
+    bx_capture "$@" || return
+    # A test needs only the list of changes, which is in the result, so the kept run is discarded.
+    if jq -e .changes <<<"$bx_result" >/dev/null; then bx discard "$(jq -r .id <<<"$bx_result")" 2>/dev/null; fi
+}
+
+# bx_start [OPTION...]: starts a sandbox that lasts, with the options of `bx start`, and sets $bx_sandbox to its name.
+# Called in setup_file, it serves all the tests of the file. It ends with bx_stop, or else with the test or the file.
+bx_start() {
+    bx_sandbox=$(bx start --parent $$ "$@") && export bx_sandbox
+}
+
+# bx_exec [-N | !] [--separate-stderr] [OPTION...] [--] COMMAND [ARG...]
+# Works like bx_run, but in that sandbox, and takes the options of `bx exec`.
+bx_exec() {
+    local bx_subcommand=(exec "${bx_sandbox:?call bx_start first}")
+    bx_capture "$@"
+}
+
+# bx_stop: ends that sandbox, and discards its changes.
+bx_stop() {
+    [ -z "${bx_sandbox-}" ] || bx stop --discard "$bx_sandbox" || return
+    bx_sandbox=
+}
+
+# For bx_run and bx_exec.
+bx_capture() {
     local own=() file
     while [[ ${1-} =~ ^(-[0-9]+|!|--separate-stderr|--keep-empty-lines)$ ]]; do own+=("$1") && shift; done
-    file=$(mktemp -p "$BATS_TEST_TMPDIR")
+    file=$(mktemp -p "${BATS_TEST_TMPDIR:-$BATS_FILE_TMPDIR}")
     bx_result=
-    run "${own[@]}" bx run --quiet --result /dev/fd/9 "$@" 9>"$file" || return
+    run "${own[@]}" bx "${bx_subcommand[@]}" --quiet --result /dev/fd/9 "$@" 9>"$file" || return
     bx_result=$(<"$file")
-    # A test needs only the list of changes, which is in the result, so the kept run is discarded.
-    if jq -e .changes "$file" >/dev/null; then bx discard "$(jq -r .id "$file")" 2>/dev/null; fi
 }
 
 # bx_assert JQ_FILTER [JQ_OPTION...]: checks that the filter is true of the last result.

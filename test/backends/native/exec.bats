@@ -160,6 +160,37 @@ not_running() { run -1 running "$1"; }
     assert_denied limit pids
 }
 
+@test "a fractional CPU limit bounds all the commands together" {
+    live --cpus 0.25
+    inside 'timeout 6 sh -c "while :; do :; done" &'
+    run -124 bx exec box --json timeout 3 sh -c 'while :; do :; done' </dev/null
+    # A guest counts time that it has spent waiting for the host's processor.
+    assert_json ".limits.cpu.value == 0.25 and (.backend != \"container\" or .cpu_ms < 0.22 * .elapsed_ms)"
+}
+
+@test "a file as standard input is consumed only as far as it is read" {
+    printf '%s\n' a b c >"$OUTSIDE/lines"
+    live
+    run -0 bash -c 'bx exec box true; bx exec box head -c 2 >/dev/null; bx exec box cat /dev/stdin' <"$OUTSIDE/lines"
+    # A virtual machine reads ahead.
+    on microvm || assert_output $'b\nc'
+}
+
+@test "two commands have terminals at once, and what one leaves in the background survives it" {
+    needs script
+    live
+    start script -qec "bx exec box -c 'test -t 0 && touch /tmp/first; until [ -e /tmp/second ]; do sleep 0.1; done; echo first-ends'" /dev/null >"$OUTSIDE/first" </dev/null
+    eventually inside 'test -e /tmp/first'
+    run -0 script -qec "bx exec box -c '(until [ -e /tmp/go ]; do sleep 0.1; done; echo late; touch /tmp/survived) & test -t 1 && echo second-ends; touch /tmp/second'" /dev/null </dev/null
+    assert_equal "${output//$'\r'/}" second-ends
+    finish
+    assert_equal "$(tr -d '\r' <"$OUTSIDE/first")" first-ends
+    inside 'touch /tmp/go'
+    eventually inside 'test -e /tmp/survived'
+    logged() { bx logs box | grep -q late; }
+    eventually logged
+}
+
 @test "--persist carries the directory, the variables and the functions over" {
     mkdir sub
     live -w .

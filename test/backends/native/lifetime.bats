@@ -63,6 +63,7 @@ daemon_has_ended() { ! daemon_is_running; }
     daemon_has_ended
 }
 
+# bats test_tags=run-only
 @test "the command's exit ends what it left running, by TERM and then KILL" {
     run -6 bx run --rw "$OUTSIDE:/held" -c "$(heartbeat_daemon 'trap "echo >/held/termed" TERM;'); exit 6"
     [ -e "$OUTSIDE/termed" ]
@@ -105,6 +106,7 @@ daemon_has_ended() { ! daemon_is_running; }
     assert_output "$(seq 24 | paste -sd' ')"
 }
 
+# bats test_tags=run-only
 @test "a busy background process gets a grace period, and the result counts the processes that were ended" {
     # The busy process starts no program, since on an emulated machine that takes much of the grace period.
     run -0 bx run --json bash -c 'sleep 30 & sleep 30 & sleep 1

@@ -100,6 +100,7 @@ load ../../support/helpers
     assert_json '.stdout == "ééé" and (has("stdout_base64") | not)'
 }
 
+# bats test_tags=run-only
 @test "--result writes the same object while output streams" {
     run -7 --separate-stderr bx run --result "$OUTSIDE/result" -c 'echo out; echo error >&2; exit 7'
     assert_output out
@@ -115,6 +116,7 @@ load ../../support/helpers
     refused "cannot write the result" --result /no/such/directory/result
 }
 
+# bats test_tags=run-only
 @test "a command that can write the project cannot forge the result in it" {
     mkdir out
     forge='rm -f out/result; mv out moved; mkdir -p out; seq 9999 >out/result; exit 9'

@@ -51,6 +51,7 @@ print(ours.recv(99), theirs.recv(99))'
     assert_equal "$({ rm "$OUTSIDE/lines" && share; } <"$OUTSIDE/lines")" $'inside 2\n3\n4'
 }
 
+# bats test_tags=run-only
 @test "a file as stdin can be read by name, sought in, and not written" {
     printf 'abcdef' >"$OUTSIDE/in"
     on gvisor || chmod 600 "$OUTSIDE/in"
@@ -159,6 +160,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)' "$1"; }
     [ "$(peak 200M)" -lt $(($(peak 2M) + 50000)) ]
 }
 
+# bats test_tags=run-only
 @test "a command whose output goes to a file in the project does not read that output back" {
     seq 200000 >a
     for mode in cow rw; do

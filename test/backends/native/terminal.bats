@@ -224,6 +224,7 @@ END
     run ! shows Stopped
 }
 
+# bats test_tags=run-only
 @test "discarded changes get one line on a terminal, unless -q" {
     enter 'bx run -q touch a; bx run true; bx run --write touch b; bx run touch c d; echo finished'
     see '^finished$'
