@@ -28,6 +28,14 @@ suite() { env -i PATH="$BUILD:/usr/local/bin:/usr/bin:/bin" HOME="$HOME" BATS_LI
     assert_equal "$(bx changes --json | jq '.runs | length')" 0
 }
 
+@test "the example of a live sandbox passes, and leaves no sandbox and no kept run" {
+    needs curl
+    run -0 suite "$SOURCE/examples/bats/server.bats"
+    assert_equal "$(grep -c '^ok' <<<"$output")" 2
+    assert_equal "$(bx ls)$(bx changes)" ''
+    assert_equal "$(jq -s 'map(select(.event == "start").sandbox) | unique | length' ~/.local/state/bx/audit.jsonl)" 1
+}
+
 @test "each assertion of the library can fail, and says why" {
     number=0
     for body in 'bx_run -1 true' 'bx_run true; bx_assert_status timeout' 'bx_run true; bx_assert_denied network' 'bx_run -t 0.1 sleep 9; bx_refute_denials' \

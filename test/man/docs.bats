@@ -16,6 +16,7 @@ load ../support/helpers
     for name in $(bx __complete '' | tail -n +2 | cut -f1); do
         case $name in
         changes | diff | apply | discard) page='bx-changes(1)' ;;
+        exec | logs | ls | stop | snapshot | shell) page='bx-start(1)' ;;
         profile | doctor) page='bx(1)' ;;
         token) page='bx-gate(7)' ;;
         vm) page='bx-backends(7)' ;;
