@@ -23,11 +23,14 @@ LIBRARIES := seccomp cap inih jansson sodium
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(HARDENING) $(shell pkg-config --cflags libseccomp 2>/dev/null) $(CPPFLAGS) $(CFLAGS)
 library = $(or $(and $(filter yes,$(STATIC)),$(filter /%,$(shell $(CC) -print-file-name=lib$(1).a))),-l$(1))
 LINK = $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,--build-id $(LDFLAGS) -o $@ $^ $(foreach name,$(LIBRARIES),$(call library,$(name)))
+# Writes a C file that defines the array $(1), with the bytes of the prerequisite, and $(1)_size.
+embed = { echo 'const unsigned char $(1)[] = {'; od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo '};'; \
+    echo 'const __SIZE_TYPE__ $(1)_size = sizeof $(1);'; } >$@
 
 EXPORTER := backends/runtime/seccomp/export.c
 PRELOADS := $(wildcard backends/*/preload.c)
 SOURCES := $(filter-out $(EXPORTER) $(PRELOADS),$(sort $(shell find backends cli -name '*.c')))
-GENERATED := $(BUILD)/filters.o $(PRELOADS:backends/%/preload.c=$(BUILD)/%-preload.o)
+GENERATED := $(BUILD)/filters.o $(BUILD)/mcp-interpreter.o $(PRELOADS:backends/%/preload.c=$(BUILD)/%-preload.o)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(GENERATED)
 UNIT_SOURCES := $(sort $(shell find test/unit -name '*.c'))
 FUZZ_SOURCES := $(wildcard test/fuzz/*.c)
@@ -65,8 +68,11 @@ $(BUILD)/%-preload.so: backends/%/preload.c Makefile | $(AFTER_DEPS)
 	    -Wl,-z,noseparate-code -o $@ $<
 
 $(BUILD)/%-preload.c: $(BUILD)/%-preload.so
-	@{ echo 'const unsigned char $*_preload[] = {'; od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g'; echo '};'; \
-	    echo 'const __SIZE_TYPE__ $*_preload_size = sizeof $*_preload;'; } >$@
+	@$(call embed,$*_preload)
+
+$(BUILD)/mcp-interpreter.c: cli/mcp/interpreter.py
+	@mkdir -p $(@D)
+	@$(call embed,mcp_interpreter)
 
 $(GENERATED): %.o: %.c
 	@$(COMPILE) -c -o $@ $<

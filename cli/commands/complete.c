@@ -167,6 +167,8 @@ static void complete(struct answer *answer, char **words, int last)
     } else if (!takes_run_options ||
                (*answer->typed == '-' && !text_in_list(words[0], "profile mcp", ' '))) {
         complete_own_words(answer, words, last);
+    } else if (*answer->typed == '-' && text_equal(words[0], "mcp")) {
+        offer_words(answer, "--live --name --idle --ttl");
     }
 }
 

@@ -1,6 +1,7 @@
 /* bx mcp serve | wrap. */
 #include "cli/mcp/mcp.h"
 #include "backends/api/planner.h"
+#include "backends/base/units.h"
 #include "cli/commands/actions.h"
 #include "cli/mcp/wrap.h"
 #include "cli/report/message.h"
@@ -9,10 +10,50 @@
 
 static const char usage[] =
     "usage: bx mcp serve [OPTION...]   offer a `run` tool on stdio, with the options of `bx run`\n"
+    "       bx mcp serve --live [--name NAME] [--idle TIME] [--ttl TIME] [OPTION...]\n"
+    "                                  keep one sandbox, with tools for a shell, files and Python\n"
     "       bx mcp wrap [--write] [--profile [SERVER=]PROFILE]... [--secret [SERVER=]NAME@HOST]... "
     "CONFIG\n"
     "                                  put each local server of a client's in a sandbox\n\n"
     "See bx-mcp(1).\n";
+
+static bool check_duration(const char *option, const char *text, struct error *error)
+{
+    uint64_t milliseconds;
+    return !text || text_equal(text, "none") || units_parse_duration(text, &milliseconds) ||
+           fail(error, "%s: '%.100s' is not a time, such as 30m", option, text);
+}
+
+/* Separates the server's own options from those of `bx run`. */
+static bool read_options(const struct invocation *invocation, struct server_options *server,
+                         struct error *error)
+{
+    struct arena *arena = invocation->arena;
+    const char *live = NULL;
+    const char *name = NULL;
+    const char *idle = NULL;
+    const char *ttl = NULL;
+    const struct action_option options[] = {{"--live", false, &live},
+                                            {"--name", true, &name},
+                                            {"--idle", true, &idle},
+                                            {"--ttl", true, &ttl},
+                                            {0}};
+    char **rest = actions_extract(invocation, options, error);
+    if (!rest || !check_duration("--idle", idle, error) || !check_duration("--ttl", ttl, error))
+        return false;
+    for (; *rest; rest++)
+        vector_push(arena, &server->words, *rest);
+    for (const struct action_option *option = options + 1; option->name; option++) {
+        if (*option->value && !live)
+            return fail(error, "%s is an option of the live sandbox, so it needs --live",
+                        option->name);
+        if (*option->value)
+            vector_push(arena, &server->start_words,
+                        text_format(arena, "%s=%s", option->name, *option->value));
+    }
+    server->live = live != NULL;
+    return true;
+}
 
 /* Adds the defaults that suit a model: untrusted code and short output, unless the user has set
  * those keys. */
@@ -50,21 +91,23 @@ static int serve(const struct invocation *invocation)
     struct arena *arena = invocation->arena;
     struct gate gate = {.arena = arena};
     struct result result = {0};
-    struct strings words = {0};
+    struct server_options server = {0};
     struct options options;
     const char *given = getenv("BX_TOKEN");
     const char *token = given ? text_format(arena, "%s", given) : NULL;
-    for (char **word = invocation->arguments; *word; word++)
-        vector_push(arena, &words, *word);
     /* The gate removes BX_TOKEN from the environment, so it is put back for the runs. */
-    if (add_defaults(arena, &words, &result.error) &&
-        options_parse(&options, arena, (char **)words.items, &result.error) &&
+    if (read_options(invocation, &server, &result.error) &&
+        add_defaults(arena, &server.words, &result.error) &&
+        options_parse(&options, arena, (char **)server.words.items, &result.error) &&
         gate_load_policy(&gate, &options, &result) &&
         (!token || setenv("BX_TOKEN", token, 1) == 0) && resolve_grants(&gate, &result)) {
         if (!gate.request.plan.workspace)
-            message_note("there is no workspace, so no file will last from one call to the next; "
-                         "name one with -w DIR");
-        if (server_run(&gate, &words, &result.error))
+            message_note(
+                server.live
+                    ? "there is no workspace, so no file will be kept; name one with -w DIR"
+                    : "there is no workspace, so no file will last from one call to the next; "
+                      "name one with -w DIR");
+        if (server_run(&gate, &server, &result.error))
             return 0;
     }
     return message_refusal(&result);

@@ -1,5 +1,5 @@
-/* bx as a server of the Model Context Protocol, over stdio. Each call is a `bx run` of its own, so
- * it passes the same gate as any other command.
+/* bx as a server of the Model Context Protocol, over stdio. Each call is a `bx run` of its own or,
+ * with --live, a `bx exec`, so it passes the same gate as any other command.
  *
  *     client -> line.c -> session.c -> calls.c -> server.c -> tool_*.c -> child.c -> bx
  *     client <- reply.c <------------------------ server.c <- tool_*.c <- output.c <-'
@@ -36,5 +36,10 @@ bool roots_check_module(const json_t *arguments, const struct resolved_policy *r
 bool continue_kept_run(const struct narrowed *narrowed, const struct policy *policy,
                        struct arena *arena, struct strings *argv, struct error *error);
 
+struct server_options {
+    struct strings words; /* the arguments that the gate's request was made from */
+    bool live;
+    struct strings start_words; /* further options of `bx start` */
+};
 /* server.c: serves until the client's input ends. */
-bool server_run(const struct gate *gate, const struct strings *options, struct error *error);
+bool server_run(const struct gate *gate, const struct server_options *options, struct error *error);

@@ -41,7 +41,11 @@ static int64_t report_progress(struct server *server)
         if (!call->progress_token)
             continue;
         if (call->progress_at != 0 && now >= call->progress_at)
-            session_report_progress(&server->session, call, call->running ? "running" : "waiting");
+            session_report_progress(&server->session, call,
+                                    call->running ? "running"
+                                    : server->live.state == SANDBOX_STARTING
+                                        ? "starting the sandbox"
+                                        : "waiting");
         if (now >= call->progress_at)
             call->progress_at = now + PROGRESS_INTERVAL;
         next = MIN(next, call->progress_at);
@@ -62,24 +66,25 @@ static int64_t roots_deadline(struct server *server)
 /* Waits for the next events, and handles them. */
 static bool turn(struct server *server)
 {
-    struct pollfd waits[1 + MOST_RUNNING * CHILD_WAITS] = {
+    struct pollfd waits[1 + (1 + MOST_RUNNING) * CHILD_WAITS] = {
         {server->ended ? -1 : STDIN_FILENO, POLLIN, 0}};
     struct call *running[MOST_RUNNING];
-    struct pollfd *const of_calls = waits + 1;
+    struct pollfd *const of_calls = waits + 1 + CHILD_WAITS;
     size_t count = 0;
     int64_t deadline = report_progress(server);
     int64_t roots_due = roots_deadline(server);
-
+    child_watch(&server->live.child, waits + 1, &deadline);
     for (struct call *call = server->session.calls; call; call = call->next)
         if (call->running) {
             child_watch(&call->job->child, of_calls + count * CHILD_WAITS, &deadline);
             running[count++] = call;
         }
-    if (poll(waits, 1 + count * CHILD_WAITS, clock_poll_timeout(MIN(deadline, roots_due))) < 0)
+    if (poll(waits, 1 + (1 + count) * CHILD_WAITS, clock_poll_timeout(MIN(deadline, roots_due))) <
+        0)
         return errno == EINTR;
     if (waits[0].revents)
         read_input(server);
-
+    mcp_live_poll(&server->live, waits + 1);
     for (size_t i = 0; i < count; i++)
         if (child_poll(&running[i]->job->child, of_calls + i * CHILD_WAITS))
             schedule_continue(server, running[i]);
@@ -89,22 +94,24 @@ static bool turn(struct server *server)
     return true;
 }
 
-bool server_run(const struct gate *gate, const struct strings *options, struct error *error)
+bool server_run(const struct gate *gate, const struct server_options *options, struct error *error)
 {
     struct server server = {.request = &gate->request,
                             .options = options,
-
+                            .key = text_unique_id(gate->arena),
+                            .live = {.request = &gate->request, .options = options},
                             .roots_deadline = NEVER};
     bool polling = signal(SIGCHLD, SIG_DFL) != SIG_ERR;
-    session_open(&server.session, gate->arena, tools_describe(server.request), send_message);
+    session_open(&server.session, arena_alloc(gate->arena, LARGEST_MESSAGE),
+                 tools_describe(options->live, server.request), send_message);
     schedule_ensure_pool(&server);
-    while (polling && (!server.ended || server.session.calls))
+    while (polling && (!server.ended || server.session.calls || !mcp_live_close(&server.live)))
         polling = turn(&server);
     if (!polling)
         error_set_errno(error, "cannot wait for the client");
     if (server.pool > 0 && kill(server.pool, SIGTERM) == 0)
         waitpid(server.pool, NULL, 0);
     session_close(&server.session);
-
+    arena_free(&server.live.arena);
     return polling;
 }

@@ -1,17 +1,17 @@
 /* What the server's loop and its scheduling of calls share. */
 #pragma once
 
-#include "cli/mcp/mcp.h"
+#include "cli/mcp/live.h"
 #include "cli/mcp/tool.h"
 
 enum { MOST_RUNNING = 32 };
 
 struct server {
     const struct resolved_policy *request;
-    const struct strings *options;
-
+    const struct server_options *options;
+    const char *key; /* see struct job */
     struct session session;
-
+    struct mcp_live live;
     pid_t pool;
     bool ended; /* standard input has ended */
     int64_t roots_deadline;
@@ -22,5 +22,5 @@ struct server {
 void schedule_calls(struct server *server);
 /* Goes on with a call whose command has ended. */
 void schedule_continue(struct server *server, struct call *call);
-/* Keeps a pool of sandboxes if the backend has one. */
+/* Without --live, keeps a pool of sandboxes if the backend has one. */
 void schedule_ensure_pool(struct server *server);

@@ -5,12 +5,11 @@
 #define LAST_HANDSHAKE_REVISION "2025-11-25"
 #define HANDSHAKE_REVISIONS LAST_HANDSHAKE_REVISION " 2025-06-18 2025-03-26 2024-11-05"
 
-void session_open(struct session *session, struct arena *arena, json_t *tools,
-                  void (*send)(json_t *))
+void session_open(struct session *session, char *buffer, json_t *tools, void (*send)(json_t *))
 {
     *session = (struct session){.send = send,
                                 .tools = tools,
-                                .line.bytes = arena_alloc(arena, LARGEST_MESSAGE),
+                                .line.bytes = buffer,
                                 .subscriptions = json_array(),
                                 .roots = json_array()};
 }

@@ -49,7 +49,7 @@ struct call {
 
 /* The line that is being read. */
 struct line {
-    char *bytes; /* LARGEST_MESSAGE of them */
+    char *bytes;
     size_t length, values;
     bool oversized, has_text;
     struct json_scan scan;
@@ -81,9 +81,8 @@ struct session {
 void session_feed(struct session *session, const char *bytes, size_t length);
 
 /* session.c */
-/* Takes over `tools`. */
-void session_open(struct session *session, struct arena *arena, json_t *tools,
-                  void (*send)(json_t *));
+/* Takes over `tools`. `buffer` has room for LARGEST_MESSAGE bytes, or for all the input. */
+void session_open(struct session *session, char *buffer, json_t *tools, void (*send)(json_t *));
 /* Ends the subscriptions. Every call must have been finished. */
 void session_close(struct session *session);
 void session_receive(struct session *session, const char *text, size_t length, size_t weight);

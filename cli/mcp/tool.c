@@ -4,12 +4,18 @@
 #include <stdarg.h>
 #include <sys/param.h>
 
-static const struct tool *const tools[] = {&run_tool, NULL};
+static const struct tool *const *tools_of(bool live)
+{
+    static const struct tool *const plain_tools[] = {&run_tool, NULL};
+    static const struct tool *const live_tools[] = {
+        &live_run_tool, &read_file_tool, &write_file_tool, &python_tool, &logs_tool, NULL};
+    return live ? live_tools : plain_tools;
+}
 
-json_t *tools_describe(const struct resolved_policy *request)
+json_t *tools_describe(bool live, const struct resolved_policy *request)
 {
     json_t *list = json_array();
-    for (const struct tool *const *tool = tools; *tool; tool++) {
+    for (const struct tool *const *tool = tools_of(live); *tool; tool++) {
         json_t *entry = json_pack("{ss}", "name", (*tool)->name);
         json_object_update_new(entry, (*tool)->describe(request));
         json_array_append_new(list, entry);
@@ -17,9 +23,9 @@ json_t *tools_describe(const struct resolved_policy *request)
     return list;
 }
 
-const struct tool *tool_find(const char *name)
+const struct tool *tool_find(bool live, const char *name)
 {
-    const struct tool *const *tool = tools;
+    const struct tool *const *tool = tools_of(live);
     while (*tool && !text_equal((*tool)->name, name))
         tool++;
     return *tool;
@@ -110,8 +116,10 @@ bool job_read_word(const struct job *job, const json_t *value, const char *name,
 bool job_add_timeout(struct job *job, struct error *error)
 {
     const json_t *timeout = json_object_get(job->arguments, "timeout");
-    double longest =
-        (double)(job->policy->timeout_ms ? job->policy->timeout_ms : keys[KEY_TIMEOUT].most);
+    bool unlimited =
+        job->policy->timeout_ms == 0 ||
+        (job->has_default_timeout && json_is_true(json_object_get(job->arguments, "detach")));
+    double longest = (double)(unlimited ? keys[KEY_TIMEOUT].most : job->policy->timeout_ms);
     if (timeout && json_number_value(timeout) < 0.001)
         return fail(error, "`timeout` must be a positive number of seconds");
     if (timeout)

@@ -15,7 +15,8 @@ struct job {
     const struct tool *tool;
     const json_t *arguments;
     const struct policy *policy;
-    const char *key; /* random, and the same for all the server's calls */
+    bool has_default_timeout; /* which does not apply to a detached command */
+    const char *key;          /* random, and the same for all the server's calls */
 
     const char *queue; /* calls with the same one run in turn; NULL for a call that need not wait */
     const char *subcommand; /* with --live */
@@ -23,7 +24,6 @@ struct job {
     struct child child;
     int step; /* how many of its commands have ended */
     struct reply reply;
-    bool was_retried;
 };
 
 struct tool {
@@ -36,11 +36,12 @@ struct tool {
     bool (*finish)(struct job *job);
 };
 
-extern const struct tool run_tool;
+extern const struct tool run_tool, live_run_tool, logs_tool, read_file_tool, write_file_tool,
+    python_tool;
 
 /* tool.c */
-json_t *tools_describe(const struct resolved_policy *request);
-const struct tool *tool_find(const char *name);
+json_t *tools_describe(bool live, const struct resolved_policy *request);
+const struct tool *tool_find(bool live, const char *name);
 
 /* Parts of descriptions. */
 json_t *schema_of(const char *type, const char *description);

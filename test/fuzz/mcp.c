@@ -18,12 +18,12 @@ static void check_words(const struct job *job)
 }
 
 /* Every command of the call prints `printed`, in two pieces. */
-static void play_call(struct session *session, struct call *call, const char *printed,
+static void play_call(struct session *session, struct call *call, bool live, const char *printed,
                       size_t length)
 {
     struct error error;
     struct job job = {.arena = &call->arena,
-                      .tool = tool_find(call->tool),
+                      .tool = tool_find(live, call->tool),
                       .arguments = call->arguments,
                       .policy = &(struct policy){.output_bytes = 16},
                       .key = "key"};
@@ -51,16 +51,17 @@ void fuzz_mcp(struct arena *arena, const char *bytes, size_t size)
     const char *last = newline ? newline + 1 : bytes;
     const struct resolved_policy request = {.settings.arena = arena};
     roots_path_of(arena, last);
-
-    struct session session;
-    session_open(&session, arena, tools_describe(&request), discard);
-    for (size_t at = 0; at < size; at++) {
-        session_feed(&session, bytes + at, 1);
-        if (session.calls)
-            session_refresh_roots(&session);
+    for (int live = 0; live < 2; live++) {
+        struct session session;
+        session_open(&session, arena_alloc(arena, size), tools_describe(live, &request), discard);
+        for (size_t at = 0; at < size; at++) {
+            session_feed(&session, bytes + at, 1);
+            if (session.calls)
+                session_refresh_roots(&session);
+        }
+        session_feed(&session, "\n", 1);
+        while (session.calls)
+            play_call(&session, session.calls, live, last, (size_t)(bytes + size - last));
+        session_close(&session);
     }
-    session_feed(&session, "\n", 1);
-    while (session.calls)
-        play_call(&session, session.calls, last, (size_t)(bytes + size - last));
-    session_close(&session);
 }

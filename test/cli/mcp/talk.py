@@ -127,4 +127,11 @@ class Server:
         assert self.process.wait() == 0
 
 
+class LiveServer(Server):
+    """It uses the suite's backend, or else the container."""
+
+    def __init__(self, *options, roots=None):
+        super().__init__("--live", "--trusted", *options, roots=roots)
+
+
 exec(compile(sys.stdin.read(), "the test's script", "exec"))
