@@ -80,6 +80,9 @@ void signals_handle(struct jail *jail, struct result *result)
     if (read(jail->signals, &caught, sizeof caught) != sizeof caught)
         return;
     int number = (int)caught.ssi_signo;
+    /* The read that this signal tells of may have come after the input was last looked at. */
+    if (number == SIGIO)
+        input_note_read(&jail->current.streams.input);
     /* These are about bx's own children, pipes and files. */
     if (number == SIGCHLD || (number == SIGIO && caught.ssi_code > 0) ||
         (caught.ssi_code == SI_USER && (pid_t)caught.ssi_pid == getpid()))

@@ -88,6 +88,11 @@ static void consume_read_bytes(struct input *input, bool final)
     input->shown = 0;
 }
 
+void input_note_read(struct input *input)
+{
+    consume_read_bytes(input, false);
+}
+
 static ssize_t show_more(struct input *input)
 {
     if (input->peek == PEEK_PIPE)

@@ -33,5 +33,7 @@ void input_start(struct input *input, int reopened);
 void input_prepare(const struct input *input, struct pollfd *waits);
 /* Call this after every wake-up: a read by the command announces itself only by SIGIO. */
 void input_relay(struct input *input, const struct pollfd *waits);
+/* Call this after taking a SIGIO. */
+void input_note_read(struct input *input);
 /* Leaves the source positioned just past what the command has read. */
 void input_close(struct input *input);
