@@ -132,7 +132,7 @@ containment: test-programs $(BUILD)/portable.wasm
 	@BACKENDS="$(or $(BACKENDS),container gvisor warm microvm wasm)" test/run $(BUILD) containment
 
 stress: test-programs $(BUILD)/portable.wasm
-	@BACKENDS="$(or $(BACKENDS),container gvisor warm wasm)" test/run $(BUILD) limits stress
+	@BACKENDS="$(or $(BACKENDS),container gvisor warm wasm)" test/run $(BUILD) limits stress stress/live.py
 
 compat: $(BUILD)/bx
 	@python3 test/compat/run.py $(BUILD)

@@ -3,49 +3,20 @@
 Load and faults, and then a search for anything that they have left. Reports in TAP. $SCALE scales the counts, and $SEED
 repeats the random choices.
 """
-import ctypes
 import json
 import os
 import random
 import signal
 import subprocess
-import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-BUILD = Path(sys.argv[1]).resolve()
-BACKENDS = os.environ.get("BACKENDS", "container gvisor warm wasm").split()
-SCALE, SEED = float(os.environ.get("SCALE", 1)), os.environ.get("SEED", str(random.randrange(10**6)))
+from harness import BACKENDS, BUILD, SCALE, begin, conclude, descendants, finish, kill_own, report, start, top
+
 # Each backend's share of the runs, and how long a start takes there on a slow machine.
 SHARES = {"container": (180, 0.02), "wasm": (16, 0.03), "gvisor": (2, 0.4), "warm": (2, 0.08), "microvm": (1, 1)}
-PR_SET_CHILD_SUBREAPER = 36
 
-scratch = tempfile.TemporaryDirectory(prefix="bx-stress.")
-top = Path(scratch.name)
-for name in ("home", "project", "tmp", "small"):
-    (top / name).mkdir()
-ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": str(top / "home"), "TMPDIR": str(top / "tmp"), "XDG_DATA_HOME": os.environ.get("BX_TEST_GUEST", "")}
-served, failures = [], []
-
-
-def report(name, faults):
-    failures.extend(faults)
-    print(f"{'not ' if faults else ''}ok 0 {name}", *(f"# {str(fault)[:400]}" for fault in faults[:5]), sep="\n", flush=True)
-
-
-def start(*command, **streams):
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
-    return subprocess.Popen(command, cwd=top / "project", env=ENVIRONMENT, text=True, **streams)
-
-
-def finish(process, text=None):
-    try:
-        return *process.communicate(text, timeout=120), process.returncode
-    except subprocess.TimeoutExpired:
-        process.kill()
-        return "", "it hangs", None
+served = []
 
 
 def tool(backend, *arguments, options=()):
@@ -68,29 +39,11 @@ def checked_run(numbered):
     return [] if (status, result.get("stdout")) == expected and result["status"] == "exited" and result["exit_code"] == status and not complaint else [f"{backend}: {complaint}{result.get('error')} {printed}"]
 
 
-def descendants(pid):
-    try:
-        children = [int(child) for task in Path(f"/proc/{pid}/task").iterdir() for child in (task / "children").read_text().split()]
-    except OSError:
-        return []
-    return [each for child in children for each in (child, *descendants(child))]
-
-
 def start_pool():
     """Returns its processes."""
     finish(start(BUILD / "bx", "pool", "start", "--size", "2"))
     pools = json.loads(finish(start(BUILD / "bx", "pool", "status", "--json"))[0])["pools"]
     return [pid for pool in pools for pid in (pool["pid"], *descendants(pool["pid"]))]
-
-
-def kill_own(pid):
-    try:
-        handle = os.pidfd_open(pid)
-        if pid in descendants(os.getpid()):
-            signal.pidfd_send_signal(handle, signal.SIGKILL)
-        os.close(handle)
-    except OSError:
-        pass
 
 
 def killed_run(backend):
@@ -161,42 +114,7 @@ def stalled_reader(backend):
         yield f"{status} {complaint}"
 
 
-def surviving():
-    """Whatever has lost its parent has become this process's child."""
-    try:
-        while os.waitpid(-1, os.WNOHANG)[0]:
-            pass
-    except ChildProcessError:
-        return []
-    return [subprocess.getoutput(f"ps -o pid=,args= -p {pid}") for pid in descendants(os.getpid())]
-
-
-def own_cgroups():
-    return set(subprocess.getoutput(f"find /sys/fs/cgroup -name 'bx-*' -prune -uid {os.geteuid()} -print 2>/dev/null").split())
-
-
-def leftovers(mounts, cgroups):
-    finish(start(BUILD / "bx", "pool", "stop"))
-    deadline = time.monotonic() + 10
-    while surviving() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    finish(start(*tool("container", "echo")))
-    yield from surviving()
-    for pid in descendants(os.getpid()):
-        kill_own(pid)
-    yield from set(Path("/proc/self/mountinfo").read_text().splitlines()) - mounts
-    # Its name has the pid of its bx. If that is alive, it is none of these runs.
-    yield from (group for group in own_cgroups() - cgroups if not Path("/proc", Path(group).name.split("-")[1]).exists())
-    for path in top.rglob("*"):
-        if path.name.startswith(("draft-", "new-")) or not (path.is_dir() or path.name == "audit.jsonl" or {".cache", "changes"} & set(path.parts)):
-            yield path
-
-
-random.seed(SEED)
-print(f"# SEED={SEED}")
-ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-mounts = set(Path("/proc/self/mountinfo").read_text().splitlines())
-cgroups = own_cgroups()
+before = begin()
 if "warm" in BACKENDS:
     start_pool()
 report("a first run on each backend", [fault for backend in BACKENDS for fault in checked_run((1, backend))] + [served] * (served != BACKENDS))
@@ -210,8 +128,5 @@ for backend in BACKENDS:
         start_pool()
     for what, trial in (("a full or read-only state directory", bad_state), ("a low descriptor limit", few_descriptors), ("closed streams", closed_streams), ("a reader that stops reading", stalled_reader)):
         report(f"{what}, on {backend}", list(trial(backend)))
-report("no process, mount, cgroup, socket or temporary file is left", list(leftovers(mounts, cgroups)))
-printed, complaint, status = finish(start(BUILD / "bx", "log", "verify"))
-records = len((top / "home/.local/state/bx/audit.jsonl").read_bytes().splitlines())
-report(f"the audit log verifies: {printed.split(';')[0]}", [complaint] if status or str(records) not in printed or records < 2 * len(served) else [])
-sys.exit(bool(failures))
+finish(start(BUILD / "bx", "pool", "stop"))
+conclude(before, 2 * len(served))
