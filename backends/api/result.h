@@ -41,6 +41,7 @@ struct notice {
 #define NOTICE_COVERED "covered"
 #define NOTICE_BRANCH "branch"
 #define NOTICE_NEW_SHELL "new_shell"
+#define NOTICE_LIFETIME "lifetime"
 
 /* The traffic between the sandbox and one host. */
 struct traffic {

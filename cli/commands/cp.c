@@ -20,12 +20,13 @@ static const char usage[] =
     "       bx cp NAME:PATH DST\n\n"
     "Copies a file or a directory into the live sandbox NAME, or out of it, as cp -R would.\n"
     "As SRC or DST, - is a stream: the bytes of a file, or a directory as a tar archive.\n"
-    "See bx-cp(1).\n";
+    "--token and --ceiling are as for bx exec. See bx-cp(1).\n";
 
 struct cp {
     struct copy_order order;
     const char *name;
     struct live_entry entry;
+    struct sandbox_use use;
     struct gate gate;
 };
 
@@ -43,7 +44,8 @@ static bool parse(struct cp *cp, const struct invocation *invocation, struct err
 {
     struct arena *arena = invocation->arena;
     struct copy_order *order = &cp->order;
-    struct action_syntax syntax = {(const struct action_option[]){{0}}, 2, 2};
+    struct action_syntax syntax = {
+        (const struct action_option[]){SANDBOX_USE_OPTIONS(cp->use), {0}}, 2, 2};
     char cwd[PATH_MAX];
     if (!actions_parse(invocation, &syntax, error))
         return false;
@@ -170,12 +172,24 @@ static void run_admitted(struct cp *cp, struct result *result)
         message_error(&error);
 }
 
+static bool pass_gate(struct cp *cp, struct result *result)
+{
+    struct copy_order *order = &cp->order;
+    struct gated_copy copy = {order->flags.into_sandbox, order->inside,
+                              order->flags.has_stream ? NULL : order->host};
+    const bool passed = gate_pass_copy(&cp->gate, &cp->entry, &cp->use, &copy, result);
+    /* These words are for the log, and no tool rule is to judge them. */
+    cp->gate.argv = order->argv.items;
+    order->judged = copy.judged;
+    order->masks = copy.masks;
+    return passed;
+}
+
 int command_cp(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
     struct result result = {.status = STATUS_ERROR, .level = -1};
     struct error *error = &result.error;
-    struct error later;
     struct cp cp = {.entry = LIVE_ENTRY_CLOSED};
     struct gate *gate = &cp.gate;
     if (actions_want_help(invocation))
@@ -184,17 +198,14 @@ int command_cp(const struct invocation *invocation)
         return message_error(error);
     *gate = (struct gate){.arena = arena,
                           .id = cp.order.id = text_unique_id(arena),
-                          .argv = cp.order.argv.items,
-                          .sandbox = cp.name,
+                          .subcommand = "cp",
                           .level = -1,
                           .rules.audit = AUDIT_ON};
     if (sandbox_may_start(error) && live_find(&cp.entry, arena, cp.name, error) &&
-        gate_judge_exec(gate, json_object_get(cp.entry.record, "gate"),
-                        &(struct options){.arena = arena}, &(struct command){0}, &result) &&
-        gate_admit(gate, &result))
+        pass_gate(&cp, &result))
         run_admitted(&cp, &result);
-    else if (result.status == STATUS_DENIED && !record_refusal(gate, &result, &later))
-        message_error(&later);
+    else
+        gate_record_refused_use(gate, &result);
     live_entry_close(&cp.entry);
     if (result.status == STATUS_EXITED)
         return 0;

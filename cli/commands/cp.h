@@ -19,6 +19,9 @@ struct copy_order {
     const char *inside, *host; /* as the user has written them */
     const char *cwd;           /* "" if it no longer exists */
     struct strings argv;       /* for the log */
+    /* From the gate; see struct gated_copy. */
+    struct judged_path judged;
+    struct plan_masks masks;
 };
 
 /* cp_worker.c. `stream` is -1 if there is none. */

@@ -3,20 +3,35 @@
 #include "backends/base/fd.h"
 #include "backends/base/pack.h"
 #include "cli/commands/cp.h"
+#include "cli/commands/live_server.h"
+#include "cli/gate/records.h"
 #include "cli/store/live/registry.h"
 #include "cli/store/transfer_live.h"
 
 #include <signal.h>
 
-enum { ID, INSIDE, HOST, CWD, TEXTS };
+enum { ID, INSIDE, HOST, CWD, JUDGED, TEXTS };
 
+struct order_header {
+    struct copy_flags flags;
+    struct stat judged;
+};
+
+/* A mask travels as the digit of its kind, and then its path. */
 bool copy_order_send(struct copy_order *order, int connection, int stream, struct arena *arena)
 {
-    const char *texts[] = {
-        [ID] = order->id, [INSIDE] = order->inside, [HOST] = order->host, [CWD] = order->cwd};
+    const char *texts[] = {[ID] = order->id,
+                           [INSIDE] = order->inside,
+                           [HOST] = order->host,
+                           [CWD] = order->cwd,
+                           [JUDGED] = order->judged.real ? order->judged.real : ""};
+    struct order_header header = {order->flags, order->judged.info};
     struct strings list = {texts, TEXTS};
+    struct strings masks = {0};
+    for_each (mask, &order->masks)
+        vector_push(arena, &masks, text_format(arena, "%d%s", mask->kind, mask->path));
     struct packed packed = pack_write(
-        &(struct pack){&order->flags, sizeof order->flags, .lists = {&list, &order->argv}}, arena);
+        &(struct pack){&header, sizeof header, .lists = {&list, &order->argv, &masks}}, arena);
     auto_fd file = packed.file;
     return file >= 0 && fd_send(connection, &packed.size, sizeof packed.size, &file, 1) &&
            (stream < 0 || fd_send(connection, "", 1, &stream, 1));
@@ -25,7 +40,9 @@ bool copy_order_send(struct copy_order *order, int connection, int stream, struc
 static bool receive_order(struct copy_order *order, int client, int *stream, struct arena *arena)
 {
     struct strings texts = {0};
-    struct pack pack = {&order->flags, sizeof order->flags, .lists = {&texts, &order->argv}};
+    struct strings masks = {0};
+    struct order_header header;
+    struct pack pack = {&header, sizeof header, .lists = {&texts, &order->argv, &masks}};
     size_t size;
     auto_fd file = -1;
     if (!fd_receive(client, &size, sizeof size, &file) ||
@@ -36,6 +53,14 @@ static bool receive_order(struct copy_order *order, int client, int *stream, str
     order->inside = texts.items[INSIDE];
     order->host = texts.items[HOST];
     order->cwd = texts.items[CWD];
+    order->flags = header.flags;
+    order->judged = (struct judged_path){order->host, texts.items[JUDGED], header.judged};
+    for_each (mask, &masks) {
+        if (**mask < '0' || **mask >= '0' + MASK_KINDS)
+            return false;
+        vector_push(arena, &order->masks,
+                    {.kind = (enum mask_kind)(**mask - '0'), .path = *mask + 1});
+    }
     return !order->flags.has_stream || (fd_receive(client, &(char){0}, 1, stream) && *stream >= 0);
 }
 
@@ -51,6 +76,8 @@ void copy_answer(struct live_hooks *hooks, const struct live_view *view, int cli
     copy.inside = order.inside;
     copy.host = order.flags.has_stream ? NULL : order.host;
     copy.host_cwd = *order.cwd ? order.cwd : NULL;
+    copy.judged = order.judged;
+    copy.imposed = order.masks;
     copy.to_terminal = order.flags.to_terminal;
     umask(order.flags.umask);
     signal(SIGPIPE, SIG_IGN);
@@ -69,5 +96,6 @@ void copy_answer(struct live_hooks *hooks, const struct live_view *view, int cli
     result.elapsed_us = clock_now() - began;
     error_set(&result.error, "the copy was interrupted");
     if (live_copy_act_as(&copy, false, &result.error))
-        hooks->ended(hooks, order.id, order.argv.items, &result);
+        record_unattended(((struct live_server *)hooks)->gate, "cp", order.id, order.argv.items,
+                          &result);
 }

@@ -25,7 +25,9 @@ static const char usage[] =
     "  -t, --timeout TIME             time limit, or none\n"
     "      --max-output SIZE          output captured for each stream\n"
     "      --json                     capture the output and print the result as JSON\n"
-    "      --result FILE              write that result to FILE while output streams\n\n"
+    "      --result FILE              write that result to FILE while output streams\n"
+    "      --token TOKEN|FILE         a token of your own, which must cover it too\n"
+    "      --ceiling FILE             a ceiling of your own, which it must meet too\n\n"
     "See bx-start(1).\n";
 
 struct exec {
@@ -189,23 +191,22 @@ int command_exec(const struct invocation *invocation)
     *gate = (struct gate){.arena = arena,
                           .id = text_unique_id(arena),
                           .argv = exec.command.argv,
-                          .sandbox = exec.name,
+                          .subcommand = "exec",
                           .level = -1,
                           .rules.audit = AUDIT_ON};
     /* The connection comes first, so that the monitor checks it while the gate is at work. */
     ready = ready && sandbox_may_start(error) && live_find(&exec.entry, arena, exec.name, error) &&
             (connection = live_request(&exec.entry, LIVE_EXEC, error)) >= 0 &&
-            gate_judge_exec(gate, json_object_get(exec.entry.record, "gate"), &exec.options,
-                            &exec.command, &result);
-    if (exec.options.result_file && gate->knows_bounds) {
+            gate_judge_exec(gate, &exec.entry, &exec.options, &exec.command, &result);
+    if (exec.options.result_file) {
         plan_begin(&gate->request.plan, arena, NULL);
         ready &= result_file_open(gate, exec.options.result_file, &file, ready ? &result : &later);
     }
     result_lap(&result, "policy");
-    if (ready && gate_admit(gate, &result))
+    if (ready && gate_admit_use(gate, &result))
         run_admitted(&exec, connection, &result);
-    else if (result.status == STATUS_DENIED && !record_refusal(gate, &result, &later.error))
-        message_error(&later.error);
+    else
+        gate_record_refused_use(gate, &result);
     fd_close(&connection);
     return report(&exec, &result, file);
 }

@@ -29,6 +29,10 @@ static void answer(struct live_hooks *hooks, const struct live_view *view, const
         copy_answer(hooks, view, client);
         return;
     }
+    if (text_in_list(request, GATE_REQUEST " " GATE_PATHS_REQUEST, ' ')) {
+        live_send_answer(client, gate_describe(((struct live_server *)hooks)->gate, request));
+        return;
+    }
     if (text_equal(request, LIVE_STATUS)) {
         live_send_answer(client, status_of(view));
         return;
@@ -40,7 +44,7 @@ static void answer(struct live_hooks *hooks, const struct live_view *view, const
 static void record_unattended_end(struct live_hooks *hooks, const char *id, const char *const *argv,
                                   const struct result *result)
 {
-    record_unattended(((struct live_server *)hooks)->gate, id, argv, result);
+    record_unattended(((struct live_server *)hooks)->gate, "exec", id, argv, result);
 }
 
 /* Until the record has a backend, the sandbox counts as starting. */

@@ -15,12 +15,12 @@ static const char usage[] =
     "       bx log verify [--head HASH]             check its chain, and print its head\n"
     "       bx log export --otlp [FILTER...]        runs as OpenTelemetry spans\n"
     "       bx log prune [--before TIME] [--force]  remove what is over six months old\n\n"
-    "FILTER is --since TIME, --until TIME, --session NAME or --status STATUS. TIME is so long ago, "
-    "as\n"
-    "in 2h, or local time, as in 2026-01-31 or '2026-01-31 14:00'. See bx-log(1).\n";
+    "FILTER is --since TIME, --until TIME, --session NAME, --sandbox NAME or --status STATUS.\n"
+    "TIME is so long ago, as in 2h, or local time, as in 2026-01-31 or '2026-01-31 14:00'.\n"
+    "See bx-log(1).\n";
 
 struct filter {
-    const char *since, *until, *session, *status;
+    const char *since, *until, *session, *sandbox, *status;
     int64_t since_us, until_us;
 };
 
@@ -54,6 +54,7 @@ static bool read_filter(const struct invocation *invocation, struct filter *filt
                                             {"--since", true, &filter->since},
                                             {"--until", true, &filter->until},
                                             {"--session", true, &filter->session},
+                                            {"--sandbox", true, &filter->sandbox},
                                             {"--status", true, &filter->status},
                                             {0}};
     *filter = (struct filter){.until_us = INT64_MAX};
@@ -72,13 +73,25 @@ static bool matches(const struct filter *filter, const json_t *record)
     return record && audit_time_of(record) >= filter->since_us &&
            audit_time_of(record) <= filter->until_us &&
            (!filter->session || text_equal(filter->session, json_text_at(record, "session"))) &&
+           (!filter->sandbox || text_equal(filter->sandbox, json_text_at(record, "sandbox"))) &&
            (!filter->status || text_equal(filter->status, json_text_at(record, "status")));
+}
+
+/* The command, after the name of its live sandbox if it has one. */
+static const char *command_of(struct arena *arena, const json_t *record)
+{
+    struct strings words = json_leading_texts(arena, json_object_get(record, "command"));
+    const char *subcommand = json_text_at(record, "subcommand");
+    const char *command = words.count   ? text_shell_command(arena, words.items)
+                          : *subcommand ? text_format(arena, "(bx %s)", subcommand)
+                                        : "";
+    const char *sandbox = json_text_at(record, "sandbox");
+    return *sandbox ? text_format(arena, "[%s] %s", sandbox, command) : command;
 }
 
 static void show_record(FILE *stream, const json_t *record)
 {
     auto_arena arena = {0};
-    struct strings words = json_leading_texts(&arena, json_object_get(record, "command"));
     const json_t *approved = json_object_get(record, "approved");
     const json_t *code = json_object_get(record, "exit_code");
     const char *detail =
@@ -92,9 +105,8 @@ static void show_record(FILE *stream, const json_t *record)
                            text_format(&arena, "%s  %-16s  %-8s  %-11s  %s%s%s",
                                        units_moment(&arena, audit_time_of(record) / SECOND, false),
                                        json_text_at(record, "id"), json_text_at(record, "event"),
-                                       detail,
-                                       words.count ? text_shell_command(&arena, words.items) : "",
-                                       *error ? "  # " : "", error)));
+                                       detail, command_of(&arena, record), *error ? "  # " : "",
+                                       error)));
 }
 
 static json_t *parse_record(const struct audit_reader *reader)
@@ -152,6 +164,7 @@ static int export(const struct invocation *invocation)
         json_t *record = parse_record(&reader);
         const char *event = json_text_at(record, "event");
         const char *id = json_text_at(record, "id");
+        otlp_join_sandbox(record, json_object_get(started, json_text_at(record, "sandbox_id")));
         if (text_equal(event, "start"))
             json_object_set(started, id, record);
         if (text_in_list(event, "end refusal", ' ')) {

@@ -62,21 +62,6 @@ static bool parse(struct start *start, const struct invocation *invocation, stru
     return fail_advising(error, "name the sandbox with --name, and run commands with bx exec");
 }
 
-/* Where the request says nothing, a live sandbox starts at the project's own path, and keeps its
- * changes. The gate reports a workspace that cannot be resolved. */
-static void apply_live_defaults(struct gate *gate)
-{
-    struct resolved_policy *request = &gate->request;
-    struct policy *policy = &request->policy;
-    if (settings_is_default(&request->settings, KEY_CHDIR)) {
-        policy->chdir = NULL;
-        policy->host_path = true;
-    }
-    if (plan_resolve_workspace(&request->plan, &(struct error){0}) && request->plan.workspace &&
-        settings_is_default(&request->settings, KEY_KEEP))
-        policy->keep = policy->mode == MODE_COW || policy->mode == MODE_COPY;
-}
-
 static bool watch_parent(struct start *start, struct error *error)
 {
     uint64_t pid;
@@ -196,8 +181,12 @@ int command_start(const struct invocation *invocation)
     if (options->help)
         return message_output(usage);
 
-    *gate = (struct gate){
-        .arena = arena, .id = text_unique_id(arena), .level = -1, .rules.audit = AUDIT_ON};
+    *gate = (struct gate){.arena = arena,
+                          .id = text_unique_id(arena),
+                          .subcommand = "start",
+                          .sandbox = start.name,
+                          .level = -1,
+                          .rules.audit = AUDIT_ON};
     start.server = (struct live_server){
         .gate = gate,
         .options = options,
@@ -209,7 +198,7 @@ int command_start(const struct invocation *invocation)
     ready = start.policy != NULL;
     plan_begin(&gate->request.plan, arena, start.policy);
     if (ready)
-        apply_live_defaults(gate);
+        gate_apply_live_defaults(gate);
     if (options->result_file)
         ready &= result_file_open(gate, options->result_file, &start.result_file,
                                   ready ? &result : &later);

@@ -10,7 +10,7 @@
 
 #include <time.h>
 
-#define LONGEST_LIFE (UINT64_C(366) * 24 * 3600 * 1000)
+#define LONGEST_LIFE (UINT64_C(1000) * TOKEN_LONGEST_LIFE)
 
 static const char usage[] =
     "usage: bx token keygen [--retire-old]    make a new signing key, and print its public key\n"

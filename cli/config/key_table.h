@@ -114,10 +114,12 @@ KEY(KEY_TIMEOUT, "resource_limits.timeout", TYPE_DURATION, "300s", .words = "non
     .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS)
 KEY(KEY_IDLE, "resource_limits.idle", TYPE_DURATION, "30m", .words = "none", .least = 1,
     .most = 365 * DAY_MS, FIELD(idle_ms),
-    .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS)
+    .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS,
+    .only_live = true)
 KEY(KEY_TTL, "resource_limits.ttl", TYPE_DURATION, "24h", .words = "none", .least = 1,
     .most = 365 * DAY_MS, FIELD(ttl_ms),
-    .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS)
+    .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS,
+    .only_live = true)
 KEY(KEY_REQUIRE_HARD, "resource_limits.require_hard", TYPE_BOOLEAN, "false", FIELD(require_hard),
     .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LOWER, .changes = CHANGES_PERMISSIONS)
 KEY(KEY_OUTPUT, "resource_limits.output", TYPE_SIZE, "1Mi", .most = 256 * MIB, FIELD(output_bytes),

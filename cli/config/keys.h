@@ -159,6 +159,7 @@ struct key {
     enum key_comparison wider;
     enum key_narrowing narrow;
     enum key_effect changes;
+    bool only_live; /* a run ignores it, so it is compared only for a live sandbox or a token */
 };
 
 extern const struct key keys[KEY_COUNT];

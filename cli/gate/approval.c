@@ -40,6 +40,16 @@ static void add_grants(struct builder *text, const struct gate *gate)
     }
 }
 
+static const char *command_of(const struct gate *gate)
+{
+    if (gate->argv)
+        return text_shell_command(gate->arena, gate->argv);
+    if (gate->subject == SUBJECT_USE)
+        return text_format(gate->arena, "none; this is for bx %s", gate->subcommand);
+    return text_format(gate->arena, "any that the tool rules allow, until it ends (ttl: %s)",
+                       settings_value(&gate->request.settings, KEY_TTL)->text);
+}
+
 static const char *question(const struct gate *gate)
 {
     struct builder text = {.arena = gate->arena};
@@ -47,7 +57,9 @@ static const char *question(const struct gate *gate)
     for_each (concern, &gate->concerns)
         add_line(&text, "because", *concern);
     add_grants(&text, gate);
-    add_line(&text, "command", text_shell_command(gate->arena, gate->argv));
+    if (gate->sandbox)
+        add_line(&text, "sandbox", gate->sandbox);
+    add_line(&text, "command", command_of(gate));
     builder_format(&text, "Allow it? [y/N] ");
     return text.data;
 }

@@ -5,11 +5,27 @@
 
 #include <sys/param.h>
 
+const char *const *gate_judged_argv(const struct gate *gate)
+{
+    return gate->shell_argv ? gate->shell_argv : gate->argv;
+}
+
+/* Quoting can hide an argument of shell text from a rule that restricts, so those rules also see
+ * the words as they were given. */
+static struct tool_finding find_rule(const struct gate *gate, const struct settings *settings)
+{
+    struct tool_finding finding = tools_judge(settings, gate_judged_argv(gate));
+    if (!gate->shell_argv || finding.verdict == TOOL_DENIED)
+        return finding;
+    struct tool_finding as_given = tools_judge(settings, gate->argv);
+    return as_given.rule ? as_given : finding;
+}
+
 static bool judge_tools(struct gate *gate, const struct resolved_policy *resolved,
                         struct result *result)
 {
     struct tool_finding finding =
-        gate->argv ? tools_judge(&resolved->settings, gate->argv) : (struct tool_finding){0};
+        gate->argv ? find_rule(gate, &resolved->settings) : (struct tool_finding){0};
     struct strings programs = tools_programs(&resolved->settings);
     struct policy *policy = &gate->request.policy;
     const struct value *rule = finding.rule;
@@ -29,8 +45,10 @@ static bool judge_tools(struct gate *gate, const struct resolved_policy *resolve
                   rule->origin);
     else
         error_set(&result->error, "%.200s, with these arguments, matches no `allow` rule (%s)",
-                  gate->argv[0], first->origin);
-    if (!rule && text_equal(gate->argv[0], "/bin/sh"))
+                  gate_judged_argv(gate)[0], first->origin);
+    if (!rule && gate->shell_argv)
+        error_advise(&result->error, "with --persist a command is shell text; run it without");
+    else if (!rule && text_equal(gate->argv[0], "/bin/sh"))
         error_advise(&result->error,
                      "shell text is never taken for one command; run that command itself");
     return gate_deny(gate, result, "tool",
@@ -48,10 +66,21 @@ static const char *beyond_bound(const struct gate *gate, const struct resolved_p
         diff = policy_diff_substitutes(&gate->request, bound, key);
     if (!diff && is_token && keys[key].wider == WIDER_IF_TOKEN_ITEM_DROPPED)
         diff = policy_diff_omitted(&gate->request, bound, key);
+    if (diff && gate->subject == SUBJECT_SANDBOX)
+        return text_format(gate->arena, "what the sandbox %s was started with", gate->sandbox);
     if (diff && !gate_may_quote(gate, key))
         return "a value from a file that the run may not read";
     /* Reading the command's module is reported as a read-only grant would be. */
     return !diff && !is_token && key == KEY_RO ? gate_module_diff(gate, bound) : diff;
+}
+
+static bool is_compared(const struct gate *gate, enum key_id key)
+{
+    if (keys[key].scope != SCOPE_SANDBOX)
+        return false;
+    if (gate->subject == SUBJECT_USE)
+        return gate->request.settings.of[key].count > 0;
+    return !keys[key].only_live || gate->subject != SUBJECT_RUN || gate->issuing;
 }
 
 /* Returns true if the request is within the bound. It also does so, and sets `*widened`, if the
@@ -63,7 +92,7 @@ static bool judge_against(struct gate *gate, const struct resolved_policy *bound
     bool may_ask = !is_token && settings_value(&bound->settings, KEY_WIDENING)->number;
     bool unhides = false;
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
-        const char *diff = keys[key].scope == SCOPE_SANDBOX ? beyond_bound(gate, bound, key) : NULL;
+        const char *diff = is_compared(gate, key) ? beyond_bound(gate, bound, key) : NULL;
         if (!diff)
             continue;
         error_set(&result->error, "%s does not allow %s: %s", bound->name, keys[key].name, diff);
@@ -113,7 +142,8 @@ static bool check_approved_settings(struct gate *gate, struct result *result)
 bool gate_judge_token(struct gate *gate, struct result *result)
 {
     const struct token *token = &gate->token;
-    const char *fault = token_covers(token, gate->argv, &result->error);
+    const char *fault =
+        gate->argv ? token_covers(token, gate_judged_argv(gate), &result->error) : NULL;
     if (fault && gate->token_is_withheld)
         error_set(&result->error, "the token is for another command");
     if (!fault && MAX(gate->level, token->level) > MIN(token->level, gate->rules.max_level)) {

@@ -3,7 +3,7 @@
 #include "backends/api/classify.h"
 #include "backends/base/path.h"
 #include "cli/config/profiles.h"
-#include "cli/gate/gate.h"
+#include "cli/gate/started.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -28,6 +28,7 @@ static bool protect_project(struct resolved_policy *ceiling, const char *project
 static bool resolve_ceiling(struct resolved_policy *ceiling, struct error *error)
 {
     const struct plan *plan = &ceiling->plan;
+    gate_limit_lifetime(&ceiling->settings);
     if (!resolved_policy_resolve(ceiling, error))
         return false;
     const char *project = plan_repository_root(plan);
@@ -80,8 +81,10 @@ bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct e
         return false;
     bool first_sets_rules =
         gate->ceilings.count > 0 || (named->count > 0 && !gate->flags_only_tighten);
+    gate->flag_sets_rules = first_sets_rules && gate->ceilings.count == 0;
+    const bool in_bounded_sandbox = gate->started && gate_is_bounded(&gate->started->gate);
     for_each (path, named)
-        if (!add_ceiling(gate, *path, gate->expects_token, error))
+        if (!add_ceiling(gate, *path, gate->expects_token || in_bounded_sandbox, error))
             return false;
     /* A later ceiling may be the caller's own. So it can only tighten the rules, and its approver
      * and keys are ignored. */

@@ -1,41 +1,47 @@
-#include "cli/gate/exec.h"
-
-#include "backends/base/json.h"
+/* The gate of `bx exec`. */
 #include "backends/base/units.h"
+#include "cli/gate/resultfile.h"
+#include "cli/gate/started.h"
 
 #include <fnmatch.h>
 #include <unistd.h>
 
-bool gate_judge_start(struct gate *gate, struct result *result)
+static enum key_id key_of(const struct given_flag *given)
 {
-    bool has_rules = false;
-    for (enum key_id key = 0; key < KEY_COUNT; key++)
-        has_rules |= keys[key].scope == SCOPE_TOOLS && gate->request.settings.of[key].count > 0;
-    if (has_rules || gate_is_bounded(gate))
-        return fail(&result->error, "a live sandbox cannot have tool rules, a ceiling or a token");
-    return gate_judge(gate, result);
+    return given->flag->action != FLAG_ENV ? given->flag->key
+           : strchr(given->argument, '=')  ? KEY_ENV_SET
+                                           : KEY_ENV_PASS;
 }
 
-json_t *gate_export(const struct gate *gate)
+/* The request's settings get the flags alone, without any default. */
+static bool take_flags(struct gate *gate, const struct options *options, struct error *error)
 {
-    const struct policy *policy = &gate->request.policy;
-    return json_pack("{si si sI sI sb sb so so so}", "level", gate->level, "audit",
-                     gate->rules.audit, "timeout_ms", (json_int_t)policy->timeout_ms,
-                     "output_bytes", (json_int_t)policy->output_bytes, "timeout_is_default",
-                     settings_is_default(&gate->request.settings, KEY_TIMEOUT), "untrusted",
-                     policy->untrusted, "session", json_from_text(policy->session), "image",
-                     json_from_text(policy->image), "secret_sources",
-                     json_from_texts(policy->secret_sources.items));
+    struct settings *settings = &gate->request.settings;
+    for_each (given, &options->given) {
+        const char *origin = text_format(gate->arena, "--%s", given->flag->name);
+        if (!*given->argument)
+            return fail(error, "%s: the value is empty", origin);
+        if (!settings_add(settings, key_of(given), given->argument, origin, error))
+            return fail_within(error, "%s", origin);
+    }
+    return true;
 }
 
-static uint64_t number_at(const json_t *object, const char *name)
+/* The lasting shell gets text, in which a program's name may stand for a function. It also exports
+ * the variables, and it evaluates the values of some, so that is a part of the text. */
+static const char *const *shell_argv_of(const struct gate *gate, const struct options *options)
 {
-    return (uint64_t)json_integer_value(json_object_get(object, name));
-}
-
-static const char *text_or_null(const json_t *object, const char *name)
-{
-    return json_string_value(json_object_get(object, name));
+    struct builder text = {.arena = gate->arena};
+    struct strings argv = text_split(gate->arena, "/bin/sh -c --", " ");
+    for_each (given, &options->given)
+        if (given->flag->action == FLAG_ENV)
+            builder_format(&text, "export %.*s && ", (int)strcspn(given->argument, "="),
+                           given->argument);
+    builder_format(&text, "%s",
+                   options->shell_text ? options->shell_text
+                                       : text_shell_command(gate->arena, gate->argv));
+    vector_push(gate->arena, &argv, builder_text(&text));
+    return argv.items;
 }
 
 static void pass_variables(const struct gate *gate, const char *pattern, struct command *command)
@@ -49,61 +55,86 @@ static void pass_variables(const struct gate *gate, const char *pattern, struct 
     }
 }
 
-static bool take_flag(struct gate *gate, const struct given_flag *given, struct command *command,
-                      struct error *error)
+/* This follows the judging, which adds the sources of the caller's own secrets. */
+static void fill_environment(const struct gate *gate, const struct options *options,
+                             struct command *command)
 {
-    const struct flag *flag = given->flag;
-    struct policy *policy = &gate->request.policy;
-    struct settings settings = {.arena = gate->arena};
-    const bool sets = flag->action == FLAG_ENV && strchr(given->argument, '=');
-    const enum key_id key = flag->action != FLAG_ENV ? flag->key
-                            : sets                   ? KEY_ENV_SET
-                                                     : KEY_ENV_PASS;
-    if (!*given->argument)
-        return fail(error, "the value is empty");
-    if (!settings_add(&settings, key, given->argument, "", error))
-        return false;
-    if (key == KEY_TIMEOUT)
-        policy->timeout_ms = settings_value(&settings, key)->number;
-    else if (key == KEY_OUTPUT)
-        policy->output_bytes = settings_value(&settings, key)->number;
-    else if (key == KEY_CHDIR)
-        command->cwd = given->argument;
-    else if (key == KEY_ENV_SET)
-        vector_push(gate->arena, &command->environment, given->argument);
-    else
-        pass_variables(gate, given->argument, command);
-    return true;
+    for_each (given, &options->given) {
+        if (key_of(given) == KEY_ENV_SET)
+            vector_push(gate->arena, &command->environment, given->argument);
+        else if (key_of(given) == KEY_ENV_PASS)
+            pass_variables(gate, given->argument, command);
+    }
 }
 
-bool gate_judge_exec(struct gate *gate, const json_t *exported, const struct options *options,
-                     struct command *command, struct result *result)
+/* The comparison with the bounds has seen neither the variables that are passed, nor the `allow`
+ * rules of the sandbox's own profile. */
+static bool check_substitutes(struct gate *gate, const struct command *command,
+                              struct result *result)
+{
+    const char *kind = gate_bound_naming_programs(gate);
+    if (!kind && gate->started->sandbox.settings.of[KEY_TOOLS_ALLOW].count > 0)
+        kind = "tool";
+    struct resolved_policy variables = {.settings.arena = gate->arena};
+    for_each (assignment, &command->environment)
+        vector_push(gate->arena, &variables.settings.of[KEY_ENV_SET],
+                    {.text = *assignment,
+                     .first = text_copy(gate->arena, *assignment, strcspn(*assignment, "="))});
+    const char *found =
+        kind ? policy_diff_substitutes(&variables, &gate->started->sandbox, KEY_ENV_SET) : NULL;
+    if (!found)
+        return true;
+    error_set(&result->error, "only certain programs may run here, so --env cannot give %s", found);
+    return gate_deny(gate, result, kind, keys[KEY_ENV_SET].name);
+}
+
+/* The lasting shell's directory and variables are not those that were approved. */
+static bool check_approved(struct gate *gate, const struct command *command, struct result *result)
+{
+    if (!command->in_shell || !gate->started->gate.token.approved)
+        return true;
+    error_set(&result->error, "the token was approved as it is, and --persist changes that");
+    return gate_deny(gate, result, "token", "--persist");
+}
+
+static bool set_limits(struct gate *gate, bool has_default_timeout, const struct command *command,
+                       struct error *error)
 {
     struct policy *policy = &gate->request.policy;
-    struct error *error = &result->error;
-    const bool is_default = json_is_true(json_object_get(exported, "timeout_is_default"));
-    const uint64_t longest = is_default ? NO_LIMIT : number_at(exported, "timeout_ms");
-    *policy = (struct policy){
-        .timeout_ms = command->detached ? longest : number_at(exported, "timeout_ms"),
-        .output_bytes = number_at(exported, "output_bytes"),
-        .untrusted = json_is_true(json_object_get(exported, "untrusted")),
-        .session = text_or_null(exported, "session"),
-        .image = text_or_null(exported, "image"),
-        .secret_sources =
-            json_leading_texts(gate->arena, json_object_get(exported, "secret_sources"))};
-    if (!gate_find_ceilings(gate, &options->ceilings, error))
-        return false;
-    if (gate_is_bounded(gate) || options->token)
-        return fail(error, "a live sandbox cannot have tool rules, a ceiling or a token");
-    gate->has_policy = gate->knows_bounds = true;
-    gate->level = result->level = (int)number_at(exported, "level");
-    gate->rules.audit = (enum audit_mode)number_at(exported, "audit");
-    for_each (given, &options->given)
-        if (!take_flag(gate, given, command, error))
-            return fail_within(error, "--%s", given->flag->name);
+    const struct value *timeout = settings_value(&gate->request.settings, KEY_TIMEOUT);
+    const struct value *output = settings_value(&gate->request.settings, KEY_OUTPUT);
+    const uint64_t longest = has_default_timeout ? NO_LIMIT : policy->timeout_ms;
+    if (output)
+        policy->output_bytes = output->number;
+    if (timeout || command->detached)
+        policy->timeout_ms = timeout ? timeout->number : longest;
     if (longest == NO_LIMIT || (policy->timeout_ms != NO_LIMIT && policy->timeout_ms <= longest))
         return true;
     error_set(error, "the sandbox was started with a timeout of %s, which a command cannot raise",
               units_duration(gate->arena, longest));
     return fail_advising(error, "start one with a longer --timeout");
+}
+
+bool gate_judge_exec(struct gate *gate, const struct live_entry *entry,
+                     const struct options *options, struct command *command, struct result *result)
+{
+    const struct exported_gate exported = gate_import(gate, json_object_get(entry->record, "gate"));
+    const bool writes_file = options->result_file && result_file_is_path(options->result_file);
+    const char *request = writes_file          ? GATE_PATHS_REQUEST
+                          : exported.has_rules ? GATE_REQUEST
+                                               : NULL;
+    result->level = gate->level;
+    if (!gate_open_use(gate, entry, options, request, result) ||
+        !take_flags(gate, options, &result->error))
+        return false;
+    const struct value *chdir = settings_value(&gate->request.settings, KEY_CHDIR);
+    command->cwd = chdir ? chdir->text : NULL;
+    if (gate->started && command->in_shell)
+        gate->shell_argv = shell_argv_of(gate, options);
+    if (gate->started && !gate_judge_use(gate, -1, result))
+        return false;
+    fill_environment(gate, options, command);
+    return (!gate->started ||
+            (check_substitutes(gate, command, result) && check_approved(gate, command, result))) &&
+           set_limits(gate, exported.timeout_is_default, command, &result->error);
 }

@@ -5,7 +5,7 @@
 #include "backends/api/planner.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
-#include "cli/gate/gate.h"
+#include "cli/gate/started.h"
 #include "cli/gate/tools.h"
 
 #include <errno.h>
@@ -18,7 +18,7 @@ static bool all_give(const struct gate *gate, const struct host_access *wanted)
     bool given = !gate->has_token || resolved_policy_gives(&gate->granted, wanted);
     for_each (ceiling, &gate->ceilings)
         given &= resolved_policy_gives(ceiling, wanted);
-    return given;
+    return given && (!gate->started || all_give(&gate->started->gate, wanted));
 }
 
 bool gate_permits_writing(const struct gate *gate, const char *real)

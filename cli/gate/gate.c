@@ -34,7 +34,7 @@ void gate_impose(struct gate *gate, const struct resolved_policy *bound, bool un
         vector_push(gate->arena, &gate->request.policy.secret_sources, *source);
 }
 
-static int level_of_writing(const struct plan *plan, const char *real)
+int gate_level_of_writing(const struct plan *plan, const char *real)
 {
     return real && plan->real_home && path_below(plan->real_home, real) ? 3 : 0;
 }
@@ -58,7 +58,8 @@ static bool list_paths(struct gate *gate, struct error *error)
     gate->level = MAX(gate->level, request->plan.level);
     for_each (host_access, &request->accesses)
         if (host_access->key == KEY_COPY_OUT)
-            gate->level = MAX(gate->level, level_of_writing(&request->plan, host_access->path));
+            gate->level =
+                MAX(gate->level, gate_level_of_writing(&request->plan, host_access->path));
     return true;
 }
 
@@ -70,23 +71,19 @@ static bool resolve_request(struct gate *gate, struct error *error)
     if (!plan_resolve(plan, error))
         return false;
     gate->level = plan->level;
-    if (gate_is_bounded(gate) || gate->issuing)
+    /* A later caller's bounds may be compared with what a live sandbox has copied. */
+    const bool copies = plan->policy->copy_in.count > 0 || plan->policy->copy_out.count > 0;
+    if (gate_is_bounded(gate) || gate->issuing || (gate->subject == SUBJECT_START && copies))
         return list_paths(gate, error);
     for_each (copy, &plan->policy->copy_out) {
         const char *real = plan_resolve_destination(plan, copy->destination, &(struct error){0});
-        gate->level = MAX(gate->level, level_of_writing(plan, real));
+        gate->level = MAX(gate->level, gate_level_of_writing(plan, real));
     }
     return !may_need_approval(gate) || list_paths(gate, error);
 }
 
-static bool judge(struct gate *gate, struct result *result)
+bool gate_judge_level(struct gate *gate, bool widened, struct result *result)
 {
-    const char *result_file = gate->request.plan.result_file;
-    bool widened = false;
-    if (!resolve_request(gate, &result->error) || !gate_find_module(gate, &result->error))
-        return false;
-    if (!gate_judge_bounds(gate, &widened, result))
-        return false;
     result->level = gate->level;
     if (gate->has_token && !gate_judge_token(gate, result))
         return false;
@@ -102,6 +99,17 @@ static bool judge(struct gate *gate, struct result *result)
     if (!widened &&
         (gate->level < gate->rules.approve_from || (gate->has_token && gate->token.approved)))
         gate->concerns.count = 0;
+    return true;
+}
+
+static bool judge(struct gate *gate, struct result *result)
+{
+    const char *result_file = gate->request.plan.result_file;
+    bool widened = false;
+    if (!resolve_request(gate, &result->error) || !gate_find_module(gate, &result->error))
+        return false;
+    if (!gate_judge_bounds(gate, &widened, result) || !gate_judge_level(gate, widened, result))
+        return false;
     if (!gate_resolve_files(gate, &result->error))
         return false;
     if (result_file && gate->concerns.count > 0)
@@ -114,21 +122,33 @@ bool gate_judge(struct gate *gate, struct result *result)
     return judge(gate, result) || gate_withhold_outcome(gate, result);
 }
 
+bool gate_ask(struct gate *gate, struct result *result)
+{
+    gate->approved = approval_ask(gate, &result->error);
+    if (!record_approval(gate, gate->approved ? NULL : result->error.message, &result->error))
+        return false;
+    if (!gate->approved)
+        return gate_deny(gate, result, "approval", gate->concerns.items[0]);
+    return true;
+}
+
+bool gate_spend(struct gate *gate, const struct token *token, struct result *result)
+{
+    bool reused = false;
+    if (token->once && !token_spend(token, gate->arena, &reused, &result->error))
+        return reused && gate_deny(gate, result, "token", "reused");
+    return true;
+}
+
 bool gate_admit(struct gate *gate, struct result *result)
 {
     gate->request.plan.only_judged_paths = gate->lists_paths;
     if (gate->concerns.count > 0) {
-        gate->approved = approval_ask(gate, &result->error);
-        if (!record_approval(gate, gate->approved ? NULL : result->error.message, &result->error))
+        if (!gate_ask(gate, result))
             return false;
-        if (!gate->approved)
-            return gate_deny(gate, result, "approval", gate->concerns.items[0]);
         if (!plan_refresh(&gate->request.plan, &result->error))
             return gate_withhold_outcome(gate, result);
     }
-    bool reused = false;
-    if (gate->has_token && gate->token.once &&
-        !token_spend(&gate->token, gate->arena, &reused, &result->error))
-        return reused && gate_deny(gate, result, "token", "reused");
-    return !gate->has_token || record_token(gate, "used", &gate->token, &result->error);
+    return !gate->has_token || (gate_spend(gate, &gate->token, result) &&
+                                record_token(gate, "used", &gate->token, &result->error));
 }

@@ -19,10 +19,23 @@ struct gate_rules {
 
 enum { NEVER_ASK = 4 };
 
+/* What a gate's request stands for. */
+enum gate_subject {
+    SUBJECT_RUN,     /* a run, or a token for runs */
+    SUBJECT_START,   /* a live sandbox that is to start */
+    SUBJECT_USE,     /* only what a command or a copy adds to a live sandbox */
+    SUBJECT_SANDBOX, /* a live sandbox that was started under other bounds */
+};
+
+struct started;
+
 struct gate {
     struct arena *arena;
     const char *id;
-    const char *const *argv;        /* NULL for a token that names only its tool */
+    enum gate_subject subject;
+    const char *const *argv;        /* NULL where there is no command, or only a token's tool */
+    const char *const *shell_argv;  /* for the lasting shell: `argv` as shell text; or NULL */
+    struct started *started;        /* see started.h; or NULL */
     const char *sandbox;            /* the name of a live sandbox, or NULL */
     const char *sandbox_id;         /* its id, for all but its own start; or NULL */
     const char *subcommand;         /* for a live sandbox: "start", "exec" and so on; or NULL */
@@ -34,6 +47,7 @@ struct gate {
     } ceilings; /* the machine's first */
     struct gate_rules rules;
     bool flags_only_tighten; /* whoever set the environment has put a token there */
+    bool flag_sets_rules;    /* the first ceiling is a --ceiling, and the rules are from there */
     bool expects_token;      /* one has been given, whether or not it has been read yet */
     bool token_is_withheld;  /* it came from a file that the ceilings keep from the caller */
     bool knows_bounds, has_policy, has_token;
@@ -51,7 +65,11 @@ struct gate {
 
 /* ceiling.c: finds the ceilings, and takes the rules from them. */
 bool gate_find_ceilings(struct gate *gate, const struct strings *named, struct error *error);
-/* request.c: from the options to the policy, narrowed as far as the ceilings narrow it. */
+/* request.c: finds the ceilings, and reads the token. */
+bool gate_load_bounds(struct gate *gate, const struct options *options, struct result *result);
+/* Fails if the rules require a token, and none was given. */
+bool gate_require_token(struct gate *gate, struct result *result);
+/* From the options to the policy, narrowed as far as the ceilings narrow it. */
 bool gate_load_policy(struct gate *gate, const struct options *options, struct result *result);
 /* The same for a caller that only wants to know the policy, and needs no token for that. */
 bool gate_preview_policy(struct gate *gate, const struct options *options, struct result *result);
@@ -63,8 +81,16 @@ bool gate_is_bounded(const struct gate *gate);
 /* gate.c: resolves the request's plan, which the caller has begun, and judges it and the command.
  * Sets `level` and `concerns`, and adds to the plan what the ceilings and the token impose. */
 bool gate_judge(struct gate *gate, struct result *result);
+/* The last part of that: the token's command and level, and whether a person is to be asked.
+ * `widened` is from gate_judge_bounds. */
+bool gate_judge_level(struct gate *gate, bool widened, struct result *result);
 /* Asks for approval if there are concerns, and spends a token that is good for one run. */
 bool gate_admit(struct gate *gate, struct result *result);
+/* Its two steps. */
+bool gate_ask(struct gate *gate, struct result *result);
+bool gate_spend(struct gate *gate, const struct token *token, struct result *result);
+/* 3 for a write to the home directory or to one above it, and otherwise 0. */
+int gate_level_of_writing(const struct plan *plan, const char *real);
 /* Records a reason to ask a person before the run. */
 void gate_raise_concern(struct gate *gate, const char *concern);
 /* Makes the request hide what `bound` hides, unless a wider list of hidden files is to be approved.
@@ -74,6 +100,8 @@ void gate_impose(struct gate *gate, const struct resolved_policy *bound, bool un
 /* bounds.c */
 /* Sets `*widened` if the request exceeds a ceiling that lets a person approve that. */
 bool gate_judge_bounds(struct gate *gate, bool *widened, struct result *result);
+/* The command as tool rules and tokens see it, or NULL. */
+const char *const *gate_judged_argv(const struct gate *gate);
 /* Whether the token covers this command at this level. */
 bool gate_judge_token(struct gate *gate, struct result *result);
 
@@ -104,6 +132,9 @@ bool gate_resolve_files(struct gate *gate, struct error *error);
 struct gate_rules gate_rules_of(const struct settings *settings);
 /* narrow.c: narrows what the request has left at its defaults. */
 bool gate_narrow(struct gate *gate, struct result *result);
+/* Settings that say nothing about resource_limits.ttl get their timeout for it. Otherwise a bound's
+ * timeout would not hold for a process that is left running in a live sandbox. */
+void gate_limit_lifetime(struct settings *settings);
 /* Returns false. */
 bool gate_deny(struct gate *gate, struct result *result, const char *kind, const char *what);
 

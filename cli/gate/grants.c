@@ -70,6 +70,9 @@ const char *token_grants(const struct resolved_policy *request)
     for (enum key_id key = 0; key < KEY_COUNT; key++) {
         absolute.of[key].cleared_by = "";
         for_each (value, &request->settings.of[key]) {
+            /* A token that says nothing of live sandboxes stays readable for 0.1.0. */
+            if (keys[key].only_live && value_is_default(value))
+                continue;
             struct value copy = *value;
             copy.text = absolute_text(request, key, &copy);
             copy.origin = "";

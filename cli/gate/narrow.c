@@ -88,6 +88,17 @@ static bool may_keep(const struct gate *gate, const struct key *key, const struc
             text_equal(value->origin, gate->granted.name));
 }
 
+void gate_limit_lifetime(struct settings *settings)
+{
+    const struct value *timeout = settings_value(settings, KEY_TIMEOUT);
+    struct value *ttl = settings->of[KEY_TTL].items;
+    /* It stays a default, which a ceiling narrows and a token leaves out. */
+    if (value_is_default(ttl) && timeout->number != NO_LIMIT && timeout->number < ttl->number) {
+        ttl->text = timeout->text;
+        ttl->number = timeout->number;
+    }
+}
+
 bool gate_narrow(struct gate *gate, struct result *result)
 {
     struct resolved_policy *request = &gate->request;

@@ -2,6 +2,7 @@
 #include "cli/gate/records.h"
 
 #include "backends/base/fd.h"
+#include "cli/gate/started.h"
 #include "cli/report/audit.h"
 #include "cli/report/message.h"
 #include "cli/report/otlp.h"
@@ -39,11 +40,30 @@ static json_t *policy_of(const struct gate *gate)
 static json_t *identity_of(const struct gate *gate)
 {
     return json_pack(
-        "{ss ss* so* ss* so so}", "id", gate->id, "subcommand", gate->subcommand, "sandbox",
-        gate->sandbox ? json_from_text(gate->sandbox) : NULL, "sandbox_id", gate->sandbox_id,
-        "session",
+        "{ss ss* so* so* so so}", "id", gate->id, "subcommand", gate->subcommand, "sandbox",
+        gate->sandbox ? json_from_text(gate->sandbox) : NULL, "sandbox_id",
+        gate->sandbox_id ? json_from_text(gate->sandbox_id) : NULL, "session",
         json_from_text(gate->has_policy ? gate->request.policy.session : getenv("BX_SESSION")),
         "command", gate->argv ? json_from_texts(gate->argv) : json_null());
+}
+
+/* For a use of a live sandbox, those that it was started under come first. */
+static json_t *ceilings_of(const struct gate *gate)
+{
+    struct strings names = {0};
+    if (gate->started)
+        for_each (ceiling, &gate->started->gate.ceilings)
+            vector_push(gate->arena, &names, ceiling->name);
+    const struct strings started = names;
+    for_each (ceiling, &gate->ceilings)
+        if (!strings_contain(&started, ceiling->name))
+            vector_push(gate->arena, &names, ceiling->name);
+    return json_from_texts(names.items);
+}
+
+static const char *token_of(const struct gate *gate)
+{
+    return gate->has_token ? gate->token.id : gate->started ? gate->started->gate.token.id : NULL;
 }
 
 json_t *json_of_request(const struct gate *gate)
@@ -52,19 +72,16 @@ json_t *json_of_request(const struct gate *gate)
     char cwd[PATH_MAX];
     json_t *request = identity_of(gate);
     json_t *paths = json_array();
-    json_t *ceilings = json_array();
     for_each (host_access, &gate->request.accesses)
         json_array_append_new(paths, json_pack("{so ss}", "path", json_from_text(host_access->path),
                                                "access", accesses[host_access->access]));
-    for_each (ceiling, &gate->ceilings)
-        json_array_append_new(ceilings, json_from_text(ceiling->name));
     json_object_update_new(
         request,
         json_pack("{so so so so so so ss? ss?}", "cwd", json_from_text(getcwd(cwd, sizeof cwd)),
                   "level", json_from_level(gate->level), "concerns",
-                  json_from_texts(gate->concerns.items), "paths", paths, "ceilings", ceilings,
-                  "policy", gate->has_policy ? policy_of(gate) : json_null(), "token",
-                  gate->has_token ? gate->token.id : NULL, "traceparent", otlp_trace_parent()));
+                  json_from_texts(gate->concerns.items), "paths", paths, "ceilings",
+                  ceilings_of(gate), "policy", gate->has_policy ? policy_of(gate) : json_null(),
+                  "token", token_of(gate), "traceparent", otlp_trace_parent()));
     return request;
 }
 
@@ -108,16 +125,13 @@ bool record_exec(struct gate *gate, const struct command *command, struct error 
 {
     if (is_off(gate))
         return true;
-    json_t *fields = identity_of(gate);
+    json_t *fields = json_of_request(gate);
     json_t *variables = json_array();
     for_each (assignment, &command->environment)
         json_array_append_new(variables, json_from_text(text_copy(gate->arena, *assignment,
                                                                   strcspn(*assignment, "="))));
-    json_object_update_new(fields,
-                           json_pack("{so so so sb sb ss?}", "level", json_from_level(gate->level),
-                                     "chdir", json_from_text(command->cwd), "variables", variables,
-                                     "persist", command->in_shell, "detach", command->detached,
-                                     "traceparent", otlp_trace_parent()));
+    json_object_update_new(fields, json_pack("{so sb sb}", "variables", variables, "persist",
+                                             command->in_shell, "detach", command->detached));
     return record(gate, "start", fields, error);
 }
 
@@ -126,15 +140,15 @@ bool record_end(struct gate *gate, const struct result *result, struct error *er
     return is_off(gate) || record(gate, "end", with_outcome(identity_of(gate), result), error);
 }
 
-void record_unattended(const struct gate *started, const char *id, const char *const *argv,
-                       const struct result *result)
+void record_unattended(const struct gate *started, const char *subcommand, const char *id,
+                       const char *const *argv, const struct result *result)
 {
     auto_arena arena = {0};
     struct error error;
     struct gate gate = *started;
     gate.id = id;
     gate.sandbox_id = started->id;
-    gate.subcommand = "exec";
+    gate.subcommand = subcommand;
     gate.argv = argv;
     auto_fd store = -1;
     auto_fd log = gate.rules.audit == AUDIT_OFF ? -1 : audit_lock(&arena, &store, &error);

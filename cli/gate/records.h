@@ -16,8 +16,8 @@ bool record_exec(struct gate *gate, const struct command *command, struct error 
 bool record_end(struct gate *gate, const struct result *result, struct error *error);
 /* In the monitor, whose gate is `started`: the end of a command, unless its client has logged it.
  */
-void record_unattended(const struct gate *started, const char *id, const char *const *argv,
-                       const struct result *result);
+void record_unattended(const struct gate *started, const char *subcommand, const char *id,
+                       const char *const *argv, const struct result *result);
 bool record_refusal(struct gate *gate, const struct result *result, struct error *error);
 /* `refusal` is NULL if the run was approved. */
 bool record_approval(struct gate *gate, const char *refusal, struct error *error);

@@ -12,9 +12,9 @@ static bool take_token(struct gate *gate, const char *given, struct result *resu
         return fault && gate_deny(gate, result, "token", fault);
     gate->token_is_withheld = !gate_may_read_token(gate, given);
     gate->has_token = true;
-    if (!token_settings(&gate->token, &gate->granted.settings, gate->arena, &result->error) ||
-        !token_settings(&gate->token, &gate->request.settings, gate->arena, &result->error))
+    if (!token_settings(&gate->token, &gate->granted.settings, gate->arena, &result->error))
         return false;
+    gate_limit_lifetime(&gate->granted.settings);
     if (!token_paths_hold(&gate->granted.settings, &result->error)) {
         if (gate->token_is_withheld)
             error_set(&result->error, "a path of the token's now leads elsewhere");
@@ -53,9 +53,8 @@ bool gate_describe_request(struct gate *gate, struct error *error)
     return gate->has_policy;
 }
 
-bool gate_load_policy(struct gate *gate, const struct options *options, struct result *result)
+bool gate_load_bounds(struct gate *gate, const struct options *options, struct result *result)
 {
-    struct resolved_policy *request = &gate->request;
     struct error *error = &result->error;
     const char *inherited = gate->issuing ? NULL : getenv("BX_TOKEN");
     gate->flags_only_tighten = inherited && *inherited;
@@ -70,21 +69,46 @@ bool gate_load_policy(struct gate *gate, const struct options *options, struct r
         (token && !take_token(gate, token, result)))
         return false;
     gate->knows_bounds = true;
-    if (!(token ? options_apply(options, options->profile, &request->settings, error)
-                : options_load(options, &request->settings, error)))
+    return true;
+}
+
+bool gate_require_token(struct gate *gate, struct result *result)
+{
+    if (!gate->rules.require_token || gate->has_token || gate->issuing)
+        return true;
+    if (gate->subject != SUBJECT_USE && !gate_describe_request(gate, &result->error))
+        return false;
+    error_set(&result->error, "a token is required here");
+    error_advise(&result->error, "pass one with --token; see bx-gate(7)");
+    return gate_deny(gate, result, "token", "missing");
+}
+
+/* A request starts from its token, if it has one, and otherwise from a profile. */
+static bool load_settings(struct gate *gate, const struct options *options, struct error *error)
+{
+    struct settings *settings = &gate->request.settings;
+    if (!(gate->has_token ? token_settings(&gate->token, settings, gate->arena, error)
+                          : options_load(options, settings, error)))
+        return false;
+    if (gate->has_token || gate->issuing)
+        gate_limit_lifetime(settings);
+    return !gate->has_token || options_apply(options, options->profile, settings, error);
+}
+
+bool gate_load_policy(struct gate *gate, const struct options *options, struct result *result)
+{
+    struct resolved_policy *request = &gate->request;
+    struct error *error = &result->error;
+    if (!gate_load_bounds(gate, options, result))
+        return false;
+    if (!load_settings(gate, options, error))
         return gate_is_bounded(gate) && gate_withhold(gate, &request->settings, error);
     if (!gate_check_profiles(gate, result) || !gate_narrow(gate, result))
         return gate_withhold_outcome(gate, result);
     gate->has_policy = settings_resolve(&request->settings, &request->policy, error);
     if (!gate->has_policy)
         return gate_is_bounded(gate) && gate_withhold(gate, &request->settings, error);
-    if (!gate->rules.require_token || token || gate->issuing)
-        return true;
-    if (!gate_describe_request(gate, error))
-        return false;
-    error_set(error, "a token is required here");
-    error_advise(error, "pass one with --token; see bx-gate(7)");
-    return gate_deny(gate, result, "token", "missing");
+    return gate_require_token(gate, result);
 }
 
 bool gate_preview_policy(struct gate *gate, const struct options *options, struct result *result)

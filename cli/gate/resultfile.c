@@ -7,6 +7,7 @@
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/base/units.h"
+#include "cli/gate/started.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -21,6 +22,24 @@ static int descriptor_named(const char *path)
     if (digits && units_parse_count(digits, &number) && number <= INT_MAX)
         return (int)number;
     return text_equal(path, "/dev/stdout") ? 1 : text_equal(path, "/dev/stderr") ? 2 : -1;
+}
+
+bool result_file_is_path(const char *path)
+{
+    return descriptor_named(path) < 0;
+}
+
+/* A run gets the file read-only, but nothing can be mounted in a sandbox that runs already. */
+static bool check_not_writable(const struct gate *gate, const char *real, struct error *error)
+{
+    for_each (place, &gate->started->writable) {
+        if (!path_below(real, *place))
+            continue;
+        error_set(error, "the sandbox %s can write %s, and could forge the result there",
+                  gate->sandbox, real);
+        return fail_advising(error, "choose a file outside its writable grants, or pass --json");
+    }
+    return true;
 }
 
 static bool duplicate_descriptor(int given, int *file, struct error *error)
@@ -38,6 +57,8 @@ static bool open_path(struct gate *gate, const char *path, int *file, struct res
     /* The workspace says which links are the project's. gate_judge reports a failure to find it. */
     if (plan->policy)
         plan_resolve_workspace(plan, &(struct error){0});
+    else if (gate->started)
+        plan->workspace = gate->started->sandbox.plan.workspace;
     const char *real = plan_resolve_output(plan, path, error);
     if (!real)
         return fail_within(error, "cannot write the result");
@@ -46,8 +67,11 @@ static bool open_path(struct gate *gate, const char *path, int *file, struct res
             return false;
         error_set(error, "the ceiling or the token does not allow --result: writing %s", real);
         error_advise(error, "pass --json, or --result /dev/fd/N");
-        return gate_deny(gate, result, gate->has_token ? "token" : "ceiling", "--result");
+        const bool has_token = gate->has_token || (gate->started && gate->started->gate.has_token);
+        return gate_deny(gate, result, has_token ? "token" : "ceiling", "--result");
     }
+    if (gate->started && !check_not_writable(gate, real, error))
+        return false;
     *file = fd_open(AT_FDCWD, real, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY, RESOLVE_NO_SYMLINKS);
     return *file >= 0 || fail_errno(error, "cannot write the result to %s", path);
 }

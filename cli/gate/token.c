@@ -115,6 +115,12 @@ static bool refuse(const char **fault, const char *which, struct error *error, c
     return fail(error, "the token is %s: %s", which, why);
 }
 
+bool token_is_current(const struct token *token, struct arena *arena, struct error *error)
+{
+    return time(NULL) < token->expires || fail(error, "the token is expired: it ended at %s",
+                                               units_moment(arena, token->expires, true));
+}
+
 static bool verify(struct token *token, struct arena *arena, const char *text,
                    const struct strings *trusted, const char **fault, struct error *error)
 {
@@ -143,9 +149,10 @@ static bool verify(struct token *token, struct arena *arena, const char *text,
         return refuse(fault, "altered", error, "it does not match its signature");
     if (!read_claim(token, arena, claim))
         return refuse(fault, "malformed", error, "its claim is incomplete");
-    return time(NULL) < token->expires ||
-           refuse(fault, "expired", error,
-                  text_format(arena, "it ended at %s", units_moment(arena, token->expires, true)));
+    if (token_is_current(token, arena, error))
+        return true;
+    *fault = "expired";
+    return false;
 }
 
 bool token_is_literal(const char *given)

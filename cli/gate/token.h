@@ -6,6 +6,8 @@
 
 #include <jansson.h>
 
+enum { TOKEN_LONGEST_LIFE = 366 * 24 * 3600 }; /* in seconds */
+
 struct token {
     const char *id, *key;
     int64_t issued, expires;
@@ -25,6 +27,7 @@ const char *token_sign(struct token *token, struct arena *arena, struct error *e
 bool token_read(struct token *token, struct arena *arena, const char *given,
                 const struct strings *trusted, const char **fault, struct error *error);
 bool token_is_literal(const char *given);
+bool token_is_current(const struct token *token, struct arena *arena, struct error *error);
 /* Returns NULL if the token is for this command, and otherwise the fault: "tool" or "arguments". */
 const char *token_covers(const struct token *token, const char *const *argv, struct error *error);
 bool token_is_spent(const struct token *token, struct arena *arena);

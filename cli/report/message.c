@@ -125,7 +125,8 @@ void message_result(const struct result *result, bool mention_changes)
         struct error line;
         error_set(&line, "%s", notice->what);
         error_advise(&line, "%s", notice->hint ? notice->hint : "");
-        if (text_equal(notice->kind, NOTICE_NEW_SHELL))
+        if (text_equal(notice->kind, NOTICE_NEW_SHELL) ||
+            (mention_changes && text_equal(notice->kind, NOTICE_LIFETIME)))
             print_error(&line, "; ");
     }
     if (mention_changes && result->discarded_changes > 0) {

@@ -84,30 +84,57 @@ static const char *text_or(const json_t *value, const char *otherwise)
     return json_is_string(value) ? json_string_value(value) : otherwise;
 }
 
+static bool has_trace_parent(const json_t *record)
+{
+    return strlen(json_text_at(record, "traceparent")) == TRACE_PARENT_LENGTH;
+}
+
+static json_t *trace_of(const json_t *start)
+{
+    const char *id = json_text_at(start, "id");
+    return has_trace_parent(start)
+               ? json_stringn(json_text_at(start, "traceparent") + TRACE_AT, TRACE_DIGITS)
+               : json_sprintf("%s%s", id, id);
+}
+
+void otlp_join_sandbox(json_t *record, const json_t *sandbox)
+{
+    auto_json trace = sandbox && !has_trace_parent(record) ? trace_of(sandbox) : NULL;
+    if (trace)
+        json_object_set_new(
+            record, "traceparent",
+            json_sprintf("00-%s-%s-01", json_string_value(trace), json_text_at(sandbox, "id")));
+}
+
+/* "bx run make", "bx exec make", or with no command "bx start NAME". */
+static json_t *span_name(const json_t *start)
+{
+    return json_sprintf("bx %s %s", text_or(json_object_get(start, "subcommand"), "run"),
+                        text_or(json_array_get(json_object_get(start, "command"), 0),
+                                json_text_at(start, "sandbox")));
+}
+
 json_t *otlp_request(const json_t *start, const json_t *end)
 {
     const char *id = json_text_at(start, "id");
     const char *parent = json_text_at(start, "traceparent");
-    bool has_parent = strlen(parent) == TRACE_PARENT_LENGTH;
+    bool has_parent = has_trace_parent(start);
     bool succeeded = end && json_integer_value(json_object_get(end, "exit_code")) == 0;
     json_t *attributes = json_array();
     add_attribute(attributes, "process.command_args", start, "command");
     add_attribute(attributes, "process.working_directory", start, "cwd");
     add_attribute(attributes, "process.exit.code", end, "exit_code");
     add_attribute(attributes, "session.id", start, "session");
+    add_attribute(attributes, "bx.sandbox", start, "sandbox");
     add_attribute(attributes, "bx.level", start, "level");
     add_attribute(attributes, "bx.status", end, "status");
     add_attribute(attributes, "bx.backend", end, "backend");
     json_t *span = json_pack(
-        "{so ss so* so si so so so so s{si ss*}}", "traceId",
-        has_parent ? json_stringn(parent + TRACE_AT, TRACE_DIGITS) : json_sprintf("%s%s", id, id),
-        "spanId", id, "parentSpanId",
-        has_parent ? json_stringn(parent + SPAN_AT, SPAN_DIGITS) : NULL, "name",
-        json_sprintf("bx run %s",
-                     text_or(json_array_get(json_object_get(start, "command"), 0), "")),
-        "kind", KIND_INTERNAL, "startTimeUnixNano", nanoseconds(start), "endTimeUnixNano",
-        nanoseconds(end ? end : start), "attributes", attributes, "events", events_of(end),
-        "status", "code", succeeded ? STATUS_UNSET : STATUS_FAILED, "message",
+        "{so ss so* so si so so so so s{si ss*}}", "traceId", trace_of(start), "spanId", id,
+        "parentSpanId", has_parent ? json_stringn(parent + SPAN_AT, SPAN_DIGITS) : NULL, "name",
+        span_name(start), "kind", KIND_INTERNAL, "startTimeUnixNano", nanoseconds(start),
+        "endTimeUnixNano", nanoseconds(end ? end : start), "attributes", attributes, "events",
+        events_of(end), "status", "code", succeeded ? STATUS_UNSET : STATUS_FAILED, "message",
         succeeded ? NULL : text_or(json_object_get(end, "status"), "no end is on record"));
     return json_pack("{s[{s{s[{ss s{ss}}]} s[{s{ss} s[o]}]}]}", "resourceSpans", "resource",
                      "attributes", "key", "service.name", "value", "stringValue", "bx",

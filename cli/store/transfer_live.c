@@ -43,8 +43,11 @@ bool live_copy_renew_plan(const struct live_copy *copy, struct plan *plan, struc
     if (!plan_renew_masks(plan, error))
         return false;
     plan->host_cwd = copy->host_cwd;
-    /* Those are the paths that the gate has judged for `bx start`. */
-    plan->only_judged_paths = false;
+    plan->judged_paths = (struct judged_paths){0};
+    vector_push(plan->arena, &plan->judged_paths, copy->judged);
+    plan->only_judged_paths = true;
+    for_each (mask, &copy->imposed)
+        vector_push(plan->arena, &plan->masks, *mask);
     return true;
 }
 

@@ -7,11 +7,13 @@
 
 struct live_copy {
     const struct sandbox_fs *fs;
-    const char *inside;   /* the path in the sandbox, as the user has written it */
-    const char *host;     /* the host's likewise, or NULL if that side is the stream */
-    const char *host_cwd; /* the user's directory, or NULL */
-    int stream;           /* a pipe to the client, or -1 */
-    bool to_terminal;     /* the client shows the stream on one */
+    const char *inside;        /* the path in the sandbox, as the user has written it */
+    const char *host;          /* the host's likewise, or NULL if that side is the stream */
+    const char *host_cwd;      /* the user's directory, or NULL */
+    struct judged_path judged; /* where `host` led when the gate judged it */
+    struct plan_masks imposed; /* the masks of the ceilings and the tokens */
+    int stream;                /* a pipe to the client, or -1 */
+    bool to_terminal;          /* the client shows the stream on one */
     /* The copy ends if the client closes this socket. A client that has sent all of a stream shuts
      * it down for writing. */
     int client;
