@@ -1,4 +1,4 @@
-"""What run.py and live.py share: a scratch home, TAP, killing only their own processes, and the search for leftovers."""
+"""What run.py and live.py share: a scratch home, TAP, killing only their own processes, and finding leftovers."""
 
 import ctypes
 import os

@@ -1,7 +1,7 @@
 """usage: live.py BUILD_DIR
 
-Load and faults for live sandboxes, and then a search for anything that they have left. Reports in TAP. $SCALE scales the
-counts, and $SEED repeats the random choices.
+Load and faults for live sandboxes, and then a search for anything that they have left. Reports in TAP. $SCALE scales
+the counts, and $SEED repeats the random choices.
 """
 
 import json
