@@ -31,7 +31,9 @@ load ../../support/helpers
 }
 
 @test "memory: what has been freed can be used for files" {
-    run -0 bx run -m 300Mi --ro "$PROBE:/p" -c '/p hold private 260 1 && fallocate -l 240M /tmp/file 2>/dev/null || head -c 240M /dev/zero >/tmp/file; sleep 0.3'
+    # gVisor gives memory back in the background, which takes a while on a busy host.
+    pause=$(on gvisor && echo 2 || echo 0)
+    run -0 bx run -m 300Mi --ro "$PROBE:/p" -e "PAUSE=$pause" -c '/p hold private 260 1 && sleep $PAUSE && fallocate -l 240M /tmp/file 2>/dev/null || head -c 240M /dev/zero >/tmp/file; sleep 0.3'
 }
 
 @test "processes: the limit is exact, and threads count" {
