@@ -31,8 +31,13 @@ struct live_view {
     const struct sandbox_fs *fs;
     uint64_t commands, running; /* how many it has been sent, and how many have not ended */
     uint64_t memory_bytes, disk_bytes;
-    int64_t idle_us; /* since the last command ended; 0 while one runs */
+    int64_t idle_us;   /* since the last command ended; 0 while one runs */
+    int caching_guest; /* for live_note_copy; or -1 */
 };
+
+/* A worker has put files in this directory, a path inside. It calls this before it answers, and
+ * later commands then see them. */
+void live_note_copy(const struct live_view *view, const char *directory);
 
 /* Each is called in a worker. */
 struct live_hooks {

@@ -167,6 +167,13 @@ static inline bool mount_is_system(const struct plan_mount *mount)
     return mount->kind == MOUNT_SYSTEM || mount->kind == MOUNT_ENGINE_SYSTEM;
 }
 
+/* Whether it is the project or a grant, and shows the host's files as they are now. */
+static inline bool mount_shows_host(const struct plan_mount *mount)
+{
+    return mount->kind == MOUNT_RW || ((mount->searched || mount->git_dir) &&
+                                       (mount->kind == MOUNT_COW || mount->kind == MOUNT_RO));
+}
+
 /* Where a host path appears inside, or NULL if no mount holds it. */
 const char *plan_locate(const struct plan *plan, const char *host_path);
 /* The mount that shows the path `inside`, or NULL. `*host_path` is NULL if it has no source. */

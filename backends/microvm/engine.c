@@ -23,8 +23,9 @@ static bool make_config(const struct jail *jail, struct guest_config *config, st
     struct arena *arena = jail->arena;
     *config = guest_config_for(jail);
     for_each (mount, &jail->plan->mounts) {
+        bool shared = config->settings.live ? mount_shows_host(mount) : mount->kind == MOUNT_RW;
         struct strings *list = mount->kind == MOUNT_SOCKET  ? &config->endpoints
-                               : mount->kind == MOUNT_RW    ? &config->shared
+                               : shared                     ? &config->shared
                                : mount->kind == MOUNT_ALIAS ? &config->aliases
                                                             : NULL;
         if (list)
@@ -142,6 +143,7 @@ bool vm_launch(const struct vm *vm, const struct launch *launch, struct jail *ja
                                   .extra_tasks = 96 + launch->shape.cpus,
                                   .process_counter = COUNTED_BY_GUEST_CGROUP,
                                   .needs_disk_usage = true,
+                                  .caches_own_files = true,
                                   .emulates_terminal = true,
                                   .descriptors = {kvm, kernel, initramfs, launch->memory},
                                   .descriptor_count = !boots               ? 1

@@ -44,6 +44,9 @@ struct engine {
     bool needs_disk_usage;  /* its guest is told that figure, to count it as memory */
     bool cannot_be_stopped; /* SIGSTOP breaks it, so its guest is asked to stop the command */
 
+    /* Its guest does not notice when bx replaces a file in a place that is not the host's. */
+    bool caches_own_files;
+
     /* Streams. */
     bool takes_caller_pipes;   /* it may write to the caller's own pipes, with no relay */
     bool needs_public_streams; /* its guest can open only those streams that others may */

@@ -49,6 +49,7 @@ enum message_type {
     ORDER_RESIZE,        /* set its terminal to `size` */
     ORDER_SHOW_TERMINAL, /* say whether a process waits for input */
     ORDER_DISK_USED,     /* the files take `count` bytes, which are memory too */
+    ORDER_DROP_CACHES,   /* bx has replaced files; see `caches_own_files` in engine.h */
 
     REPORT_READY,    /* from the jail's init, `number` says whether the workspace is a copy */
     REPORT_STARTED,  /* the command's process is confined, and about to exec */

@@ -84,6 +84,8 @@ void copy_answer(struct live_hooks *hooks, const struct live_view *view, int cli
     bool copied = order.flags.into_sandbox ? live_copy_in(&copy, &result.error)
                                            : live_copy_out(&copy, &result.error);
     fd_close(&copy.stream);
+    if (copy.written_in)
+        live_note_copy(view, copy.written_in);
     if (!live_copy_is_abandoned(&copy)) {
         live_send_answer(client,
                          json_pack("{so so so}", "left_out", json_from_texts(copy.left_out.items),

@@ -18,6 +18,7 @@ struct live_copy {
      * it down for writing. */
     int client;
     struct strings left_out; /* a line for each file that was not copied */
+    const char *written_in;  /* the directory inside that a copy in has written to, or NULL */
 };
 
 /* transfer_live_in.c, transfer_live_out.c */

@@ -210,6 +210,7 @@ bool live_copy_in(struct live_copy *copy, struct error *error)
     bool copied = live_copy_act_as(copy, true, error) && open_destination(&in, error) &&
                   live_copy_act_as(copy, false, error) &&
                   (copy->host ? copy_from_host(&in, error) : copy_from_stream(&in, error));
+    copy->written_in = in.directory;
     fd_close(&in.unpacker.root);
     return copied;
 }

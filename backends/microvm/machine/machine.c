@@ -27,6 +27,8 @@ static void take_order(struct machine *machine, const struct message *order)
         machine_report_terminal(machine, true);
     } else if (order->type == ORDER_DISK_USED) {
         machine_limit_memory(machine, order->count);
+    } else if (order->type == ORDER_DROP_CACHES) {
+        machine_drop_caches();
     } else if (order->type == ORDER_EXEC) {
         machine_exec(machine, order, machine->pack);
         clear_pack(machine);

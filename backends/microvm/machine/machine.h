@@ -92,6 +92,9 @@ struct limit_hits machine_limit_hits(void);
 bool machine_enter_root(const struct guest_config *config, struct arena *arena, int *input_file,
                         struct error *error);
 
+/* In the machine. Has the kernel forget every file that is not in use. */
+void machine_drop_caches(void);
+
 /* network.c */
 bool machine_open_network(struct machine *machine, struct error *error);
 void machine_serve_socket(struct machine *machine, const struct guest_socket *socket);

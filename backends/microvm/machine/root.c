@@ -50,21 +50,52 @@ static bool bind_all(int from, const struct strings *places, int root, struct er
     return true;
 }
 
+static bool is_writable(const struct guest_config *config, const char *path)
+{
+    for_each (place, &config->writable)
+        if (path_below(path, *place))
+            return true;
+    return false;
+}
+
+/* Returns a read-only copy of the export, from which programs may run. It is attached, since only
+ * then can parts of it be bound. */
+static int mount_plain(int export, bool is_live)
+{
+    auto_fd plain = tree_clone(export, "");
+    return plain >= 0 &&
+                   (!is_live || (tree_restrict(plain, MOUNT_READ_ONLY, false) &&
+                                 tree_allow_execution(plain))) &&
+                   mkdir("/staging/plain", 0755) == 0 &&
+                   tree_attach(plain, AT_FDCWD, "/staging/plain")
+               ? fd_take(&plain)
+               : -1;
+}
+
 /* What only the guest writes is cached, which keeps mapped and written bytes the same, and is
  * written through, so that a full disk shows at once. Of what the host may write too, only what is
  * mapped is cached. */
 static bool mount_writable(const struct guest_config *config, int root, struct arena *arena,
                            struct error *error)
 {
-    unsigned long noexec = config->settings.restricts_programs ? MS_NOEXEC : 0;
-    auto_fd plain = config->runnable.count ? tree_clone(root, "") : -1;
+    const unsigned long noexec = config->settings.restricts_programs ? MS_NOEXEC : 0;
+    const bool follows_host = config->settings.live && config->shared.count;
+    struct strings read_only = {0};
+    struct strings writable = {0};
+    for_each (place, &config->shared)
+        vector_push(arena, is_writable(config, *place) ? &writable : &read_only, *place);
     auto_fd own = mount_export(TAG_OWN, "/staging/own", MS_SYNCHRONOUS | noexec, OPTIONS "loose");
     auto_fd live =
         config->shared.count ? mount_export(TAG_LIVE, "/staging/live", noexec, OPTIONS "mmap") : -1;
     if (own < 0 || (config->shared.count && live < 0))
         return fail_errno(error, "the guest cannot mount its writable places");
-    if (!bind_all(own, &config->writable, root, error) ||
-        !bind_all(live, &config->shared, root, error))
+    const bool needs_plain = config->runnable.count || read_only.count;
+    auto_fd plain = needs_plain ? mount_plain(follows_host ? live : root, follows_host) : -1;
+    if (needs_plain && plain < 0)
+        return fail_errno(error, "the guest cannot mount its read-only places");
+    /* A writable place may lie in a read-only one, and must be on top to keep its noexec. */
+    if (!bind_all(plain, &read_only, root, error) ||
+        !bind_all(own, &config->writable, root, error) || !bind_all(live, &writable, root, error))
         return false;
     for (size_t i = 0; i < config->endpoints.count; i++)
         if (endpoint_is_path(config->endpoints.items[i]) &&
@@ -77,9 +108,6 @@ static bool mount_writable(const struct guest_config *config, int root, struct a
         if (!bind_at(work, root, *alias, error))
             return false;
     }
-    if (config->runnable.count &&
-        (mkdir("/staging/plain", 0755) < 0 || !tree_attach(plain, AT_FDCWD, "/staging/plain")))
-        return fail_errno(error, "the guest cannot mount its programs");
     return bind_all(plain, &config->runnable, root, error);
 }
 
@@ -105,4 +133,11 @@ bool machine_enter_root(const struct guest_config *config, struct arena *arena, 
         !mount_path(".", "/", NULL, MS_MOVE, NULL) || chroot(".") < 0)
         return fail_errno(error, "the guest cannot enter its root");
     return true;
+}
+
+/* One pass may leave the inodes whose names it has dropped. */
+void machine_drop_caches(void)
+{
+    for (int pass = 0; pass < 2; pass++)
+        file_write(AT_FDCWD, "/proc/sys/vm/drop_caches", "3");
 }

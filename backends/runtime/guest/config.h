@@ -22,7 +22,7 @@ struct guest_config {
         enum { LINK_NOTHING, LINK_DEV_TTY, LINK_DEV_CONSOLE } terminal_link;
     } settings;
     struct strings writable, runnable; /* see plan_writable_places and plan_runnable_places */
-    struct strings shared;             /* the writable places that the host can write too */
+    struct strings shared;             /* the places whose changes on the host must show at once */
     struct strings aliases;            /* the workspace's second name, if it has one */
     /* For a guest with a network of its own: where it listens on behalf of the jail, as paths or
      * as ADDRESS:PORT, and where the jail listens on its behalf. */

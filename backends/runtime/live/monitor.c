@@ -75,7 +75,8 @@ struct live_view monitor_view(struct monitor *monitor)
                               .running = monitor->running,
                               .memory_bytes = usage.private_bytes + usage.shared_bytes,
                               .disk_bytes = limits_inspect_disk(limits),
-                              .idle_us = monitor->running ? 0 : clock_now() - monitor->last_used};
+                              .idle_us = monitor->running ? 0 : clock_now() - monitor->last_used,
+                              .caching_guest = -1};
 }
 
 static void signal_all(const struct monitor *monitor, int signal_number)

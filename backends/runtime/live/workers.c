@@ -59,8 +59,12 @@ void worker_answer(struct monitor *monitor, struct client *client)
     pid_t *slot = free_slot(monitor);
     if (!slot)
         return;
+    auto_fd guest = monitor->jail->engine.caches_own_files && text_equal(client->request, LIVE_COPY)
+                        ? fcntl(monitor->jail->guest, F_DUPFD_CLOEXEC, 3)
+                        : -1;
     if (fork_worker(monitor, slot, client) == 0) {
         struct live_view view = monitor_view(monitor);
+        view.caching_guest = guest;
         if (fcntl(client->socket, F_SETFL, 0) == 0)
             hooks->answer(hooks, &view, client->request, client->socket);
         _exit(0);
@@ -70,6 +74,18 @@ void worker_answer(struct monitor *monitor, struct client *client)
     client->state = CLIENT_SERVED;
     if (!text_equal(client->request, LIVE_STATUS))
         monitor->last_used = clock_now();
+}
+
+/* The order is on the guest's channel before the client can send its next command. */
+void live_note_copy(const struct live_view *view, const char *directory)
+{
+    const struct plan *plan = view->fs->plan;
+    const struct plan_mount *mount =
+        plan_mount_at(plan, plan->arena, directory, &(const char *){0});
+    struct pollfd room = {view->caching_guest, POLLOUT, 0};
+    if (room.fd >= 0 && !(mount && mount_shows_host(mount)) &&
+        fd_poll(&room, 1, clock_now() + LONGEST_START) > 0)
+        channel_send(room.fd, &(struct message){.type = ORDER_DROP_CACHES});
 }
 
 /* Without a worker the monitor does this itself, rather than lose the record. */

@@ -133,13 +133,52 @@ held = mmap.mmap(file.fileno(), 0)
 held[:] = b"mapped"
 time.sleep(int(sys.argv[2]))'
     live -w .
-    bx exec box /usr/bin/python3 -c "$write" ended 0 </dev/null
-    assert_equal "$(bx cp box:ended -)" mapped
+    bx exec box /usr/bin/python3 -c "$write" /tmp/ended 0 </dev/null
+    assert_equal "$(bx cp box:/tmp/ended -)" mapped
     # Left to itself, the kernel would wait half a minute.
     (($(inside 'cat /proc/sys/vm/dirty_expire_centisecs') <= 200))
     bx exec box --detach /usr/bin/python3 -c "$write" running 200
     flushed() { [ "$(bx cp box:running - 2>/dev/null)" = mapped ]; }
     eventually flushed
+}
+
+@test "a file that bx cp replaces is seen anew, though the guest has cached it and its size is the same" {
+    echo old >tracked
+    live -w .
+    inside 'echo old | tee /tmp/file ~/file >/dev/null; cat /tmp/file ~/file tracked'
+    inside --detach 'until grep -q new /tmp/file; do sleep 0.1; done; echo noticed'
+    for place in /tmp/file \~/file tracked; do echo new | bx cp - "box:$place"; done
+    noticed() { [ "$(bx logs box)" = noticed ]; }
+    eventually noticed
+    run -0 inside 'cat /tmp/file ~/file tracked'
+    assert_output $'new\nnew\nnew'
+}
+
+@test "the host's edits show in the project and in read-only grants, also while a process has the file open" {
+    mkdir "$OUTSIDE/directory"
+    local files=(tracked "$OUTSIDE/directory/file" "$OUTSIDE/single") show='cat tracked /directory/file /single'
+    echo old | tee "${files[@]}"
+    live -w . --ro "$OUTSIDE/directory:/directory" --ro "$OUTSIDE/single:/single"
+    inside "$show; sleep 100 3<tracked 4</directory/file 5</single &"
+    for text in new 'much longer'; do
+        echo "$text" | tee "${files[@]}"
+        run -0 inside "$show"
+        assert_output "$text"$'\n'"$text"$'\n'"$text"
+    done
+    run -1 inside 'test -w /directory || test -w /single'
+}
+
+@test "under tool rules, a program runs from a read-only grant, and not from a writable place in it" {
+    mkdir -p "$OUTSIDE/tools/scratch"
+    cp /bin/echo "$OUTSIDE/tools/echo"
+    local try='/tools/echo granted; cp /tools/echo /tools/scratch/ && /tools/scratch/echo written'
+    local grants=(--ro "$OUTSIDE/tools:/tools" --tmpfs /tools/scratch)
+    live "${grants[@]}" --name free
+    run -0 bx exec free -c "$try" </dev/null
+    assert_output $'granted\nwritten'
+    live "${grants[@]}" --set 'tools.allow=sh *'
+    run -126 --separate-stderr bx exec box sh -c "$try" </dev/null
+    assert_output granted
 }
 
 @test "a command is told only of the limits that were hit while it ran" {
