@@ -176,7 +176,7 @@ time.sleep(int(sys.argv[2]))'
     live "${grants[@]}" --name free
     run -0 bx exec free -c "$try" </dev/null
     assert_output $'granted\nwritten'
-    live "${grants[@]}" --set 'tools.allow=sh *'
+    live "${grants[@]}" --set 'tools.allow=sh *' --set tools.helpers=cp
     run -126 --separate-stderr bx exec box sh -c "$try" </dev/null
     assert_output granted
 }
