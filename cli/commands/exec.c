@@ -115,8 +115,11 @@ static void address_shell(struct exec *exec)
     struct arena *arena = exec->options.arena;
     struct command *command = &exec->command;
     struct builder text = {.arena = arena};
-    const char *own = exec->options.shell_text ? exec->options.shell_text
-                                               : text_shell_command(arena, command->argv);
+    /* With what is put in front, eval takes no text for its option, and no program for a keyword.
+     */
+    const char *own = exec->options.shell_text
+                          ? text_format(arena, " %s", exec->options.shell_text)
+                          : text_format(arena, "''%s", text_shell_command(arena, command->argv));
     for_each (assignment, &command->environment)
         builder_format(&text, "export %s && ", text_shell_word(arena, *assignment));
     const char *in_home = command->cwd ? text_after(command->cwd, "~") : NULL;

@@ -193,6 +193,9 @@ void server_serve_commands(struct server *server)
     server->standby_link = server->shell_socket[0] = server->shell_socket[1] = -1;
     if (signals < 0)
         return;
+    /* A command ignores the signals that its own caller does, and not those that `bx start` did. */
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     channel_send(server->channel, &(struct message){.type = REPORT_READY});
     while (turn(server, signals))
         continue;

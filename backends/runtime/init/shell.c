@@ -37,12 +37,11 @@ static void start_shell(struct server *server, struct served *call)
     /* Init keeps both ends, so a call never sees the socket end, and waits for the shell's status.
      */
     handles[STDIN_FILENO] = fcntl(ends[1], F_DUPFD_CLOEXEC, 3);
-    handles[STDOUT_FILENO] = fcntl(ends[1], F_DUPFD_CLOEXEC, 3);
     handles[HANDLE_DATA] = fcntl(call->handles[HANDLE_DATA], F_DUPFD_CLOEXEC, 3);
     const struct message order = {.type = ORDER_EXEC,
                                   .number = EXEC_THE_SHELL,
                                   .count = call->order.count,
-                                  .streams = {STREAM_SHARED, STREAM_SHARED, STREAM_NULL}};
+                                  .streams = {STREAM_SHARED, STREAM_NULL, STREAM_NULL}};
     struct served *shell = served_add(server, &order, handles);
     served_start(server, shell);
     server->shell = shell->state == SERVED_RUNNING ? shell : NULL;
@@ -78,7 +77,8 @@ void shell_take_end(struct server *server)
 }
 
 /* `command` keeps a function of the user's from standing in, and a mistake in the text from ending
- * the shell. */
+ * the shell. The status goes to the shell's input, which is the socket, since a trap of the user's
+ * may write to its output. */
 static const char *call_text(const struct message *order, const char *text, struct arena *arena)
 {
     struct builder line = {.arena = arena};
@@ -91,7 +91,7 @@ static const char *call_text(const struct message *order, const char *text, stru
         else
             builder_format(&line, " %d%s/proc/%d/fd/%d", stream, stream ? ">>" : "<", getpid(),
                            CALL_STREAMS + stream);
-    builder_format(&line, "; command echo \"$?\"");
+    builder_format(&line, "; command echo \"$?\" >&0");
     return line.data;
 }
 

@@ -119,6 +119,15 @@ not_running() { run -1 running "$1"; }
     not_running 50.2
 }
 
+@test "a command has the umask and the ignored signals of its own caller, not those of bx start" {
+    (trap '' INT HUP && umask 077 && live)
+    umask 022
+    run -130 inside 'umask; kill -INT $$'
+    assert_output 0022
+    run -0 sh -c "trap '' INT; bx exec box -c 'kill -INT \$\$; echo ignored'" </dev/null
+    assert_output ignored
+}
+
 @test "a command that is missing, or kills every process, leaves the sandbox usable" {
     live
     run -127 bx exec box no-such-program </dev/null
@@ -213,6 +222,17 @@ not_running() { run -1 running "$1"; }
     run -127 inside --persist no-such-program
     run -0 inside --persist --json 'echo $own'
     assert_json '.stdout == "1\n" and .notices == []'
+}
+
+@test "--persist gives each call its own status, whatever the shell has been set to do" {
+    live
+    inside --persist 'trap "echo trapped" ERR DEBUG; set -x; exec >/dev/null 2>&1; echo() { :; }'
+    run -3 inside --persist 'sh -c "exit 3"'
+    run -4 inside --persist 'sh -c "exit 4"'
+    for word in --x if A=b; do
+        run -127 bx exec box --persist -- "$word" </dev/null
+    done
+    run -127 inside --persist -x
 }
 
 @test "after exit or a timeout, --persist gets a new shell and a notice" {

@@ -231,3 +231,13 @@ END
             (await call('read_file', {path: 'sub/file'})).content, (await call('python', {code: '6 * 7'})).stdout, (await call('logs', {})).output]" --live --trusted
     assert_json '. == ["text", true, "text", "42\n", ""]'
 }
+
+@test "the tool rules judge each tool by its command" {
+    talk <<'END'
+server = LiveServer("--set", "tools.deny=tee", "--set", "tools.deny=id")
+assert server.call("run", argv=["id"])["structuredContent"]["status"] == "denied"
+assert "tee" in server.bad("write_file", path="made", content="x")
+assert server.run("test ! -e made && echo allowed") == "allowed\n"
+server.close()
+END
+}
