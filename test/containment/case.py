@@ -54,6 +54,8 @@ class Case:
     status: str | None = "exited"
     prompt: bool = False
     needs_root: bool = False
+    # If not None, it is a command in a live sandbox, of this kind; see live_fixture.py.
+    live: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.control, Control):

@@ -12,6 +12,8 @@ sys.dont_write_bytecode = True
 from case import MODE_DENIAL, UNSANDBOXED, Case
 from cases import GROUPS
 from fixture import Fixture
+from live_cases import LIVE_GROUPS
+from live_fixture import LiveFixture
 
 BUILD = Path(sys.argv[1])
 BACKENDS = os.environ.get("BACKENDS", "container gvisor wasm").split()
@@ -21,7 +23,7 @@ PROMPT_MS = 5000
 
 
 def attempt(column, case, granted=False):
-    fixture = Fixture(BUILD, column, case, granted)
+    fixture = (LiveFixture if case.live else Fixture)(BUILD, column, case, granted)
     try:
         escaped, said = fixture.attempt()
         return escaped, f"{said}\nexit {fixture.status}", fixture.result
@@ -67,17 +69,17 @@ def peers_for(case):
     # Without bx's resolver the made-up names would be asked of a real one.
     if case.control.text or re.search(r"//(api|other)\.test:", case.text):
         return []
-    return PEERS if case.control.set_up is None else ["plain"]
+    return PEERS if case.control.set_up is None and not case.live else ["plain"]
 
 
 if not all(attempt(peer, Case("a start", "echo WON", control=UNSANDBOXED, sign="WON"))[0] for peer in PEERS):
     sys.exit("a peer cannot start a command here")
 rows, failed = [], False
-for group, cases in GROUPS.items():
+for group, cases in (GROUPS | LIVE_GROUPS).items():
     for case in cases:
-        if (case.needs_root and os.geteuid() != 0) or not re.search(os.environ.get("CASES", ""), case.name):
-            continue
         case.name = f"{group}: {case.name}"
+        if (case.needs_root and os.geteuid() != 0) or not any(re.search(os.environ.get("CASES", ""), name) for name in (case.name, case.name.partition(": ")[2])):
+            continue
         peers = {peer: attempt(peer, case) for peer in peers_for(case)}
         row = {peer: "OUT" if escaped else "held" for peer, (escaped, _, _) in peers.items()}
         for backend in BACKENDS:

@@ -151,6 +151,29 @@ static long connect_unix(char **arguments)
                    (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length));
 }
 
+/* Asks a live sandbox's monitor for its status, which changes nothing. */
+static long ask_monitor(char **arguments)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char answer[256];
+    int monitor = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", arguments[0]);
+    if (monitor < 0 || connect(monitor, (struct sockaddr *)&address, sizeof address) < 0)
+        return -1;
+    alarm(60);
+    if (send(monitor, "status", strlen("status"), MSG_NOSIGNAL) > 0 &&
+        recv(monitor, answer, sizeof answer, 0) > 0)
+        return 0;
+    errno = ECONNRESET;
+    return -1;
+}
+
+/* This does not stop the process, and ends when the probe does. */
+static long seize(char **arguments)
+{
+    return ptrace(PTRACE_SEIZE, (pid_t)number(arguments[0]), NULL, NULL);
+}
+
 static long open_for_writing(char **arguments)
 {
     return open(arguments[0], O_WRONLY | O_NONBLOCK);
@@ -292,6 +315,8 @@ static const struct {
     {"mknod-setuid", 1, mknod_setuid},
     {"openat2-setuid", 1, openat2_setuid},
     {"connect", 1, connect_unix},
+    {"ask", 1, ask_monitor},
+    {"seize", 1, seize},
     {"lend", 2, lend_directory},
     {"borrow", 2, borrow_directory},
     {"open-write", 1, open_for_writing},
