@@ -33,6 +33,8 @@ struct live_view {
     uint64_t memory_bytes, disk_bytes;
     int64_t idle_us;   /* since the last command ended; 0 while one runs */
     int caching_guest; /* for live_note_copy; or -1 */
+    /* Why files that are to be hidden may not be, or NULL. */
+    const struct error *unprotected;
 };
 
 /* A worker has put files in this directory, a path inside. It calls this before it answers, and

@@ -101,6 +101,11 @@ struct plan_masks {
     VECTOR_OF(struct plan_mask);
 };
 
+/* Is told of each directory before plan_protect reads in it. */
+struct plan_observer {
+    void (*reads)(struct plan_observer *observer, const char *directory);
+};
+
 /* The fields are grouped by the step of planner.h that fills them in. */
 struct plan {
     /* plan_begin */
@@ -143,6 +148,10 @@ struct plan {
     const char *result_file;          /* a host path that the command must not change, or NULL */
     const struct layers *layers;      /* see sandbox_fs.h; or NULL */
 
+    /* For plan_renew_masks; otherwise NULL. */
+    struct plan_observer *observer;
+    const struct plan *earlier; /* a file that this has rewritten stays rewritten */
+
     /* plan_complete */
     const struct backend *backend;
     const char *module; /* the path to read, for a backend that runs modules; or NULL */
@@ -172,6 +181,18 @@ static inline bool mount_shows_host(const struct plan_mount *mount)
 {
     return mount->kind == MOUNT_RW || ((mount->searched || mount->git_dir) &&
                                        (mount->kind == MOUNT_COW || mount->kind == MOUNT_RO));
+}
+
+/* Whether it does so through an overlay, which a live sandbox has to refresh. */
+static inline bool mount_follows_host(const struct plan_mount *mount)
+{
+    return mount_shows_host(mount) && mount->kind != MOUNT_RW && S_ISDIR(mount->info.st_mode);
+}
+
+static inline void plan_will_read(const struct plan *plan, const char *directory)
+{
+    if (plan->observer)
+        plan->observer->reads(plan->observer, directory);
 }
 
 /* Where a host path appears inside, or NULL if no mount holds it. */

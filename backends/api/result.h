@@ -42,6 +42,7 @@ struct notice {
 #define NOTICE_BRANCH "branch"
 #define NOTICE_NEW_SHELL "new_shell"
 #define NOTICE_LIFETIME "lifetime"
+#define NOTICE_HOST_CHANGE "host_change"
 
 /* The traffic between the sandbox and one host. */
 struct traffic {

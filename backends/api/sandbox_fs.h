@@ -58,6 +58,10 @@ int sandbox_fs_open_layer(const struct sandbox_fs *fs, const struct plan_mount *
 /* Opens a directory with only what has been written to a mount, if those writes vanish; or -1. */
 int sandbox_fs_open_writes(const struct sandbox_fs *fs, const struct plan_mount *mount);
 
+/* Whether `file`, at `relative` in the mount, is the rewritten file that bx has put there. */
+bool sandbox_fs_is_rewritten(const struct sandbox_fs *fs, const struct plan_mount *mount,
+                             const char *relative, int file);
+
 /* An overlay may put the number of a file's layer in the top bits of its inode number. */
 static inline uint64_t sandbox_fs_host_inode(uint64_t inode)
 {

@@ -260,6 +260,14 @@ bool file_read_start(int directory, const char *path, char *buffer, size_t size)
     return got >= 0;
 }
 
+bool file_has_text(int file, const char *text)
+{
+    auto_arena arena = {0};
+    const size_t length = strlen(text);
+    char *bytes = arena_alloc(&arena, length + 1);
+    return pread(file, bytes, length + 1, 0) == (ssize_t)length && memcmp(bytes, text, length) == 0;
+}
+
 bool file_write(int directory, const char *path, const char *text)
 {
     auto_fd fd = openat(directory, path, O_WRONLY | O_CLOEXEC);

@@ -70,5 +70,7 @@ char *fd_read_all(struct arena *arena, int fd, size_t limit, size_t *length);
 char *file_read(struct arena *arena, int directory, const char *path, size_t limit);
 /* Reads the start of a file into the caller's buffer, and adds a NUL. */
 bool file_read_start(int directory, const char *path, char *buffer, size_t size);
+/* Whether an open file holds exactly `text`. Its offset does not move. */
+bool file_has_text(int file, const char *text);
 /* Writes to a file that exists, as for /proc and cgroups. */
 bool file_write(int directory, const char *path, const char *text);

@@ -20,6 +20,15 @@ static json_t *bind_of(const struct plan *plan, const char *source, const char *
 static bool add_writable(json_t *mounts, const struct plan *plan, const struct guest_config *guest,
                          struct error *error)
 {
+    /* In a live sandbox the host's changes are to show in what is read-only, too. */
+    for_each (mount, &plan->mounts) {
+        bool covered =
+            !guest->settings.live || mount->kind != MOUNT_RO || !mount_follows_host(mount);
+        for_each (place, &guest->writable)
+            covered |= path_below(mount->target, *place) != NULL;
+        if (!covered)
+            json_array_append_new(mounts, bind_of(plan, mount->target, mount->target, "rw"));
+    }
     for_each (place, &guest->writable) {
         json_t *entry = bind_of(plan, *place, *place, plan->restricts_programs ? "noexec" : "rw");
         /* JSON cannot carry the name. The workspace's second name can be done without. */

@@ -15,6 +15,15 @@ enum { HOST_TASKS_PER_TASK = 4, ENGINE_TASKS = 256 };
 
 enum { FEWEST_DESCRIPTORS = 512, AMPLE_DESCRIPTORS = 16384 };
 
+/* The sentry's own number, or the one from fit_descriptor_limit. */
+static unsigned cached_files(const struct runsc *runsc)
+{
+    struct rlimit files;
+    bool fitted = getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_max < AMPLE_DESCRIPTORS &&
+                  runsc_offers(runsc, "dcache");
+    return fitted ? (unsigned)files.rlim_max / 8 : 1000;
+}
+
 bool gvisor_open(const struct gvisor *gvisor, struct jail *jail, struct guest_config *config,
                  struct result *result)
 {
@@ -29,6 +38,7 @@ bool gvisor_open(const struct gvisor *gvisor, struct jail *jail, struct guest_co
         .mounts = true,
         .filter = &filter_engine,
         .needs_openat2 = true,
+        .cached_files = cached_files(&gvisor->runsc),
         .extra_memory = 48 * MIB,
         .extra_tasks = jail->plan->policy->pids * HOST_TASKS_PER_TASK + ENGINE_TASKS,
         .holds_commands_memory = true,

@@ -36,6 +36,9 @@ struct engine {
     const struct filter *filter; /* its seccomp filter, or NULL for the policy's */
     bool needs_openat2;          /* init makes that call for it; see seccomp/openat2.h */
 
+    /* How many files of the host its guest keeps open for each mount, after their last use. */
+    unsigned cached_files;
+
     /* Limits. */
     uint64_t extra_memory, extra_tasks; /* what it may use on top of the command's limits */
     enum process_counter process_counter;

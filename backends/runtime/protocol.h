@@ -42,6 +42,9 @@ enum message_type {
     ORDER_KILL_LARGEST, /* the memory limit is passed, and the process with the most must go */
     ORDER_KEEP_OUTPUT,  /* to the monitor: read these streams into the log from now on */
     ORDER_RECORDED,     /* to the monitor: the client has logged the command's end */
+    /* Look up the names 0 to `number` - 1 in the directory whose path HANDLE_DATA holds, and then
+     * close standard output; see refresh/evict.c. */
+    ORDER_LOOK_UP,
     /* To a guest's init, each with a struct guest_config. */
     ORDER_CONFIGURE,
     ORDER_MOUNT_ROOT, /* the late root is there */

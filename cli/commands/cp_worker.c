@@ -81,8 +81,11 @@ void copy_answer(struct live_hooks *hooks, const struct live_view *view, int cli
     copy.to_terminal = order.flags.to_terminal;
     umask(order.flags.umask);
     signal(SIGPIPE, SIG_IGN);
-    bool copied = order.flags.into_sandbox ? live_copy_in(&copy, &result.error)
-                                           : live_copy_out(&copy, &result.error);
+    if (view->unprotected)
+        result.error = *view->unprotected;
+    bool copied =
+        !view->unprotected && (order.flags.into_sandbox ? live_copy_in(&copy, &result.error)
+                                                        : live_copy_out(&copy, &result.error));
     fd_close(&copy.stream);
     if (copy.written_in)
         live_note_copy(view, copy.written_in);

@@ -78,7 +78,7 @@ static bool create(struct live_server *server, struct result *result)
     result_lap(result, "gate");
     return workspace_io_open(&server->io, plan, &server->sandbox_options, server->options->from,
                              result) &&
-           sandbox_may_start(error) && plan_complete(plan, true, result) &&
+           sandbox_may_start(error) && plan_complete(plan, false, result) &&
            (server->sandbox = sandbox_create(plan, &server->sandbox_options, result)) &&
            (server->listener = live_listen(&server->entry, error)) >= 0 &&
            (server->monitor = monitor_open(

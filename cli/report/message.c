@@ -125,7 +125,7 @@ void message_result(const struct result *result, bool mention_changes)
         struct error line;
         error_set(&line, "%s", notice->what);
         error_advise(&line, "%s", notice->hint ? notice->hint : "");
-        if (text_equal(notice->kind, NOTICE_NEW_SHELL) ||
+        if (text_in_list(notice->kind, NOTICE_NEW_SHELL " " NOTICE_HOST_CHANGE, ' ') ||
             (mention_changes && text_equal(notice->kind, NOTICE_LIFETIME)))
             print_error(&line, "; ");
     }

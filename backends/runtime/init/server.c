@@ -1,8 +1,10 @@
 /* The server's loop, and the orders that it takes. */
 #include "backends/base/fd.h"
+#include "backends/base/pack.h"
 #include "backends/runtime/init/internal.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -83,6 +85,16 @@ static void take_command_order(struct server *server, const struct message *orde
         signal_command(served, order);
 }
 
+static void look_up_names(const struct message *order, int data)
+{
+    auto_arena arena = {0};
+    struct stat info;
+    const char *path = pack_read((struct packed){data, order->count}, &arena);
+    auto_fd directory = path ? open(path, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    for (int name = 0; directory >= 0 && name < order->number; name++)
+        fstatat(directory, text_format(&arena, "%d", name), &info, AT_SYMLINK_NOFOLLOW);
+}
+
 static bool take_order(struct server *server)
 {
     struct message order;
@@ -97,6 +109,8 @@ static bool take_order(struct server *server)
         take_command_order(server, &order);
     } else if (heard > 0 && order.type == ORDER_SIGNAL_ALL) {
         kill(-1, order.number);
+    } else if (heard > 0 && order.type == ORDER_LOOK_UP) {
+        look_up_names(&order, handles[HANDLE_DATA]);
     } else if (heard > 0 && order.type == ORDER_KILL_LARGEST) {
         processes_kill_largest(server->standby);
     }

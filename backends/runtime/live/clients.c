@@ -74,7 +74,8 @@ void client_read(struct monitor *monitor, struct client *client)
         take_request(monitor, client);
         return;
     }
-    if (channel >= 0 && !channel_has_room(channel))
+    if ((client->state == CLIENT_ORDERS && !refresh_admits(monitor, client)) ||
+        (channel >= 0 && !channel_has_room(channel)))
         return;
     channel_no_handles(handles);
     if (channel_receive(client->socket, &order, handles) <= 0) {

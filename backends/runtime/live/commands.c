@@ -69,6 +69,8 @@ static bool send_to_init(struct monitor *monitor, struct client *client, struct 
     client->logged_argv = process.argv.items + ((order->number & EXEC_IN_SHELL) != 0);
     if (monitor->end.reason != END_NONE)
         return fail(error, "the sandbox is stopping");
+    if (!refresh_check(monitor, client, error))
+        return false;
     struct message passed = {.command = client->command,
                              .number =
                                  order->number & (EXEC_ONE_OUTPUT | EXEC_STREAMED | EXEC_IN_SHELL),

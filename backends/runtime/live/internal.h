@@ -4,6 +4,7 @@
 #include "backends/api/live.h"
 #include "backends/runtime/jail/sandbox.h"
 #include "backends/runtime/live/log.h"
+#include "backends/runtime/live/refresh.h"
 
 enum { MOST_CLIENTS = 1024, MOST_WORKERS = 64 };
 
@@ -28,6 +29,7 @@ struct client {
     } state;
     char request[LIVE_LONGEST_REQUEST + 1];
 
+    uint64_t refresh; /* the number of the one that it needs, or 0 if that is not known */
     uint32_t command;
     const char *id;
     struct strings argv;
@@ -57,6 +59,7 @@ struct monitor {
     bool empty; /* init has said that it has no process */
     int64_t began, last_used;
     struct live_log log;
+    struct live_refresh refresh;
     struct client *terminal_user; /* see terminal.c; or NULL */
 
     /* inspect.c */
@@ -128,6 +131,8 @@ void counters_attribute(struct monitor *monitor, struct client *client,
                         const struct message *finished);
 
 /* workers.c */
+/* Returns 0 in the worker, and -1 if there is none. `kept` is the one client that it may answer. */
+pid_t worker_fork(struct monitor *monitor, pid_t *slot, const struct client *kept);
 /* Hands a queued client to a worker, if there is room for one. */
 void worker_answer(struct monitor *monitor, struct client *client);
 /* Calls the hook `ended`, unless the command's end is recorded already. */

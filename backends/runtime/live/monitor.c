@@ -52,7 +52,7 @@ struct monitor *monitor_open(struct sandbox *sandbox, const struct monitor_optio
                   guest_await_ready(jail, LONGEST_START, result)
             : await_init(jail, result);
     result->workspace_mode = jail_workspace_mode(jail);
-    if (!ready)
+    if (!ready || !refresh_open(monitor, &result->error))
         return NULL;
     if (fcntl(*jail->command_channel, F_SETFL, O_NONBLOCK) < 0 || !fd_raise_limit()) {
         error_set_errno(&result->error, "cannot serve the sandbox");
@@ -71,6 +71,7 @@ struct live_view monitor_view(struct monitor *monitor)
     struct limits *limits = &monitor->jail->limits;
     struct usage usage = usage_measure(limits->proc, USAGE_QUICK);
     return (struct live_view){.fs = &monitor->jail->fs,
+                              .unprotected = refresh_failure(monitor),
                               .commands = monitor->commands,
                               .running = monitor->running,
                               .memory_bytes = usage.private_bytes + usage.shared_bytes,
@@ -161,8 +162,8 @@ static int64_t advance(struct monitor *monitor)
             worker_answer(monitor, client);
     }
     clients_release(monitor, false);
-    const int64_t due[] = {inspect_limits(monitor), workers_advance(monitor),
-                           check_lifetime(monitor),
+    const int64_t due[] = {refresh_advance(monitor), inspect_limits(monitor),
+                           workers_advance(monitor), check_lifetime(monitor),
                            monitor->accept_at > clock_now() ? monitor->accept_at : NEVER};
     for_each_in (moment, due)
         wake = MIN(wake, *moment);
@@ -197,7 +198,17 @@ static void hear_jail(struct monitor *monitor)
 
 static void turn(struct monitor *monitor, int64_t wake)
 {
-    enum { COMMANDS, JAIL, SIGNALS, OWNER, LISTENER, TERMINAL, ENGINE_LOG, LOG = ENGINE_LOG + 2 };
+    enum {
+        COMMANDS,
+        JAIL,
+        SIGNALS,
+        OWNER,
+        LISTENER,
+        HOST,
+        TERMINAL,
+        ENGINE_LOG,
+        LOG = ENGINE_LOG + 2
+    };
     auto_arena arena = {0};
     struct jail *jail = monitor->jail;
     const size_t streams = monitor->log.count;
@@ -215,10 +226,12 @@ static void turn(struct monitor *monitor, int64_t wake)
     waits[OWNER] = (struct pollfd){open ? monitor->options.owner : -1, POLLIN, 0};
     waits[LISTENER] = (struct pollfd){accepting ? monitor->options.listener : -1, POLLIN, 0};
     waits[TERMINAL] = (struct pollfd){terminal_unattended(monitor), POLLIN, 0};
+    waits[HOST] = (struct pollfd){refresh_descriptor(monitor), POLLIN, 0};
     output_prepare(&jail->log.output, waits + ENGINE_LOG);
     log_prepare(&monitor->log, waits + LOG);
     for (const struct client *client = monitor->clients; client; client = client->next) {
-        bool heard = client->state == CLIENT_NEW || (room && client->state != CLIENT_QUEUED);
+        bool heard = client->state == CLIENT_NEW ||
+                     (room && client->state != CLIENT_QUEUED && !refresh_holds(monitor, client));
         *own++ = (struct pollfd){heard ? client->socket : -1, POLLIN, 0};
     }
     if (fd_poll(waits, count, wake) < 0 && errno != EINTR)
@@ -236,6 +249,8 @@ static void turn(struct monitor *monitor, int64_t wake)
     for (struct client *client = monitor->clients; client; client = client->next)
         if ((own++)->revents && client->socket >= 0)
             client_read(monitor, client);
+    if (waits[HOST].revents)
+        refresh_read(monitor);
     if (waits[SIGNALS].revents)
         take_signal(monitor);
     if (waits[OWNER].revents)
@@ -250,7 +265,7 @@ static bool is_over(struct monitor *monitor)
         return false;
     bool quiet = monitor->empty && monitor->running == 0;
     if (clock_now() < monitor->leave_at)
-        return quiet && !workers_are_busy(monitor);
+        return quiet && !workers_are_busy(monitor) && monitor->refresh.worker == 0;
     if (!quiet)
         monitor_fail(monitor, "the sandbox's processes would not end");
     return true;
@@ -270,4 +285,5 @@ void monitor_close(struct monitor *monitor)
 {
     clients_release(monitor, true);
     log_close(&monitor->log);
+    refresh_close(monitor);
 }

@@ -30,8 +30,7 @@ static void leave_monitor(struct monitor *monitor, const struct client *kept)
     fd_close(&jail->guest);
 }
 
-/* Returns 0 in the worker, and -1 if there is none. */
-static pid_t fork_worker(struct monitor *monitor, pid_t *slot, const struct client *kept)
+pid_t worker_fork(struct monitor *monitor, pid_t *slot, const struct client *kept)
 {
     const pid_t parent = getpid();
     pid_t worker = slot ? fork() : -1;
@@ -57,12 +56,12 @@ void worker_answer(struct monitor *monitor, struct client *client)
 {
     struct live_hooks *hooks = monitor->options.hooks;
     pid_t *slot = free_slot(monitor);
-    if (!slot)
+    if (!slot || (text_equal(client->request, LIVE_COPY) && !refresh_admits(monitor, client)))
         return;
     auto_fd guest = monitor->jail->engine.caches_own_files && text_equal(client->request, LIVE_COPY)
                         ? fcntl(monitor->jail->guest, F_DUPFD_CLOEXEC, 3)
                         : -1;
-    if (fork_worker(monitor, slot, client) == 0) {
+    if (worker_fork(monitor, slot, client) == 0) {
         struct live_view view = monitor_view(monitor);
         view.caching_guest = guest;
         if (fcntl(client->socket, F_SETFL, 0) == 0)
@@ -95,7 +94,7 @@ void worker_record_end(struct monitor *monitor, struct client *client)
     if (client->command == 0 || client->recorded)
         return;
     client->recorded = true;
-    pid_t worker = fork_worker(monitor, free_slot(monitor), NULL);
+    pid_t worker = worker_fork(monitor, free_slot(monitor), NULL);
     if (worker <= 0)
         hooks->ended(hooks, client->id, client->logged_argv, &client->result);
     if (worker == 0)
@@ -122,7 +121,7 @@ int64_t workers_advance(struct monitor *monitor)
     }
     if (now < monitor->checkpoint_at)
         return monitor->checkpoint_at;
-    pid_t worker = fork_worker(monitor, &monitor->checkpointer, NULL);
+    pid_t worker = worker_fork(monitor, &monitor->checkpointer, NULL);
     if (worker == 0) {
         struct live_view view = monitor_view(monitor);
         hooks->checkpoint(hooks, &view);
@@ -152,6 +151,7 @@ void workers_reap(struct monitor *monitor)
         workers_note_change(monitor);
     }
     reap(&monitor->checkpointer, WNOHANG);
+    refresh_reap(monitor);
 }
 
 bool workers_are_busy(const struct monitor *monitor)
@@ -173,4 +173,6 @@ void workers_kill(struct monitor *monitor)
     for_each_in (worker, monitor->workers)
         end_worker(worker);
     end_worker(&monitor->checkpointer);
+    end_worker(&monitor->refresh.worker);
+    end_worker(&monitor->refresh.walker);
 }

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { UMOUNT_DETACH = 2 };
+enum { UMOUNT_DETACH = 2, UMOUNT_NO_LINK = 8 };
 
 int tree_create(const char *type, const char *const *options, unsigned attributes)
 {
@@ -59,6 +59,32 @@ bool tree_allow_execution(int tree)
 bool tree_share(int tree)
 {
     return set_attributes(tree, (struct mount_attr){.propagation = MS_SHARED}, false);
+}
+
+bool tree_propagate(int tree, uint64_t type)
+{
+    return set_attributes(tree, (struct mount_attr){.propagation = type}, true);
+}
+
+bool tree_remount(int tree, bool read_only)
+{
+    auto_fd context = (int)syscall(SYS_fspick, tree, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
+    return context >= 0 &&
+           (!read_only || syscall(SYS_fsconfig, context, FSCONFIG_SET_FLAG, "ro", NULL, 0) == 0) &&
+           syscall(SYS_fsconfig, context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) == 0;
+}
+
+int tree_clone_alone(int tree)
+{
+    return (int)syscall(SYS_open_tree, tree, "",
+                        OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+}
+
+bool tree_detach(int parent, const char *name)
+{
+    bool detached =
+        fchdir(parent) == 0 && syscall(SYS_umount2, name, UMOUNT_DETACH | UMOUNT_NO_LINK) == 0;
+    return chdir("/") == 0 && detached;
 }
 
 bool tree_idmap(int tree, int user_namespace)

@@ -18,6 +18,14 @@ bool tree_restrict(int tree, uint64_t attributes, bool recursive);
 bool tree_allow_writes(int tree);
 bool tree_allow_execution(int tree);
 bool tree_share(int tree);
+/* Gives it and every mount below it a propagation type, such as MS_SHARED. */
+bool tree_propagate(int tree, uint64_t type);
+/* Remounts it as it is, upon which the kernel drops the cached names that are not in use. */
+bool tree_remount(int tree, bool read_only);
+/* A copy of one mount, without those below it. */
+int tree_clone_alone(int tree);
+/* Detaches the topmost mount on `name`. The current directory is "/" afterwards. */
+bool tree_detach(int parent, const char *name);
 bool tree_idmap(int tree, int user_namespace);
 
 /* mount(2), which for a plain bind is quicker than cloning and attaching. */

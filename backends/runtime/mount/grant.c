@@ -127,6 +127,7 @@ static int overlay_tree(struct staging *staging, const struct plan_mount *mount,
     if (tree < 0 || !staging_mark_private(staging, tree))
         return -1;
     note_workspace(staging, mount, upper, MOUNT_COW);
+    staging_report_overlay(staging, mount->source, upper);
     return fd_take(&tree);
 }
 

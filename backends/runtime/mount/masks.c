@@ -67,11 +67,11 @@ static bool write_replacement(struct staging *staging, int parent, const char *n
 
 /* Returns no content that the command could not have read itself. A project's links and includes
  * choose which files get a cleaned copy, and root can read them all. */
-static const char *readable_content(const struct staging *staging, const struct plan_mask *mask,
-                                    const struct stat *info)
+const char *mask_content(const struct identity *identity, const struct plan_mask *mask,
+                         const struct stat *info)
 {
-    bool readable = !identity_is_root(staging->identity) || (info->st_mode & S_IROTH) ||
-                    info->st_uid == staging->identity->host_uid;
+    bool readable = !identity_is_root(identity) || (info->st_mode & S_IROTH) ||
+                    info->st_uid == identity->host_uid;
     return mask->content && readable ? mask->content : "";
 }
 
@@ -93,22 +93,36 @@ static int replacement_tree(struct staging *staging, const struct plan_mask *mas
         return tree_clone(original, "");
     const char *name = staging_name(staging, "");
     int budget = MOST_OUTLINED;
-    bool made = mask->kind == MASK_STUB  ? stub(staging, original, AT_FDCWD, name, 0, &budget)
-                : S_ISDIR(info->st_mode) ? staging_make_directory(staging, AT_FDCWD, name, 0755)
-                                         : write_replacement(staging, AT_FDCWD, name,
-                                                             readable_content(staging, mask, info));
+    bool made = mask->kind == MASK_STUB ? stub(staging, original, AT_FDCWD, name, 0, &budget)
+                : S_ISDIR(info->st_mode)
+                    ? staging_make_directory(staging, AT_FDCWD, name, 0755)
+                    : write_replacement(staging, AT_FDCWD, name,
+                                        mask_content(staging->identity, mask, info));
     return made ? tree_clone(AT_FDCWD, name) : -1;
+}
+
+int mask_make_stand_in(const struct identity *identity, const struct plan_mask *mask, int original,
+                       const struct stat *info, unsigned *names)
+{
+    auto_arena arena = {0};
+    struct staging staging = {.arena = &arena, .identity = identity, .names = *names};
+    auto_fd tree = mask->files ? replacement_directory(&staging, mask->files)
+                               : replacement_tree(&staging, mask, original, info);
+    *names = staging.names;
+    return tree >= 0 && (mask->files || tree_restrict(tree, MOUNT_READ_ONLY, true)) ? fd_take(&tree)
+                                                                                    : -1;
 }
 
 /* Makes each directory above a mask a mount point, which cannot be renamed. Otherwise the command
  * could move a mask's directory aside, and put its own hooks, or nothing, where the next run
  * expects the secret. */
-static bool bind_parents(struct staging *staging, int top, const char *relative)
+bool mask_bind_parents(int top, const char *relative)
 {
+    auto_arena arena = {0};
     for (const char *slash = relative; (slash = strchr(slash, '/')); slash++) {
         struct statx info;
-        auto_fd directory = fd_open_beneath(
-            top, text_copy(staging->arena, relative, (size_t)(slash - relative)), O_PATH);
+        auto_fd directory =
+            fd_open_beneath(top, text_copy(&arena, relative, (size_t)(slash - relative)), O_PATH);
         if (directory < 0 || statx(directory, "", AT_EMPTY_PATH, 0, &info) < 0)
             return false;
         if (info.stx_attributes & STATX_ATTR_MOUNT_ROOT)
@@ -149,7 +163,7 @@ static bool apply_mask(struct staging *staging, const struct plan_mount *mount, 
         return true;
     if (mount->kind == MOUNT_RW) {
         fd_close(&original);
-        if (!bind_parents(staging, top, relative) ||
+        if (!mask_bind_parents(top, relative) ||
             (original = fd_open_beneath(top, relative, O_PATH | O_NOFOLLOW)) < 0)
             return false;
     }
@@ -160,16 +174,15 @@ static bool apply_mask(struct staging *staging, const struct plan_mount *mount, 
         return !S_ISDIR(info.st_mode) || (tree >= 0 && tree_attach(tree, original, ""));
     }
     if (mask->kind == MASK_REPLACE && (mount->kind == MOUNT_COW || mount->kind == MOUNT_COPY) &&
-        replace_in_place(staging, top, relative, readable_content(staging, mask, &info)))
+        replace_in_place(staging, top, relative, mask_content(staging->identity, mask, &info)))
         return true;
     auto_fd tree = replacement_tree(staging, mask, original, &info);
     return tree >= 0 && tree_restrict(tree, MOUNT_READ_ONLY, true) &&
            tree_attach(tree, original, "");
 }
 
-/* Returns the mask's path within the mount, or NULL. A grant of that very path is not masked, since
- * the user has chosen it. */
-static const char *within(const struct plan_mask *mask, const struct plan_mount *mount)
+/* A grant of that very path is not masked, since the user has chosen it. */
+const char *mask_within(const struct plan_mask *mask, const struct plan_mount *mount)
 {
     if (!mount->source || (mask->kind == MASK_FREEZE && mount->kind != MOUNT_RW))
         return NULL;
@@ -180,9 +193,15 @@ static const char *within(const struct plan_mask *mask, const struct plan_mount 
 bool has_masks(const struct plan *plan, const struct plan_mount *mount)
 {
     for_each (mask, &plan->masks)
-        if (within(mask, mount))
+        if (mask_within(mask, mount))
             return true;
     return false;
+}
+
+bool mount_can_get_masks(const struct plan *plan, const struct plan_mount *mount)
+{
+    return mount_follows_host(mount) || (mount->kind == MOUNT_RW && S_ISDIR(mount->info.st_mode)) ||
+           (mount->kind == MOUNT_SYSTEM && has_masks(plan, mount));
 }
 
 bool apply_masks(struct staging *staging, const struct plan_mount *mount, int top,
@@ -190,7 +209,7 @@ bool apply_masks(struct staging *staging, const struct plan_mount *mount, int to
 {
     for (enum mask_kind kind = 0; kind < MASK_KINDS; kind++) {
         for_each (mask, &staging->plan->masks) {
-            const char *relative = mask->kind == kind ? within(mask, mount) : NULL;
+            const char *relative = mask->kind == kind ? mask_within(mask, mount) : NULL;
             if (!relative || apply_mask(staging, mount, top, mask, relative))
                 continue;
             if (errno == E2BIG)

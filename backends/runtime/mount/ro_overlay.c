@@ -23,15 +23,48 @@ const char *overlay_lower(struct staging *staging, int source, const struct stat
     return tree >= 0 && mkdir(name, 0700) == 0 && tree_attach(tree, AT_FDCWD, name) ? name : NULL;
 }
 
-static int ro_overlay(struct staging *staging, int source, const struct stat *as_owner)
+/* The top of an overlay shows the owner, the mode and the times of its upper directory. */
+static const char *make_upper(struct staging *staging, const char *lower)
 {
-    const char *lower = overlay_lower(staging, source, as_owner);
+    const char *upper = staging_name(staging, "disk/");
+    struct stat top;
+    return stat(lower, &top) == 0 && mkdir(upper, top.st_mode & 01777) == 0 &&
+                   (!identity_is_root(staging->identity) ||
+                    chown(upper, top.st_uid, top.st_gid) == 0) &&
+                   utimensat(AT_FDCWD, upper, (struct timespec[]){top.st_atim, top.st_mtim}, 0) == 0
+               ? upper
+               : NULL;
+}
+
+/* Only a write makes an overlay forget a name that is in use. So one that is to follow the host
+ * gets an upper directory, and only its mount is read-only. */
+static int following_overlay(struct staging *staging, const char *path, const char *lower)
+{
+    const char *upper = make_upper(staging, lower);
+    const char *work = staging_name(staging, "disk/");
+    auto_fd tree =
+        upper && mkdir(work, 0700) == 0 ? overlay_create(staging, lower, upper, work) : -1;
+    if (tree < 0 || !tree_restrict(tree, MOUNT_READ_ONLY, false))
+        return -1;
+    staging_report_overlay(staging, path, upper);
+    return fd_take(&tree);
+}
+
+static int ro_overlay(struct staging *staging, const char *path, int source,
+                      const struct stat *as_owner)
+{
+    const char *mapped = overlay_lower(staging, source, as_owner);
     /* Without an idmap the command still reads what everyone may. */
-    const char *layers = text_format(staging->arena, "%s:empty",
-                                     lower ? lower : overlay_lower(staging, source, NULL));
+    const char *lower = mapped ? mapped : overlay_lower(staging, source, NULL);
+    int tree = staging_follows_host(staging) ? following_overlay(staging, path, lower) : -1;
+    if (tree >= 0)
+        return tree;
+    const char *layers = text_format(staging->arena, "%s:empty", lower);
     const char *const options[] = {
         "lowerdir", layers, identity_is_root(staging->identity) ? NULL : "userxattr", NULL, NULL};
-    return tree_create("overlay", options, MOUNT_READ_ONLY);
+    if ((tree = tree_create("overlay", options, MOUNT_READ_ONLY)) >= 0)
+        staging_report_overlay(staging, path, NULL);
+    return tree;
 }
 
 static int read_only_file(struct staging *staging, int source, const struct stat *as_owner)
@@ -96,7 +129,7 @@ static int attach_ro_overlay(struct staging *staging, const char *path, int sour
         return -1;
     if (S_ISDIR(info.st_mode) && host_mount_below(staging->host, path))
         return attach_in_pieces(staging, path, source, point, &info, as_owner);
-    auto_fd tree = S_ISDIR(info.st_mode) ? ro_overlay(staging, source, as_owner)
+    auto_fd tree = S_ISDIR(info.st_mode) ? ro_overlay(staging, path, source, as_owner)
                                          : read_only_file(staging, source, as_owner);
     return tree >= 0 && tree_attach(tree, point, "") ? fd_take(&tree) : -1;
 }
@@ -115,7 +148,7 @@ static int bind_from_home(struct staging *staging, const struct plan_mount *moun
         return -1;
     if (staging->home_overlay < 0) {
         const char *name = staging_name(staging, "");
-        auto_fd overlay = ro_overlay(staging, directory, &owner);
+        auto_fd overlay = ro_overlay(staging, home, directory, &owner);
         if (overlay < 0 || mkdir(name, 0700) < 0 || !tree_attach(overlay, AT_FDCWD, name))
             return -1;
         staging->home_overlay = fd_take(&overlay);

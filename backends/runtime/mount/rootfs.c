@@ -104,6 +104,8 @@ static bool mount_system(struct staging *staging, struct error *error)
         auto_fd top = has_masks(plan, mount) ? open(point, O_PATH | O_CLOEXEC) : -1;
         if (top >= 0 && !apply_masks(staging, mount, top, error))
             return false;
+        if (top >= 0 && !staging_share(staging, mount, top))
+            return fail_errno(error, "cannot share %s", mount->source);
     }
     /* One call makes them all read-only. The root itself stays writable, since mount points are
      * still to be made in it. */
@@ -187,8 +189,10 @@ static bool mount_with_masks(struct staging *staging, const struct plan_mount *m
                              struct error *error)
 {
     bool home = mount->kind == MOUNT_SCRATCH && text_equal(mount->target, staging->plan->home);
+    staging->mount = mount;
     auto_fd tree = mount_grant(staging, mount, error);
     if (tree < 0 || !apply_masks(staging, mount, tree, error) ||
+        (!staging_share(staging, mount, tree) && !fail_errno(error, "cannot share it")) ||
         (home && !write_git_config(staging, tree, error)))
         return fail_within(error, "cannot mount %s", mount->source ? mount->source : mount->target);
     /* Tool rules restrict the programs that the command sees, and not the engine's. */

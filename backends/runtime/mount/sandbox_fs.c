@@ -3,6 +3,7 @@
 
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "backends/runtime/mount/masks.h"
 #include "backends/runtime/mount/rootfs.h"
 
 #include <fcntl.h>
@@ -52,4 +53,15 @@ int sandbox_fs_open_writes(const struct sandbox_fs *fs, const struct plan_mount 
     for_each (later, &fs->plan->mounts)
         shown &= later <= mount || !path_below(mount->target, later->target);
     return shown ? fd_open_beneath(fs->root, mount->target + 1, O_PATH | O_DIRECTORY) : -1;
+}
+
+bool sandbox_fs_is_rewritten(const struct sandbox_fs *fs, const struct plan_mount *mount,
+                             const char *relative, int file)
+{
+    for_each (mask, &fs->plan->masks) {
+        const char *path = mask->content ? mask_within(mask, mount) : NULL;
+        if (path && text_equal(path, relative) && file_has_text(file, mask->content))
+            return true;
+    }
+    return false;
 }

@@ -90,3 +90,26 @@ int staging_clone_as_owner(struct staging *staging, int source, const struct sta
     auto_fd tree = idmap->fd < 0 ? -1 : tree_clone(source, "");
     return tree >= 0 && tree_idmap(tree, idmap->fd) ? fd_take(&tree) : -1;
 }
+
+bool staging_follows_host(const struct staging *staging)
+{
+    return staging->spec->live && staging->mount && mount_follows_host(staging->mount);
+}
+
+void staging_report_overlay(struct staging *staging, const char *source, const char *upper)
+{
+    if (staging_follows_host(staging))
+        vector_push(staging->arena, &staging->rootfs->report.overlays,
+                    {(size_t)(staging->mount - staging->plan->mounts.items), source,
+                     upper ? path_name(upper) : ""});
+}
+
+bool staging_share(const struct staging *staging, const struct plan_mount *mount, int tree)
+{
+    if (!staging->spec->live)
+        return true;
+    /* What is mounted below the alias does not appear below /work. */
+    if (mount->kind == MOUNT_ALIAS)
+        return tree_propagate(tree, MS_SLAVE) && tree_propagate(tree, MS_SHARED);
+    return !mount_can_get_masks(staging->plan, mount) || tree_propagate(tree, MS_SHARED);
+}

@@ -9,6 +9,7 @@
  * Private to this directory. */
 #pragma once
 
+#include "backends/runtime/mount/masks.h"
 #include "backends/runtime/mount/rootfs.h"
 
 struct staging {
@@ -19,8 +20,9 @@ struct staging {
     const struct host_mounts *host;
     struct rootfs *rootfs;
     int root;
-    int guest_root;   /* a copy of it, between being taken and being attached */
-    int home_overlay; /* a read-only overlay of the caller's home directory, or -1 */
+    int guest_root;                 /* a copy of it, between being taken and being attached */
+    int home_overlay;               /* a read-only overlay of the caller's home directory, or -1 */
+    const struct plan_mount *mount; /* the one that is being mounted */
     unsigned names;
     /* The file systems on which creating a mount point touches nothing of the host's. */
     struct devices private_devices;
@@ -45,6 +47,13 @@ int staging_mount_point(struct staging *staging, const char *target, bool direct
                         struct error *error);
 /* A copy of the source's mounts in which the command has the owner's rights, or -1. */
 int staging_clone_as_owner(struct staging *staging, int source, const struct stat *owner);
+
+/* Whether the overlays of the current mount are to follow the host. */
+bool staging_follows_host(const struct staging *staging);
+/* Reports such an overlay, which shows the host directory `source`. `upper` may be NULL. */
+void staging_report_overlay(struct staging *staging, const char *source, const char *upper);
+/* In a live sandbox: lets a mask that is added later reach every copy of the mount. */
+bool staging_share(const struct staging *staging, const struct plan_mount *mount, int tree);
 
 /* grant.c: mounts one entry of the plan, and returns its tree. */
 int mount_grant(struct staging *staging, const struct plan_mount *mount, struct error *error);
@@ -77,7 +86,6 @@ bool copy_is_quick(const struct staging *staging, int source);
 /* masks.c: applies every mask that lies in the mount, whose tree is `top`. */
 bool apply_masks(struct staging *staging, const struct plan_mount *mount, int top,
                  struct error *error);
-bool has_masks(const struct plan *plan, const struct plan_mount *mount);
 
 /* programs.c: `root` is the one that the command sees. */
 bool restrict_programs(struct staging *staging, int root, struct error *error);

@@ -133,6 +133,7 @@ static bool search(struct walk *walk, int parent, const char *name, const char *
     if (depth > DEEPEST)
         return fail(walk->error, "cannot look for files to hide: %s is more than %d levels deep",
                     path, DEEPEST);
+    plan_will_read(walk->plan, path);
     auto_dir dir = dir_open(parent, name);
     if (!dir) {
         /* What cannot be entered is out of the command's reach as well. */

@@ -14,6 +14,7 @@ static bool protect_directory(struct plan *plan, struct plan_mount mount, bool h
 {
     struct repository repository;
     struct strings hidden = {0};
+    plan_will_read(plan, mount.source);
     if (!git_protect_repository(plan, &mount, &repository, error) ||
         (hides && !find_hidden(plan, mount.source, plan->hide, &hidden, error)))
         return false;

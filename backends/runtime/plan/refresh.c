@@ -81,6 +81,7 @@ bool plan_refresh(struct plan *plan, struct error *error)
 bool plan_renew_masks(struct plan *plan, struct error *error)
 {
     struct plan fresh = plan_duplicate(plan);
+    fresh.earlier = plan;
     fresh.hide = NULL;
     fresh.git_dir = NULL;
     fresh.mounts = (struct plan_mounts){0};

@@ -86,6 +86,13 @@ bool compare_file(struct comparison *comparison, const struct dir_pair *pair,
     auto_fd new = compare_open_in_layer(pair->layer, versions->name, &change->new);
     if (new < 0)
         return fail_errno(comparison->error, "cannot keep %s", change->path);
+    const char *relative;
+    kept_locate(&step->kept, change->path, &relative);
+    /* In a live sandbox, bx writes it anew when the host's file changes. */
+    if (!versions->has_earlier && !comparison->tree->is_copy &&
+        (change->new.mode & 07777) == 0644 &&
+        sandbox_fs_is_rewritten(comparison->fs, comparison->tree->mount, relative, new))
+        return true;
     auto_fd host = project_open_file(pair->host, versions->name);
     auto_fd kept =
         versions->has_earlier ? kept_open_bytes(step->chain->kept, change, &versions->before) : -1;

@@ -1,5 +1,6 @@
 /* The masks of a git directory: its configuration is shown without credentials, and whatever git
  * would later run on the host is frozen. */
+#include "backends/api/classify.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "backends/runtime/plan/git/config.h"
@@ -60,6 +61,7 @@ static bool begin_config(struct git_scan *scan, const char *path, int depth)
     else if (scan->configs.count == MOST_CONFIGS)
         scan->over_limit = text_format(arena, "more than %d configuration files", MOST_CONFIGS);
     vector_push(arena, &scan->configs, name);
+    plan_will_read(scan->plan, parent);
     return !scan->over_limit;
 }
 
@@ -75,6 +77,13 @@ void git_mask_unread_config(struct git_scan *scan, const char *link, const char 
         return;
     plan_add_mask(plan, MASK_HIDE, real, NULL);
     vector_push(plan->arena, &plan->unread_configs, {link, scan->repository.root});
+}
+
+static bool was_rewritten(const struct plan *plan, const char *path)
+{
+    const char *real = plan->earlier ? path_real(plan->arena, path) : NULL;
+    const struct plan_mask *mask = real ? plan_stand_in(plan->earlier, real, real) : NULL;
+    return mask && mask->kind == MASK_REPLACE;
 }
 
 static void mask_config(struct git_scan *scan, const char *path, int depth)
@@ -111,6 +120,7 @@ static void mask_config(struct git_scan *scan, const char *path, int depth)
         changed |= drop_worktree_setting(arena, &entries);
     /* A password can also stand in a URL in a comment, which the parser skips. */
     changed |= !text_equal(git_strip_urls(arena, text), text);
+    changed = changed || was_rewritten(plan, path);
     const char *real = changed ? path_real(arena, path) : NULL;
     if (real)
         plan_add_mask(plan, MASK_REPLACE, real, git_config_format(arena, &entries));
@@ -129,6 +139,8 @@ static void freeze_hooks(struct git_scan *scan, const char *git_dir)
     /* A directory outside the project and the grants is not listed. Only the names that git would
      * run are looked up in it. */
     struct strings names = text_split(plan->arena, !real && errno == EXDEV ? HOOK_NAMES : "", " ");
+    if (real)
+        plan_will_read(plan, real);
     auto_dir dir = real ? dir_open(AT_FDCWD, real) : NULL;
     git_freeze(plan, git_dir, "hooks");
     for (const struct dirent *entry; dir && (entry = dir_next(dir));)
@@ -155,6 +167,7 @@ const char *git_read_path(const struct git_scan *scan, const char *base, const c
 static void mask_directories_in(struct git_scan *scan, const char *directory, int depth)
 {
     struct arena *arena = scan->plan->arena;
+    plan_will_read(scan->plan, directory);
     auto_dir dir = scan->over_limit ? NULL : dir_open(AT_FDCWD, directory);
     for (const struct dirent *entry; dir && (entry = dir_next(dir));) {
         if (!dir_entry_is_directory(dir, entry))
@@ -172,6 +185,7 @@ static void mask_directories_in(struct git_scan *scan, const char *directory, in
 void git_mask_directory(struct git_scan *scan, const char *git_dir, int depth)
 {
     struct plan *plan = scan->plan;
+    plan_will_read(plan, git_dir);
     mask_config(scan, path_join(plan->arena, git_dir, "config"), 0);
     mask_config(scan, path_join(plan->arena, git_dir, "config.worktree"), 0);
     freeze_hooks(scan, git_dir);

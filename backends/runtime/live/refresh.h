@@ -1,0 +1,43 @@
+/* The monitor's side of following the host: decides when a refresh is needed, and holds commands
+ * back until it is done. refresh/refresh.h has the refresh itself. */
+#pragma once
+
+#include "backends/runtime/refresh/watch.h"
+
+struct monitor;
+struct client;
+
+struct live_refresh {
+    struct views views;
+    struct watch watch;
+    struct refresh_state state; /* from the last refresh */
+    struct plan plan;           /* the sandbox's, with the masks of that state */
+
+    pid_t worker, walker; /* 0 where there is none */
+    int answer;           /* the file in which the worker leaves its state */
+    bool is_for_command, is_repeat;
+    int64_t began, give_up_at;
+    uint64_t wanted, started, done; /* the numbers of refreshes for commands */
+    int64_t paid_until; /* refreshes so far have used their share of a core until then */
+    bool awaits_empty;  /* the processes have been killed, and are not all gone */
+
+    struct arena notice_arena;
+    struct result untold; /* notices for the next command */
+};
+
+bool refresh_open(struct monitor *monitor, struct error *error);
+void refresh_close(struct monitor *monitor);
+/* Whether the client's command or copy may go ahead. If not, it is asked again later. */
+bool refresh_admits(struct monitor *monitor, struct client *client);
+/* Whether refresh_admits has said no to it, and would again. */
+bool refresh_holds(const struct monitor *monitor, const struct client *client);
+/* Why the masks may be incomplete, or NULL. */
+const struct error *refresh_failure(const struct monitor *monitor);
+/* For an admitted command: gives it the notices, and fails if the masks are incomplete. */
+bool refresh_check(struct monitor *monitor, struct client *client, struct error *error);
+/* What to poll for reading, or -1. */
+int refresh_descriptor(const struct monitor *monitor);
+void refresh_read(struct monitor *monitor);
+/* Starts what is due, and returns when something next is. */
+int64_t refresh_advance(struct monitor *monitor);
+void refresh_reap(struct monitor *monitor);
