@@ -104,8 +104,6 @@ static bool mount_system(struct staging *staging, struct error *error)
         auto_fd top = has_masks(plan, mount) ? open(point, O_PATH | O_CLOEXEC) : -1;
         if (top >= 0 && !apply_masks(staging, mount, top, error))
             return false;
-        if (top >= 0 && !staging_share(staging, mount, top))
-            return fail_errno(error, "cannot share %s", mount->source);
     }
     /* One call makes them all read-only. The root itself stays writable, since mount points are
      * still to be made in it. */

@@ -104,10 +104,26 @@ void staging_report_overlay(struct staging *staging, const char *source, const c
                      upper ? path_name(upper) : ""});
 }
 
+/* They are shared only now, so that what tool rules mount in them does not reach the engine's own
+ * root. */
+static bool share_system_mounts(const struct plan *plan, int guest_root)
+{
+    for_each (mount, &plan->mounts) {
+        auto_fd top = mount->kind == MOUNT_SYSTEM && mount_can_get_masks(plan, mount)
+                          ? fd_open_beneath(guest_root, mount->target + 1, O_PATH)
+                          : -1;
+        if (top >= 0 && !tree_propagate(top, MS_SHARED))
+            return false;
+    }
+    return true;
+}
+
 bool staging_share(const struct staging *staging, const struct plan_mount *mount, int tree)
 {
     if (!staging->spec->live)
         return true;
+    if (mount->kind == MOUNT_GUEST_ROOT)
+        return share_system_mounts(staging->plan, tree);
     /* What is mounted below the alias does not appear below /work. */
     if (mount->kind == MOUNT_ALIAS)
         return tree_propagate(tree, MS_SLAVE) && tree_propagate(tree, MS_SHARED);

@@ -105,7 +105,8 @@ follows_edits() {
     inside --persist 'cd sub; ls'
     rm -r sub && mkdir sub && echo new >sub/file
     run -0 inside --persist 'cd ..'
-    assert_has "the sandbox keeps the old $PROJECT/sub"
+    # A microVM's guest holds no directory of the host's open.
+    on microvm || assert_has "the sandbox keeps the old $PROJECT/sub"
     run -0 inside 'cat sub/file'
     assert_output new
 }
