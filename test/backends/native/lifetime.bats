@@ -73,7 +73,7 @@ daemon_has_ended() { ! daemon_is_running; }
 @test "SIGKILL of bx ends the whole tree" {
     start bx run --rw "$OUTSIDE:/held" -c "$(heartbeat_daemon ''); sleep 30"
     eventually test -s "$OUTSIDE/beat"
-    daemon_is_running
+    eventually daemon_is_running
     kill -KILL "$PID"
     finish
     sleep 0.5
@@ -81,7 +81,7 @@ daemon_has_ended() { ! daemon_is_running; }
 }
 
 @test "the deadline holds while bx is stopped" {
-    start bx run -t 1.5 --rw "$OUTSIDE:/held" -c "$(heartbeat_daemon ''); sleep 30" 2>/dev/null
+    start bx run -t "$(on microvm && echo 6 || echo 1.5)" --rw "$OUTSIDE:/held" -c "$(heartbeat_daemon ''); sleep 30" 2>/dev/null
     eventually test -s "$OUTSIDE/beat"
     kill -STOP "$PID"
     eventually daemon_has_ended
