@@ -50,6 +50,8 @@ struct sandbox_fs {
     struct command_user user;
     /* In a live sandbox: the file systems whose writes do not reach the host. */
     struct devices private_devices;
+    /* Likewise: the paths of directories that bx has copied up, in order to follow the host. */
+    struct strings copied_up;
 };
 
 /* Opens the directory where the writes to a copy-on-write mount land. `*whole` is set if that is a

@@ -167,6 +167,7 @@ static void take_state(struct monitor *monitor, struct refresh_state *state)
             tell_news(monitor, notices->items[i], notices->items[i + 1], exposed);
     arena_free(&refresh->state.arena);
     refresh->state = *state;
+    monitor->jail->fs.copied_up = state->copied_up;
     refresh->plan.masks = state->masks;
     refresh->plan.found_masks = state->flags.found_masks;
 }

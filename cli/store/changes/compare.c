@@ -44,6 +44,16 @@ static bool descend(struct comparison *comparison, const struct dir_pair *pair,
     return compare_directory(comparison, &inner);
 }
 
+/* Such a directory is no addition, even if the host has removed its own since. */
+static bool was_copied_up_by_bx(const struct comparison *comparison, const char *path)
+{
+    auto_arena arena = {0};
+    const char *relative;
+    kept_locate(&comparison->step->kept, path, &relative);
+    return strings_contain(&comparison->fs->copied_up,
+                           path_join(&arena, comparison->tree->mount->target, relative));
+}
+
 /* Compares a path that is a directory in the layer. If bx created it, or its mode is unchanged, it
  * is listed only when something in it has changed. */
 static bool compare_directories(struct comparison *comparison, const struct dir_pair *pair,
@@ -66,6 +76,7 @@ static bool compare_directories(struct comparison *comparison, const struct dir_
         as_it_was &&S_ISDIR(before->mode)
             ? before->mode
             : (change->new.mode &(S_IFMT | 01777)) | (both ? change->old.mode & S_ISGID : 0);
+    as_it_was = as_it_was || (!before->mode && was_copied_up_by_bx(comparison, change->path));
     if (!as_it_was || comparison->step->kept.changes.count > count)
         compare_record(comparison, pair, versions, change->new.mode != before->mode);
     return true;

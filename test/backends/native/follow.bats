@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # A live sandbox sees what the host saves. follow_hidden.bats has what it must not see.
 load ../../support/helpers
+load ../../support/images
 
 # save FILE TEXT: as an editor does, by renaming.
 save() { echo "$2" >"$1.tmp" && mv "$1.tmp" "$1"; }
@@ -195,4 +196,32 @@ follows_edits() {
         bx exec own cat /data/plain/file /data/mounted/file
         bx stop own' </dev/null
     assert_output $'old\nold\nnew\nnew'
+}
+
+@test "a directory that the host removes after one of its files was followed is gone, and is no change" {
+    mkdir early late
+    echo old | tee early/file >late/file
+    live -w .
+    inside --persist 'exec 5<early/file 6<late/file'
+    save early/file new
+    save late/file new
+    inside --persist 'exec 5<&- 6<&-; grep new early/file late/file'
+    rm -r early
+    run -0 inside 'ls; test ! -e early'
+    assert_output late
+    rm -r late
+    run -0 bx stop --json box
+    assert_equal "$(bx diff --json 2>/dev/null | jq -c '.changes // []')" '[]'
+}
+
+@test "under an image the host is followed too, and a new secret is hidden" {
+    small_image
+    bx image import "$LAYOUT" followed
+    echo old >file
+    live -w . --image followed
+    inside 'cat file'
+    save file new
+    echo SECRET >.env
+    run -0 inside 'cat file .env'
+    assert_output new
 }
