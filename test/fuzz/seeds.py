@@ -1,6 +1,7 @@
 """Writes each target's first inputs into a directory of its name."""
 import hashlib
 import json
+import re
 import ssl
 import struct
 from pathlib import Path
@@ -18,6 +19,20 @@ def client_hello():
 
 def messages(*bodies):
     return "\n".join(json.dumps({"jsonrpc": "2.0", **body}) for body in bodies)
+
+
+def steps(*each):
+    """For the monitor: (action, peer, bytes), as test/fuzz/monitor.c numbers them."""
+    return b"".join(struct.pack("<BBH", action, peer, len(data)) + data for action, peer, data in each)
+
+
+def message(kind, number=0, command=0):
+    names = re.findall(r"^\s+((?:ORDER|REPORT)_\w+),", (TOP / "backends/runtime/protocol.h").read_text(), re.M)
+    return struct.pack("IiI", names.index(kind), number, command)
+
+
+def command(flags, *reports):
+    return steps((0, 0, b"exec"), (1, 0, message("ORDER_EXEC", flags)), (1, 0, message("ORDER_SIGNAL", 2)), *((5, 0, message(kind, number, 1)) for kind, number in reports))
 
 
 # The id of the key whose seed is all zeros.
@@ -53,6 +68,15 @@ SEEDS = {
     "requests": ["PUT / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n2;x\r\nab\r\n0\r\nA: b\r\n\r\nPOST / HTTP/1.1\r\nHost: b.test\r\nContent-Length: 1\r\n\r\na"],
     # A process, for each size that its settings may have.
     "guest": [struct.pack("7Q", 8, 1, 1, 1, 0, 0, 0) + bytes(size + 8) + b"/work\0true\0A=1\0" for size in range(256, 384, 8)] + [bytes(2500)],
+    "monitor": [command(0, ("REPORT_STARTED", 0), ("REPORT_DENIED", 0), ("REPORT_STOPPED", 19), ("REPORT_FINISHED", 9)) + steps((1, 0, message("ORDER_KEEP_OUTPUT")), (1, 0, message("ORDER_RECORDED"))),
+                command(32 | 64, ("REPORT_STARTED", 1), ("REPORT_FINISHED", 0)) + steps((0, 1, b"log"), (0, 2, b"status"), (0, 3, b"stop")),
+                command(0, ("REPORT_FAILED", 6)) + steps((4, 0, b""), (5, 0, message("REPORT_IDLE"))),
+                *(steps((0, 0, b"exec"), (2, 0, struct.pack("7Q", 8, 1, 1, 1, 0, 0, 0) + bytes(size + 8) + b"/work\0true\0A=1\0")) for size in range(256, 384, 8))],
+    # A result with one denial, one notice and one host.
+    "outcome": [struct.pack("7Q", 88, 18, 0, 0, 0, 0, 0) + bytes(128) + struct.pack("3Q", 1, 1, 1) + bytes(88) + b"=text\0" * 18],
+    "record": [json.dumps({"id": "ab", "build": "cd", "error": "e", "gate": {"has_rules": False, "level": 1, "audit": 1, "timeout_ms": 1, "output_bytes": 1, "timeout_is_default": True,
+                                                                             "untrusted": False, "session": "s", "image": None, "secret_sources": ["env:A"]}})],
+    "description": [b'git "a b" %41 \xff *\n1 0\n5 "/bin/true"', b'true\n9 "x"\n6 2\n300 null'],
     "index": [(b"DIRC" + struct.pack(">2I", 2, 1) + bytes(60) + b"\0\1a\0" + b"TREE" + bytes(24)) * 2],
     # The frames of command 1's output, and then a message about it, of each type and of each size that one may have.
     "tunnel": [

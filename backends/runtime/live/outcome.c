@@ -74,6 +74,12 @@ struct packed outcome_write(const struct result *result, struct arena *arena)
         &(struct pack){&header, sizeof header, rows.data, rows.length, {&transfer.texts}}, arena);
 }
 
+/* Any byte can arrive in the place of a bool. */
+static bool is_set(const bool *sent)
+{
+    return *(const unsigned char *)sent != 0;
+}
+
 bool outcome_read(struct packed packed, struct result *result, struct arena *arena)
 {
     struct outcome_header header;
@@ -88,7 +94,7 @@ bool outcome_read(struct packed packed, struct result *result, struct arena *are
     const struct denial *denials = pack.blob;
     const struct traffic *traffic = (const struct traffic *)(denials + header.denials);
     result->level = header.level;
-    result->landlock = header.landlock;
+    result->landlock = is_set(&header.landlock);
     result->denials.count = result->notices.count = result->traffic.count = 0;
     memcpy(result->limits, header.limits, sizeof header.limits);
     for (size_t i = 0; i < header.denials; i++)
@@ -97,6 +103,10 @@ bool outcome_read(struct packed packed, struct result *result, struct arena *are
         vector_push(arena, &result->notices, {0});
     for (size_t i = 0; i < header.traffic; i++)
         vector_push(arena, &result->traffic, traffic[i]);
+    for_each_in (limit, result->limits)
+        limit->hard = is_set(&limit->hard);
+    for_each (denial, &result->denials)
+        denial->routine = is_set(&denial->routine);
     transfer_texts(&transfer, result);
     return true;
 }

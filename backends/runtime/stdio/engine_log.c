@@ -32,7 +32,7 @@ const char *engine_log_text(struct engine_log *log)
     for (int reads = 0; reads < MOST_READS && log->output.pipe >= 0; reads++)
         output_relay(&log->output, (const struct pollfd[]){{.revents = POLLIN}, {0}});
     struct captured text = capture_finish(&log->output.capture);
-    return text_trim(log->output.arena, text.bytes, text.length);
+    return text.bytes ? text_trim(log->output.arena, text.bytes, text.length) : "";
 }
 
 void engine_log_close(struct engine_log *log)
