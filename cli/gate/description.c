@@ -155,8 +155,11 @@ static void move_started(struct cursor *cursor, struct started *started)
         move_texts(cursor, programs);
 }
 
+/* The sandbox gets the same masks before its next command. */
 static bool renew_masks(struct gate *gate, struct error *error)
 {
+    if (!plan_renew_masks(&gate->request.plan, error))
+        return false;
     for_each (ceiling, &gate->ceilings)
         if (!plan_renew_masks(&ceiling->plan, error))
             return false;

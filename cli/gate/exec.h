@@ -10,8 +10,7 @@
 #include "cli/store/live/registry.h"
 
 #define GATE_REQUEST "gate"
-/* The same for judging a path of the host. The bounds then hide what has appeared since the start.
- */
+/* The same for judging a path of the host. Its masks cover what has appeared since the start. */
 #define GATE_PATHS_REQUEST "gate-paths"
 
 /* start.c */

@@ -150,15 +150,28 @@ static bool check_audit(struct gate *foreign, struct result *result)
     return refuse(foreign, keys[KEY_AUDIT].name, result);
 }
 
-bool gate_judge_foreign(struct gate *gate, int *level, bool *widened, struct result *result)
+/* The caller's gate, with only its foreign bounds. */
+static struct gate foreign_part(const struct gate *gate)
 {
-    const struct resolved_policy *sandbox = &gate->started->sandbox;
     struct gate foreign = *gate;
     foreign.ceilings = (__typeof__(foreign.ceilings)){0};
     for_each (ceiling, &gate->ceilings)
         if (!has_judged_start(gate, ceiling))
             vector_push(gate->arena, &foreign.ceilings, *ceiling);
     foreign.has_token &= !gate_has_same_token(gate);
+    return foreign;
+}
+
+bool gate_has_foreign_bound(const struct gate *gate)
+{
+    const struct gate foreign = gate->started ? foreign_part(gate) : *gate;
+    return gate_is_bounded(&foreign);
+}
+
+bool gate_judge_foreign(struct gate *gate, int *level, bool *widened, struct result *result)
+{
+    const struct resolved_policy *sandbox = &gate->started->sandbox;
+    struct gate foreign = foreign_part(gate);
     if (!gate_is_bounded(&foreign))
         return true;
     foreign.subject = SUBJECT_SANDBOX;

@@ -42,6 +42,7 @@ const char *gate_bound_naming_programs(const struct gate *gate);
 /* foreign.c: judges the sandbox itself by those of the caller's bounds that it was not started
  * under. If there are any, it raises `*level` to the sandbox's. */
 bool gate_judge_foreign(struct gate *gate, int *level, bool *widened, struct result *result);
+bool gate_has_foreign_bound(const struct gate *gate);
 /* Whether the caller's token is the one that the sandbox was started with. */
 bool gate_has_same_token(const struct gate *gate);
 bool gate_has_same_approver(const struct gate *gate);

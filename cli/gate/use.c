@@ -31,9 +31,11 @@ bool gate_open_use(struct gate *gate, const struct live_entry *entry, const stru
     const bool loaded = gate_load_bounds(gate, options, result);
     /* The sandbox alone decides about the log, unless the caller is bound. */
     gate->rules.audit = loaded && !gate_is_bounded(gate) ? audit : MAX(audit, gate->rules.audit);
-    return loaded && gate_require_token(gate, result) &&
-           (gate->started || !gate_is_bounded(gate) ||
-            fetch_started(gate, entry, GATE_REQUEST, &result->error));
+    if (!loaded || !gate_require_token(gate, result))
+        return false;
+    const bool has_paths = request && text_equal(request, GATE_PATHS_REQUEST);
+    return has_paths || !gate_has_foreign_bound(gate) ||
+           fetch_started(gate, entry, GATE_PATHS_REQUEST, &result->error);
 }
 
 /* The tool rules of the sandbox's profile stand where a run's own would. */

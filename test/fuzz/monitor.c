@@ -245,7 +245,7 @@ void fuzz_monitor(struct arena *arena, const char *bytes, size_t size)
     for_each_in (worker, monitor->workers)
         *worker = -1;
     play(stage, (const unsigned char *)bytes, (const unsigned char *)bytes + size);
-    monitor_close(monitor);
+    log_close(&monitor->log);
     fd_close(&monitor->end.client);
     fd_close(&stage->guest);
     REQUIRE(count_descriptors() == descriptors);

@@ -54,6 +54,9 @@ ceiling() { ini ceiling 'resource_limits.ttl = 24h' "$@"; }
     ceiling 'tools.deny = id'
     live
     in_box --ceiling "$CEILING" true
+    echo hunter2 >.npmrc
+    run -0 in_box --ceiling "$CEILING" --json cat .env .npmrc
+    assert_lacks hunter2
     stopped tool 'deny = id' --ceiling "$CEILING" id
     stopped ceiling env.pass --ceiling "$CEILING" -e HOME true
     stopped ceiling resource_limits.timeout --ceiling "$CEILING" -t 1h true
