@@ -2,6 +2,7 @@
 #include "backends/api/pool.h"
 #include "backends/api/vm.h"
 #include "backends/base/fd.h"
+#include "cli/config/options.h"
 #include "cli/mcp/server.h"
 
 #include <fcntl.h>
@@ -81,12 +82,26 @@ static bool start_in_new_sandbox(struct server *server, struct call *call, const
     return true;
 }
 
+/* A ceiling may require a token of each caller, and a --ceiling may have the key for it. */
+static void present_token(const struct server *server, struct arena *arena, struct strings *argv)
+{
+    struct options options;
+    if (!options_parse(&options, arena, (char **)server->options->words.items,
+                       &(struct error){0}) ||
+        !options.token)
+        return;
+    vector_push(arena, argv, text_format(arena, "--token=%s", options.token));
+    for_each (ceiling, &options.ceilings)
+        vector_push(arena, argv, text_format(arena, "--ceiling=%s", *ceiling));
+}
+
 static bool start_in_live_sandbox(struct server *server, struct call *call, struct error *error)
 {
     struct strings argv = {0};
     const char *const words[] = {"bx", call->job->subcommand, server->live.name};
     for_each_in (word, words)
         vector_push(&call->arena, &argv, *word);
+    present_token(server, &call->arena, &argv);
     return start_child(call, &argv, error);
 }
 

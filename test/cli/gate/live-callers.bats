@@ -2,6 +2,7 @@
 # A caller with a ceiling or a token of its own gains nothing from a sandbox that somebody else has started.
 load ../../support/helpers
 load ../../support/gate
+load ../mcp/serve
 
 setup() {
     common_setup
@@ -81,6 +82,16 @@ ceiling() { ini ceiling 'resource_limits.ttl = 24h' "$@"; }
     run -126 bx logs box
     in_box --token "$token" true
     bx logs box --token "$token"
+}
+
+@test "the MCP server presents its token with each call" {
+    ceiling 'gate.require_token = true'
+    TOKEN=$(bx token issue --tool /bin/sh) BX_CEILING=$CEILING talk <<'END'
+server = LiveServer("--token", os.environ["TOKEN"])
+assert server.run("echo one") == "one\n"
+assert "the token is for the tool /bin/sh" in server.bad("read_file", path="file")
+server.close()
+END
 }
 
 @test "a ceiling that cannot be read stops the use, and is not quoted in a sandbox with bounds" {
