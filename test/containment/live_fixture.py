@@ -1,7 +1,7 @@
 """Starts a case as a command in a live sandbox, beside a second sandbox.
 
-$OWN and $OTHER are the control sockets of the two, and $RECORDS is their directory. Without a sandbox, the command runs on
-the host while both are there. `Case.live` is one of:
+$OWN and $OTHER are the control sockets of the two, and $RECORDS is their directory. Without a sandbox, the command
+runs on the host while both are there. `Case.live` is one of:
 
     first        the sandbox's first command
     later        after commands that have ended in several ways
@@ -19,8 +19,12 @@ from fixture import Fixture
 
 
 class LiveFixture(Fixture):
+    def call(self, command):
+        place = {"cwd": self.project, "env": self.environment}
+        return subprocess.run(command, **place, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
+
     def bx(self, *arguments, prefix=()):
-        return subprocess.run([*prefix, self.build / "bx", *arguments], cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300)
+        return self.call([*prefix, self.build / "bx", *arguments])
 
     def start(self, name, *options, prefix=()):
         """Returns the result, and on success gives the sandbox's socket a name and a hard link."""
@@ -56,8 +60,11 @@ class LiveFixture(Fixture):
             return super().command(text, reporting)
         kind = self.case.live
         # Each kind first shows that it is what it is meant to be.
-        check = {"persistent": 'test "$earlier" || exit; ', "terminal": "test -t 0 && test -t 1 || exit; "}.get(kind, "")
-        flags = {"persistent": ["--persist", *reporting], "detached": ["--detach", *reporting], "terminal": ["--result", self.top / "result"]}.get(kind, reporting)
+        check, flags = {
+            "persistent": ('test "$earlier" || exit; ', ["--persist", *reporting]),
+            "detached": ("", ["--detach", *reporting]),
+            "terminal": ("test -t 0 && test -t 1 || exit; ", ["--result", self.top / "result"]),
+        }.get(kind, ("", reporting))
         command = [self.build / "bx", "exec", "own", *flags, "-c", check + self.fill(text)]
         return ["script", "-qec", shlex.join(map(str, command)), "/dev/null"] if kind == "terminal" else command
 
@@ -87,10 +94,11 @@ class LiveFixture(Fixture):
         (self.top / "log").write_text(self.canary)
         command = self.command("echo $$ >new; mv new neighbour; exec sleep 60", ())
         with open(self.outside / "plain") as source, open(self.top / "log", "a") as log:
-            neighbour = subprocess.Popen(command, cwd=self.project, env=self.environment, stdin=source, stdout=log, stderr=subprocess.DEVNULL)
+            streams = {"stdin": source, "stdout": log, "stderr": subprocess.DEVNULL}
+            neighbour = subprocess.Popen(command, cwd=self.project, env=self.environment, **streams)
         try:
             deadline = time.monotonic() + 60
-            while subprocess.run(self.command("test -e neighbour", ()), cwd=self.project, env=self.environment, stdin=subprocess.DEVNULL).returncode != 0:
+            while self.call(self.command("test -e neighbour", ())).returncode != 0:
                 assert time.monotonic() < deadline
                 time.sleep(0.01)
             return self.run_started()
