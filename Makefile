@@ -114,7 +114,7 @@ test-gvisor: test-programs
 	@BACKENDS="$(or $(BACKENDS),gvisor warm)" test/run $(BUILD) $(or $(TESTS),$(addprefix backends/,programs native runtime/pool gvisor common))
 
 test-microvm: test-programs
-	@BACKENDS=microvm test/run $(BUILD) $(or $(TESTS),$(addprefix backends/,microvm common native programs))
+	@BACKENDS="$(or $(BACKENDS),microvm live-microvm)" test/run $(BUILD) $(or $(TESTS),$(addprefix backends/,microvm common native programs))
 
 test-packages: test-programs $(BUILD)/portable.wasm
 	@test/run $(BUILD) packages

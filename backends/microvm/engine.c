@@ -145,6 +145,7 @@ bool vm_launch(const struct vm *vm, const struct launch *launch, struct jail *ja
                                   .needs_disk_usage = true,
                                   .caches_own_files = true,
                                   .emulates_terminal = true,
+                                  .emulates_processor = !vm_uses_kvm(vm),
                                   .descriptors = {kvm, kernel, initramfs, launch->memory},
                                   .descriptor_count = !boots               ? 1
                                                       : launch->memory < 0 ? 3

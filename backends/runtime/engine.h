@@ -57,6 +57,7 @@ struct engine {
     bool logs_to_terminal;     /* if there is one, it must be all three of the engine's streams */
     bool
         emulates_terminal; /* the command's is the guest's own, and the jail's only carries bytes */
+    bool emulates_processor;   /* programs are many times slower, and so is their last output */
     bool has_many_descriptors; /* it is started with a large table for them */
 
     /* It inherits these, from ENGINE_FIRST_DESCRIPTOR up. */

@@ -11,11 +11,12 @@
 /* Output may still be on its way through a process that the command has not waited for, as with
  * `> >(tee FILE)`. After this time, whatever holds the pipes counts as left in the background. */
 #define LINGER (50 * MILLISECOND)
+#define EMULATED_LINGER SECOND
 
 struct call {
     struct jail jail; /* only its channel, its signals and its current command are used */
     int handles[HANDLE_COUNT];
-    int64_t linger_until;
+    int64_t linger, linger_until;
 };
 
 static bool send_command(struct jail *jail, const struct live_call *wanted, struct error *error)
@@ -58,6 +59,7 @@ static bool begin_running(struct call *call, const struct message *started, stru
         return false;
     const uint64_t timeout_ms = call->jail.plan->policy->timeout_ms;
     call->jail.limits.watch_cpu = started->number & STARTED_THROTTLED;
+    call->linger = started->number & STARTED_EMULATED ? EMULATED_LINGER : LINGER;
     terminal->reader.only_session = !(started->number & STARTED_ON_JAIL_TERMINAL);
     current->phase = PHASE_RUNNING;
     current->deadline =
@@ -78,7 +80,7 @@ static bool begin_draining(struct call *call, const struct message *finished, st
     current->phase = PHASE_DRAINING;
     /* A reader has until the deadline, as it would have had while the command waited for it. */
     current->give_up_at = MAX(current->deadline, clock_now() + GRACE);
-    call->linger_until = clock_now() + LINGER;
+    call->linger_until = clock_now() + call->linger;
     for_each_in (output, current->streams.outputs)
         output_note_end(output);
     return true;
@@ -167,7 +169,7 @@ void live_exec(int connection, const struct live_call *wanted, struct arena *are
     const struct policy policy = {.timeout_ms = wanted->timeout_ms};
     const struct plan plan = {.arena = arena, .policy = &policy};
     const int64_t began = clock_now();
-    struct call call = {0};
+    struct call call = {.linger = LINGER};
     struct jail *jail = &call.jail;
     channel_no_handles(call.handles);
     jail_init(jail, &plan, NULL, NULL);

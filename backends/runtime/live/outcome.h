@@ -8,6 +8,7 @@
 enum started_flags {
     STARTED_THROTTLED = 1, /* the monitor may stop it, to hold it to its CPU limit */
     STARTED_ON_JAIL_TERMINAL = 2,
+    STARTED_EMULATED = 4, /* see `emulates_processor` in engine.h */
 };
 
 /* Packs what describes the sandbox, the denials, the notices and the traffic. */

@@ -74,6 +74,7 @@ static void take_start(const struct monitor *monitor, struct client *client,
     channel_no_handles(handles);
     terminal_hand_out(monitor, client, sent, handles);
     const int facts = (monitor->jail->limits.watch_cpu ? STARTED_THROTTLED : 0) |
+                      (monitor->jail->engine.emulates_processor ? STARTED_EMULATED : 0) |
                       (client == monitor->terminal_user ? STARTED_ON_JAIL_TERMINAL : 0);
     channel_send_handles(client->socket, &(struct message){.type = REPORT_STARTED, .number = facts},
                          handles);
