@@ -30,7 +30,11 @@ bool refresh_open(struct monitor *monitor, struct error *error)
     struct live_refresh *refresh = &monitor->refresh;
     struct jail *jail = monitor->jail;
     *refresh = (struct live_refresh){
-        .watch = {.inotify = -1, .table = -1, .has_changed = true, .has_lost_events = true},
+        .watch = {.inotify = -1,
+                  .table = -1,
+                  .next_table = -1,
+                  .has_changed = true,
+                  .has_lost_events = true},
         .state = {.masks = jail->plan->masks, .flags.found_masks = jail->plan->found_masks},
         .plan = *jail->plan,
         .answer = -1,
@@ -51,6 +55,7 @@ void refresh_close(struct monitor *monitor)
     views_close(&refresh->views);
     fd_close(&refresh->watch.inotify);
     fd_close(&refresh->watch.table);
+    fd_close(&refresh->watch.next_table);
     fd_close(&refresh->answer);
     arena_free(&refresh->watch.arena);
     arena_free(&refresh->state.arena);
@@ -257,8 +262,8 @@ static void start_walk(struct monitor *monitor)
 {
     struct live_refresh *refresh = &monitor->refresh;
     struct watch *watch = &refresh->watch;
-    fd_close(&watch->table);
-    watch->table = memfd_create("bx-watches", MFD_CLOEXEC);
+    fd_close(&watch->next_table);
+    watch->next_table = memfd_create("bx-watches", MFD_CLOEXEC);
     watch->has_new_directory = false;
     const pid_t walker = worker_fork(monitor, &refresh->walker, NULL);
     if (walker == 0)
@@ -275,8 +280,11 @@ static void finish_walk(struct monitor *monitor, bool succeeded)
     watch->trees = !succeeded                 ? TREES_UNWATCHABLE
                    : watch->has_new_directory ? TREES_UNWATCHED
                                               : TREES_WATCHED;
-    if (succeeded)
+    fd_close(&watch->table);
+    if (succeeded) {
+        watch->table = fd_take(&watch->next_table);
         return;
+    }
     /* This gives the watches back, and the next refresh makes those for the masks again. */
     fd_close(&watch->inotify);
     watch->has_changed = watch->is_urgent = true;

@@ -91,6 +91,8 @@ void overlay_forget_file(struct refresher *refresher, const struct view *view, c
         return;
     if (fstatat(upper, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISCHR(info.st_mode))
         unlinkat(upper, name, 0);
+    /* A command may have found the name absent while the whiteout was there. */
+    overlay_remount(view);
 }
 
 /* Any change to a directory ends its cached list. */

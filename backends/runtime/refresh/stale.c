@@ -4,7 +4,9 @@
 #include "backends/base/path.h"
 #include "backends/runtime/refresh/internal.h"
 
-enum { MOST_NAMED = 5, COMPARISONS = 3 };
+#include <unistd.h>
+
+enum { MOST_NAMED = 5, COMPARISONS = 3, TRIES = 16, PAUSE_US = 100 };
 
 /* Returns the paths that may be stale, and the directories above them, each once and from the top.
  */
@@ -100,16 +102,32 @@ static void release(struct refresher *refresher, const struct view *view,
     evict_guest_cache(refresher, view, &directories);
 }
 
+/* Most files are open only for a moment. Forgetting one makes it absent for an instant, so further
+ * remounts are tried first. A guest's cache would outlast them. */
+static void await_release(const struct refresher *refresher, const struct view *view,
+                          const struct strings *suspects)
+{
+    int tries =
+        refresher->job->is_occupied && !refresher->job->jail->engine.cached_files ? TRIES : 0;
+    for_each (path, suspects) {
+        for (; tries > 0 && file_is_stale(refresher, view, *path); tries--) {
+            usleep(PAUSE_US);
+            overlay_remount(view);
+        }
+    }
+}
+
 void stale_drop(struct refresher *refresher, const struct view *view, const struct strings *in_use)
 {
     const struct strings suspects = list_suspects(refresher, view, in_use);
+    await_release(refresher, view, &suspects);
     struct strings left = forget(refresher, view, &suspects);
     if (left.count > 0) {
         release(refresher, view, &left);
         overlay_remount(view);
         left = forget(refresher, view, &suspects);
     }
-    /* A command may have found a name absent while its whiteout was there. */
+    /* A process may have let go of a name since the first remount. */
     if (suspects.count > 0)
         overlay_remount(view);
     refresher->after->flags.has_stale |= left.count > 0;

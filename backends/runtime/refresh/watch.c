@@ -46,9 +46,10 @@ static void take_event(struct watch *watch, const struct plan *plan,
         watch->trees = TREES_UNWATCHED;
     watch->is_urgent = watch->is_urgent || adds_directory || (event->mask & IN_MOVE_SELF) ||
                        (event->len > 0 && may_need_mask(plan, event->name));
-    watch->has_lost_events |= adds_directory || watch->events.length + size > MOST_EVENT_BYTES;
+    const bool fits = watch->events.length + size <= MOST_EVENT_BYTES;
+    watch->has_lost_events |= adds_directory || !fits;
     watch->events.arena = &watch->arena;
-    if (!watch->has_lost_events && event->len > 0 && !(event->mask & IN_CLOSE_WRITE))
+    if (fits && event->len > 0 && !(event->mask & IN_CLOSE_WRITE))
         builder_append(&watch->events, (const char *)event, size);
 }
 
@@ -85,7 +86,7 @@ struct host_changes watch_changes(const struct watch *watch, struct arena *arena
     struct host_changes changes = {0};
     struct strings directories = {0};
     struct pack table = {&(uint64_t){0}, sizeof(uint64_t), .lists = {&directories}};
-    if (watch->trees != TREES_WATCHED || !pack_load(&table, watch->table, arena))
+    if (watch->table < 0 || !pack_load(&table, watch->table, arena))
         return changes;
     const int *descriptors = table.blob;
     for (size_t at = 0; at < watch->events.length;) {
@@ -96,6 +97,6 @@ struct host_changes watch_changes(const struct watch *watch, struct arena *arena
                             path_join(arena, directories.items[i], event->name));
         at += sizeof *event + event->len;
     }
-    changes.is_complete = !watch->has_lost_events;
+    changes.is_complete = watch->trees == TREES_WATCHED && !watch->has_lost_events;
     return changes;
 }

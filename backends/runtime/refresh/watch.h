@@ -11,7 +11,9 @@ struct watch {
     int inotify; /* or -1 */
     enum { TREES_UNWATCHED, TREES_WALKING, TREES_WATCHED, TREES_UNWATCHABLE } trees;
     bool has_new_directory; /* since the walk began */
-    int table;              /* a file with the path of each directory in the trees, or -1 */
+    /* Files with the path of each directory in the trees, from the last walk and for the current
+     * one. Each may be -1. */
+    int table, next_table;
 
     /* Since they were last cleared. */
     bool has_changed;

@@ -86,5 +86,5 @@ bool watch_trees(const struct watch *watch, const struct views *views)
                                      walk.descriptors.items,
                                      walk.descriptors.count * sizeof(int),
                                      {&walk.paths}},
-                      watch->table);
+                      watch->next_table);
 }
