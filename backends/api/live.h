@@ -32,6 +32,7 @@ struct live_view {
     uint64_t commands, running; /* how many it has been sent, and how many have not ended */
     uint64_t memory_bytes, disk_bytes;
     int64_t idle_us;   /* since the last command ended; 0 while one runs */
+    bool empty;        /* no command has left a process */
     int caching_guest; /* for live_note_copy; or -1 */
     /* Why files that are to be hidden may not be, or NULL. */
     const struct error *unprotected;
@@ -41,8 +42,21 @@ struct live_view {
  * later commands then see them. */
 void live_note_copy(const struct live_view *view, const char *directory);
 
-/* Each is called in a worker. */
+/* A command, or a worker that answers a request. */
+struct live_job {
+    uint64_t key;        /* no other job has it meanwhile */
+    const char *request; /* LIVE_EXEC for a command */
+    bool alone;          /* no earlier command has left a process */
+};
+
+/* Each is called in a worker, except for the first three. */
 struct live_hooks {
+    /* The monitor itself calls these, so they must not wait. A command sees what the host had when
+     * its job began, unless it is then sent with `sees_old_files`. A job that has never begun may
+     * end. */
+    void (*job_begins)(struct live_hooks *hooks, const struct live_job *job);
+    void (*job_is_sent)(struct live_hooks *hooks, uint64_t key, bool detached, bool sees_old_files);
+    void (*job_ends)(struct live_hooks *hooks, uint64_t key);
     /* Answers a request that the monitor does not know. `client` blocks. */
     void (*answer)(struct live_hooks *hooks, const struct live_view *view, const char *request,
                    int client);
@@ -85,6 +99,9 @@ struct monitor *monitor_open(struct sandbox *sandbox, const struct monitor_optio
 /* Serves clients until the sandbox is to end, and then ends its processes and the workers. The
  * files are still there, and after any reason but END_FAILURE it can be called again. */
 struct live_end monitor_run(struct monitor *monitor);
+/* The sandbox could not end. If a client had not asked for that end, it comes again in a while. */
+void monitor_postpone_end(struct monitor *monitor, int64_t delay_us);
+const struct sandbox_fs *monitor_fs(const struct monitor *monitor);
 struct live_view monitor_view(struct monitor *monitor);
 /* sandbox_destroy follows this. */
 void monitor_close(struct monitor *monitor);

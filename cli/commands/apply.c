@@ -1,5 +1,6 @@
 /* bx apply: writes a kept run's changes to the project. */
 #include "cli/store/changes/apply.h"
+#include "backends/base/fd.h"
 #include "cli/commands/review.h"
 #include "cli/report/message.h"
 #include "cli/store/changes/shown.h"
@@ -7,7 +8,7 @@
 enum { MOST_PRINTED = 20 };
 
 static const char usage[] =
-    "usage: bx apply [--include-guarded] [ID] [-- PATH...]\n\n"
+    "usage: bx apply [--include-guarded] [ID|NAME] [-- PATH...]\n\n"
     "Makes a kept run's changes in the project. If one of those files has changed since the run\n"
     "began, it changes nothing and exits 1. Hidden files, and those that could run code on the "
     "host,\n"
@@ -94,21 +95,19 @@ static void print_other_branches(const struct kept *applied)
             text_format(arena, "and %zu more, which `bx changes` lists", count - MOST_PRINTED));
 }
 
-int command_apply(const struct invocation *invocation)
+static int apply_reviewed(struct review *review, bool guarded)
 {
-    struct review review = {0};
+    struct kept *kept = &review->kept;
     struct error error;
-    const char *guarded = NULL;
-    const struct action_option options[] = {
-        {"--include-guarded", false, &guarded}, {"--session", true, &review.session}, {0}};
-    if (actions_want_help(invocation))
-        return message_output(usage);
-    if (!review_open(&review, invocation, options, &error))
-        return message_error(&error);
-    if (!review.by_id && !shown_check(&review.kept, &error))
+    const char *name = kept->running && review->sandbox ? review->sandbox : kept->id;
+    if (kept->running && kept->role != ROLE_APPLY) {
+        message_note(text_format(kept->arena, "the sandbox %s has no changes to apply", name));
+        return 0;
+    }
+    if (!review->by_id && !shown_check(kept, review->sandbox != NULL, &error))
         return review_conflict(&error);
-    struct apply_state apply = {.paths = review.paths, .include_guarded = guarded};
-    bool completed = kept_apply(&review.kept, &apply, &error);
+    struct apply_state apply = {.paths = review->paths, .include_guarded = guarded};
+    bool completed = kept_apply(kept, &apply, &error);
     for_each (note, &apply.notes)
         message_note(*note);
     if (!completed)
@@ -121,9 +120,38 @@ int command_apply(const struct invocation *invocation)
         return review_conflict(&error);
     }
     if (apply.conflicts.count + apply.busy.count > 0)
-        return report_conflicts(invocation->arena, review.kept.id, &apply);
-    report_applied(invocation->arena, review.kept.id, &apply);
-    print_other_branches(&review.kept);
-    shown_update(&review.kept, apply.remaining > 0);
+        return report_conflicts(kept->arena, name, &apply);
+    report_applied(kept->arena, name, &apply);
+    if (!kept->running)
+        print_other_branches(kept);
+    shown_update(kept, apply.remaining > 0);
     return 0;
+}
+
+/* The sandbox's checkpoint must not go on counting what has been applied. */
+static void tell_sandbox(const struct kept *kept)
+{
+    auto_live_entry entry = LIVE_ENTRY_CLOSED;
+    struct kept checkpoint = {.directory = -1};
+    struct error unused;
+    if (kept->sandbox && live_find(&entry, kept->arena, kept->sandbox, &unused) &&
+        text_equal(json_text_at(entry.record, "id"), kept->sandbox_id))
+        live_open_changes(&entry, LIVE_SAVE, &checkpoint, NULL, &unused);
+    fd_close(&checkpoint.directory);
+}
+
+int command_apply(const struct invocation *invocation)
+{
+    struct review review = {0};
+    struct error error;
+    const char *guarded = NULL;
+    const struct action_option options[] = {
+        {"--include-guarded", false, &guarded}, {"--session", true, &review.session}, {0}};
+    if (actions_want_help(invocation))
+        return message_output(usage);
+    if (!review_open(&review, invocation, options, LIVE_SEAL, &error))
+        return message_error(&error);
+    int status = apply_reviewed(&review, guarded);
+    tell_sandbox(&review.kept);
+    return status;
 }

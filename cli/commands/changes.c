@@ -6,7 +6,7 @@
 
 static const char usage[] =
     "usage: bx changes [--json] [--session NAME]   the kept runs, the latest first\n"
-    "       bx changes [--json] ID                 the paths that one has changed\n\n"
+    "       bx changes [--json] ID|NAME            the paths that one has changed\n\n"
     "In a session, only its own runs are listed. See bx-changes(1).\n";
 
 static int list_runs(struct arena *arena, const char *session, bool json)
@@ -52,8 +52,7 @@ int command_changes(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
     struct error error;
-    struct kept kept;
-    bool found;
+    struct review review = {0};
     const char *json = NULL;
     const char *session = NULL;
     const struct action_option options[] = {
@@ -66,7 +65,8 @@ int command_changes(const struct invocation *invocation)
     session = review_session(arena, session);
     if (syntax.words.count == 0)
         return list_runs(arena, session, json);
-    return kept_find(&kept, arena, syntax.words.items[0], session, &found, &error) && found
-               ? list_paths(&kept, json)
+    review.session = session;
+    return review_find(&review, arena, syntax.words.items[0], LIVE_REVIEW, &error)
+               ? list_paths(&review.kept, json)
                : message_error(&error);
 }

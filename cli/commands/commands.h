@@ -26,6 +26,8 @@ int command_cp(const struct invocation *invocation);
 int command_logs(const struct invocation *invocation);
 int command_ls(const struct invocation *invocation);
 int command_stop(const struct invocation *invocation);
+int command_snapshot(const struct invocation *invocation);
+int command_shell(const struct invocation *invocation);
 int command_changes(const struct invocation *invocation);
 int command_diff(const struct invocation *invocation);
 int command_apply(const struct invocation *invocation);

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: bx diff [--stat | --json] [--include-guarded] [ID] [-- PATH...]\n\n"
+    "usage: bx diff [--stat | --json] [--include-guarded] [ID|NAME] [-- PATH...]\n\n"
     "Shows a kept run's changes: coloured and paged on a terminal, and otherwise as a patch that\n"
     "`git apply` accepts, where guarded files are comments unless they are "
     "included.\n\n" REVIEW_FOOTER;
@@ -77,11 +77,14 @@ int command_diff(const struct invocation *invocation)
                                             {0}};
     if (actions_want_help(invocation))
         return message_output(usage);
-    if (!review_open(&review, invocation, options, &error))
+    if (!review_open(&review, invocation, options, LIVE_REVIEW, &error))
         return message_error(&error);
     if (text_equal(format, "--json"))
         return show_json(&review, guarded);
-    if (review.kept.changes.count == 0)
+    if (review.kept.changes.count == 0 && review.kept.running)
+        message_note(
+            text_format(invocation->arena, "the sandbox %s has no changes", review.kept.sandbox));
+    else if (review.kept.changes.count == 0)
         message_note(text_format(invocation->arena,
                                  "the run %s changed nothing; `bx changes` lists the others",
                                  review.kept.id));

@@ -6,7 +6,7 @@
 #include "cli/store/changes/shown.h"
 
 static const char usage[] =
-    "usage: bx discard [--all] [--force] [ID]\n\n"
+    "usage: bx discard [--all] [--force] [ID|NAME]\n\n"
     "Forgets a kept run. One that it continued becomes the latest again. --all forgets every kept\n"
     "run of the same project and session. After an apply that did not finish, a run may have the\n"
     "only copy of a file, and is forgotten only with --force.\n\n" REVIEW_FOOTER;
@@ -19,8 +19,8 @@ static struct kept_runs runs_to_discard(const struct kept *named, int runs, bool
         if (!all && !text_ends_with(*name, named->id))
             continue;
         struct kept kept = kept_read(named->arena, runs, *name);
-        if (!kept.forgotten &&
-            (text_equal(kept.id, named->id) || kept_is_same_project(&kept, named)))
+        if (!kept.forgotten && (text_equal(kept.id, named->id) ||
+                                (!kept.running && kept_is_same_project(&kept, named))))
             vector_push(named->arena, &chosen, kept);
     }
     return chosen;
@@ -94,7 +94,7 @@ int command_discard(const struct invocation *invocation)
     if (actions_want_help(invocation))
         return message_output(usage);
     /* A damaged run can still be discarded. */
-    if (!review_open(&review, invocation, options, &error) && !(kept->id && kept->damaged))
+    if (!review_open(&review, invocation, options, NULL, &error) && !(kept->id && kept->damaged))
         return message_error(&error);
     if (review.paths.count > 0) {
         error_set(&error, "a kept run is discarded whole");

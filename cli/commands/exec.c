@@ -36,6 +36,7 @@ struct exec {
     struct live_entry entry;
     struct gate gate;
     struct command command;
+    struct command_changes changes;
 };
 
 /* The name is the first word that is neither an option nor an option's value. */
@@ -149,6 +150,8 @@ static void run_admitted(struct exec *exec, int connection, struct result *resul
         return;
     if (exec->command.in_shell)
         address_shell(exec);
+    if (exec->command.capture && !exec->command.detached)
+        command_changes_begin(&exec->changes, &exec->entry);
     result_lap(result, "gate");
     live_exec(
         connection,
@@ -160,6 +163,8 @@ static void run_admitted(struct exec *exec, int connection, struct result *resul
         message_error(&error);
     if (!result->unattended)
         live_confirm_end(connection);
+    if (!result->unattended)
+        command_changes_end(&exec->changes, &exec->entry);
     result_lap(result, "finish");
 }
 
@@ -170,7 +175,7 @@ static int report(struct exec *exec, const struct result *result, int file)
     json_t *object = NULL;
     if (exec->options.json || exec->options.result_file) {
         object = json_result(gate->id, gate->has_policy ? &gate->request.policy : NULL, result);
-        json_add_workspace_io(object, &io);
+        json_add_command_changes(object, &exec->changes);
         json_object_set_new(object, "sandbox", json_from_text(exec->name));
     }
     live_entry_close(&exec->entry);

@@ -1,17 +1,22 @@
 #include "cli/commands/live_server.h"
 
 #include "backends/api/planner.h"
+#include "backends/base/clock.h"
 #include "backends/base/fd.h"
 #include "backends/base/version.h"
 #include "cli/commands/cp.h"
 #include "cli/gate/exec.h"
 #include "cli/gate/records.h"
-#include "cli/report/changes.h"
+
 #include "cli/store/images/images.h"
 
 #include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
+
+/* How long a sandbox that could not save its changes waits before it tries to end again. */
+#define FIRST_RETRY (2 * SECOND)
+#define LONGEST_RETRY (60 * SECOND)
 
 static json_t *status_of(const struct live_view *view)
 {
@@ -34,9 +39,13 @@ static void answer(struct live_hooks *hooks, const struct live_view *view, const
         return;
     }
     if (text_equal(request, LIVE_STATUS)) {
-        live_send_answer(client, status_of(view));
+        json_t *status = status_of(view);
+        live_changes_add_status((struct live_server *)hooks, view, status);
+        live_send_answer(client, status);
         return;
     }
+    if (live_changes_answer((struct live_server *)hooks, view, request, client))
+        return;
     error_set(&error, "this sandbox's bx does not know the request '%s'", request);
     live_send_answer(client, live_failure_answer(&error));
 }
@@ -57,11 +66,11 @@ static bool publish(struct live_server *server, const struct result *result, str
                           "build", version_build_id().text, "pid", getpid(), "started",
                           (json_int_t)time(NULL), "session", json_from_text(policy->session)));
     if (result)
-        json_object_update_new(record,
-                               json_pack("{ss so so so}", "backend", result->backend, "workspace",
-                                         json_from_text(result->workspace), "workspace_mode",
-                                         json_from_text(result->workspace_mode), "gate",
-                                         gate_export(server->gate)));
+        json_object_update_new(
+            record,
+            json_pack("{ss sb so so so}", "backend", result->backend, "keeps", policy->keep,
+                      "workspace", json_from_text(result->workspace), "workspace_mode",
+                      json_from_text(result->workspace_mode), "gate", gate_export(server->gate)));
     return live_publish(&server->entry, error);
 }
 
@@ -85,14 +94,14 @@ static bool create(struct live_server *server, struct result *result)
                 server->sandbox,
                 &(struct monitor_options){server->listener, server->owner, &server->hooks},
                 result)) &&
-           publish(server, result, error);
+           live_changes_open(server, error) && publish(server, result, error);
 }
 
-/* The changes are saved as the sandbox is destroyed. */
 static void destroy(struct live_server *server, struct result *result)
 {
     if (server->sandbox)
         sandbox_destroy(server->sandbox, result);
+    checkpoints_close(&server->checkpoints);
     workspace_io_close(&server->io);
     fd_close(&server->image);
     result->level = MAX(result->level, server->gate->level);
@@ -102,7 +111,6 @@ static void destroy(struct live_server *server, struct result *result)
 
 void live_server_abandon(struct live_server *server, struct result *result)
 {
-    server->io.discards = true;
     destroy(server, result);
     if (server->monitor)
         monitor_close(server->monitor);
@@ -124,22 +132,41 @@ bool live_server_open(struct live_server *server, struct result *result)
     return false;
 }
 
-static json_t *stop_answer(const struct live_server *server, const struct result *result)
+static void refuse_to_stop(const struct live_server *server, int client, struct result *result)
 {
-    const struct workspace_io *io = &server->io;
-    if (result->status == STATUS_ERROR)
-        return live_failure_answer(&result->error);
-    return json_pack("{so}", "kept", io->has_kept ? json_of_kept(&io->step.kept) : json_null());
+    gate_withhold_outcome(server->gate, result);
+    error_advise(
+        &result->error,
+        "nothing is lost: the sandbox still has its files; put that right and run `bx stop "
+        "%s` again, or pass --discard",
+        server->entry.name);
+    live_send_answer(client, live_failure_answer(&result->error));
+}
+
+/* Returns once the files are saved, or nobody wants them, or nothing more can be done. */
+static struct live_end serve(struct live_server *server, json_t **answer, struct result *result)
+{
+    for (int64_t delay = FIRST_RETRY;; delay = MIN(2 * delay, LONGEST_RETRY)) {
+        struct live_end end = monitor_run(server->monitor);
+        *result =
+            (struct result){.status = end.reason == END_FAILURE ? STATUS_ERROR : STATUS_EXITED,
+                            .error = end.error,
+                            .backend = result->backend};
+        if ((*answer = live_changes_finish(server, end.reason, result)) ||
+            end.reason == END_FAILURE)
+            return end;
+        if (end.client >= 0)
+            refuse_to_stop(server, end.client, result);
+        fd_close(&end.client);
+        monitor_postpone_end(server->monitor, delay);
+    }
 }
 
 void live_server_run(struct live_server *server, struct result *result)
 {
-    struct live_end end = monitor_run(server->monitor);
+    auto_json answer = NULL;
+    struct live_end end = serve(server, &answer, result);
     auto_fd client = end.client;
-    *result = (struct result){.status = end.reason == END_FAILURE ? STATUS_ERROR : STATUS_EXITED,
-                              .error = end.error,
-                              .backend = result->backend};
-    server->io.discards = end.reason == END_DISCARD;
     destroy(server, result);
     /* The record stays, so that whoever comes next is told what has happened. */
     if (end.reason == END_FAILURE) {
@@ -149,7 +176,10 @@ void live_server_run(struct live_server *server, struct result *result)
         live_remove(&server->entry);
     }
     live_entry_close(&server->entry);
+    answer = answer ? answer : json_object();
+    if (result->status == STATUS_ERROR)
+        json_object_update_new(answer, live_failure_answer(&result->error));
     if (client >= 0)
-        live_send_answer(client, stop_answer(server, result));
+        live_send_answer(client, json_incref(answer));
     monitor_close(server->monitor);
 }

@@ -45,6 +45,12 @@ static json_t *describe(const struct live_entry *entry)
                 entry->arena);
     copy_fields(row, status, "commands running idle_seconds memory_bytes disk_bytes changes",
                 entry->arena);
+    struct kept kept;
+    const bool saved = live_saved_run(entry, &kept);
+    if (saved)
+        json_object_set_new(row, "changes", json_integer((json_int_t)tally_total(&kept.tally)));
+    json_object_set_new(row, "kept", json_from_text(saved ? kept.id : NULL));
+    copy_fields(row, status, "save_error", entry->arena);
     json_object_set_new(
         row, "error",
         json_from_text(status || entry->state == LIVE_STARTING ? NULL : error.message));
@@ -100,6 +106,20 @@ static const char *table_of(struct arena *arena, const json_t *rows)
     return builder_text(&table);
 }
 
+static void note_saved_changes(struct arena *arena, const json_t *rows)
+{
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *name = json_text_at(row, "name");
+        if (*json_text_at(row, "kept"))
+            message_note(text_format(arena, "%s is dead; what it had saved is the kept run %s",
+                                     name, json_text_at(row, "kept")));
+        if (*json_text_at(row, "save_error"))
+            message_note(text_format(arena, "%s cannot save its changes: %s", name,
+                                     json_text_at(row, "save_error")));
+    }
+}
+
 int command_ls(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
@@ -117,6 +137,8 @@ int command_ls(const struct invocation *invocation)
         if (live_find(&entry, arena, *name, &error))
             json_array_append_new(rows, describe(&entry));
     }
+    if (!json)
+        note_saved_changes(arena, rows);
     return message_output(
         json ? json_line(arena, json_pack("{si sO}", "schema", LIST_SCHEMA, "sandboxes", rows))
              : table_of(arena, rows));

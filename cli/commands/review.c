@@ -3,6 +3,7 @@
 
 #include "backends/base/path.h"
 #include "cli/config/options.h"
+#include "cli/report/changes.h"
 #include "cli/report/message.h"
 
 #include <stdlib.h>
@@ -59,19 +60,71 @@ static bool add_path(struct review *review, const char *named, struct error *err
     return true;
 }
 
+static bool find_running(struct review *review, const struct live_entry *entry, const char *request,
+                         struct error *error)
+{
+    struct strings left_out = {0};
+    if (!request) {
+        error_set(error, "the sandbox %s is running", entry->name);
+        return fail_advising(error, "`bx stop --discard %s` ends it, and forgets its changes",
+                             entry->name);
+    }
+    if (!live_open_changes(entry, request, &review->kept, &left_out, error))
+        return false;
+    message_left_out(&left_out, "`bx stop --json`");
+    return kept_load_changes(&review->kept, error);
+}
+
+/* Without a kept run, the user may be looking for the changes of a sandbox that is running. */
+static void advise_running(struct arena *arena, struct error *error)
+{
+    const char *cwd = path_real(arena, ".");
+    struct strings names = live_names(arena);
+    for_each (name, &names) {
+        auto_live_entry entry = LIVE_ENTRY_CLOSED;
+        if (cwd && live_find(&entry, arena, *name, &(struct error){0}) &&
+            entry.state == LIVE_RUNNING && json_is_true(json_object_get(entry.record, "keeps")) &&
+            path_below(cwd, json_text_at(entry.record, "workspace")))
+            error_advise(error, "for the changes of a running sandbox, name it: bx diff %s", *name);
+    }
+}
+
+bool review_find(struct review *review, struct arena *arena, const char *word, const char *request,
+                 struct error *error)
+{
+    auto_live_entry entry = LIVE_ENTRY_CLOSED;
+    struct kept *kept = &review->kept;
+    bool found;
+    const bool listed = live_name_is_valid(word) && live_find(&entry, arena, word, error);
+    review->sandbox = listed ? word : NULL;
+    if (listed && entry.state != LIVE_DEAD)
+        return find_running(review, &entry, request, error);
+    if (listed && !live_saved_run(&entry, kept))
+        return fail(error, "the sandbox %s is dead, and has left no changes", word);
+    if (!kept_find(kept, arena, listed ? kept->id : word, review->session, &found, error))
+        return false;
+    const char *id = found || !live_name_is_valid(word) ? NULL : kept_id_of_sandbox(arena, word);
+    if (id) {
+        review->sandbox = word;
+        return kept_find(kept, arena, id, review->session, &found, error) && found;
+    }
+    if (!found && text_equal(word, LATEST))
+        advise_running(arena, error);
+    review->by_id = !listed && !text_equal(word, LATEST);
+    return found;
+}
+
 bool review_open(struct review *review, const struct invocation *invocation,
-                 const struct action_option *options, struct error *error)
+                 const struct action_option *options, const char *request, struct error *error)
 {
     struct strings named = {0};
     struct action_syntax syntax = {options, 0, 1, .rest = &named};
-    bool found;
     if (!actions_parse(invocation, &syntax, error))
         return false;
     review->session = review_session(invocation->arena, review->session);
-    const char *id = syntax.words.count ? syntax.words.items[0] : LATEST;
-    review->by_id = !text_equal(id, LATEST);
-    if (!kept_find(&review->kept, invocation->arena, id, review->session, &found, error) || !found)
-        return syntax.words.count && path_exists(id) &&
+    const char *word = syntax.words.count ? syntax.words.items[0] : LATEST;
+    if (!review_find(review, invocation->arena, word, request, error))
+        return syntax.words.count && !review->sandbox && path_exists(word) &&
                fail_advising(error, "a path goes after --");
     for_each (path, &named)
         if (!add_path(review, *path, error))

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "cli/commands/actions.h"
-#include "cli/store/changes/kept.h"
+#include "cli/store/checkpoint/client.h"
 
 #define REVIEW_FOOTER                                                                              \
-    "Without an ID, the latest kept run of this directory and session is meant; --session NAME "   \
+    "NAME is a live sandbox.\n"                                                                    \
+    "Without either, the latest kept run of this directory and session is meant; --session NAME "  \
     "or\n"                                                                                         \
     "BX_SESSION names the session. See bx-changes(1).\n"
 
@@ -13,6 +14,7 @@ struct review {
     const char *session; /* the option's value, and then the one in effect */
     struct kept kept;
     bool by_id;
+    const char *sandbox;  /* the name that was given for the run, or NULL */
     struct strings paths; /* relative to the workspace */
 };
 
@@ -21,6 +23,10 @@ const char *review_session(struct arena *arena, const char *named);
 /* Prints the error, and returns the exit status for a project or a kept run that has changed in the
  * meantime. */
 int review_conflict(const struct error *error);
-/* Reads [OPTION...] [ID] [-- PATH...], and finds the run. */
+/* Finds and loads the run that an ID or a sandbox's name stands for. A running sandbox is sent
+ * `request`, and is refused if that is NULL. */
+bool review_find(struct review *review, struct arena *arena, const char *word, const char *request,
+                 struct error *error);
+/* Reads [OPTION...] [ID|NAME] [-- PATH...], and finds the run. */
 bool review_open(struct review *review, const struct invocation *invocation,
-                 const struct action_option *options, struct error *error);
+                 const struct action_option *options, const char *request, struct error *error);

@@ -2,7 +2,9 @@
 #include "backends/api/live.h"
 #include "backends/base/fd.h"
 #include "cli/commands/actions.h"
+#include "cli/report/changes.h"
 #include "cli/report/message.h"
+#include "cli/store/changes/marker.h"
 #include "cli/store/live/registry.h"
 
 #include <errno.h>
@@ -44,38 +46,100 @@ static void ask(struct stopping *stopping, struct arena *arena, const char *name
     fd_close(&entry->file);
 }
 
-static void note_outcome(const struct stopping *stopping, const json_t *answer)
+static void note_notices(struct arena *arena, const json_t *notices)
+{
+    struct result result = {0};
+    for (size_t i = 0; i < json_array_size(notices); i++) {
+        const json_t *notice = json_array_get(notices, i);
+        vector_push(arena, &result.notices,
+                    {json_text_at(notice, "kind"), json_text_at(notice, "what"),
+                     json_string_value(json_object_get(notice, "hint"))});
+    }
+    message_keep_notices(&result, false);
+}
+
+static uint64_t count_at(const json_t *kept, const char *name)
+{
+    return (uint64_t)json_integer_value(json_object_get(kept, name));
+}
+
+static void note_outcome(const struct stopping *stopping, const json_t *answer, bool discard)
 {
     const struct live_entry *entry = &stopping->entry;
+    struct arena *arena = entry->arena;
     const json_t *kept = json_object_get(answer, "kept");
+    const char *id = json_text_at(kept, "id");
+    const struct strings left_out = json_leading_texts(arena, json_object_get(answer, "left_out"));
+    const struct tally tally = {count_at(kept, "added"), count_at(kept, "modified"),
+                                count_at(kept, "deleted"), count_at(kept, "guarded")};
+    message_left_out(&left_out, "--json");
+    note_notices(arena, json_object_get(answer, "notices"));
     if (stopping->failed)
         message_error(&stopping->error);
-    else if (entry->state == LIVE_DEAD)
-        message_note(text_format(entry->arena, "%s was dead; `bx changes` lists what it had saved",
-                                 entry->name));
-    else if (json_is_object(kept))
-        message_note(text_format(entry->arena,
-                                 "kept the changes of %s as %s; next: bx diff, then bx apply or bx "
-                                 "discard",
-                                 entry->name, json_text_at(kept, "id")));
+    if (entry->state == LIVE_DEAD && !stopping->failed)
+        message_note(text_format(arena, "%s was dead%s", entry->name,
+                                 *id       ? "; this is what it had saved"
+                                 : discard ? ""
+                                           : ", and has left no changes"));
+    if (*id)
+        message_note(text_format(
+            arena, "%1$s: kept %2$s as %3$s; next: bx diff %3$s, then bx apply or bx discard",
+            entry->name, tally_text(arena, &tally), id));
+}
+
+/* The run is still there after an apply that did not finish. */
+static void discard_saved(const struct kept *kept)
+{
+    struct error unused;
+    auto_fd runs = kept_lock_store(kept->arena, &unused);
+    struct strings names = kept_names(kept->arena, runs);
+    for_each (name, &names)
+        if (text_equal(kept_id_in(*name), kept->id) &&
+            marker_read_named(kept->arena, runs, *name).kind == MARKER_NONE)
+            kept_forget(kept->arena, runs, *name, &(struct strings){0}, &unused);
+    if (runs >= 0)
+        kept_remove_unused(kept->arena, runs);
+}
+
+static json_t *answer_for_dead(const struct live_entry *entry, bool discard)
+{
+    struct kept kept = {.arena = entry->arena, .id = json_text_at(entry->record, "id")};
+    kept_sweep(entry->arena);
+    if (*kept.id && (discard || !live_saved_run(entry, &(struct kept){0})))
+        discard_saved(&kept);
+    return json_pack("{so}", "kept",
+                     live_saved_run(entry, &kept) ? json_of_kept(&kept) : json_null());
 }
 
 /* A sandbox that was ending already closes the connection without an answer. */
-static json_t *finish(struct stopping *stopping, bool as_json)
+static json_t *await_end(struct stopping *stopping, bool discard)
 {
-    auto_json answer =
-        stopping->connection >= 0
-            ? live_await_answer(&stopping->entry, stopping->connection, -1, &stopping->error)
-            : NULL;
-    const json_t *kept = json_object_get(answer, "kept");
-    stopping->failed |=
-        stopping->connection >= 0 && !answer && stopping->error.number != ECONNRESET;
+    struct live_entry *entry = &stopping->entry;
+    if (stopping->failed || (entry->state != LIVE_DEAD && stopping->connection < 0) ||
+        !entry->record)
+        return NULL;
+    if (entry->state == LIVE_DEAD)
+        return answer_for_dead(entry, discard);
+    json_t *answer = live_read_answer(entry, stopping->connection, -1, &stopping->error);
+    stopping->failed =
+        answer ? *json_text_at(answer, "error") : stopping->error.number != ECONNRESET;
+    return answer;
+}
+
+static json_t *finish(struct stopping *stopping, bool discard, bool as_json)
+{
+    auto_json answer = await_end(stopping, discard);
+    json_t *left_out = json_object_get(answer, "left_out");
+    json_t *notices = json_object_get(answer, "notices");
     if (!as_json)
-        note_outcome(stopping, answer);
+        note_outcome(stopping, answer, discard);
     fd_close(&stopping->connection);
     live_entry_close(&stopping->entry);
-    return json_pack("{so sO? so}", "name", json_from_text(stopping->entry.name), "kept", kept,
-                     "error", json_from_text(stopping->failed ? stopping->error.message : NULL));
+    return json_pack("{so sO? so so so}", "name", json_from_text(stopping->entry.name), "kept",
+                     json_object_get(answer, "kept"), "left_out",
+                     left_out ? json_incref(left_out) : json_array(), "notices",
+                     notices ? json_incref(notices) : json_array(), "error",
+                     json_from_text(stopping->failed ? stopping->error.message : NULL));
 }
 
 int command_stop(const struct invocation *invocation)
@@ -106,7 +170,7 @@ int command_stop(const struct invocation *invocation)
         ask(&each[i], arena, names.items[i], discard);
     for (size_t i = 0; i < names.count; i++) {
         each[i].failed &= !(all && each[i].error.number == ENOENT);
-        json_array_append_new(rows, finish(&each[i], json));
+        json_array_append_new(rows, finish(&each[i], discard, json));
         status = each[i].failed ? EXIT_BX_ERROR : status;
     }
     const char *text =

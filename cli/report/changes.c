@@ -30,15 +30,16 @@ static json_t *json_of_change(const struct change *change)
 json_t *json_of_kept(const struct kept *kept)
 {
     const struct tally *tally = &kept->tally;
-    return json_pack("{so so so so so so so sI sI sI sI}", "id", json_from_text(kept->id),
-                     "workspace", json_from_text(kept->workspace), "session",
-                     json_from_text(*kept->session ? kept->session : NULL), "command",
-                     json_from_text(kept->command), "status", json_from_text(kept->status),
-                     "started",
-                     json_from_text(units_moment(kept->arena, kept->started_ns / 1000000000, true)),
-                     "from", json_from_text(kept->from_id), "added", (json_int_t)tally->added,
-                     "modified", (json_int_t)tally->modified, "deleted", (json_int_t)tally->deleted,
-                     "guarded", (json_int_t)tally->guarded);
+    return json_pack(
+        "{so so so so so so so so sI sI sI sI}", "id", json_from_text(kept->id), "sandbox",
+        json_from_text(kept->sandbox), "workspace", json_from_text(kept->workspace), "session",
+        json_from_text(*kept->session ? kept->session : NULL), "command",
+        json_from_text(kept->command), "status",
+        json_from_text(kept->running && kept->role != ROLE_RUN ? "running" : kept->status),
+        "started", json_from_text(units_moment(kept->arena, kept->started_ns / 1000000000, true)),
+        "from", json_from_text(kept->from_id), "added", (json_int_t)tally->added, "modified",
+        (json_int_t)tally->modified, "deleted", (json_int_t)tally->deleted, "guarded",
+        (json_int_t)tally->guarded);
 }
 
 json_t *json_of_review(const struct kept *kept, const struct strings *paths)
@@ -61,7 +62,7 @@ json_t *json_of_review(const struct kept *kept, const struct strings *paths)
     return object;
 }
 
-static struct strings left_out_lines(const struct workspace_io *io)
+struct strings left_out_lines(const struct workspace_io *io)
 {
     struct strings lines = {0};
     for_each (line, &io->step.left_out)
@@ -90,6 +91,18 @@ void json_add_workspace_io(json_t *result, const struct workspace_io *io)
     json_object_set_new(result, "left_out", left_out);
 }
 
+void json_add_command_changes(json_t *result, const struct command_changes *changes)
+{
+    struct workspace_io io = {.arena = changes->before.arena,
+                              .step = {.own = changes->own},
+                              .has_kept = changes->known,
+                              .sum = changes->sum,
+                              .failure = changes->failure};
+    json_add_workspace_io(result, &io);
+    for_each (line, &changes->left_out)
+        json_array_append_new(json_object_get(result, "left_out"), json_from_text(*line));
+}
+
 /* Prints all the notices of one kind on one line. */
 static void report_notices(const struct result *result, const char *kind, const char *format)
 {
@@ -111,17 +124,17 @@ static void report_notices(const struct result *result, const char *kind, const 
                                  hint ? "; " : "", hint ? hint : ""));
 }
 
-void message_workspace_io(const struct workspace_io *io, const struct result *result, bool quiet)
+void message_left_out(const struct strings *lines, const char *how_to_list)
 {
-    const struct kept *kept = &io->step.kept;
-    const struct tally *tally = &kept->tally;
-    struct strings lines = left_out_lines(io);
-    for (size_t i = 0; i < lines.count && i < MOST_PRINTED; i++)
-        message_note(lines.items[i]);
-    if (lines.count > MOST_PRINTED)
-        message_note("more was left out; --result FILE lists it");
-    if (*io->failure.message)
-        message_error(&io->failure);
+    auto_arena arena = {0};
+    for (size_t i = 0; i < lines->count && i < MOST_PRINTED; i++)
+        message_note(lines->items[i]);
+    if (lines->count > MOST_PRINTED)
+        message_note(text_format(&arena, "more was left out; %s lists it", how_to_list));
+}
+
+void message_keep_notices(const struct result *result, bool quiet)
+{
     report_notices(
         result, NOTICE_BRANCH,
         "this step is kept as another branch, since %s changed the same paths meanwhile");
@@ -129,7 +142,18 @@ void message_workspace_io(const struct workspace_io *io, const struct result *re
         return;
     report_notices(result, NOTICE_COVERED, "a grant covered the kept changes in %s");
     report_notices(result, NOTICE_NOT_KEPT, "not kept: %s");
-    if (io->has_kept)
+}
+
+void message_workspace_io(const struct workspace_io *io, const struct result *result, bool quiet)
+{
+    const struct kept *kept = &io->step.kept;
+    const struct tally *tally = &kept->tally;
+    const struct strings lines = left_out_lines(io);
+    message_left_out(&lines, "--result FILE");
+    if (*io->failure.message)
+        message_error(&io->failure);
+    message_keep_notices(result, quiet);
+    if (io->has_kept && !quiet)
         message_note(text_format(
             kept->arena, "kept %s as %s%s", tally_text(kept->arena, tally), kept->id,
             tally_total(tally) > 0 ? "; next: bx diff, then bx apply or bx discard" : ""));

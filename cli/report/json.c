@@ -57,7 +57,7 @@ static json_t *denials_of(const struct result *result)
     return denials;
 }
 
-static json_t *notices_of(const struct result *result)
+json_t *json_notices(const struct result *result)
 {
     json_t *notices = json_array();
     for_each (notice, &result->notices)
@@ -133,7 +133,7 @@ json_t *json_result(const char *id, const struct policy *policy, const struct re
         {"peak_memory_bytes", count(result->peak_memory_bytes)},
         {"limits", limits_of(result)},
         {"denials", denials_of(result)},
-        {"notices", notices_of(result)},
+        {"notices", json_notices(result)},
         {"network", traffic_of(result)},
         {"error", json_from_text(explained ? error->message : NULL)},
         {"hint", json_from_text(explained && *error->remedy ? error->remedy : NULL)},

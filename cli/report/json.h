@@ -10,3 +10,4 @@ json_t *json_result(const char *id, const struct policy *policy, const struct re
 json_t *json_outcome(const struct result *result);
 /* The milliseconds that each phase of the run took. */
 json_t *json_timings(const struct result *result);
+json_t *json_notices(const struct result *result);

@@ -80,13 +80,30 @@ static bool finish_keeping(struct workspace_io *io, struct error *error)
     return true;
 }
 
+bool workspace_io_copy_out(struct workspace_io *io, const struct sandbox_fs *fs,
+                           struct result *result)
+{
+    const struct policy *policy = io->policy;
+    struct error error;
+    bool had_room = true;
+    io->copied.left_out.count = 0;
+    for (size_t i = 0; i < policy->copy_out.count; i++) {
+        if (transfer_out(fs, policy->copy_out.items[i].path, io->destinations.items[i], &io->copied,
+                         &error))
+            continue;
+        had_room &= error.number != ENOSPC && error.number != EDQUOT;
+        note_failure(io, result, &error);
+    }
+    return had_room;
+}
+
 static void after_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
                           struct result *result)
 {
     struct workspace_io *io = (struct workspace_io *)hooks;
     const struct policy *policy = io->policy;
     struct error error;
-    if (io->discards)
+    if (!io->command)
         return;
     io->step.kept.status = result->status == STATUS_EXITED
                                ? text_format(io->arena, "exit %d", result->code)
@@ -94,11 +111,7 @@ static void after_command(struct run_hooks *hooks, const struct sandbox_fs *fs,
     bool stored = policy->keep && step_finish(&io->step, fs, &error);
     if (policy->keep && !stored)
         note_failure(io, result, &error);
-    for (size_t i = 0; i < policy->copy_out.count; i++)
-        if (!transfer_out(fs, policy->copy_out.items[i].path, io->destinations.items[i],
-                          &io->copied, &error))
-            note_failure(io, result, &error);
-    transfer_out_finish(&io->copied);
+    workspace_io_copy_out(io, fs, result);
     if (stored && !(io->has_kept = finish_keeping(io, &error)))
         note_failure(io, result, &error);
     if (io->has_kept)
@@ -115,7 +128,7 @@ static bool begin_keeping(struct workspace_io *io, const char *id, struct error 
         .directory = -1,
         .id = id,
         .session = io->policy->session ? io->policy->session : "",
-        .command = io->command ? text_shell_command(io->arena, io->command->argv) : "bx start",
+        .command = io->command ? text_shell_command(io->arena, io->command->argv) : "",
         .hide = io->policy->hide,
         .started_ns = nanoseconds_of(now)};
     return store >= 0;
@@ -176,6 +189,7 @@ bool workspace_io_open(struct workspace_io *io, struct plan *plan, struct sandbo
 void workspace_io_close(struct workspace_io *io)
 {
     fd_close(&io->input);
+    transfer_out_finish(&io->copied);
     step_close(&io->step);
     base_close(&io->base);
 }

@@ -10,8 +10,7 @@ struct workspace_io {
     struct run_hooks hooks;
     struct arena *arena;
     const struct policy *policy;
-    const struct command *command; /* NULL in a live sandbox */
-    bool discards;                 /* nothing is to be kept or copied out after all */
+    const struct command *command; /* NULL in a live sandbox, which saves its files itself */
     int input;                     /* the caller's standard input, if an archive comes from there */
     struct strings destinations;
     struct base base;
@@ -30,4 +29,7 @@ struct workspace_io workspace_io_closed(void);
  * run, or is NULL. On failure the result has the error. Call workspace_io_close even then. */
 bool workspace_io_open(struct workspace_io *io, struct plan *plan, struct sandbox_options *options,
                        const char *from, struct result *result);
+/* Does --copy-out. A failure goes to the result. Returns false if one was for lack of space. */
+bool workspace_io_copy_out(struct workspace_io *io, const struct sandbox_fs *fs,
+                           struct result *result);
 void workspace_io_close(struct workspace_io *io);

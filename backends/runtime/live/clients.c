@@ -74,6 +74,12 @@ void client_read(struct monitor *monitor, struct client *client)
         take_request(monitor, client);
         return;
     }
+    if (client->state == CLIENT_ORDERS && !client->is_job) {
+        client->is_job = true;
+        monitor->options.hooks->job_begins(
+            monitor->options.hooks,
+            &(struct live_job){(uintptr_t)client, LIVE_EXEC, monitor->empty});
+    }
     if ((client->state == CLIENT_ORDERS && !refresh_admits(monitor, client)) ||
         (channel >= 0 && !channel_has_room(channel)))
         return;
@@ -107,6 +113,8 @@ void clients_release(struct monitor *monitor, bool all)
         if (client->socket < 0)
             worker_record_end(monitor, client);
         *at = client->next;
+        if (client->is_job && client->command == 0)
+            monitor->options.hooks->job_ends(monitor->options.hooks, (uintptr_t)client);
         monitor->client_count--;
         if (client == monitor->terminal_user)
             monitor->terminal_user = NULL;

@@ -94,6 +94,7 @@ void command_send(struct monitor *monitor, struct client *client, struct message
                   int *handles)
 {
     struct result *result = &client->result;
+    struct live_hooks *hooks = monitor->options.hooks;
     const uint32_t previous = monitor->last_command;
     monitor->commands++;
     monitor->running++;
@@ -108,6 +109,8 @@ void command_send(struct monitor *monitor, struct client *client, struct message
                            ? NEVER
                            : client->began + (int64_t)client->timeout_ms * MILLISECOND;
     client->give_up_at = NEVER;
+    hooks->job_is_sent(hooks, (uintptr_t)client, client->detached,
+                       monitor->refresh.state.flags.has_stale);
     if (send_to_init(monitor, client, order, handles, &result->error)) {
         monitor->empty = false;
         inspect_soon(monitor);

@@ -30,6 +30,7 @@ struct client {
     char request[LIVE_LONGEST_REQUEST + 1];
 
     uint64_t refresh; /* the number of the one that it needs, or 0 if that is not known */
+    bool is_job;      /* the hook job_begins has been called for it */
     uint32_t command;
     const char *id;
     struct strings argv;
@@ -74,6 +75,8 @@ struct monitor {
 
     struct live_end end;
     int64_t kill_at, leave_at; /* once it is ending */
+    enum live_end_reason postponed;
+    int64_t postponed_until;
 };
 
 static inline bool monitor_has_guest(const struct monitor *monitor)

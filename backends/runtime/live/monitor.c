@@ -66,6 +66,11 @@ struct monitor *monitor_open(struct sandbox *sandbox, const struct monitor_optio
     return monitor;
 }
 
+const struct sandbox_fs *monitor_fs(const struct monitor *monitor)
+{
+    return &monitor->jail->fs;
+}
+
 struct live_view monitor_view(struct monitor *monitor)
 {
     struct limits *limits = &monitor->jail->limits;
@@ -74,6 +79,7 @@ struct live_view monitor_view(struct monitor *monitor)
                               .unprotected = refresh_failure(monitor),
                               .commands = monitor->commands,
                               .running = monitor->running,
+                              .empty = monitor->empty,
                               .memory_bytes = usage.private_bytes + usage.shared_bytes,
                               .disk_bytes = limits_inspect_disk(limits),
                               .idle_us = monitor->running ? 0 : clock_now() - monitor->last_used,
@@ -141,10 +147,13 @@ static int64_t check_lifetime(struct monitor *monitor)
     int64_t idle = monitor->running > 0 || workers_are_busy(monitor)
                        ? NEVER
                        : after(monitor->last_used, policy->idle_ms);
-    if (now >= MIN(expiry, idle))
-        monitor_end(monitor, now >= expiry ? END_TTL : END_IDLE);
+    int64_t due = MAX(monitor->postponed ? 0 : MIN(expiry, idle), monitor->postponed_until);
+    if (now >= due)
+        monitor_end(monitor, monitor->postponed ? monitor->postponed
+                             : now >= expiry    ? END_TTL
+                                                : END_IDLE);
     if (monitor->end.reason == END_NONE)
-        return MIN(expiry, idle);
+        return due;
     if (now >= monitor->kill_at) {
         signal_all(monitor, SIGKILL);
         monitor->kill_at = NEVER;
@@ -279,6 +288,17 @@ struct live_end monitor_run(struct monitor *monitor)
         turn(monitor, wake);
     workers_kill(monitor);
     return monitor->end;
+}
+
+void monitor_postpone_end(struct monitor *monitor, int64_t delay_us)
+{
+    const enum live_end_reason reason = monitor->end.reason;
+    if (reason == END_OWNER)
+        monitor->options.owner = -1;
+    if (reason == END_OWNER || reason == END_SIGNAL)
+        monitor->postponed = reason;
+    monitor->postponed_until = clock_now() + delay_us;
+    workers_note_change(monitor);
 }
 
 void monitor_close(struct monitor *monitor)

@@ -61,6 +61,8 @@ void worker_answer(struct monitor *monitor, struct client *client)
     auto_fd guest = monitor->jail->engine.caches_own_files && text_equal(client->request, LIVE_COPY)
                         ? fcntl(monitor->jail->guest, F_DUPFD_CLOEXEC, 3)
                         : -1;
+    hooks->job_begins(
+        hooks, &(struct live_job){(uintptr_t)slot, client->request, .alone = monitor->empty});
     if (worker_fork(monitor, slot, client) == 0) {
         struct live_view view = monitor_view(monitor);
         view.caching_guest = guest;
@@ -69,6 +71,8 @@ void worker_answer(struct monitor *monitor, struct client *client)
         _exit(0);
     }
     monitor->copies[slot - monitor->workers] = text_equal(client->request, LIVE_COPY);
+    if (*slot == 0)
+        hooks->job_ends(hooks, (uintptr_t)slot);
     fd_close(&client->socket);
     client->state = CLIENT_SERVED;
     if (!text_equal(client->request, LIVE_STATUS))
@@ -133,24 +137,26 @@ int64_t workers_advance(struct monitor *monitor)
     return monitor->checkpoint_at = again ? now + CHECKPOINT_INTERVAL : NEVER;
 }
 
-static void reap(pid_t *worker, int options)
+static void reap(struct monitor *monitor, pid_t *worker, int options)
 {
-    if (*worker > 0 && waitpid(*worker, NULL, options) != 0)
-        *worker = 0;
+    if (*worker <= 0 || waitpid(*worker, NULL, options) == 0)
+        return;
+    *worker = 0;
+    monitor->options.hooks->job_ends(monitor->options.hooks, (uintptr_t)worker);
 }
 
 void workers_reap(struct monitor *monitor)
 {
     for_each_in (worker, monitor->workers) {
         bool *copies = &monitor->copies[worker - monitor->workers];
-        reap(worker, WNOHANG);
+        reap(monitor, worker, WNOHANG);
         if (*worker > 0 || !*copies)
             continue;
         *copies = false;
         monitor->last_used = clock_now();
         workers_note_change(monitor);
     }
-    reap(&monitor->checkpointer, WNOHANG);
+    reap(monitor, &monitor->checkpointer, WNOHANG);
     refresh_reap(monitor);
 }
 
@@ -162,17 +168,17 @@ bool workers_are_busy(const struct monitor *monitor)
     return false;
 }
 
-static void end_worker(pid_t *worker)
+static void end_worker(struct monitor *monitor, pid_t *worker)
 {
     if (*worker > 0 && kill(*worker, SIGKILL) == 0)
-        reap(worker, 0);
+        reap(monitor, worker, 0);
 }
 
 void workers_kill(struct monitor *monitor)
 {
     for_each_in (worker, monitor->workers)
-        end_worker(worker);
-    end_worker(&monitor->checkpointer);
-    end_worker(&monitor->refresh.worker);
-    end_worker(&monitor->refresh.walker);
+        end_worker(monitor, worker);
+    end_worker(monitor, &monitor->checkpointer);
+    end_worker(monitor, &monitor->refresh.worker);
+    end_worker(monitor, &monitor->refresh.walker);
 }

@@ -17,12 +17,14 @@ static const char *record_path(const struct kept *kept)
     return text_format(kept->arena, "../%s/" RECORD, kept_bottom(kept));
 }
 
+int64_t kept_last_applied(const struct kept *kept)
+{
+    return side_of(kept->arena, kept->directory, record_path(kept)).modified_ns;
+}
+
 int64_t chain_last_applied(const struct chain *chain)
 {
-    return chain->count == 0
-               ? 0
-               : side_of(chain->kept->arena, chain->kept->directory, record_path(chain->kept))
-                     .modified_ns;
+    return chain->count == 0 ? 0 : kept_last_applied(chain->kept);
 }
 
 /* The entry is stale if the host has already changed the file again, and any later change to it is
@@ -78,9 +80,30 @@ static void rebase_on_applied(struct change *change, const struct change *applie
     change->reverted = !directories && (is_applied || (!change->old.mode && !change->new.mode));
 }
 
+/* The last answer of began_before. */
+struct beginning {
+    const char *run;
+    int64_t ns;
+};
+
+/* A step that began after an apply has already seen the host's new file. All the steps of a live
+ * sandbox count as begun with it. */
+static bool began_before(const struct kept *top, const char *run, int64_t time_ns,
+                         struct beginning *last)
+{
+    if (!last->run || !text_equal(last->run, run)) {
+        auto_arena arena = {0};
+        auto_fd runs = openat(top->directory, "..", O_RDONLY | O_CLOEXEC);
+        struct kept step = kept_read(&arena, runs, run);
+        *last = (struct beginning){run, step.sandbox ? step.started_ns : kept_order(run)};
+    }
+    return last->ns < time_ns;
+}
+
 void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena *arena)
 {
     struct index record = {0};
+    struct beginning last = {0};
     steps->damaged |= !index_open(&record, steps->kept->directory, record_path(steps->kept), "");
     for_each (layer, steps) {
         struct index index = {0};
@@ -89,11 +112,11 @@ void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena
             struct change own = index_entry(&index, at);
             struct change applied;
             struct change *change = changes_find(sum, own.path);
-            /* If another branch's version was applied, the entry stays a conflict. A step that
-             * began after the apply has already seen the host's new file. */
+            /* If another branch's version was applied, the entry stays a conflict. */
             if (change && index_find(&record, own.path, &applied) &&
                 side_is_same_version(&own.new, &applied.new) &&
-                kept_order(change->new.run) < applied.new.modified_ns)
+                (!change->new.run ||
+                 began_before(steps->kept, change->new.run, applied.new.modified_ns, &last)))
                 rebase_on_applied(change, &applied, arena);
         }
         index_close(&index);

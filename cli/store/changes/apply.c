@@ -165,6 +165,12 @@ static bool keep_remainder(struct kept *kept, int runs, const bool *wanted,
     apply->remaining = tally_total(&tally);
     if (apply->remaining > 0 && apply->applied.count == 0)
         return true;
+    /* A running sandbox still has the rest. So must the runs that it continues, since it may yet be
+     * discarded. */
+    if (apply->remaining > 0 && kept->running && marker->kind == MARKER_NONE) {
+        marker_remove(kept);
+        return true;
+    }
     /* The earlier steps are forgotten: applying one now could only undo a part of this apply. */
     if (!kept_forget_earlier(kept, runs, &apply->notes, error) ||
         (apply->remaining > 0 && !store_remainder(kept, &rest, marker, runs, error)))

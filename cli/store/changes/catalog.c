@@ -44,6 +44,15 @@ static bool open_if_there(struct arena *arena, int *runs, struct error *error)
            (!path || !path_exists(path) || (*runs = kept_store(arena, "runs", error)) >= 0);
 }
 
+/* A sandbox may have been killed before it could forget its previous checkpoint. */
+static bool is_superseded(const struct kept *kept, const struct kept_runs *later)
+{
+    for (size_t i = 0; kept->role == ROLE_CHECKPOINT && i < later->count; i++)
+        if (text_equal(later->items[i].id, kept->id))
+            return true;
+    return false;
+}
+
 bool kept_list(struct arena *arena, struct kept_runs *list, struct error *error)
 {
     auto_fd runs = -1;
@@ -53,10 +62,22 @@ bool kept_list(struct arena *arena, struct kept_runs *list, struct error *error)
     struct strings names = kept_names(arena, runs);
     for_each (name, &names) {
         struct kept kept = kept_read(arena, runs, *name);
-        if (!kept.forgotten)
+        if (!kept.forgotten && !kept.running && !is_superseded(&kept, list))
             vector_push(arena, list, kept);
     }
     return true;
+}
+
+const char *kept_id_of_sandbox(struct arena *arena, const char *name)
+{
+    struct kept_runs runs;
+    const char *cwd = path_real(arena, ".");
+    kept_list(arena, &runs, &(struct error){0});
+    for_each (kept, &runs)
+        if (kept->sandbox && text_equal(kept->sandbox, name) &&
+            text_equal(kept->id, kept->sandbox_id) && kept_is_of_cwd(kept, cwd, kept->session))
+            return kept->id;
+    return NULL;
 }
 
 bool kept_is_of_cwd(const struct kept *kept, const char *cwd, const char *session)
@@ -104,7 +125,9 @@ static bool choose(struct kept *chosen, int runs, const char *id, const char *se
         if (!latest && (strlen(id) < SHORTEST_ID || !text_after(*name + ORDER_LENGTH + 1, id)))
             continue;
         struct kept kept = kept_read(chosen->arena, runs, *name);
-        if (kept.forgotten || (latest && !kept_is_of_cwd(&kept, cwd, session)))
+        /* A running sandbox's checkpoints change, so nothing may be built on them. */
+        if (kept.forgotten || (kept.running && (latest || kept.role != ROLE_APPLY)) ||
+            (latest && !kept_is_of_cwd(&kept, cwd, session)))
             continue;
         /* A killed apply may have left both a run and its remainder, which have the same id. */
         if (chosen->id && !text_equal(chosen->id, kept.id))

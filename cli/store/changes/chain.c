@@ -119,52 +119,25 @@ void chain_add_names(struct chain *chain, const char *directory, struct arena *a
     }
 }
 
-/* Copies a text, or reuses `like` if that is equal. Most entries of a layer name the same run as
- * the entry before. */
-static const char *copy_text(struct arena *arena, const char *text, const char *like)
+struct changes chain_add_up(struct chain *chain, size_t first, size_t end, struct arena *arena)
 {
-    return !*text ? "" : like && text_equal(text, like) ? like : text_format(arena, "%s", text);
-}
-
-static struct changes read_layer(const struct index *index, struct arena *arena)
-{
-    struct changes all = {arena_alloc(arena, (index->count + 1) * sizeof *all.items), index->count};
-    const char *run = NULL;
-    for (size_t at = 0; at < index->count; at++) {
-        struct change change = index_entry(index, at);
-        change.path = copy_text(arena, change.path, NULL);
-        change.old.link = copy_text(arena, change.old.link, NULL);
-        change.new.link = copy_text(arena, change.new.link, NULL);
-        change.new.run = run = copy_text(arena, change.new.run, run);
-        change.old.run = copy_text(arena, change.old.run, run);
-        all.items[at] = change;
-    }
-    return all;
-}
-
-static struct changes add_up(struct chain *chain, size_t first, size_t end, struct arena *arena)
-{
+    if (end <= first)
+        return (struct changes){0};
     if (end - first == 1) {
-        struct changes all = read_layer(index_of(chain, &chain->items[first]), arena);
-        index_close(&chain->items[first].index);
+        /* What chain_find has returned points into an index that is open already. */
+        const bool was_open = chain->items[first].index.bytes;
+        struct changes all = index_read_all(index_of(chain, &chain->items[first]), arena);
+        if (!was_open)
+            index_close(&chain->items[first].index);
         return all;
     }
-    struct changes lower = add_up(chain, first, first + (end - first) / 2, arena);
-    struct changes upper = add_up(chain, first + (end - first) / 2, end, arena);
-    struct changes sum = {arena_alloc(arena, (lower.count + upper.count + 1) * sizeof *sum.items)};
-    for (size_t l = 0, u = 0; l < lower.count || u < upper.count;) {
-        int order = l == lower.count ? 1
-                    : u == upper.count
-                        ? -1
-                        : change_path_order(lower.items[l].path, upper.items[u].path);
-        sum.items[sum.count++] = order < 0 ? lower.items[l] : upper.items[u++];
-        l += order <= 0;
-    }
-    return sum;
+    struct changes lower = chain_add_up(chain, first, first + (end - first) / 2, arena);
+    struct changes upper = chain_add_up(chain, first + (end - first) / 2, end, arena);
+    return changes_overlay(&lower, &upper, arena);
 }
 
-bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct changes *sum,
-               struct error *error)
+static bool sum_from(struct chain *chain, size_t first, const struct changes *top,
+                     struct arena *arena, struct changes *sum, struct error *error)
 {
     auto_chain steps = {.kept = chain->kept};
     if (first == 0 && chain_last_applied(chain)) {
@@ -172,12 +145,26 @@ bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct ch
             return kept_refuse_damaged(chain->kept, error);
         chain = &steps;
     }
-    *sum = first < chain->count ? add_up(chain, first, chain->count, arena) : (struct changes){0};
+    *sum = chain_add_up(chain, first, chain->count, arena);
+    if (top)
+        *sum = changes_overlay(sum, top, arena);
     if (chain == &steps)
         chain_follow_applied(&steps, sum, arena);
     if (first == 0)
         changes_prune(sum);
     return !chain->damaged || kept_refuse_damaged(chain->kept, error);
+}
+
+bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct changes *sum,
+               struct error *error)
+{
+    return sum_from(chain, first, NULL, arena, sum, error);
+}
+
+bool chain_sum_with(struct chain *chain, const struct changes *top, struct arena *arena,
+                    struct changes *sum, struct error *error)
+{
+    return sum_from(chain, 0, top, arena, sum, error);
 }
 
 bool chain_write_stack(const struct chain *chain, const struct kept *added, int directory)

@@ -51,6 +51,12 @@ void chain_add_names(struct chain *chain, const char *directory, struct arena *a
 bool chain_sum(struct chain *chain, size_t first, struct arena *arena, struct changes *sum,
                struct error *error);
 
+/* Adds up all the layers, and on top of them some entries of a live sandbox's. */
+bool chain_sum_with(struct chain *chain, const struct changes *top, struct arena *arena,
+                    struct changes *sum, struct error *error);
+/* Returns the topmost entries of some layers as they were stored, whatever has been applied. */
+struct changes chain_add_up(struct chain *chain, size_t first, size_t end, struct arena *arena);
+
 /* Writes `stack` into a directory: the chain, and on top of it the layer of `added`, if that is not
  * NULL. Leaves errno set. */
 bool chain_write_stack(const struct chain *chain, const struct kept *added, int directory);
@@ -63,6 +69,7 @@ bool chain_start(struct kept *kept, int directory);
 bool chain_record_applied(const struct project *project, const struct changes *applied);
 /* Returns when a run that shares a layer with the chain was last applied, or 0. */
 int64_t chain_last_applied(const struct chain *chain);
+int64_t kept_last_applied(const struct kept *kept);
 /* Updates the old sides of `sum` to what has been applied since. `steps` is the same chain without
  * merged layers. */
 void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena *arena);

@@ -61,7 +61,8 @@ bool side_is_intact(const struct side *then, const struct side *now)
 
 bool side_is_same_version(const struct side *a, const struct side *b)
 {
-    return a->mode == b->mode && a->changed_ns == b->changed_ns && text_equal(a->run, b->run);
+    return a->mode == b->mode && a->changed_ns == b->changed_ns && a->run && b->run &&
+           text_equal(a->run, b->run);
 }
 
 int side_order(const struct side *a, const struct side *b)
@@ -196,6 +197,22 @@ struct changes changes_below(const struct changes *changes, const struct change 
            path_below(below.items[below.count].path, directory->path))
         below.count++;
     return below;
+}
+
+struct changes changes_overlay(const struct changes *lower, const struct changes *upper,
+                               struct arena *arena)
+{
+    struct changes sum = {
+        arena_alloc(arena, (lower->count + upper->count + 1) * sizeof *sum.items)};
+    for (size_t l = 0, u = 0; l < lower->count || u < upper->count;) {
+        int order = l == lower->count ? 1
+                    : u == upper->count
+                        ? -1
+                        : change_path_order(lower->items[l].path, upper->items[u].path);
+        sum.items[sum.count++] = order < 0 ? lower->items[l] : upper->items[u++];
+        l += order <= 0;
+    }
+    return sum;
 }
 
 void changes_prune(struct changes *changes)

@@ -31,6 +31,8 @@ struct change {
     bool reverted;  /* a later step has restored what the host has */
     bool held_back; /* the old bytes may be in something that could not be kept */
     bool remade;    /* a directory that an earlier step had removed */
+    /* It is held back only because files were being renamed while a live sandbox was saved. */
+    bool provisional;
 };
 
 struct changes {
@@ -84,6 +86,9 @@ struct change *changes_find(const struct changes *changes, const char *path);
 struct change *changes_find_parent(const struct changes *changes, const struct change *change);
 /* Returns the part of the list that is below one of its entries. It shares the list's memory. */
 struct changes changes_below(const struct changes *changes, const struct change *directory);
+/* Returns the entries of both lists, with that of `upper` where both have one. */
+struct changes changes_overlay(const struct changes *lower, const struct changes *upper,
+                               struct arena *arena);
 /* Drops the entries that change nothing and hold nothing that does. */
 void changes_prune(struct changes *changes);
 

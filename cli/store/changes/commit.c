@@ -29,9 +29,9 @@ static bool keep_blob(const struct writer *writer, int draft, int bytes, struct 
            (!writer->flush || fsync(copy) == 0);
 }
 
-/* Stores the old bytes of modified files. An incomplete copy is removed, and that is no error: on a
- * full disk the step can do without it. */
-static void keep_old_bytes(struct step *step, int draft, uint64_t *count)
+/* An incomplete copy is removed, and that is no error: on a full disk the step can do without
+ * it. */
+void step_keep_old_bytes(struct step *step, int directory, uint64_t *count)
 {
     struct writer writer = {.flush = step->kept.changes.count <= MOST_FLUSHED};
     auto_project project = project_open(&step->kept, &(struct error){0});
@@ -43,10 +43,10 @@ static void keep_old_bytes(struct step *step, int draft, uint64_t *count)
             continue;
         auto_fd parent = project_open_parent(&project, change->path);
         auto_fd old = project_open_file(parent, name);
-        bool copied = keep_blob(&writer, draft, old, &change->old, count);
+        bool copied = keep_blob(&writer, directory, old, &change->old, count);
         struct side now = side_of(&arena, parent, name);
         if (!copied || !side_is_intact(&change->old, &now)) {
-            unlinkat(draft, units_count(&arena, change->old.blob), 0);
+            unlinkat(directory, units_count(&arena, change->old.blob), 0);
             change->old.blob = 0;
         }
     }
@@ -54,8 +54,8 @@ static void keep_old_bytes(struct step *step, int draft, uint64_t *count)
 
 /* In the layer a file keeps its mode, which may stop even its owner from reading it. Such files,
  * and those in a directory that cannot be entered, also get a readable copy. */
-static bool keep_locked_bytes(struct step *step, const struct writer *writer, int draft,
-                              uint64_t *count)
+bool step_keep_locked_bytes(struct step *step, const struct writer *writer, int draft,
+                            uint64_t *count)
 {
     const char *locked = NULL;
     for_each (change, &step->kept.changes) {
@@ -78,11 +78,11 @@ static bool write_layer(struct step *step, int draft, struct error *error)
     uint64_t blobs = 0;
     if (kept->changes.count == 0)
         return true;
-    if (!keep_locked_bytes(step, &writer, draft, &blobs))
+    if (!step_keep_locked_bytes(step, &writer, draft, &blobs))
         return fail_errno(error, "cannot write a file");
     if (!layer_write_trees(draft, writer, &kept->changes, &kept->layer, error))
         return false;
-    keep_old_bytes(step, draft, &blobs);
+    step_keep_old_bytes(step, draft, &blobs);
     return layer_flush(draft, &kept->changes, error);
 }
 
@@ -105,7 +105,7 @@ static bool find_newer(const struct step *step, int runs, struct kept *newer)
         if (kept->from && kept_order(*name) <= kept_order(kept->from))
             break;
         *newer = kept_read(kept->arena, runs, *name);
-        if (!newer->forgotten && kept_is_same_project(newer, kept))
+        if (!newer->forgotten && !newer->running && kept_is_same_project(newer, kept))
             return descends_from(newer, runs, kept->from) &&
                    (!newer->git_path ||
                     (kept->git_path && text_equal(newer->git_path, kept->git_path))) &&
@@ -146,18 +146,21 @@ static void add_up_tally(struct step *step, struct chain *below)
 static void set_parent(struct kept *kept, const struct kept *parent)
 {
     kept->from = parent ? parent->name : NULL;
-    kept->from_id = parent ? parent->id : NULL;
+    /* The runs that a sandbox stores for its own use are never shown. */
+    bool shown = parent && (!parent->sandbox || !kept->sandbox || parent->role == ROLE_SNAPSHOT ||
+                            !text_equal(parent->sandbox_id, kept->sandbox_id));
+    kept->from_id = shown ? parent->id : parent ? parent->from_id : NULL;
     kept->below = parent ? kept_top(parent) : NULL;
     kept->bottom = parent && parent->bottom ? parent->bottom : kept->below;
 }
 
-static bool publish(struct step *step, int drafts, const char *draft_name, struct error *error)
+bool step_publish(struct step *step, int drafts, const char *draft_name, int64_t order,
+                  struct error *error)
 {
     struct kept *kept = &step->kept;
     struct kept newer = {.directory = -1};
     auto_chain newer_chain = {0};
     struct chain *below = step->chain;
-    int64_t order = kept->started_ns;
     auto_fd runs = kept_lock_store(kept->arena, error);
     if (runs < 0)
         return false;
@@ -176,7 +179,9 @@ static bool publish(struct step *step, int drafts, const char *draft_name, struc
     }
     order = order > kept_order(kept->from) ? order : kept_order(kept->from) + 1;
     kept->name = kept_name(kept->arena, order, kept->id);
-    add_up_tally(step, below);
+    /* A live sandbox has counted already, and has left out what was applied while it ran. */
+    if (!step->live || below != step->chain)
+        add_up_tally(step, below);
     bool written = kept->changes.count == 0 ||
                    (layer_write_indexes(kept->directory, &kept->changes, &kept->layer) &&
                     chain_write_stack(below, kept, kept->directory));
@@ -208,7 +213,7 @@ static int open_in_sandbox(const struct tree_reader *reader, const char *host_pa
     return -1;
 }
 
-static void classify_guards(struct step *step, const struct sandbox_fs *fs)
+void step_classify_guards(struct step *step, const struct sandbox_fs *fs)
 {
     struct final_tree tree = {{open_in_sandbox}, step, fs->root};
     for_each (change, &step->kept.changes) {
@@ -233,13 +238,14 @@ bool step_finish(struct step *step, const struct sandbox_fs *fs, struct error *e
         return false;
     step_note_other_writes(step, fs);
     step_hold_back_deletions(step);
-    classify_guards(step, fs);
+    step_classify_guards(step, fs);
     auto_fd drafts = kept_store(kept->arena, "drafts", error);
     if (drafts < 0)
         return false;
     if ((kept->directory = store_draft_directory(kept->arena, drafts, &name)) < 0)
         return fail_errno(error, "cannot keep the changes");
-    if (write_layer(step, kept->directory, error) && publish(step, drafts, name, error))
+    if (write_layer(step, kept->directory, error) &&
+        step_publish(step, drafts, name, kept->started_ns, error))
         return true;
     tree_remove(drafts, name);
     return fail_within(error, "cannot keep the changes");

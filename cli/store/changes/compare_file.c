@@ -4,10 +4,14 @@
 #include "cli/store/changes/compare.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/xattr.h>
 
-int compare_open_in_layer(int parent, const char *name, const struct side *side)
+int compare_open_in_layer(struct comparison *comparison, int parent, const char *name,
+                          const struct side *side)
 {
+    if (comparison->step->live)
+        return compare_live_open(comparison, parent, name, side);
     mode_t needed = S_ISDIR(side->mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
     if ((side->mode & needed) != needed)
         item_set_mode(parent, name, (side->mode & 0777) | needed);
@@ -58,7 +62,10 @@ static void trace_origin(const struct comparison *comparison, const struct dir_p
      * it. */
     if (!versions->has_earlier && !versions->host.mode)
         change->stale =
-            comparison->tree->is_copy ? versions->seen != NULL : copied_up && pair->touched;
+            comparison->tree->is_copy
+                ? versions->seen && (!comparison->step->live || versions->seen->old.mode)
+                : versions->first.host_mode || (copied_up && !versions->first.was_new &&
+                                                is_unseen(versions, pair->touched_ns));
     kept_locate(&comparison->step->kept, change->path, &relative);
     auto_fd parent = copied_up && !versions->before.mode
                          ? fd_open_beneath(fs->root,
@@ -83,9 +90,10 @@ bool compare_file(struct comparison *comparison, const struct dir_pair *pair,
 {
     struct step *step = comparison->step;
     struct change *change = &versions->change;
-    auto_fd new = compare_open_in_layer(pair->layer, versions->name, &change->new);
+    auto_fd new = compare_open_in_layer(comparison, pair->layer, versions->name, &change->new);
     if (new < 0)
-        return fail_errno(comparison->error, "cannot keep %s", change->path);
+        return comparison->postponed ||
+               fail_errno(comparison->error, "cannot keep %s", change->path);
     const char *relative;
     kept_locate(&step->kept, change->path, &relative);
     /* In a live sandbox, bx writes it anew when the host's file changes. */
@@ -96,22 +104,37 @@ bool compare_file(struct comparison *comparison, const struct dir_pair *pair,
     auto_fd host = project_open_file(pair->host, versions->name);
     auto_fd kept =
         versions->has_earlier ? kept_open_bytes(step->chain->kept, change, &versions->before) : -1;
-    if (!versions->before.mode || (change->new.mode &(S_ISUID | S_ISGID)) || change->new.links > 1)
+    if (!(step->live ? change->old : versions->before).mode ||
+        (change->new.mode &(S_ISUID | S_ISGID)) || change->new.links > 1)
         step_note_attributes(step, change->path, &change->new, new);
     change->new.mode &= S_IFMT | 0777;
-    if (versions->has_earlier
-            ? same_file_content(change, &versions->before, kept, new)
-            : !pair->covered && same_file_content(change, &change->old, host, new))
+    bool unchanged = versions->has_earlier
+                         ? same_file_content(change, &versions->before, kept, new)
+                         : !pair->covered && same_file_content(change, &change->old, host, new);
+    /* git rewrites its index even to show the status. A live sandbox records what was in it, so
+     * that this is still no change once the host has committed. */
+    bool remembered = step->live && !versions->has_earlier && change_is_git_index(change) &&
+                      (unchanged || (host_file_is_stale(comparison, pair, versions) &&
+                                     is_first_git_index(step, change->path, new)));
+    if (unchanged && !remembered)
         return true;
+    if (step->live && versions->has_earlier && text_equal(versions->before.run, step->live->pool))
+        comparison->bytes_left += versions->before.size;
     /* Holes and hard links can make a layer seem far larger than its disk. */
     if (change->new.size > comparison->bytes_left) {
         compare_leave_out(comparison, change, "the changes are over twice the size of --disk");
         return true;
     }
     comparison->bytes_left -= change->new.size;
-    change->reverted = may_revert(versions) && same_file_content(change, &change->old, host, new);
+    change->reverted =
+        remembered || (may_revert(versions) && same_file_content(change, &change->old, host, new));
     trace_origin(comparison, pair, versions, new);
-    compare_record(comparison, pair, versions, true);
+    /* A write through a shared mapping leaves the ctime as it was, but makes a new version. */
+    if (step->live && versions->has_earlier)
+        change->new.changed_ns = MAX(change->new.changed_ns, versions->before.changed_ns + 1);
+    if (step->live && !step->live->store(step->live, change, new, comparison->error))
+        return false;
+    compare_record(comparison, pair, versions, !remembered);
     return true;
 }
 

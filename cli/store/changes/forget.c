@@ -45,6 +45,10 @@ bool kept_forget_earlier(const struct kept *kept, int runs, struct strings *note
                          struct error *error)
 {
     struct strings earlier = kept_earlier_names(kept, runs);
+    struct strings names = kept->sandbox ? kept_names(kept->arena, runs) : (struct strings){0};
+    for_each (name, &names)
+        if (text_equal(kept_id_in(*name), kept->id) && !text_equal(*name, kept->name))
+            vector_push(kept->arena, &earlier, *name);
     for (size_t i = earlier.count; i-- > 0;)
         if (!kept_forget(kept->arena, runs, earlier.items[i], notes, error))
             return false;

@@ -13,7 +13,7 @@
 #define FORMAT "bx changes 2"
 
 enum { OFFSET_WIDTH = 13 }; /* with its NUL */
-enum { STALE = 1, REVERTED = 2, HELD_BACK = 4, REMADE = 8 };
+enum { STALE = 1, REVERTED = 2, HELD_BACK = 4, REMADE = 8, PROVISIONAL = 16 };
 
 static void put_side(struct builder *out, const struct side *side)
 {
@@ -46,20 +46,20 @@ static void put_entry(struct builder *out, const struct change *change)
     fields_put_text(out, change->path);
     fields_put_number(out, change->guard);
     fields_put_number(out, change->stale * STALE | change->reverted * REVERTED |
-                               change->held_back * HELD_BACK | change->remade * REMADE);
+                               change->held_back * HELD_BACK | change->remade * REMADE |
+                               change->provisional * PROVISIONAL);
     put_side(out, &change->old);
     put_side(out, &change->new);
 }
 
-bool index_write(int directory, const char *name, const struct changes *changes)
+struct builder index_format(struct arena *arena, const struct changes *changes)
 {
-    auto_arena arena = {0};
-    struct builder out = {.arena = &arena};
+    struct builder out = {.arena = arena};
     size_t table_size = (changes->count + 1) * OFFSET_WIDTH;
     fields_put_text(&out, FORMAT);
     fields_put_number(&out, (int64_t)changes->count);
     size_t table = out.length;
-    builder_append(&out, arena_alloc(&arena, table_size), table_size);
+    builder_append(&out, arena_alloc(arena, table_size), table_size);
     for (size_t i = 0; i <= changes->count; i++) {
         char digits[24];
         snprintf(digits, sizeof digits, "%0*zu", OFFSET_WIDTH - 1, out.length);
@@ -67,6 +67,13 @@ bool index_write(int directory, const char *name, const struct changes *changes)
         if (i < changes->count)
             put_entry(&out, &changes->items[i]);
     }
+    return out;
+}
+
+bool index_write(int directory, const char *name, const struct changes *changes)
+{
+    auto_arena arena = {0};
+    struct builder out = index_format(&arena, changes);
     return store_put(directory, name, out.data, out.length);
 }
 
@@ -133,6 +140,7 @@ struct change index_entry(const struct index *index, size_t position)
     change.reverted = flags & REVERTED;
     change.held_back = flags & HELD_BACK;
     change.remade = flags & REMADE;
+    change.provisional = flags & PROVISIONAL;
     change.old = take_side(&fields, index->run);
     change.new = take_side(&fields, index->run);
     return change;
@@ -145,4 +153,27 @@ bool index_find(const struct index *index, const char *path, struct change *foun
         return false;
     *found = index_entry(index, at);
     return true;
+}
+
+/* Copies a text, or reuses `like` if that is equal. Most entries of a layer name the same run as
+ * the entry before. */
+static const char *copy_text(struct arena *arena, const char *text, const char *like)
+{
+    return !*text ? "" : like && text_equal(text, like) ? like : text_format(arena, "%s", text);
+}
+
+struct changes index_read_all(const struct index *index, struct arena *arena)
+{
+    struct changes all = {arena_alloc(arena, (index->count + 1) * sizeof *all.items), index->count};
+    const char *run = NULL;
+    for (size_t at = 0; at < index->count; at++) {
+        struct change change = index_entry(index, at);
+        change.path = copy_text(arena, change.path, NULL);
+        change.old.link = copy_text(arena, change.old.link, NULL);
+        change.new.link = copy_text(arena, change.new.link, NULL);
+        change.new.run = run = copy_text(arena, change.new.run, run);
+        change.old.run = copy_text(arena, change.old.run, run);
+        all.items[at] = change;
+    }
+    return all;
 }

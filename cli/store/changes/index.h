@@ -13,6 +13,7 @@ struct index {
     const char *run; /* the run that holds this file; the default for entries that name none */
 };
 
+struct builder index_format(struct arena *arena, const struct changes *changes);
 /* Leaves errno set. */
 bool index_write(int directory, const char *name, const struct changes *changes);
 /* Returns false if the index is missing or damaged. */
@@ -24,3 +25,5 @@ size_t index_seek(const struct index *index, const char *path);
 const char *index_path(const struct index *index, size_t position);
 struct change index_entry(const struct index *index, size_t position);
 bool index_find(const struct index *index, const char *path, struct change *found);
+/* Copies every entry into the arena. */
+struct changes index_read_all(const struct index *index, struct arena *arena);

@@ -40,6 +40,15 @@ struct layer_summary {
     int64_t applied_ns; /* if merged from the lowest layer: chain_last_applied at that time */
 };
 
+/* Why a run was stored. Those of a live sandbox are described in checkpoint/checkpoints.h. */
+enum kept_role {
+    ROLE_RUN, /* a command or a sandbox has ended */
+    ROLE_SNAPSHOT,
+    ROLE_CHECKPOINT,
+    ROLE_EMPTY_CHECKPOINT, /* it counts as forgotten once its sandbox has ended */
+    ROLE_APPLY,            /* what `bx apply NAME` applies; the same, unless that did not finish */
+};
+
 struct kept {
     struct arena *arena;
     int directory;
@@ -53,8 +62,12 @@ struct kept {
      * NULL. */
     const char *from_id, *from, *below, *bottom;
     struct layer_summary layer;
-    struct tally tally; /* of the sum of all its steps, as is `changes` */
+    struct tally tally;               /* of the sum of all its steps, as is `changes` */
+    const char *sandbox, *sandbox_id; /* the live sandbox that it comes from, or NULL */
+    enum kept_role role;
     bool damaged, forgotten;
+    bool
+        running; /* it belongs to a sandbox that is running, and is neither listed nor the latest */
     struct changes changes; /* once loaded */
 };
 
@@ -66,7 +79,8 @@ struct kept_runs {
 const char *kept_name(struct arena *arena, int64_t order, const char *id);
 int64_t kept_order(const char *name);
 const char *kept_id_in(const char *name);
-/* Writes `run` into a directory. It is flushed only if the run has a layer. Leaves errno set. */
+/* Writes `run` into a directory. It is flushed only if the run has a layer or is a live sandbox's.
+ * Leaves errno set. */
 bool kept_write(const struct kept *kept, int directory);
 /* Reads the record of a run, even a forgotten one. If it cannot be read, the run is `damaged`. */
 struct kept kept_read(struct arena *arena, int runs, const char *name);
@@ -80,6 +94,11 @@ int kept_open_bytes(const struct kept *kept, const struct change *change, const 
 /* Returns the root that a change's path is in, and sets `*relative` to the path below that root. */
 enum root kept_locate(const struct kept *kept, const char *path, const char **relative);
 const char *kept_host_path(const struct kept *kept, struct arena *arena, const char *path);
+
+/* running.c */
+/* Marks a live sandbox as running, until the returned descriptor is closed. */
+int kept_mark_running(struct arena *arena, const char *sandbox_id, struct error *error);
+bool kept_is_running(int runs, const char *sandbox_id);
 
 /* catalog.c */
 /* Opens "runs", "drafts" or "shown". */
@@ -103,6 +122,9 @@ bool kept_lock(struct kept *kept, int runs);
  * set. */
 bool kept_open(struct kept *kept, struct arena *arena, const char *id, const char *session,
                bool *found, struct error *error);
+/* Returns the id of the run that the sandbox of this name left when it last ended in this
+ * directory, or NULL. */
+const char *kept_id_of_sandbox(struct arena *arena, const char *name);
 /* Like kept_open, and also loads the run's changes. */
 bool kept_find(struct kept *kept, struct arena *arena, const char *id, const char *session,
                bool *found, struct error *error);
@@ -118,7 +140,7 @@ struct strings kept_earlier_names(const struct kept *kept, int runs);
  * an unfinished apply had moved aside and that could not be put back. */
 bool kept_forget(struct arena *arena, int runs, const char *name, struct strings *notes,
                  struct error *error);
-/* Forgets all the runs that this one continues. */
+/* Forgets all the runs that this one continues, and any other with its id. */
 bool kept_forget_earlier(const struct kept *kept, int runs, struct strings *notes,
                          struct error *error);
 /* Removes the forgotten runs that nothing needs. */

@@ -10,6 +10,7 @@
 #include "cli/store/changes/compare.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { DEEPEST = 16 };
@@ -44,8 +45,8 @@ static bool was_created_during_run(const struct step *step, int directory, const
  * is from during the run may have been moved over from the other directory. It counts only if it
  * was also created during the run, or if its last change was a write. A file with several hard
  * links may be in both. */
-static enum evidence compare_entry(const struct step *step, const struct handles *handles,
-                                   const char *name, uint64_t inode)
+static enum evidence weigh_entry(const struct step *step, const struct handles *handles,
+                                 const char *name, uint64_t inode)
 {
     auto_arena arena = {0};
     struct side now = side_of(&arena, handles->host, name);
@@ -72,11 +73,11 @@ static enum evidence compare_entries(const struct step *step, const struct handl
         const char *name = entry->d_name;
         enum evidence found = EVIDENCE_NONE;
         if (!is_in_a_layer(step, handles, name))
-            found = compare_entry(step, handles, name, entry->d_ino);
+            found = weigh_entry(step, handles, name, entry->d_ino);
         /* A file that was changed in place keeps its inode number. */
         else if (!dir_entry_is_directory(dir, entry))
-            found = compare_entry(step, handles, name,
-                                  side_of(&arena, handles->seen, name).inode) == EVIDENCE_SAME
+            found = weigh_entry(step, handles, name, side_of(&arena, handles->seen, name).inode) ==
+                            EVIDENCE_SAME
                         ? EVIDENCE_SAME
                         : EVIDENCE_NONE;
         else if (depth < DEEPEST &&
@@ -112,13 +113,19 @@ static bool command_saw_directory(const struct step *step, const struct sandbox_
 /* Adding an entry updates a directory's mtime and ctime, while renaming the directory updates only
  * its ctime. After a rename and then an addition, the times show nothing, and the entries must be
  * compared. */
-bool host_directory_has_moved(const struct comparison *comparison, const struct dir_pair *above,
-                              const struct dir_pair *pair, const struct side *host)
+int64_t host_directory_moved_at(const struct comparison *comparison, const struct dir_pair *above,
+                                const struct dir_pair *pair, const struct side *host)
 {
-    if (above->moved || pair->host < 0 || !changed_during_run(comparison, host))
-        return above->moved;
-    return host->changed_ns != host->modified_ns ||
-           (above->touched && (comparison->tree->is_copy ||
-                               !command_saw_directory(comparison->step, comparison->fs, pair->path,
-                                                      pair->host, pair->layer)));
+    const struct step *step = comparison->step;
+    int64_t latest = host->changed_ns != host->modified_ns
+                         ? host->changed_ns
+                         : MIN(host->changed_ns, above->touched_ns);
+    if (pair->host < 0 || latest <= MAX(above->moved_ns, step->kept.started_ns))
+        return above->moved_ns;
+    if (host->changed_ns != host->modified_ns || comparison->tree->is_copy ||
+        !command_saw_directory(step, comparison->fs, pair->path, pair->host, pair->layer))
+        return latest;
+    /* In a live sandbox, overlayfs looks the directory up again for each command. */
+    return step->live ? MAX(above->moved_ns, MIN(latest, *step->live->last_command_ns - 1))
+                      : above->moved_ns;
 }

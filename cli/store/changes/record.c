@@ -2,6 +2,7 @@
 #include "backends/base/fd.h"
 #include "backends/base/store.h"
 #include "cli/store/changes/layer.h"
+#include "cli/store/changes/marker.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,9 +42,15 @@ bool kept_write(const struct kept *kept, int directory)
     for_each (pattern, &kept->hide)
         fields_put_text(&out, *pattern);
     layer_put_summary(&out, &kept->layer);
-    if (kept->layer.state != LAYER_NONE)
-        return store_put(directory, "run", out.data, out.length);
-    auto_fd file = openat(directory, "run", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (kept->sandbox) {
+        fields_put_text(&out, kept->sandbox);
+        fields_put_text(&out, kept->sandbox_id);
+        fields_put_number(&out, kept->role);
+    }
+    const char *name = kept->forgotten ? "forgotten" : "run";
+    if (kept->layer.state != LAYER_NONE || kept->sandbox)
+        return store_put(directory, name, out.data, out.length);
+    auto_fd file = openat(directory, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     return file >= 0 && fd_write_all(file, out.data, out.length);
 }
 
@@ -63,6 +70,11 @@ static bool parse(struct kept *kept, struct fields fields)
     for (int64_t left = fields_take_number(&fields); left > 0 && !fields.damaged; left--)
         vector_push(kept->arena, &kept->hide, fields_take_text(&fields));
     kept->layer = layer_take_summary(&fields);
+    if (fields_remain(&fields)) {
+        kept->sandbox = fields_take_text(&fields);
+        kept->sandbox_id = fields_take_text(&fields);
+        kept->role = (enum kept_role)fields_take_number(&fields);
+    }
     /* A run may refer only to earlier ones, so following these references always ends. */
     int64_t order = kept_order(kept->name);
     return known && !fields.damaged && kept_order(kept->from) < order &&
@@ -77,8 +89,15 @@ struct kept kept_read(struct arena *arena, int runs, const char *name)
         fields = fields_read(arena, runs, path_join(arena, name, "forgotten"));
         kept.forgotten = fields.at || faccessat(runs, name, F_OK, 0) < 0;
     }
-    if (parse(&kept, fields))
+    if (parse(&kept, fields)) {
+        kept.running =
+            kept.sandbox && kept.role != ROLE_SNAPSHOT && kept_is_running(runs, kept.sandbox_id);
+        kept.forgotten |=
+            !kept.running &&
+            (kept.role == ROLE_EMPTY_CHECKPOINT ||
+             (kept.role == ROLE_APPLY && marker_read_named(arena, runs, name).kind == MARKER_NONE));
         return kept;
+    }
     return (struct kept){arena,
                          -1,
                          name,

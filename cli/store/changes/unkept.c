@@ -153,7 +153,9 @@ void step_hold_back_deletions(struct step *step)
         if (!(lost && (lost->in_project || !own->new.mode)) &&
             !(unexplained && own->new.size < own->old.size))
             continue;
-        if (!own->new.mode && chain_find(step->chain, own->path, &earlier) && change_kind(&earlier))
+        if (!own->new.mode &&
+            chain_find(step->live ? step->live->sealed : step->chain, own->path, &earlier) &&
+            change_kind(&earlier))
             undo_deletion(step, own);
         else if (S_ISREG(changes_find(&step->kept.changes, own->path)->old.mode))
             changes_find(&step->kept.changes, own->path)->held_back = true;

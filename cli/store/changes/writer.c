@@ -50,6 +50,9 @@ bool writer_make(const struct writer *writer, int parent, const char *name,
         return symlinkat(new->link, parent, name) == 0 &&
                item_chown(parent, name, &writer->owner) && set_time(writer, parent, name, new);
     auto_fd bytes = writer_open_bytes(writer, change);
+    if (bytes >= 0 && writer->takes_bytes && (new->mode &S_IRUSR) &&
+        linkat(AT_FDCWD, fd_name(bytes).path, parent, name, AT_SYMLINK_FOLLOW) == 0)
+        return fchmod(bytes, new->mode & 0777) == 0 && set_time(writer, parent, name, new);
     auto_fd file =
         bytes < 0 ? -1 : openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return file >= 0 && writer_copy(bytes, file) && item_chown(file, "", &writer->owner) &&

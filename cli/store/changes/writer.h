@@ -18,6 +18,7 @@ struct writer {
     } deletions;
     struct write_options owner; /* only the owner's fields are used */
     bool keep_times, flush;
+    bool takes_bytes;     /* nothing else will read the run's numbered files, so link to them */
     bool lacks_whiteouts; /* set if the file system refused one */
 };
 

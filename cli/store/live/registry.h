@@ -8,6 +8,7 @@
 #pragma once
 
 #include "backends/base/json.h"
+#include "cli/store/changes/kept.h"
 
 enum live_state { LIVE_STARTING, LIVE_RUNNING, LIVE_DEAD };
 
@@ -46,6 +47,8 @@ bool live_find(struct live_entry *entry, struct arena *arena, const char *name,
 struct strings live_names(struct arena *arena);
 
 /* request.c: a client's side. The requests are those of api/live.h. */
+/* Reads the record of the kept run that a dead sandbox has left. Returns whether there is one. */
+bool live_saved_run(const struct live_entry *entry, struct kept *kept);
 /* Connects and sends the request. Returns a socket that blocks, or -1. */
 int live_request_any_version(const struct live_entry *entry, const char *request,
                              struct error *error);
@@ -58,3 +61,6 @@ json_t *live_failure_answer(const struct error *error);
  * poll(2). */
 json_t *live_await_answer(const struct live_entry *entry, int connection, int timeout_ms,
                           struct error *error);
+/* The same, but it also returns an answer that is a failure. */
+json_t *live_read_answer(const struct live_entry *entry, int connection, int timeout_ms,
+                         struct error *error);

@@ -9,6 +9,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+bool live_saved_run(const struct live_entry *entry, struct kept *kept)
+{
+    const char *id = json_text_at(entry->record, "id");
+    bool found = false;
+    if (entry->state != LIVE_DEAD || !*id)
+        return false;
+    kept_open(kept, entry->arena, id, NULL, &found, &(struct error){0});
+    fd_close(&kept->directory);
+    return found;
+}
+
 static bool check_state(const struct live_entry *entry, struct error *error)
 {
     const char *cause = json_text_at(entry->record, "error");
@@ -18,10 +29,13 @@ static bool check_state(const struct live_entry *entry, struct error *error)
         return true;
     error_set(error, "the sandbox %s is dead: %s", entry->name,
               *cause ? cause : "it was killed, or the machine was restarted");
-    return fail_advising(error,
-                         "`bx changes` lists what it had saved; `bx stop %s` forgets it, and "
-                         "`bx start` can use its name again",
-                         entry->name);
+    const char *saved = live_saved_run(entry, &(struct kept){0})
+                            ? text_format(entry->arena, "what it had saved is the kept run %s",
+                                          json_text_at(entry->record, "id"))
+                            : "it has left no changes";
+    return fail_advising(
+        error, "%s; `bx stop %s` forgets the sandbox, and `bx start` can use its name again", saved,
+        entry->name);
 }
 
 int live_request_any_version(const struct live_entry *entry, const char *request,
@@ -74,8 +88,8 @@ json_t *live_failure_answer(const struct error *error)
                      json_from_text(error->remedy));
 }
 
-json_t *live_await_answer(const struct live_entry *entry, int connection, int timeout_ms,
-                          struct error *error)
+json_t *live_read_answer(const struct live_entry *entry, int connection, int timeout_ms,
+                         struct error *error)
 {
     struct builder text = {.arena = entry->arena};
     char piece[PIECE];
@@ -98,6 +112,12 @@ json_t *live_await_answer(const struct live_entry *entry, int connection, int ti
         error_set(error, "the sandbox %s has ended", entry->name);
         error->number = ECONNRESET;
     }
-    json_decref(answer);
-    return NULL;
+    return answer;
+}
+
+json_t *live_await_answer(const struct live_entry *entry, int connection, int timeout_ms,
+                          struct error *error)
+{
+    auto_json answer = live_read_answer(entry, connection, timeout_ms, error);
+    return *json_text_at(answer, "error") ? NULL : json_incref(answer);
 }

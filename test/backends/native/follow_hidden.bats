@@ -193,8 +193,7 @@ stays_hidden() {
     git worktree add -q "$OUTSIDE/other"
     run -0 inside 'git worktree prune; ls .git/worktrees'
     assert_output other
-    bx stop box
-    run -0 bx diff --json --include-guarded
+    run -0 bx diff --json --include-guarded box
     assert_json '.changes == []'
 }
 

@@ -44,3 +44,15 @@ faulty() {
     run -1 "${model[@]}" "$OUTSIDE/bx" 4 4
     [[ $output == *"lost: "* || $output == *"did not see the kept run"* ]]
 }
+
+@test "live sandboxes: an apply is exact, no host edit is lost, and a kill leaves a whole checkpoint" {
+    first=$(($(id -u) == 0 ? 1 : 10001))
+    run -0 /usr/bin/python3 -B "$BATS_TEST_DIRNAME/model_live.py" "$BUILD/bx" "$first" $((first + (${SEEDS:-10} + 1) / 2))
+    assert_has "kill: "
+}
+
+@test "control: a live sandbox's apply that does nothing is noticed" {
+    faulty '[ "$1" != apply ] || exit 0'
+    run -1 /usr/bin/python3 -B "$BATS_TEST_DIRNAME/model_live.py" "$OUTSIDE/bx" 3 3
+    assert_has "the host differs"
+}
