@@ -113,16 +113,21 @@ static bool receive(struct call *call, struct result *result)
     return true;
 }
 
-static bool is_drained(struct call *call)
+/* Output that its reader has not taken by the deadline is lost, which makes this a timeout. */
+static bool is_drained(struct call *call, struct result *result)
 {
     struct streams *streams = &call->jail.current.streams;
     const int64_t now = clock_now();
     if (streams_drain(streams))
         return true;
-    if (now >= call->jail.current.give_up_at)
-        return true;
-    return now >= call->linger_until && timed_writer_is_empty(&streams->terminal.screen) &&
-           output_has_paid(&streams->outputs[0]) && output_has_paid(&streams->outputs[1]);
+    const bool delivered = timed_writer_is_empty(&streams->terminal.screen) &&
+                           output_has_paid(&streams->outputs[0]) &&
+                           output_has_paid(&streams->outputs[1]);
+    if (now < call->jail.current.give_up_at)
+        return delivered && now >= call->linger_until;
+    if (!delivered && result->status == STATUS_EXITED)
+        result_hit_limit(result, call->jail.arena, LIMIT_TIMEOUT);
+    return true;
 }
 
 static bool turn(struct call *call, struct result *result)
@@ -144,7 +149,7 @@ static bool turn(struct call *call, struct result *result)
     streams_relay(&current->streams, waits + STREAMS);
     if (waits[SIGNALS].revents && !(phase == PHASE_STARTING && waits[MONITOR].revents))
         signals_handle(jail, result);
-    if (current->phase == PHASE_DRAINING && is_drained(call))
+    if (current->phase == PHASE_DRAINING && is_drained(call, result))
         current->phase = PHASE_NONE;
     return true;
 }

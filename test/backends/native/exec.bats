@@ -86,6 +86,16 @@ not_running() { run -1 running "$1"; }
     running 50.1
 }
 
+@test "output that its reader has not taken in time is a timeout, and not a success" {
+    live
+    # The command ends at once, since two pipes hold all of this.
+    write() { inside -t "$1" 'head -c 100000 /dev/zero' || echo $? >"$OUTSIDE/status"; }
+    assert_equal "$(write 50s | { sleep 2 && wc -c; })" 100000
+    [ ! -e "$OUTSIDE/status" ]
+    write 2s | eventually test -s "$OUTSIDE/status"
+    assert_equal "$(<"$OUTSIDE/status")" 124
+}
+
 @test "the timeout of bx start is for each command, which cannot raise it" {
     live -t 4s
     run -124 inside 'sleep 50'
