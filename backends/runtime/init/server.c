@@ -85,6 +85,15 @@ static void take_command_order(struct server *server, const struct message *orde
         signal_command(served, order);
 }
 
+/* A command that waits for the lasting shell has no process yet, and must not start afterwards. */
+static void signal_everything(const struct server *server, int number)
+{
+    kill(-1, number);
+    for (struct served *served = server->commands; served; served = served->next)
+        if (served->state == SERVED_WAITING && (number == SIGTERM || number == SIGKILL))
+            served_terminate(server, served);
+}
+
 static void look_up_names(const struct message *order, int data)
 {
     auto_arena arena = {0};
@@ -108,7 +117,7 @@ static bool take_order(struct server *server)
     } else if (heard > 0 && order.command != 0) {
         take_command_order(server, &order);
     } else if (heard > 0 && order.type == ORDER_SIGNAL_ALL) {
-        kill(-1, order.number);
+        signal_everything(server, order.number);
     } else if (heard > 0 && order.type == ORDER_LOOK_UP) {
         look_up_names(&order, handles[HANDLE_DATA]);
     } else if (heard > 0 && order.type == ORDER_KILL_LARGEST) {

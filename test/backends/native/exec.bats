@@ -273,6 +273,23 @@ not_running() { run -1 running "$1"; }
     assert_output 4
 }
 
+@test "bx stop ends the calls that wait for the lasting shell, and runs none of them" {
+    live
+    local i pids=()
+    for i in 1 2 3 4; do
+        inside --persist 'echo began; sleep 50.1' >>"$OUTSIDE/output" 3>&- &
+        pids+=($!)
+    done
+    all_sent() { [ "$(listed running)" = 4 ] && [ -s "$OUTSIDE/output" ]; }
+    eventually all_sent
+    run -0 bx stop box
+    for i in "${pids[@]}"; do
+        wait "$i" || echo $? >>"$OUTSIDE/statuses"
+    done
+    assert_equal "$(<"$OUTSIDE/output")" began
+    assert_equal "$(<"$OUTSIDE/statuses")" $'143\n143\n143\n143'
+}
+
 @test "--detach returns at once, and bx logs has the output" {
     live
     run -0 bx logs box
