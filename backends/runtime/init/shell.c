@@ -16,8 +16,8 @@
 enum { CALL_STREAMS = 6, CALL_SOCKET = 9 };
 
 #define START_SHELL "command -v bash >/dev/null && exec bash -s; exec /bin/sh -s"
-/* The text is in a variable, since among the arguments `pkill -f` would match it. */
-#define CALL "printf '%s\\n' \"$BX_CALL\" >&9 && read -r status <&9 && exit \"$status\""
+/* The kernel takes no variable of 128Ki or more. */
+enum { LONGEST_PIECE = 64 << 10 };
 
 static bool is_call(const struct served *served)
 {
@@ -91,8 +91,23 @@ static const char *call_text(const struct message *order, const char *text, stru
         else
             builder_format(&line, " %d%s/proc/%d/fd/%d", stream, stream ? ">>" : "<", getpid(),
                            CALL_STREAMS + stream);
-    builder_format(&line, "; command echo \"$?\" >&0");
+    builder_format(&line, "; command echo \"$?\" >&0\n");
     return line.data;
+}
+
+/* Returns the call's own script. The line is in variables, since among the arguments `pkill -f`
+ * would match it. */
+static const char *call_script(const char *line, struct process *process, struct arena *arena)
+{
+    struct builder script = {.arena = arena};
+    builder_format(&script, "printf %%s");
+    for (int piece = 0; *line; piece++, line += strnlen(line, LONGEST_PIECE)) {
+        environment_assign(arena, &process->environment,
+                           text_format(arena, "BX_CALL%d=%.*s", piece, LONGEST_PIECE, line));
+        builder_format(&script, " \"$BX_CALL%d\"", piece);
+    }
+    builder_format(&script, " >&9 && read -r status <&9 && exit \"$status\"");
+    return script.data;
 }
 
 bool shell_set_up(const struct message *order, int *handles, struct process *process,
@@ -101,11 +116,11 @@ bool shell_set_up(const struct message *order, int *handles, struct process *pro
     const char *text = process->argv.items[0];
     const bool is_shell = order->number & EXEC_THE_SHELL;
     process->argv = text_split(arena, "/bin/sh -c", " ");
-    vector_push(arena, &process->argv, is_shell ? START_SHELL : CALL);
+    const char *script =
+        is_shell ? START_SHELL : call_script(call_text(order, text, arena), process, arena);
+    vector_push(arena, &process->argv, script);
     if (is_shell)
         return true;
-    environment_assign(arena, &process->environment,
-                       text_format(arena, "BX_CALL=%s", call_text(order, text, arena)));
     /* The call's own shell redirects 0 and 1 for a while, so the streams get other numbers too. */
     for (int stream = 0; stream < 3; stream++)
         if (order->streams[stream] != STREAM_CLOSED && dup2(stream, CALL_STREAMS + stream) < 0)

@@ -234,6 +234,16 @@ not_running() { run -1 running "$1"; }
     assert_json '.stdout == "1\n" and .notices == []'
 }
 
+@test "--persist takes as long a text and as many arguments as any command" {
+    live
+    local text
+    text=$(seq -f "'é%g'" 10000)
+    run -0 inside --persist --chdir /tmp "cat <<END"$'\n'"$text"$'\nEND'
+    [ "$output" = "$text" ]
+    # shellcheck disable=SC2046
+    bx exec box --persist -- printf '%s\n' $(seq 30000) </dev/null | cmp - <(seq 30000)
+}
+
 @test "--persist gives each call its own status, whatever the shell has been set to do" {
     live
     inside --persist 'trap "echo trapped" ERR DEBUG; set -x; exec >/dev/null 2>&1; echo() { :; }'
