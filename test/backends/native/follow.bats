@@ -211,7 +211,7 @@ follows_edits() {
     assert_output late
     rm -r late
     run -0 bx stop --json box
-    assert_equal "$(bx diff --json 2>/dev/null | jq -c '.changes // []')" '[]'
+    assert_json '.sandboxes[0].kept == null'
 }
 
 @test "under an image the host is followed too, and a new secret is hidden" {
