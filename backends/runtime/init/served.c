@@ -189,19 +189,22 @@ void served_terminate(const struct server *server, struct served *served)
     }
     descendants_signal(served, SIGTERM);
     descendants_signal(served, SIGCONT);
-    /* The shell is in the middle of this command's text. */
-    if (served->started && (served->order.number & EXEC_IN_SHELL) && server->shell)
+    /* The shell may have this command's text, even if its start has not been reported yet. */
+    if (!served->failed && (served->order.number & EXEC_IN_SHELL) && server->shell)
         server->shell->interrupted = kill(server->shell->command, SIGKILL) == 0;
 }
 
 /* A command that has ended by itself may leave processes running, and one that was cut short may
- * not. A broken pipe is an ordinary end. */
+ * not. A broken pipe is an ordinary end, except for a call to the lasting shell, whose status the
+ * next call would then read. */
 static bool was_cut_short(const struct served *served)
 {
     int status = served->finished.number;
     if (served->order.number & (EXEC_THE_SHELL | EXEC_SHELL_HAS_ENDED))
         return false;
-    return WIFSIGNALED(status) ? WTERMSIG(status) != SIGPIPE : served->interrupted && status != 0;
+    if (WIFSIGNALED(status))
+        return WTERMSIG(status) != SIGPIPE || (served->order.number & EXEC_IN_SHELL);
+    return served->interrupted && status != 0;
 }
 
 static void look_at_terminal(const struct server *server, struct served *served)

@@ -271,6 +271,18 @@ not_running() { run -1 running "$1"; }
     not_running 50.3
 }
 
+@test "a call that any signal ends does not leave its status to the next" {
+    live
+    start bx exec box --persist -c 'touch /tmp/began; until [ -e /tmp/go ]; do sleep 0.1; done; (exit 3)' </dev/null
+    eventually inside 'test -e /tmp/began'
+    kill -PIPE "$PID"
+    finish
+    assert_equal "$status" 141
+    inside 'touch /tmp/go'
+    run -4 inside --persist '(exit 4)'
+    run -5 inside --persist '(exit 5)'
+}
+
 @test "calls to the lasting shell take turns" {
     live
     local i pids=()
