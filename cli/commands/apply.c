@@ -142,15 +142,17 @@ static void tell_sandbox(const struct kept *kept)
 
 int command_apply(const struct invocation *invocation)
 {
-    struct review review = {0};
+    struct review review = {.use.subcommand = "apply"};
     struct error error;
     const char *guarded = NULL;
-    const struct action_option options[] = {
-        {"--include-guarded", false, &guarded}, {"--session", true, &review.session}, {0}};
+    const struct action_option options[] = {{"--include-guarded", false, &guarded},
+                                            {"--session", true, &review.session},
+                                            SANDBOX_USE_OPTIONS(review.use),
+                                            {0}};
     if (actions_want_help(invocation))
         return message_output(usage);
     if (!review_open(&review, invocation, options, LIVE_SEAL, &error))
-        return message_error(&error);
+        return review_failure(&review, &error);
     int status = apply_reviewed(&review, guarded);
     tell_sandbox(&review.kept);
     return status;

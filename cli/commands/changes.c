@@ -52,11 +52,13 @@ int command_changes(const struct invocation *invocation)
 {
     struct arena *arena = invocation->arena;
     struct error error;
-    struct review review = {0};
+    struct review review = {.use.subcommand = "changes"};
     const char *json = NULL;
     const char *session = NULL;
-    const struct action_option options[] = {
-        {"--json", false, &json}, {"--session", true, &session}, {0}};
+    const struct action_option options[] = {{"--json", false, &json},
+                                            {"--session", true, &session},
+                                            SANDBOX_USE_OPTIONS(review.use),
+                                            {0}};
     struct action_syntax syntax = {options, 0, 1};
     if (actions_want_help(invocation))
         return message_output(usage);
@@ -68,5 +70,5 @@ int command_changes(const struct invocation *invocation)
     review.session = session;
     return review_find(&review, arena, syntax.words.items[0], LIVE_REVIEW, &error)
                ? list_paths(&review.kept, json)
-               : message_error(&error);
+               : review_failure(&review, &error);
 }

@@ -65,7 +65,7 @@ static int show_json(const struct review *review, bool guarded)
 
 int command_diff(const struct invocation *invocation)
 {
-    struct review review = {0};
+    struct review review = {.use.subcommand = "diff"};
     struct error error;
     struct pager pager;
     const char *format = "";
@@ -74,11 +74,12 @@ int command_diff(const struct invocation *invocation)
                                             {"--json", false, &format},
                                             {"--include-guarded", false, &guarded},
                                             {"--session", true, &review.session},
+                                            SANDBOX_USE_OPTIONS(review.use),
                                             {0}};
     if (actions_want_help(invocation))
         return message_output(usage);
     if (!review_open(&review, invocation, options, LIVE_REVIEW, &error))
-        return message_error(&error);
+        return review_failure(&review, &error);
     if (text_equal(format, "--json"))
         return show_json(&review, guarded);
     if (review.kept.changes.count == 0 && review.kept.running)

@@ -60,6 +60,12 @@ static bool add_path(struct review *review, const char *named, struct error *err
     return true;
 }
 
+int review_failure(const struct review *review, const struct error *error)
+{
+    return message_refusal(
+        &(struct result){.status = review->denied ? STATUS_DENIED : STATUS_ERROR, .error = *error});
+}
+
 static bool find_running(struct review *review, const struct live_entry *entry, const char *request,
                          struct error *error)
 {
@@ -68,6 +74,12 @@ static bool find_running(struct review *review, const struct live_entry *entry, 
         error_set(error, "the sandbox %s is running", entry->name);
         return fail_advising(error, "`bx stop --discard %s` ends it, and forgets its changes",
                              entry->name);
+    }
+    struct result refusal;
+    if (!gate_pass_use(entry, &review->use, &refusal)) {
+        review->denied = refusal.status == STATUS_DENIED;
+        *error = refusal.error;
+        return false;
     }
     if (!live_open_changes(entry, request, &review->kept, &left_out, error))
         return false;

@@ -1,11 +1,12 @@
 /* bx snapshot: keeps the changes of a live sandbox, which goes on running. */
 #include "backends/base/fd.h"
 #include "cli/commands/actions.h"
+#include "cli/gate/exec.h"
 #include "cli/report/changes.h"
 #include "cli/report/message.h"
 
 static const char usage[] =
-    "usage: bx snapshot [--json] NAME\n\n"
+    "usage: bx snapshot [--json] [--token TOKEN] [--ceiling FILE] NAME\n\n"
     "Keeps the changes that a running sandbox has made to the project so far, and prints the ID "
     "of\n"
     "that kept run. `bx start --from ID` starts another sandbox on them. See bx-start(1).\n";
@@ -17,14 +18,20 @@ int command_snapshot(const struct invocation *invocation)
     struct kept kept;
     struct strings left_out;
     const char *json = NULL;
-    const struct action_option options[] = {{"--json", false, &json}, {0}};
+    struct sandbox_use use = {"snapshot"};
+    struct result refusal;
+    const struct action_option options[] = {
+        {"--json", false, &json}, SANDBOX_USE_OPTIONS(use), {0}};
     struct action_syntax syntax = {options, 1, 1};
     auto_live_entry entry = LIVE_ENTRY_CLOSED;
     if (actions_want_help(invocation))
         return message_output(usage);
     if (!actions_parse(invocation, &syntax, &error) ||
-        !live_find(&entry, arena, syntax.words.items[0], &error) ||
-        !live_open_changes(&entry, LIVE_SNAPSHOT, &kept, &left_out, &error))
+        !live_find(&entry, arena, syntax.words.items[0], &error))
+        return message_error(&error);
+    if (!gate_pass_use(&entry, &use, &refusal))
+        return message_refusal(&refusal);
+    if (!live_open_changes(&entry, LIVE_SNAPSHOT, &kept, &left_out, &error))
         return message_error(&error);
     fd_close(&kept.directory);
     if (!json) {

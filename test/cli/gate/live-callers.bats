@@ -32,6 +32,26 @@ ceiling() { ini ceiling 'resource_limits.ttl = 24h' "$@"; }
     assert_output canary
 }
 
+@test "the changes of a wider sandbox are closed to such a caller too" {
+    ceiling
+    ini open "filesystem.ro = $OUTSIDE" 'resource_limits.ttl = 24h'
+    live --ro "$OUTSIDE"
+    inside "cp $OUTSIDE/canary copied"
+    assert_has +canary "$(bx diff box)"
+    for subcommand in snapshot diff changes apply; do
+        run -126 bx "$subcommand" box --ceiling "$CEILING"
+        BX_CEILING=$CEILING run -126 bx "$subcommand" box
+        assert_lacks copied
+        output=$(tail -1 "$(log_file)") assert_json ".event == \"refusal\" and .subcommand == \"$subcommand\""
+    done
+    # What it has saved so far is no kept run yet.
+    BX_CEILING=$CEILING run -125 bx diff "$(listed id)"
+    BX_CEILING=$CEILING run -125 bx diff
+    [ ! -e copied ]
+    for subcommand in snapshot diff changes apply; do bx "$subcommand" box --ceiling "$OUTSIDE/open.ini"; done
+    [ -e copied ]
+}
+
 @test "the sandbox's network, limits, level and life count too" {
     ceiling
     live --allow-host a.test
