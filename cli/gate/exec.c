@@ -119,7 +119,7 @@ bool gate_judge_exec(struct gate *gate, const struct live_entry *entry,
                      const struct options *options, struct command *command, struct result *result)
 {
     const struct exported_gate exported = gate_import(gate, json_object_get(entry->record, "gate"));
-    const bool writes_file = options->result_file && result_file_is_path(options->result_file);
+    const bool writes_file = options->result_file && result_file_has_name(options->result_file);
     const char *request = writes_file          ? GATE_PATHS_REQUEST
                           : exported.has_rules ? GATE_REQUEST
                                                : NULL;

@@ -24,9 +24,11 @@ static int descriptor_named(const char *path)
     return text_equal(path, "/dev/stdout") ? 1 : text_equal(path, "/dev/stderr") ? 2 : -1;
 }
 
-bool result_file_is_path(const char *path)
+bool result_file_has_name(const char *path)
 {
-    return descriptor_named(path) < 0;
+    struct stat info;
+    int given = descriptor_named(path);
+    return given < 0 || (fstat(given, &info) == 0 && S_ISREG(info.st_mode) && info.st_nlink > 0);
 }
 
 /* A run gets the file read-only, but nothing can be mounted in a sandbox that runs already. */
@@ -83,8 +85,11 @@ bool result_file_open(struct gate *gate, const char *path, int *file, struct res
     if (!(given >= 0 ? duplicate_descriptor(given, file, &result->error)
                      : open_path(gate, path, file, result)))
         return false;
-    if (fstat(*file, &info) == 0 && S_ISREG(info.st_mode))
-        gate->request.plan.result_file =
-            path_link_target(gate->arena, AT_FDCWD, fd_name(*file).path);
-    return true;
+    if (fstat(*file, &info) < 0 || !S_ISREG(info.st_mode))
+        return true;
+    const char *real = path_link_target(gate->arena, AT_FDCWD, fd_name(*file).path);
+    gate->request.plan.result_file = real;
+    /* The caller may have opened its descriptor on a file that a command can replace. */
+    return !gate->started || !real || info.st_nlink == 0 ||
+           check_not_writable(gate, real, &result->error);
 }

@@ -193,6 +193,15 @@ load ../../support/gate
     assert_equal "$(jq -r .status result)" exited
 }
 
+@test "--result is refused for a descriptor of a file that the sandbox can write" {
+    live --write
+    run -125 in_box --result /dev/fd/7 touch it-ran 7>result
+    assert_has "could forge the result"
+    [ ! -e it-ran ]
+    in_box --result /dev/fd/7 true 7>"$OUTSIDE/result"
+    assert_equal "$(jq -r .status result "$OUTSIDE/result" | xargs)" "error exited"
+}
+
 @test "the record holds no value of a variable, no secret's command and no token" {
     bx token keygen >/dev/null
     token=$(bx token issue -e KEY=hunter2 --secret TOKEN@a.test --set 'secret.TOKEN.from=command:echo hunter3' --tool printenv)
