@@ -51,8 +51,8 @@ not_running() { run -1 running "$1"; }
     eventually fetch
     # It logs each request to the pipe of a call that has returned, and survives that.
     fetch
-    logged() { [ "$(bx logs box | grep -c 'GET /page')" = 2 ]; }
-    eventually logged
+    has_both_requests() { [ "$(bx logs box | grep -c 'GET /page')" = 2 ]; }
+    eventually has_both_requests
 }
 
 @test "a background process that never stops writing does not hold the call open either" {
@@ -115,8 +115,8 @@ not_running() { run -1 running "$1"; }
     ended() { ! running 50.2 && ! running 50.3; }
     eventually ended
     running 50.1
-    logged() { jq -es 'any(.event == "end" and .status == "signaled")' ~/.local/state/bx/audit.jsonl >/dev/null; }
-    eventually logged
+    end_is_recorded() { jq -es 'any(.event == "end" and .status == "signaled")' ~/.local/state/bx/audit.jsonl >/dev/null; }
+    eventually end_is_recorded
 }
 
 @test "an interrupt ends the command and the children that ignore it" {
@@ -206,8 +206,8 @@ not_running() { run -1 running "$1"; }
     assert_equal "$(tr -d '\r' <"$OUTSIDE/first")" first-ends
     inside 'touch /tmp/go'
     eventually inside 'test -e /tmp/survived'
-    logged() { bx logs box | grep -q late; }
-    eventually logged
+    has_late_line() { bx logs box | grep -q late; }
+    eventually has_late_line
 }
 
 @test "--persist carries the directory, the variables and the functions over" {
@@ -324,8 +324,8 @@ not_running() { run -1 running "$1"; }
     inside 'touch /tmp/go'
     finish
     assert_equal "$(<"$OUTSIDE/followed")" $'out\nerr\nlast'
-    logged() { jq -es 'any(.event == "end" and .exit_code == 4 and .sandbox == "box")' ~/.local/state/bx/audit.jsonl >/dev/null; }
-    eventually logged
+    status_is_recorded() { jq -es 'any(.event == "end" and .exit_code == 4 and .sandbox == "box")' ~/.local/state/bx/audit.jsonl >/dev/null; }
+    eventually status_is_recorded
     run -127 bx exec box --detach no-such-program
 }
 
@@ -336,8 +336,8 @@ not_running() { run -1 running "$1"; }
     not_running 50.1
     inside --persist 'cd /tmp; own=1'
     inside --persist --detach 'echo "$own $PWD"; sleep 50.2'
-    logged() { [ "$(bx logs box)" = '1 /tmp' ]; }
-    eventually logged
+    has_shell_state() { [ "$(bx logs box)" = '1 /tmp' ]; }
+    eventually has_shell_state
     run -0 inside --persist 'echo free'
     assert_output free
     running 50.2
