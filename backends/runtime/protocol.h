@@ -65,7 +65,9 @@ enum message_type {
     REPORT_STOPPED,  /* the command was stopped by the signal `number` */
     REPORT_DENIED,   /* the texts are a system call and a hint; `number` says if it is routine */
     REPORT_FINISHED, /* `number` is the wait status, and `count` how many processes there were */
-    REPORT_IDLE,     /* a live sandbox has no process left since the command numbered `count` */
+    /* A live sandbox has no process left since the command numbered `count`; or if `number` is set,
+       only its lasting shell. */
+    REPORT_IDLE,
 };
 
 enum exec_flags {

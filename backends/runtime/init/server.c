@@ -113,7 +113,7 @@ static bool take_order(struct server *server)
     if (heard != 0 && order.type == ORDER_EXEC) {
         served_add(server, &order, handles);
         server->last_command = order.command;
-        server->idle = false;
+        server->idle = IDLE_NOT;
     } else if (heard > 0 && order.command != 0) {
         take_command_order(server, &order);
     } else if (heard > 0 && order.type == ORDER_SIGNAL_ALL) {
@@ -127,6 +127,18 @@ static bool take_order(struct server *server)
     return heard != 0;
 }
 
+static void report_idle(struct server *server)
+{
+    const bool has_shell = server->shell != NULL;
+    const unsigned reached = has_shell ? IDLE_WITH_SHELL : IDLE_EMPTY;
+    if (server->idle == reached || processes_count(server->standby) > has_shell)
+        return;
+    server->idle = reached;
+    channel_send(
+        server->channel,
+        &(struct message){.type = REPORT_IDLE, .number = has_shell, .count = server->last_command});
+}
+
 /* Returns when something is next due. */
 static int64_t advance(struct server *server)
 {
@@ -137,7 +149,7 @@ static int64_t advance(struct server *server)
         int64_t due = served_advance(server, served);
         struct served *next = served->next;
         wake = MIN(wake, due);
-        busy |= served->state != SERVED_REPORTED;
+        busy |= served->state != SERVED_REPORTED && served != server->shell;
         if (served_release(served))
             *at = next;
         else
@@ -150,11 +162,8 @@ static int64_t advance(struct server *server)
         server->standby = MAX(forked, 0);
         server->standby_due = NEVER;
     }
-    if (!busy && !server->idle && processes_count(server->standby) == 0) {
-        server->idle = true;
-        channel_send(server->channel,
-                     &(struct message){.type = REPORT_IDLE, .count = server->last_command});
-    }
+    if (!busy)
+        report_idle(server);
     return server->standby ? wake : MIN(wake, server->standby_due);
 }
 

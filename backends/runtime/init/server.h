@@ -33,8 +33,8 @@ struct server {
     int64_t standby_due;     /* when to fork the next */
     struct served *commands; /* the oldest first */
     uint32_t last_command;
-    bool idle;            /* it has reported that no process is left */
-    struct served *shell; /* or NULL */
+    enum { IDLE_NOT, IDLE_WITH_SHELL, IDLE_EMPTY } idle; /* what it has reported */
+    struct served *shell;                                /* or NULL */
     int shell_socket[2];
     bool had_shell;
 };

@@ -112,7 +112,7 @@ void command_send(struct monitor *monitor, struct client *client, struct message
     hooks->job_is_sent(hooks, (uintptr_t)client, client->detached,
                        monitor->refresh.state.flags.has_stale);
     if (send_to_init(monitor, client, order, handles, &result->error)) {
-        monitor->empty = false;
+        monitor->empty = monitor->resting = false;
         inspect_soon(monitor);
         return;
     }

@@ -70,7 +70,8 @@ int64_t inspect_limits(struct monitor *monitor)
         monitor->throttled = found.over_cpu;
         jail_order(jail, ORDER_SIGNAL_ALL, found.over_cpu ? SIGSTOP : SIGCONT);
     }
-    bool quiet = monitor->running == 0 && (monitor->empty || !limits->watch_cpu) &&
+    bool quiet = monitor->running == 0 &&
+                 ((monitor->resting && !monitor->throttled) || !limits->watch_cpu) &&
                  found.memory_bytes <= monitor->memory_bytes;
     monitor->memory_bytes = found.memory_bytes;
     return monitor->next_inspection = quiet ? clock_now() + QUIET_INTERVAL : found.next;

@@ -57,7 +57,8 @@ struct monitor {
     int64_t accept_at; /* accepting has failed, and is tried again then */
     uint32_t last_command;
     uint64_t commands, running;
-    bool empty; /* init has said that it has no process */
+    bool empty;   /* init has said that it has no process */
+    bool resting; /* the same, but for a lasting shell, which should be waiting for its next call */
     int64_t began, last_used;
     struct live_log log;
     struct live_refresh refresh;

@@ -121,6 +121,12 @@ static void take_report(struct monitor *monitor, struct client *client, struct m
         channel_send(client->socket, report);
 }
 
+static void take_idle(struct monitor *monitor, const struct message *report)
+{
+    monitor->resting = monitor->running == 0;
+    monitor->empty = monitor->resting && !report->number;
+}
+
 void reports_receive(struct monitor *monitor)
 {
     struct message report;
@@ -136,7 +142,7 @@ void reports_receive(struct monitor *monitor)
     else if (client)
         take_report(monitor, client, &report, handles);
     else if (report.type == REPORT_IDLE && report.count == monitor->last_command)
-        monitor->empty = monitor->running == 0;
+        take_idle(monitor, &report);
     else if (report.type == REPORT_FAILED && report.command == 0)
         monitor_fail(monitor, report.first);
     channel_close_handles(handles);

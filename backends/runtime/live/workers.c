@@ -119,7 +119,7 @@ int64_t workers_advance(struct monitor *monitor)
     const int64_t now = clock_now();
     if (!hooks->checkpoint || monitor->checkpointer || monitor->end.reason != END_NONE)
         return NEVER;
-    if (!monitor->empty && monitor->checkpoint_at == NEVER) {
+    if (!monitor->resting && monitor->checkpoint_at == NEVER) {
         monitor->unsaved_since = now;
         monitor->checkpoint_at = now + CHECKPOINT_INTERVAL;
     }
@@ -132,7 +132,7 @@ int64_t workers_advance(struct monitor *monitor)
         _exit(0);
     }
     /* Processes that are there now may write after this checkpoint has looked, and then end. */
-    bool again = worker < 0 || !monitor->empty;
+    bool again = worker < 0 || !monitor->resting;
     monitor->unsaved_since = again ? now : NEVER;
     return monitor->checkpoint_at = again ? now + CHECKPOINT_INTERVAL : NEVER;
 }

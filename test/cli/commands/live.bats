@@ -127,3 +127,20 @@ load ../../support/helpers
     assert_equal "$(offered start --name x --untr)" 'words --untrusted'
     assert_equal "$(offered start --backend gv)" 'words gvisor'
 }
+
+@test "with only the lasting shell left, a sandbox makes no further checkpoint" {
+    live -w .
+    inside --persist 'echo work >made'
+    monitor=$(listed pid)
+    # Each worker that has ended adds its page faults to this field.
+    workers() { cut -d' ' -f11 "/proc/$monitor/stat"; }
+    sleep 5
+    before=$(workers)
+    sleep 11
+    assert_equal "$(workers)" "$before"
+    inside --persist 'sleep 50 &'
+    sleep 3
+    before=$(workers)
+    more() { [ "$(workers)" != "$before" ]; }
+    eventually more
+}
