@@ -1,5 +1,6 @@
 /* bx stop: ends live sandboxes, which save their changes. */
 #include "backends/api/live.h"
+#include "backends/base/clock.h"
 #include "backends/base/fd.h"
 #include "cli/commands/actions.h"
 #include "cli/report/changes.h"
@@ -8,6 +9,7 @@
 #include "cli/store/live/registry.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 static const char usage[] =
     "usage: bx stop NAME... | --all  [--discard] [--json]\n\n"
@@ -15,6 +17,9 @@ static const char usage[] =
     "See bx-start(1).\n";
 
 enum { STOP_SCHEMA = 1 };
+
+#define DEATH_PAUSE (5 * MILLISECOND)
+#define LONGEST_DEATH (10 * SECOND)
 
 struct stopping {
     struct live_entry entry;
@@ -111,7 +116,44 @@ static json_t *answer_for_dead(const struct live_entry *entry, bool discard)
                      live_saved_run(entry, &kept) ? json_of_kept(&kept) : json_null());
 }
 
-/* A sandbox that was ending already closes the connection without an answer. */
+/* Returns whether the name still has the record of this sandbox, and then sets its state. */
+static bool is_still_recorded(struct live_entry *entry)
+{
+    auto_live_entry now = LIVE_ENTRY_CLOSED;
+    if (!live_find(&now, entry->arena, entry->name, &(struct error){0}) ||
+        !text_equal(json_text_at(now.record, "id"), json_text_at(entry->record, "id")))
+        return false;
+    entry->state = now.state;
+    return true;
+}
+
+/* A sandbox closes the connection without an answer if it was ending already, or if it dies. Only
+ * one that dies leaves its record, and its last process may hold the lock on that a little longer.
+ */
+static json_t *answer_for_silent(struct stopping *stopping, bool discard)
+{
+    struct live_entry *entry = &stopping->entry;
+    const int64_t began = clock_now();
+    while (is_still_recorded(entry)) {
+        if (entry->state == LIVE_DEAD) {
+            forget_dead(entry);
+            return answer_for_dead(entry, discard);
+        }
+        if (clock_now() - began > LONGEST_DEATH) {
+            stopping->failed = true;
+            error_set(&stopping->error, "the sandbox %s does not answer", entry->name);
+            return NULL;
+        }
+        usleep(DEATH_PAUSE);
+    }
+    struct kept kept;
+    bool found = false;
+    kept_open(&kept, entry->arena, json_text_at(entry->record, "id"), NULL, &found,
+              &(struct error){0});
+    fd_close(&kept.directory);
+    return json_pack("{so}", "kept", found ? json_of_kept(&kept) : json_null());
+}
+
 static json_t *await_end(struct stopping *stopping, bool discard)
 {
     struct live_entry *entry = &stopping->entry;
@@ -123,7 +165,7 @@ static json_t *await_end(struct stopping *stopping, bool discard)
     json_t *answer = live_read_answer(entry, stopping->connection, -1, &stopping->error);
     stopping->failed =
         answer ? *json_text_at(answer, "error") : stopping->error.number != ECONNRESET;
-    return answer;
+    return answer || stopping->failed ? answer : answer_for_silent(stopping, discard);
 }
 
 static json_t *finish(struct stopping *stopping, bool discard, bool as_json)

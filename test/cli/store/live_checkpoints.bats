@@ -7,6 +7,7 @@ save() { bx exec box --json -c "$1" </dev/null >/dev/null; }
 # A limit on the size of the monitor's files stands in for a full disk.
 limit_files() { prlimit --pid "$(listed pid)" --fsize="$1":; }
 store_is_under() { (($(store_kib 2>/dev/null) < $1)); }
+awaits_answer() { [[ $(<"/proc/$1/stat") == *'(bx) S '* && -n $(find "/proc/$1/fd" -lname 'socket:*') ]]; }
 stopped_as() { bx changes --json box | jq -r .status; }
 
 @test "a checkpoint stores only what has changed, and drops what has been replaced" {
@@ -128,6 +129,23 @@ stopped_as() { bx changes --json box | jq -r .status; }
         bx stop $second box
         [ -n "$second" ] || { assert_equal "$(changed)" '+a +large' && bx discard; }
         assert_store_empty
+    done
+}
+
+@test "bx stop names the kept run of a sandbox that was ending already, or dies meanwhile" {
+    for end in TERM:terminated KILL:killed; do
+        live -w .
+        save 'echo one >a'
+        monitor=$(listed pid) id=$(listed id)
+        kill -STOP "$monitor"
+        start bx stop --json box >"$OUTSIDE/stopped"
+        eventually awaits_answer "$PID"
+        kill "-${end%:*}" "$monitor"
+        [ "${end%:*}" = KILL ] || kill -CONT "$monitor"
+        wait "$PID"
+        assert_equal "$(jq -r '.sandboxes[0].kept | "\(.id) \(.status)"' "$OUTSIDE/stopped")" "$id ${end#*:}"
+        has_ended
+        bx discard
     done
 }
 
