@@ -88,6 +88,10 @@ bool plan_renew_masks(struct plan *plan, struct error *error)
     fresh.masks = (struct plan_masks){0};
     fresh.protected = (struct strings){0};
     fresh.unread_configs.count = fresh.files.count = fresh.files.capacity = 0;
+    /* The file of a secret stays hidden, also if its name has come to lead to another. */
+    for_each (file, &plan->secret_files)
+        plan_add_mask(&fresh, MASK_HIDE, *file, NULL);
+    hide_secret_files(&fresh);
     for_each (mount, &plan->mounts)
         if (mount->searched)
             vector_push(plan->arena, &fresh.mounts, *mount);
@@ -99,6 +103,7 @@ bool plan_renew_masks(struct plan *plan, struct error *error)
     plan->masks = fresh.masks;
     plan->found_masks = fresh.found_masks;
     plan->protected = fresh.protected;
+    plan->secret_files = fresh.secret_files;
     plan->unread_configs = fresh.unread_configs;
     return true;
 }

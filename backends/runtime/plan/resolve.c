@@ -78,8 +78,11 @@ void hide_secret_files(struct plan *plan)
 {
     for_each (source, &plan->policy->secret_sources) {
         const char *file = text_after(*source, "file:");
-        if (!file || !(file = path_expand_home(plan->arena, file)) ||
-            !(file = path_real(plan->arena, file)) || strings_contain(&plan->secret_files, file))
+        if (!file || !(file = path_expand_home(plan->arena, file)))
+            continue;
+        /* A live sandbox's monitor has left the directory in which it was started. */
+        file = path_join(plan->arena, plan->host_cwd ? plan->host_cwd : "", file);
+        if (!(file = path_real(plan->arena, file)) || strings_contain(&plan->secret_files, file))
             continue;
         vector_push(plan->arena, &plan->secret_files, file);
         plan_add_mask(plan, MASK_HIDE, file, NULL);

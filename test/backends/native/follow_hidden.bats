@@ -44,6 +44,27 @@ stays_hidden() {
     assert_json '[.changes[].path] == ["made"]'
 }
 
+@test "the file of a secret stays hidden, also one that the host replaces or saves later" {
+    for mode in cow ro rw copy; do
+        rm -rf conf && mkdir conf
+        echo plain >conf/plain
+        echo SECRET >conf/token
+        live -w . --set filesystem.mode=$mode --secret KEY@example.com \
+            --set "secret.KEY.from=file:$PROJECT/conf/token" --set "secret.LATER.from=file:$PROJECT/conf/later"
+        for step in true 'save conf/token SECRET' 'save conf/later SECRET' 'rm conf/token' 'save conf/token SECRET'; do
+            eval "$step"
+            run -0 inside 'cat conf/* /work/conf/*; true'
+            assert_has plain
+            assert_lacks SECRET
+            bx cp box:conf - >"$OUTSIDE/tar"
+            run -1 grep SECRET "$OUTSIDE/tar"
+        done
+        bx cp conf box:/tmp
+        assert_equal "$(inside 'ls /tmp/conf')" plain
+        bx stop --discard box
+    done
+}
+
 @test "they are hidden in a copy" { stays_hidden /work -w . --set filesystem.mode=copy; }
 
 @test "they are hidden in a read-only workspace" {
