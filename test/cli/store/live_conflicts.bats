@@ -98,9 +98,9 @@ load ../../support/live_changes
     assert_has 'could run code on the host: .envrc'
     assert_has 'a hidden file: new.key'
     assert_has 'bx apply --include-guarded box'
-    assert_equal "$(LC_ALL=C ls -A | xargs)" '.vscode moved plain tasks.json'
+    assert_equal "$(LC_ALL=C; shopt -s dotglob; echo *)" '.vscode moved plain tasks.json'
     bx apply --include-guarded box
-    assert_equal "$(LC_ALL=C ls -A | xargs)" '.envrc .vscode moved new.key plain'
+    assert_equal "$(LC_ALL=C; shopt -s dotglob; echo *)" '.envrc .vscode moved new.key plain'
     assert_equal "$(changed)" -moved
 }
 

@@ -62,7 +62,13 @@ class Game:
     def bx(self, *arguments, statuses=(0,), text=""):
         environment = {**os.environ, "HOME": f"{self.top}/home"}
         done = subprocess.run(
-            [self.program, *arguments], cwd=self.project, env=environment, input=text, capture_output=True, text=True, timeout=120
+            [self.program, *arguments],
+            cwd=self.project,
+            env=environment,
+            input=text,
+            capture_output=True,
+            text=True,
+            timeout=120,
         )
         require(done.returncode in statuses, arguments, done.returncode, done.stderr)
         return done
@@ -72,7 +78,13 @@ class Game:
         self.bx("start", "--name", name, "--parent", str(os.getpid()), "-w", ".", *options)
 
     def edit_inside(self, name, count):
-        command = ("/usr/bin/python3", "-SB", "/model/model_edits.py", f"box{len(self.story)}", str(self.random.random()))
+        command = (
+            "/usr/bin/python3",
+            "-SB",
+            "/model/model_edits.py",
+            f"box{len(self.story)}",
+            str(self.random.random()),
+        )
         return json.loads(self.bx("exec", name, "--", *command, str(count), text="\n\n").stdout)
 
     def look(self, name):
@@ -108,7 +120,8 @@ class Game:
         else:
             return
         self.say("host", "; ".join(editor.done))
-        self.host_versions.update(now[1] for _, now in difference(before, read_tree(self.project)).values() if now and "host" in now[1])
+        saved = difference(before, read_tree(self.project)).values()
+        self.host_versions.update(now[1] for _, now in saved if now and "host" in now[1])
         time.sleep(0.02)
 
     def apply(self, name, expected, *paths):
@@ -151,6 +164,8 @@ class Game:
         self.snapshots[self.bx("snapshot", "box").stdout.strip()] = self.view
         self.say("snapshot")
         self.states = [self.view]
+        if self.random.random() < 0.5:
+            self.fork()
 
     def fork(self):
         if self.snapshots and self.host == "none":
@@ -196,7 +211,8 @@ class Game:
         if name in runs:
             self.apply(name, self.states)
         elif self.host == "none":
-            require(read_tree(self.project) in self.states, "nothing was kept", difference(self.view, read_tree(self.project)))
+            host = read_tree(self.project)
+            require(host in self.states, "nothing was kept", difference(self.view, host))
         self.bx("discard", "--all", "--force", statuses=(0, 125))
         self.snapshots.clear()
         left = [name for _, _, names in os.walk(f"{self.top}/home/.local/state/bx/changes/v2/runs") for name in names]
