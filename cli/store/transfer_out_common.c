@@ -3,6 +3,7 @@
 #include "backends/base/path.h"
 #include "cli/store/transfer_internal.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 enum { MOST_NAMED = 100 };
@@ -32,6 +33,8 @@ bool out_copy_refuse(struct out_copy *copy, const struct error *error)
         error_set(&copy->refusal, "%s; all else is copied", error->message);
         error_advise(&copy->refusal, "%s", error->remedy);
     }
+    if (error->number == ENOSPC || error->number == EDQUOT || error->number == EFBIG)
+        copy->run->lacked_room = true;
     return true;
 }
 

@@ -85,16 +85,16 @@ bool workspace_io_copy_out(struct workspace_io *io, const struct sandbox_fs *fs,
 {
     const struct policy *policy = io->policy;
     struct error error;
-    bool had_room = true;
+    io->copied.lacked_room = false;
     io->copied.left_out.count = 0;
     for (size_t i = 0; i < policy->copy_out.count; i++) {
         if (transfer_out(fs, policy->copy_out.items[i].path, io->destinations.items[i], &io->copied,
                          &error))
             continue;
-        had_room &= error.number != ENOSPC && error.number != EDQUOT;
+        io->copied.lacked_room |= error.number == ENOSPC || error.number == EDQUOT;
         note_failure(io, result, &error);
     }
-    return had_room;
+    return !io->copied.lacked_room;
 }
 
 static void after_command(struct run_hooks *hooks, const struct sandbox_fs *fs,

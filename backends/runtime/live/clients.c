@@ -38,6 +38,24 @@ static void send_log(const struct monitor *monitor, struct client *client)
     client->state = CLIENT_SERVED;
 }
 
+static bool asks_to_end(const struct client *client)
+{
+    return text_equal(client->request, LIVE_STOP) || text_equal(client->request, LIVE_DISCARD);
+}
+
+static void end_for(struct monitor *monitor, struct client *client)
+{
+    monitor->end.client = fd_take(&client->socket);
+    monitor_end(monitor, text_equal(client->request, LIVE_STOP) ? END_STOP : END_DISCARD);
+}
+
+void clients_resume_end(struct monitor *monitor)
+{
+    for (struct client *client = monitor->clients; client; client = client->next)
+        if (monitor->end.reason == END_NONE && client->socket >= 0 && asks_to_end(client))
+            end_for(monitor, client);
+}
+
 static void take_request(struct monitor *monitor, struct client *client)
 {
     const char *request = client->request;
@@ -47,11 +65,10 @@ static void take_request(struct monitor *monitor, struct client *client)
         client->state = CLIENT_ORDERS;
     } else if (text_equal(request, LIVE_LOG)) {
         send_log(monitor, client);
-    } else if (!text_equal(request, LIVE_STOP) && !text_equal(request, LIVE_DISCARD)) {
+    } else if (!asks_to_end(client)) {
         client->state = CLIENT_QUEUED;
     } else if (monitor->end.reason == END_NONE) {
-        monitor->end.client = fd_take(&client->socket);
-        monitor_end(monitor, text_equal(request, LIVE_STOP) ? END_STOP : END_DISCARD);
+        end_for(monitor, client);
     } else {
         /* It is ending already, and this one learns of that when its connection closes. */
         client->state = CLIENT_SERVED;

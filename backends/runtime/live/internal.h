@@ -93,6 +93,8 @@ bool channel_has_room(int channel);
 
 /* clients.c */
 void clients_accept(struct monitor *monitor);
+/* Serves a client that asked for the end during an earlier one, which has failed. */
+void clients_resume_end(struct monitor *monitor);
 /* Takes one message from it. */
 void client_read(struct monitor *monitor, struct client *client);
 /* Frees those of which nothing is left, or with `all` every one. */

@@ -284,6 +284,7 @@ struct live_end monitor_run(struct monitor *monitor)
 {
     monitor->end = (struct live_end){.client = -1};
     monitor->last_used = clock_now();
+    clients_resume_end(monitor);
     for (int64_t wake = advance(monitor); !is_over(monitor); wake = advance(monitor))
         turn(monitor, wake);
     workers_kill(monitor);

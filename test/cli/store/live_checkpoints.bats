@@ -149,6 +149,24 @@ stopped_as() { bx changes --json box | jq -r .status; }
     done
 }
 
+@test "a sandbox stays if there is no room for --copy-out, and each of two stops at once gets an answer" {
+    live -w . --copy-out "/tmp/large:$OUTSIDE/out"
+    limit_files 100000
+    inside 'head -c 1M /dev/zero | tr "\0" x >/tmp/large; touch one'
+    pid=$(listed pid)
+    kill -STOP "$pid"
+    start timeout 60 bx stop box && first=$PID
+    start timeout 60 bx stop box
+    sleep 0.5
+    kill -CONT "$pid"
+    for PID in "$PID" "$first"; do finish && assert_equal "$status" 125; done
+    assert_equal "$(kept_ids)" ''
+    limit_files unlimited
+    inside 'touch two'
+    bx stop box
+    assert_equal "$(wc -c <"$OUTSIDE/out/large") $(changed) $(kept_ids | wc -w)" '1048576 +one +two 1'
+}
+
 @test "an end that nobody has asked for is tried again until the changes are saved" {
     for end in ttl terminated; do
         live -w . --ttl "$([ $end = ttl ] && echo 3s || echo none)"
