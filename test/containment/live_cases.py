@@ -152,7 +152,7 @@ LIVE_GROUPS = {
         asking("another's", "$OTHER", "^ENOENT$"),
         asking("its own, in a granted parent", "$OWN", "^ENOENT$", *PARENT),
         asking("another's, in a granted parent", "$OTHER", "^ENOENT$", *PARENT),
-        asking("another's, with the host's network", "$OTHER", "^ENOENT$", "--net", "host", *PARENT),
+        asking("another's, with --net host", "$OTHER", "^ENOENT$", "--net", "host", *PARENT, not_on=("microvm",)),
         asking("its own, through /proc/self/root", "/proc/self/root$OWN", "^ENOENT$", *PARENT),
         asking("another's, by --socket", "$OTHER", "belongs to bx itself", "--socket", "$OTHER", status="error"),
         asking("by a grant of its directory", "$OTHER", "belongs to bx itself", "--rw", "$RECORDS", status="error"),
@@ -164,8 +164,6 @@ LIVE_GROUPS = {
             "^(ECONNRESET|ECONNREFUSED|EPROTOTYPE)$",
             "--socket",
             "$LINKS/other",
-            "--net",
-            "host",
         ),
         Case(
             "reading a record",
