@@ -82,8 +82,10 @@ static bool mount_writable(const struct guest_config *config, int root, struct a
     const bool follows_host = config->settings.live && config->shared.count;
     struct strings read_only = {0};
     struct strings writable = {0};
-    for_each (place, &config->shared)
-        vector_push(arena, is_writable(config, *place) ? &writable : &read_only, *place);
+    for_each (place, &config->shared) {
+        struct strings *list = is_writable(config, *place) ? &writable : &read_only;
+        vector_push(arena, list, *place);
+    }
     auto_fd own = mount_export(TAG_OWN, "/staging/own", MS_SYNCHRONOUS | noexec, OPTIONS "loose");
     auto_fd live =
         config->shared.count ? mount_export(TAG_LIVE, "/staging/live", noexec, OPTIONS "mmap") : -1;
