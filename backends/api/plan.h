@@ -106,6 +106,16 @@ struct plan_observer {
     void (*reads)(struct plan_observer *observer, const char *directory);
 };
 
+/* The plan of a ceiling or a token, from which a live sandbox renews the imposed masks. */
+struct plan_bound {
+    const struct plan *plan;
+    bool unhides; /* what it hides has been approved, and is not imposed */
+};
+
+struct plan_bounds {
+    VECTOR_OF(struct plan_bound);
+};
+
 /* The fields are grouped by the step of planner.h that fills them in. */
 struct plan {
     /* plan_begin */
@@ -143,6 +153,7 @@ struct plan {
 
     /* Set by the caller, at any time before plan_complete. */
     struct plan_masks imposed;        /* the masks of a ceiling or a token */
+    struct plan_bounds bounds;        /* where those have come from */
     struct judged_paths judged_paths; /* see host_files.h */
     bool only_judged_paths;           /* bx copies from and to no others */
     const char *result_file;          /* a host path that the command must not change, or NULL */

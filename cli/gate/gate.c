@@ -29,6 +29,9 @@ void gate_impose(struct gate *gate, const struct resolved_policy *bound, bool un
     for_each (mask, &bound->plan.masks)
         if (!unhides || mask->kind < MASK_STUB)
             vector_push(gate->arena, &gate->request.plan.imposed, *mask);
+    struct plan *copy = arena_alloc(gate->arena, sizeof *copy);
+    *copy = bound->plan;
+    vector_push(gate->arena, &gate->request.plan.bounds, {copy, unhides});
     /* So do the sources of its secrets, even those that the request has dropped or replaced. */
     for_each (source, &bound->policy.secret_sources)
         vector_push(gate->arena, &gate->request.policy.secret_sources, *source);

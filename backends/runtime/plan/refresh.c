@@ -56,6 +56,7 @@ bool protect_again(struct plan *plan, struct error *error)
     struct plan fresh;
     plan_begin(&fresh, plan->arena, plan->policy);
     fresh.imposed = plan->imposed;
+    fresh.bounds = plan->bounds;
     fresh.judged_paths = plan->judged_paths;
     fresh.only_judged_paths = plan->only_judged_paths;
     fresh.result_file = plan->result_file;
@@ -78,6 +79,44 @@ bool plan_refresh(struct plan *plan, struct error *error)
     return true;
 }
 
+static bool is_shared_with(const struct plan *plan, const char *directory)
+{
+    for_each (mount, &plan->mounts)
+        if (mount->source &&
+            (path_below(mount->source, directory) || path_below(directory, mount->source)))
+            return path_is_directory(directory);
+    return false;
+}
+
+static bool has_mask(const struct plan_masks *masks, size_t first, const struct plan_mask *wanted)
+{
+    for (size_t i = first; i < masks->count; i++)
+        if (masks->items[i].kind >= wanted->kind && text_equal(masks->items[i].path, wanted->path))
+            return true;
+    return false;
+}
+
+/* Adds what a ceiling or a token would impose on a new run, where the sandbox can reach it. */
+static bool impose_again(struct plan *fresh, const struct plan_bound *bound, struct error *error)
+{
+    const struct plan *earlier = fresh->earlier;
+    struct plan renewed = plan_duplicate(bound->plan);
+    renewed.arena = fresh->arena;
+    renewed.observer = fresh->observer;
+    renewed.mounts = (struct plan_mounts){0};
+    for_each (mount, &bound->plan->mounts)
+        if (mount->source && is_shared_with(fresh, mount->source))
+            vector_push(fresh->arena, &renewed.mounts, *mount);
+    if (!plan_renew_masks(&renewed, error))
+        return false;
+    for_each (mask, &renewed.masks)
+        if ((!bound->unhides || mask->kind < MASK_STUB) && !has_mask(&fresh->masks, 0, mask) &&
+            !has_mask(&earlier->masks, earlier->found_masks, mask))
+            vector_push(fresh->arena, &fresh->masks, *mask);
+    fresh->found_masks = fresh->masks.count;
+    return true;
+}
+
 bool plan_renew_masks(struct plan *plan, struct error *error)
 {
     struct plan fresh = plan_duplicate(plan);
@@ -97,6 +136,9 @@ bool plan_renew_masks(struct plan *plan, struct error *error)
             vector_push(plan->arena, &fresh.mounts, *mount);
     if (!plan_protect(&fresh, error))
         return false;
+    for_each (bound, &plan->bounds)
+        if (!impose_again(&fresh, bound, error))
+            return false;
     for (size_t i = plan->found_masks; i < plan->masks.count; i++)
         vector_push(plan->arena, &fresh.masks, plan->masks.items[i]);
     plan->guards_host = fresh.guards_host;

@@ -28,6 +28,9 @@ static bool may_need_mask(const struct plan *plan, const char *name)
         if (**pattern != '!' &&
             (text_ends_with(*pattern, "/") || fnmatch(path_name(*pattern), name, 0) == 0))
             return true;
+    for_each (bound, &plan->bounds)
+        if (may_need_mask(bound->plan, name))
+            return true;
     for_each (mask, &plan->masks)
         if (text_equal(path_name(mask->path), name))
             return true;

@@ -174,3 +174,22 @@ has_ended() { [ -z "$(listed state)" ]; }
     stopped token --persist --persist -c 'echo $MODE $PWD'
     assert_equal "$(requests)" 1
 }
+
+@test "what a ceiling or a token hides is hidden when the host saves it later, through any grant" {
+    mkdir conf
+    echo plain >conf/plain
+    ini ceiling 'resource_limits.ttl = 1h' 'filesystem.hide = conf/*.txt'
+    token=$(bx token issue --hide 'conf/*.txt' --tool /bin/sh)
+    for options in "--ceiling $OUTSIDE/ceiling.ini -w conf" "--ceiling $OUTSIDE/ceiling.ini -w none --ro .:/data" \
+        "--token $token -w conf" '-w conf'; do
+        rm -f conf/later.txt .env
+        # shellcheck disable=SC2086
+        live $options
+        inside true
+        echo hunter2 | tee .env >conf/later.txt
+        run -0 inside 'grep -rhs . /work /data; true'
+        assert_has plain
+        if [[ $options == --* ]]; then assert_lacks hunter2; else assert_has hunter2; fi
+        bx stop --discard box
+    done
+}
