@@ -26,6 +26,21 @@ static json_t *status_of(const struct live_view *view)
                      (json_int_t)view->disk_bytes);
 }
 
+/* A sandbox that cannot save its changes outlasts its ttl, which a ceiling or a token may have set.
+ * Every command and copy in such a sandbox begins with this request. */
+static json_t *describe_gate(const struct live_server *server, const char *request)
+{
+    const uint64_t ttl_ms = server->gate->request.policy.ttl_ms;
+    struct error error;
+    if (!gate_is_bounded(server->gate) || ttl_ms == NO_LIMIT ||
+        (uint64_t)(clock_now() - server->began) / MILLISECOND < ttl_ms)
+        return gate_describe(server->gate, request);
+    error_set(&error, "the sandbox %s has reached its ttl", server->entry.name);
+    error_advise(&error, "it stays only until its changes are saved; `bx stop %s` tries that again",
+                 server->entry.name);
+    return live_failure_answer(&error);
+}
+
 static void answer(struct live_hooks *hooks, const struct live_view *view, const char *request,
                    int client)
 {
@@ -35,7 +50,7 @@ static void answer(struct live_hooks *hooks, const struct live_view *view, const
         return;
     }
     if (text_in_list(request, GATE_REQUEST " " GATE_PATHS_REQUEST, ' ')) {
-        live_send_answer(client, gate_describe(((struct live_server *)hooks)->gate, request));
+        live_send_answer(client, describe_gate((struct live_server *)hooks, request));
         return;
     }
     if (text_equal(request, LIVE_STATUS)) {
@@ -165,6 +180,7 @@ static struct live_end serve(struct live_server *server, json_t **answer, struct
 void live_server_run(struct live_server *server, struct result *result)
 {
     auto_json answer = NULL;
+    server->began = clock_now();
     struct live_end end = serve(server, &answer, result);
     auto_fd client = end.client;
     destroy(server, result);

@@ -20,6 +20,7 @@ struct live_server {
     int image, listener;
     struct sandbox *sandbox;
     struct monitor *monitor;
+    int64_t began; /* when it was ready */
 };
 
 /* Builds the sandbox, and publishes its record. On failure nothing is left, and the result says

@@ -193,3 +193,17 @@ has_ended() { [ -z "$(listed state)" ]; }
         bx stop --discard box
     done
 }
+
+@test "a sandbox that cannot save its changes takes no command past its ceiling's ttl" {
+    ini ceiling 'resource_limits.ttl = 3s'
+    live -w . --ceiling "$OUTSIDE/ceiling.ini"
+    prlimit --pid "$(listed pid)" --fsize=1000000:
+    inside 'head -c 2M /dev/urandom >large'
+    sleep 3
+    run -125 inside 'echo ran'
+    assert_has 'has reached its ttl'
+    prlimit --pid "$(listed pid)" --fsize=unlimited:
+    bx stop box || has_ended
+    run -0 bx changes box
+    assert_has large
+}
