@@ -112,11 +112,11 @@ KEY(KEY_PIDS, "resource_limits.pids", TYPE_COUNT, "128", .words = "none", .least
 KEY(KEY_TIMEOUT, "resource_limits.timeout", TYPE_DURATION, "300s", .words = "none", .least = 1,
     .most = 365 * DAY_MS, FIELD(timeout_ms),
     .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS)
-KEY(KEY_IDLE, "resource_limits.idle", TYPE_DURATION, "30m", .words = "none", .least = 1,
+KEY(KEY_IDLE, "resource_limits.idle", TYPE_DURATION, "1800s", .words = "none", .least = 1,
     .most = 365 * DAY_MS, FIELD(idle_ms),
     .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS,
     .only_live = true)
-KEY(KEY_TTL, "resource_limits.ttl", TYPE_DURATION, "24h", .words = "none", .least = 1,
+KEY(KEY_TTL, "resource_limits.ttl", TYPE_DURATION, "86400s", .words = "none", .least = 1,
     .most = 365 * DAY_MS, FIELD(ttl_ms),
     .set_by = SET_BY_REQUEST, .wider = WIDER_IF_LIMIT_RAISED, .changes = CHANGES_PERMISSIONS,
     .only_live = true)

@@ -145,7 +145,7 @@ enum key_effect {
 struct key {
     const char *name; /* section.key; NAME stands for a part that the user chooses */
     enum value_type type;
-    const char *fallback; /* the default, as a profile would spell it; or NULL */
+    const char *fallback; /* the default, as `bx profile show` spells it; or NULL */
     bool list;
     /* The choices, or the words that a quantity or a text may also be, separated by spaces. */
     const char *words;

@@ -158,3 +158,10 @@ rejects() {
     assert_has "bad.ini:1"
     assert_has "good: ok"
 }
+
+@test "the table spells each default as bx does, since the gate compares their texts" {
+    run -0 bx profile show
+    while read -r name default; do
+        assert_has $'\n'"$name = $default"
+    done < <(sed -nE 's/^KEY\(\w+, "\w+\.(\w+)", TYPE_(SIZE|DURATION|CORES|COUNT), "([^"]+)".*/\1 \3/p' "$SOURCE/cli/config/key_table.h")
+}

@@ -47,6 +47,16 @@ has_ended() { [ -z "$(listed state)" ]; }
     has_ended
 }
 
+@test "no notice tells of a lifetime that nothing has shortened" {
+    ini long 'resource_limits.timeout = 48h'
+    for options in '' '--timeout none' '--timeout 5s' '--ttl 1h' "--ceiling $OUTSIDE/long.ini"; do
+        # shellcheck disable=SC2086
+        run -0 bx start --json --name box --parent "$$" $options
+        assert_json '.notices == []'
+        bx stop box
+    done
+}
+
 @test "a bound's timeout is the sandbox's whole life, unless the bound sets a ttl" {
     ini short 'resource_limits.timeout = 2s'
     not_started ceiling resource_limits.ttl --ceiling "$OUTSIDE/short.ini" --ttl 1m
