@@ -6,7 +6,8 @@
 #include <sys/param.h>
 
 #define PATH_DESCRIPTION                                                                           \
-    "Absolute, or relative to the project. It does not follow the shell's `cd`."
+    "Absolute, relative to the project, or ~/PATH in the sandbox's home directory. It does not "   \
+    "follow the shell's `cd`."
 
 enum { LARGEST_LINE_NUMBER = INT32_MAX };
 
@@ -15,10 +16,25 @@ static bool read_path(struct job *job, const char **path, struct error *error)
 {
     if (!job_read_word(job, json_object_get(job->arguments, "path"), "`path`", path, error))
         return false;
-    /* To cat and tee, "-" can mean a standard stream. */
-    *path = text_equal(*path, "-") ? "./-" : *path;
     job->queue = text_format(job->arena, "file %s", *path);
     return **path || fail(error, "`path` is empty");
+}
+
+/* Adds a command that ends with `path`. Only the sandbox knows where its home directory is, so for
+ * a path in that, the command starts there. */
+static void add_command(struct job *job, const char *command, const char *path)
+{
+    const char *in_home = text_after(path, "~");
+    if (in_home && strchr("/", *in_home)) {
+        job_add(job, "--chdir=~", NULL);
+        path = text_format(job->arena, ".%s", in_home);
+    }
+    struct strings words = text_split(job->arena, command, " ");
+    job_add(job, "--", NULL);
+    for_each (word, &words)
+        job_add(job, *word, NULL);
+    /* To cat and tee, "-" can mean a standard stream. */
+    job_add(job, "--", text_equal(path, "-") ? "./-" : path, NULL);
 }
 
 /* A positive whole number, `fallback` if it is absent, or 0 if it is anything else. */
@@ -64,7 +80,7 @@ static bool begin_read(struct job *job, struct error *error)
     /* One byte more shows whether a character is cut at the limit. */
     job_expect_bytes(job, MAX(job->policy->output_bytes + 1, line == 1 ? LARGEST_IMAGES : 0));
     job->child.out.skip_lines = line - 1;
-    job_add(job, "--", "cat", "--", path, NULL);
+    add_command(job, "cat", path);
     return true;
 }
 
@@ -163,7 +179,7 @@ static bool begin_write(struct job *job, struct error *error)
     job_expect_result(job);
     job->child.input = json_string_value(content);
     job->child.input_length = json_string_length(content);
-    job_add(job, "--", "tee", "--", path, NULL);
+    add_command(job, "tee", path);
     return true;
 }
 
@@ -211,8 +227,7 @@ static bool finish_write(struct job *job)
         !text_equal(json_text_at(result, "status"), "exited"))
         return true;
     job_expect_result(job);
-    job_add(job, "--", "mkdir", "-p", "--", text_copy(job->arena, path, (size_t)(slash - path)),
-            NULL);
+    add_command(job, "mkdir -p", text_copy(job->arena, path, (size_t)(slash - path)));
     return false;
 }
 

@@ -22,6 +22,25 @@ assert os.listdir() == []
 END
 }
 
+@test "a path that starts with ~/ is in the sandbox's home directory" {
+    echo host >~/note
+    talk <<'END'
+server = LiveServer()
+assert "No such file" in server.bad("read_file", path="~/note")
+for path in "~/note", "~/-", "~//new/deep/file":
+    server.good("write_file", path=path, content=path)
+    assert server.run(f"cat {path}") == server.good("read_file", path=path)["content"] == path
+assert server.good("run", command="cat file", cwd="~/new/deep", persist=False)["stdout"] == "~//new/deep/file"
+assert "directory" in server.bad("write_file", path="~", content="x") and "directory" in server.bad("read_file", path="~")
+assert server.run("ls -A") == ""
+for path in "./~/note", "~note":
+    server.good("write_file", path=path, content="project ")
+assert server.run("cat ./~/note ./~note") == "project project "
+server.close()
+END
+    assert_equal "$(<~/note)" host
+}
+
 @test "read_file returns a long file in parts, an image as one, and nothing that is hidden" {
     seq 1000 >lines
     echo hunter2 >secret
