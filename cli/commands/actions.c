@@ -99,8 +99,8 @@ static bool is_one_of(const struct action_option *option, const char *word)
     return false;
 }
 
-char **actions_extract(const struct invocation *invocation, const struct action_option *options,
-                       struct error *error)
+static char **extract(const struct invocation *invocation, const struct action_option *options,
+                      struct error *error)
 {
     size_t count = 0;
     while (invocation->arguments[count])
@@ -122,4 +122,14 @@ char **actions_extract(const struct invocation *invocation, const struct action_
     while (*next)
         *end++ = *next++;
     return rest;
+}
+
+char **actions_parse_options(const struct invocation *invocation, const struct action_option *own,
+                             struct options *options, struct error *error)
+{
+    struct option_scope scope = {invocation->argv[1]};
+    for (const struct action_option *option = own; option->name; option++)
+        vector_push(invocation->arena, &scope.own, text_after(option->name, "--"));
+    char **rest = extract(invocation, own, error);
+    return options_parse_in(&scope, options, invocation->arena, rest, error) ? rest : NULL;
 }

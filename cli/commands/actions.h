@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/commands/commands.h"
+#include "cli/config/options.h"
 
 struct action {
     const char *name;
@@ -36,7 +37,7 @@ bool actions_parse(const struct invocation *invocation, struct action_syntax *sy
                    struct error *error);
 /* Whether --help or -h is among the arguments before "--". */
 bool actions_want_help(const struct invocation *invocation);
-/* Reads `options` from among the options of `bx run`. Returns the other arguments, or NULL on an
- * error. */
-char **actions_extract(const struct invocation *invocation, const struct action_option *options,
-                       struct error *error);
+/* Reads the options of `bx run` into `options`, and the subcommand's `own` from among them. Returns
+ * the arguments without its own, or NULL on an error. */
+char **actions_parse_options(const struct invocation *invocation, const struct action_option *own,
+                             struct options *options, struct error *error);

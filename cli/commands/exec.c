@@ -94,8 +94,7 @@ static bool parse(struct exec *exec, const struct invocation *invocation, struct
     struct options *options = &exec->options;
     struct invocation without_name = *invocation;
     without_name.arguments = take_name(invocation, &exec->name);
-    char **rest = actions_extract(&without_name, own, error);
-    if (!options_parse(options, invocation->arena, rest, error) || !rest)
+    if (!actions_parse_options(&without_name, own, options, error))
         return false;
     exec->command = (struct command){.stream = !options->json,
                                      .capture = options->json || options->result_file,

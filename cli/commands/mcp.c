@@ -38,7 +38,7 @@ static bool read_options(const struct invocation *invocation, struct server_opti
                                             {"--idle", true, &idle},
                                             {"--ttl", true, &ttl},
                                             {0}};
-    char **rest = actions_extract(invocation, options, error);
+    char **rest = actions_parse_options(invocation, options, &(struct options){0}, error);
     if (!rest || !check_duration("--idle", idle, error) || !check_duration("--ttl", ttl, error))
         return false;
     for (; *rest; rest++)

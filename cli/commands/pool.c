@@ -89,8 +89,7 @@ static bool read_options(const struct invocation *invocation, struct gate *gate,
         {"--size", true, &size}, {"--idle", true, &idle}, {"--foreground", false, foreground}, {0}};
     struct options options;
     uint64_t count;
-    char **rest = actions_extract(invocation, own, error);
-    if (!rest || !options_parse(&options, invocation->arena, rest, error))
+    if (!actions_parse_options(invocation, own, &options, error))
         return false;
     if (options.operands.count > 0 || options.shell_text || options.json || options.result_file)
         return fail(error, "`bx pool start` takes the options that set a policy, and no command");

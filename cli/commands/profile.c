@@ -33,7 +33,7 @@ static int show(struct arena *arena, char **arguments)
     struct options options;
     struct gate gate = {.arena = arena};
     struct result result = {0};
-    if (!options_parse(&options, arena, arguments, &error))
+    if (!options_parse_in(&(struct option_scope){"profile"}, &options, arena, arguments, &error))
         return message_error(&error);
     if (options.help)
         return message_output(usage);

@@ -89,8 +89,7 @@ static bool check_options(const struct invocation *invocation, bool *help, struc
                                         {"--ttl", true, &other},
                                         {0}};
     struct options options;
-    char **rest = actions_extract(invocation, own, error);
-    bool parsed = options_parse(&options, invocation->arena, rest, error) && rest;
+    bool parsed = actions_parse_options(invocation, own, &options, error) != NULL;
     *help = options.help;
     if (!parsed)
         return false;

@@ -50,8 +50,7 @@ static bool parse(struct start *start, const struct invocation *invocation, stru
                                         {"--ttl", true, &values[1]},
                                         {0}};
     struct options *options = &start->options;
-    char **rest = actions_extract(invocation, own, error);
-    if (!options_parse(options, invocation->arena, rest, error) || !rest)
+    if (!actions_parse_options(invocation, own, options, error))
         return false;
     for (size_t i = 0; i < COUNT_OF(limits); i++)
         if (values[i])

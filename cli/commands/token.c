@@ -177,8 +177,7 @@ static int issue(const struct invocation *invocation)
                                           {"--once", false, &own.once},
                                           {0}};
     struct options options;
-    char **rest = actions_extract(invocation, table, &result.error);
-    const char *token = rest && options_parse(&options, arena, rest, &result.error)
+    const char *token = actions_parse_options(invocation, table, &options, &result.error)
                             ? make_token(&gate, &options, &own, &result)
                             : NULL;
     if (token)

@@ -54,16 +54,11 @@ const struct flag flags[] = {
 };
 const size_t flag_count = COUNT_OF(flags);
 
-const struct flag *flag_find(struct arena *arena, const char *name, struct error *error)
+const struct flag *flag_find(const char *name)
 {
     for_each_in (flag, flags)
         if (text_equal(flag->name, name))
             return flag;
-    struct strings names = {0};
-    for_each_in (flag, flags)
-        vector_push(arena, &names, flag->name);
-    error_set(error, "unknown option '--%.200s'; did you mean '--%s'?", name,
-              text_nearest(name, &names));
     return NULL;
 }
 

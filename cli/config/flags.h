@@ -32,8 +32,8 @@ struct flag {
 extern const struct flag flags[];
 extern const size_t flag_count;
 
-/* Finds a flag by its long name, or fails and suggests the nearest spelling. */
-const struct flag *flag_find(struct arena *arena, const char *name, struct error *error);
+/* Finds a flag by its long name, or returns NULL. */
+const struct flag *flag_find(const char *name);
 const struct flag *flag_find_letter(char letter);
 /* Returns the flag in this word of a command line if the next word is its value, or NULL. */
 const struct flag *flag_awaiting_value(const char *word);

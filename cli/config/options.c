@@ -8,6 +8,7 @@
 
 struct cursor {
     struct options *options;
+    const struct option_scope *scope;
     char **next;
     struct error *error;
 };
@@ -49,13 +50,30 @@ static bool read_argument(struct cursor *cursor, const struct flag *flag, const 
     return true;
 }
 
+static bool advise_help(const struct cursor *cursor)
+{
+    return fail_advising(cursor->error, "see `bx %s --help`", cursor->scope->subcommand);
+}
+
+static bool refuse_long(const struct cursor *cursor, const char *name)
+{
+    struct arena *arena = cursor->options->arena;
+    struct strings names = {0};
+    for_each (own, &cursor->scope->own)
+        vector_push(arena, &names, *own);
+    for (size_t i = 0; i < flag_count; i++)
+        vector_push(arena, &names, flags[i].name);
+    error_set(cursor->error, "unknown option '--%.200s'; did you mean '--%s'?", name,
+              text_nearest(name, &names));
+    return advise_help(cursor);
+}
+
 static bool read_long(struct cursor *cursor, const char *word)
 {
     const char *sign = strchrnul(word, '=');
-    struct arena *arena = cursor->options->arena;
-    const struct flag *flag =
-        flag_find(arena, text_copy(arena, word, (size_t)(sign - word)), cursor->error);
-    return flag && read_argument(cursor, flag, *sign ? sign + 1 : NULL);
+    const char *name = text_copy(cursor->options->arena, word, (size_t)(sign - word));
+    const struct flag *flag = flag_find(name);
+    return flag ? read_argument(cursor, flag, *sign ? sign + 1 : NULL) : refuse_long(cursor, name);
 }
 
 static bool read_letters(struct cursor *cursor, const char *word)
@@ -64,7 +82,7 @@ static bool read_letters(struct cursor *cursor, const char *word)
         const struct flag *flag = flag_find_letter(*letter);
         if (!flag) {
             error_set(cursor->error, "unknown option '-%.200s'", word);
-            return fail_advising(cursor->error, "`bx run --help` lists the options");
+            return advise_help(cursor);
         }
         if (flag->argument)
             return read_argument(cursor, flag, letter[1] ? letter + 1 : NULL);
@@ -75,9 +93,15 @@ static bool read_letters(struct cursor *cursor, const char *word)
 
 bool options_parse(struct options *options, struct arena *arena, char **argv, struct error *error)
 {
+    return options_parse_in(&(struct option_scope){"run"}, options, arena, argv, error);
+}
+
+bool options_parse_in(const struct option_scope *scope, struct options *options,
+                      struct arena *arena, char **argv, struct error *error)
+{
     struct error later;
     char *none[] = {NULL};
-    struct cursor cursor = {options, argv ? argv : none, error};
+    struct cursor cursor = {options, scope, argv ? argv : none, error};
     *options = (struct options){.arena = arena};
     bool after_unknown = false; /* the next word may be the unknown flag's argument */
     while (*cursor.next && !text_equal(*cursor.next, "--")) {

@@ -24,6 +24,13 @@ struct options {
  * reads on and fails at the end, so that the caller still learns whether the error is wanted as
  * JSON. */
 bool options_parse(struct options *options, struct arena *arena, char **argv, struct error *error);
+/* The same for another subcommand than `bx run`, to which a mistake's hint then refers. */
+struct option_scope {
+    const char *subcommand;
+    struct strings own; /* the names of its other options, without "--" */
+};
+bool options_parse_in(const struct option_scope *scope, struct options *options,
+                      struct arena *arena, char **argv, struct error *error);
 /* Fills `settings` from the defaults, then the profile, then the flags. */
 bool options_load(const struct options *options, struct settings *settings, struct error *error);
 /* Applies `profile`, unless it is NULL, and then the flags to existing settings. */

@@ -113,13 +113,18 @@ bool job_read_word(const struct job *job, const json_t *value, const char *name,
     return true;
 }
 
-bool job_add_timeout(struct job *job, struct error *error)
+static uint64_t longest_timeout_ms(const struct job *job)
 {
-    const json_t *timeout = json_object_get(job->arguments, "timeout");
     bool unlimited =
         job->policy->timeout_ms == 0 ||
         (job->has_default_timeout && json_is_true(json_object_get(job->arguments, "detach")));
-    double longest = (double)(unlimited ? keys[KEY_TIMEOUT].most : job->policy->timeout_ms);
+    return unlimited ? keys[KEY_TIMEOUT].most : job->policy->timeout_ms;
+}
+
+bool job_add_timeout(struct job *job, struct error *error)
+{
+    const json_t *timeout = json_object_get(job->arguments, "timeout");
+    double longest = (double)longest_timeout_ms(job);
     if (timeout && json_number_value(timeout) < 0.001)
         return fail(error, "`timeout` must be a positive number of seconds");
     if (timeout)
@@ -161,10 +166,40 @@ bool job_reply_with_complaint(struct job *job)
     return true;
 }
 
+static const char *timeout_hint(const struct job *job)
+{
+    const json_t *timeout = json_object_get(job->arguments, "timeout");
+    const double longest = (double)longest_timeout_ms(job) / 1000;
+    if (timeout && json_number_value(timeout) < longest)
+        return text_format(job->arena, "raise it with the argument `timeout`, up to %.12g",
+                           longest);
+    return text_format(job->arena, "that is the server's limit, which only the user can raise%s",
+                       job->tool == &live_run_tool && job->has_default_timeout
+                           ? "; start a longer command with `detach`"
+                           : "");
+}
+
+json_t *job_result(const struct job *job)
+{
+    json_t *result = output_result(&job->child.out);
+    const json_t *denials = json_object_get(result, "denials");
+    if (!text_equal(json_text_at(result, "status"), "timeout"))
+        return result;
+    const char *hint = timeout_hint(job);
+    json_object_set_new(result, "hint", json_from_text(hint));
+    for (size_t i = 0; i < json_array_size(denials); i++) {
+        json_t *denial = json_array_get(denials, i);
+        if (text_equal(json_text_at(denial, "kind"), "limit") &&
+            text_equal(json_text_at(denial, "what"), "timeout"))
+            json_object_set_new(denial, "hint", json_from_text(hint));
+    }
+    return result;
+}
+
 bool job_reply_with_result(struct job *job)
 {
     json_decref(job->reply.result);
-    job->reply.result = output_result(&job->child.out);
+    job->reply.result = job_result(job);
     job->reply.failed = json_integer_value(json_object_get(job->reply.result, "exit_code")) != 0;
     return job->reply.result || job_reply_with_complaint(job);
 }

@@ -67,6 +67,9 @@ void job_expect_result(struct job *job);
 void job_expect_bytes(struct job *job, size_t limit);
 /* Adds words, up to a NULL. */
 void job_add(struct job *job, ...) __attribute__((sentinel));
+/* The command's result, or NULL. A timeout's hint is in the tool's terms, and not in those of bx.
+ */
+json_t *job_result(const struct job *job);
 /* Makes the command's result the reply. Returns true. */
 bool job_reply_with_result(struct job *job);
 /* Makes what a failed command said the reply. Returns true. */

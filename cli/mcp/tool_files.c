@@ -207,7 +207,7 @@ static void report_success(struct job *job, const json_t *result)
  * no rule that allows mkdir. */
 static bool finish_write(struct job *job)
 {
-    auto_json result = output_result(&job->child.out);
+    auto_json result = job_result(job);
     const char *path = json_text_at(job->arguments, "path");
     const char *slash = strrchr(path, '/');
     bool failed = json_integer_value(json_object_get(result, "exit_code")) != 0;

@@ -35,7 +35,8 @@ static const char *description_of(const struct resolved_policy *request, bool li
                                                    : "It has no network");
     for_each (rule, &policy->allowed)
         builder_format(&text, " %s", rule_text(text.arena, rule));
-    builder_format(&text, ". Only the user can change these limits, or act on a `hint`.");
+    builder_format(
+        &text, ". Only the user can change these limits, or pass an option that a `hint` names.");
     return text.data;
 }
 

@@ -32,6 +32,19 @@ load ../../support/helpers
     refused "is not SECTION.KEY=VALUE" --set memory
 }
 
+@test "an unknown option is answered with the subcommand's own help and options" {
+    for case in 'run|timeot|timeout' 'exec box|detatch|detach' 'start|nme|name' 'shell|idel|idle' 'mcp serve|lve|live' \
+        'pool start|sise|size' 'token issue|onse|once' 'profile show|timeot|timeout'; do
+        IFS='|' read -r command typed meant <<<"$case"
+        read -ra words <<<"$command"
+        run -125 bx "${words[@]}" -d </dev/null
+        assert_has "bx ${words[0]} --help"
+        run -125 bx "${words[@]}" "--$typed" </dev/null
+        assert_has "did you mean '--$meant'?"
+        assert_has "bx ${words[0]} --help"
+    done
+}
+
 @test "a flag's value may be attached, and letters joined" {
     assert_equal "$(bx run -t5 --memory=64m -eA=1 -qc 'echo $A')" 1
     run -127 bx run -c -x

@@ -48,6 +48,26 @@ assert not server.answered(slow)
 END
 }
 
+@test "a timeout's hint says what the model can do, and names no option of bx" {
+    talk <<'END'
+def hint(server, tool, **arguments):
+    result = server.call(tool, **arguments)
+    assert "--timeout" not in text_of(result)
+    result = result["structuredContent"]
+    assert result["status"] == "timeout" and result["hint"] in [denial["hint"] for denial in result["denials"]]
+    return result["hint"]
+for kind in Server, LiveServer:
+    server = kind("--trusted", "-t", "1")
+    assert hint(server, "run", command="sleep 40", timeout=0.2).endswith("`timeout`, up to 1")
+    assert "only the user" in hint(server, "run", command="sleep 40")
+    assert "only the user" in hint(server, "run", command="sleep 40", timeout=5)
+    server.close()
+server = LiveServer()
+assert hint(server, "python", code="import time; time.sleep(40)", timeout=0.2).endswith("`timeout`, up to 300")
+server.close()
+END
+}
+
 @test "a slow call blocks only later calls to the same shell" {
     talk <<'END'
 server = LiveServer()
