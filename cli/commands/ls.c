@@ -112,7 +112,9 @@ static void note_saved_changes(struct arena *arena, const json_t *rows)
         const json_t *row = json_array_get(rows, i);
         const char *name = json_text_at(row, "name");
         if (*json_text_at(row, "kept"))
-            message_note(text_format(arena, "%s is dead; what it had saved is the kept run %s",
+            message_note(text_format(arena,
+                                     "%1$s is dead; what it had saved is the kept run %2$s, and "
+                                     "`bx start --from %2$s` goes on with that",
                                      name, json_text_at(row, "kept")));
         if (*json_text_at(row, "save_error"))
             message_note(text_format(arena, "%s cannot save its changes: %s", name,

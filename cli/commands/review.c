@@ -1,6 +1,7 @@
 /* Finds the kept run and the paths that a command line names. */
 #include "cli/commands/review.h"
 
+#include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/config/options.h"
 #include "cli/report/changes.h"
@@ -101,6 +102,36 @@ static void advise_running(struct arena *arena, struct error *error)
     }
 }
 
+static bool find_saved(const struct live_entry *dead, struct kept *kept, struct error *error)
+{
+    return live_saved_run(dead, kept) ||
+           fail(error, "the sandbox %s is dead, and has left no changes", dead->name);
+}
+
+bool review_resolve_from(struct arena *arena, const char **from, struct error *error)
+{
+    auto_live_entry entry = LIVE_ENTRY_CLOSED;
+    struct kept kept;
+    bool found;
+    if (!*from || !live_name_is_valid(*from))
+        return true;
+    if (!live_find(&entry, arena, *from, &(struct error){0})) {
+        kept_open(&kept, arena, *from, NULL, &found, &(struct error){0});
+        fd_close(&kept.directory);
+        const char *id = found ? NULL : kept_id_of_sandbox(arena, *from);
+        *from = id ? id : *from;
+        return true;
+    }
+    if (entry.state != LIVE_DEAD) {
+        error_set(error, "--from: the sandbox %s is still running", *from);
+        return fail_advising(error, "`bx snapshot %s` prints an ID for its changes so far", *from);
+    }
+    if (!find_saved(&entry, &kept, error))
+        return fail_within(error, "--from");
+    *from = kept.id;
+    return true;
+}
+
 bool review_find(struct review *review, struct arena *arena, const char *word, const char *request,
                  struct error *error)
 {
@@ -111,8 +142,8 @@ bool review_find(struct review *review, struct arena *arena, const char *word, c
     review->sandbox = listed ? word : NULL;
     if (listed && entry.state != LIVE_DEAD)
         return find_running(review, &entry, request, error);
-    if (listed && !live_saved_run(&entry, kept))
-        return fail(error, "the sandbox %s is dead, and has left no changes", word);
+    if (listed && !find_saved(&entry, kept, error))
+        return false;
     if (!kept_find(kept, arena, listed ? kept->id : word, review->session, &found, error))
         return false;
     const char *id = found || !live_name_is_valid(word) ? NULL : kept_id_of_sandbox(arena, word);

@@ -32,6 +32,9 @@ int review_failure(const struct review *review, const struct error *error);
  * `request`, and is refused if that is NULL. */
 bool review_find(struct review *review, struct arena *arena, const char *word, const char *request,
                  struct error *error);
+/* If the value of --from is the name of a sandbox, replaces it with the ID of the run that the
+ * sandbox has left. */
+bool review_resolve_from(struct arena *arena, const char **from, struct error *error);
 /* Reads [OPTION...] [ID|NAME] [-- PATH...], and finds the run. */
 bool review_open(struct review *review, const struct invocation *invocation,
                  const struct action_option *options, const char *request, struct error *error);

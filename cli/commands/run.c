@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/launch.h"
 #include "cli/commands/outcome.h"
+#include "cli/commands/review.h"
 #include "cli/config/options.h"
 #include "cli/gate/records.h"
 #include "cli/gate/resultfile.h"
@@ -59,7 +60,8 @@ static void run_admitted(struct run *run, struct result *result)
     result_lap(result, "gate");
     run->sandbox.count_changes =
         !policy->keep && (run->command.capture || (!run->options.quiet && isatty(STDERR_FILENO)));
-    if (image >= 0 || !policy->image) {
+    if ((image >= 0 || !policy->image) &&
+        review_resolve_from(gate->arena, &run->options.from, &result->error)) {
         if (workspace_io_open(&run->io, plan, &run->sandbox, run->options.from, result))
             launch(plan, &run->sandbox, result);
         workspace_io_close(&run->io);

@@ -6,6 +6,7 @@
 #include "cli/commands/actions.h"
 #include "cli/commands/live_server.h"
 #include "cli/commands/outcome.h"
+#include "cli/commands/review.h"
 #include "cli/gate/exec.h"
 #include "cli/gate/records.h"
 #include "cli/gate/resultfile.h"
@@ -152,13 +153,15 @@ static int fork_monitor(struct start *start, struct result *result)
     return await_monitor(monitor, ready[0]);
 }
 
-/* The name is taken before anybody is asked for approval, and before a token is spent. */
+/* The name is taken before anybody is asked for approval, and before a token is spent. That
+ * forgets a dead sandbox with the name, which --from may mean. */
 static bool admit(struct start *start, struct result *result)
 {
     struct gate *gate = &start->gate;
     struct live_entry *entry = &start->server.entry;
     auto_json dead = NULL;
     if (!watch_parent(start, &result->error) || !gate_judge_start(gate, result) ||
+        !review_resolve_from(gate->arena, &start->options.from, &result->error) ||
         !live_claim(entry, gate->arena, start->name, &dead, &result->error))
         return false;
     gate->sandbox = entry->name;

@@ -28,6 +28,28 @@ stopped_as() { bx changes --json box | jq -r .status; }
     assert_equal "$(LC_ALL=C; cat large many/* | cksum)" "$(<"$OUTSIDE/sum")"
 }
 
+@test "--from takes the name of a sandbox that is dead or has ended" {
+    live -w .
+    save 'echo one >file'
+    run -125 bx start --parent "$$" --from box
+    assert_has 'bx snapshot box'
+    kill_sandbox
+    run -0 bx ls
+    assert_has "bx start --from $(listed id)"
+    assert_equal "$(cd "$OUTSIDE" && bx run -w "$PROJECT" --from box --set filesystem.keep=no cat file)" one
+    live -w . --from box
+    inside 'echo two >>file'
+    bx stop box
+    live -w . --name other --from box
+    assert_equal "$(bx exec other cat file)" $'one\ntwo'
+    live -w .
+    kill_sandbox
+    run -125 bx run --from box true
+    assert_has 'has left no changes'
+    run -125 bx run --from absent true
+    assert_has "no kept run 'absent'"
+}
+
 @test "files that come and go leave nothing in the store" {
     live -w .
     save 'mkdir many; cd many; seq 600 | xargs -I{} sh -c "head -c 8192 /dev/urandom >{}"'
