@@ -61,8 +61,10 @@ static json_t *describe(const struct resolved_policy *request, bool live)
                     "boolean",
                     "If false, run it outside the lasting shell, without waiting for other calls."),
                 "detach",
-                schema_of("boolean", "Return at once, and leave it running outside the lasting "
-                                     "shell. The tool `logs` has its output.")));
+                schema_of("boolean",
+                          "Leave it running as a background job of the lasting shell, with that "
+                          "shell's directory and variables. The tool `logs` has its output. It can "
+                          "have a `timeout` only if `persist` is false.")));
     bool keeps = live || (request->plan.workspace && policy_keeps(&request->policy));
     return json_pack("{ss so so so so}", "title", "Run a command in a sandbox", "description",
                      json_from_text(description_of(request, live)), "inputSchema",
@@ -134,13 +136,14 @@ static bool begin_live(struct job *job, struct error *error)
     const json_t *persist = json_object_get(job->arguments, "persist");
     if ((detach && !json_is_boolean(detach)) || (persist && !json_is_boolean(persist)))
         return fail(error, "`detach` and `persist` must be true or false");
-    if (json_is_true(detach) && json_is_true(persist))
-        return fail(error,
-                    "a detached command cannot run in the lasting shell; leave out `persist`");
+    if (json_is_true(detach) && !json_is_false(persist) &&
+        json_object_get(job->arguments, "timeout"))
+        return fail(error, "`timeout` cannot bound a background job of the lasting shell; leave it "
+                           "out, or set `persist` to false");
     job_expect_result(job);
-    if (json_is_true(detach)) {
+    if (json_is_true(detach))
         job_add(job, "--detach", NULL);
-    } else if (!json_is_false(persist)) {
+    if (!json_is_false(persist)) {
         job->queue = "shell";
         job_add(job, "--persist", NULL);
     }

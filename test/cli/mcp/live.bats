@@ -88,13 +88,35 @@ END
     talk <<'END'
 server = LiveServer("--max-output", "1Ki")
 assert server.good("run", command="true", timeout=3600)["limits"]["timeout"]["value"] < 3600
-assert server.good("run", command="true", timeout=3600, detach=True)["limits"]["timeout"]["value"] == 3600
+assert server.good("run", command="true", timeout=3600, detach=True, persist=False)["limits"]["timeout"]["value"] == 3600
 assert server.good("logs") == {"output": "", "truncated": False}
-server.run("seq 1000; exec /usr/bin/python3 -um http.server --bind 127.0.0.1 8000", detach=True, timeout=3600)
+server.run("seq 1000; exec /usr/bin/python3 -um http.server --bind 127.0.0.1 8000", detach=True)
 eventually(lambda: "Serving" in server.good("logs")["output"])
 assert server.python("import urllib.request as r; r.urlopen('http://127.0.0.1:8000/page').read()") == "b'served\\n'\n"
 logs = server.good("logs")
 assert logs["truncated"] and len(logs["output"]) == 1024 and "GET /page" in logs["output"]
+server.close()
+END
+}
+
+@test "a detached command has the shell's state, leaves it as it is, and outlives the shell" {
+    talk <<'END'
+server = LiveServer()
+def logged(line):
+    eventually(lambda: line in server.good("logs")["output"].splitlines())
+server.run("mkdir -p sub/deep; cd sub; WORD=kept; /usr/bin/python3 -m venv --without-pip /tmp/venv; . /tmp/venv/bin/activate")
+server.run('echo "${PWD##*/} $WORD $(command -v python)"', detach=True)
+logged("sub kept /tmp/venv/bin/python")
+server.good("run", argv=["python", "-c", "import os, sys; print(os.getcwd()[-8:], sys.prefix)"], cwd="deep", detach=True, persist=True)
+logged("sub/deep /tmp/venv")
+server.run('echo "outside ${WORD-unset}"', detach=True, persist=False)
+logged("outside unset")
+server.run("WORD=changed; until [ -e /tmp/go ]; do sleep 0.1; done; echo survived", detach=True)
+assert server.run('echo "${PWD##*/} $WORD"') == "sub kept\n"
+assert "`persist`" in server.bad("run", command="true", detach=True, timeout=5)
+server.bad("run", command="sleep 40", timeout=0.3)
+server.run("touch /tmp/go")
+logged("survived")
 server.close()
 END
 }
@@ -207,7 +229,7 @@ server.close()
 server = LiveServer()
 assert "No such file" in server.bad("read_file", path=sys.argv[1] + "/canary")
 for tool, arguments in [("run", {"argv": ["--detach", "true"]}), ("run", {"command": "true", "detach": "yes"}), ("run", {"command": "true", "env": {}}),
-                        ("run", {"command": "true", "detach": True, "persist": True}), ("python", {"code": "1", "interpreter": "--detach"}),
+                        ("run", {"command": "true", "detach": True, "timeout": 5}), ("python", {"code": "1", "interpreter": "--detach"}),
                         ("python", {}), ("logs", {"follow": True}), ("read_file", {"path": "--help"}), ("write_file", {"path": "a"})]:
     server.bad(tool, **arguments)
 server.python("'a logged expression'")
