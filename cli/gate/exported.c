@@ -18,6 +18,9 @@ json_t *gate_export(const struct gate *gate)
     for_each (source, &policy->secret_sources)
         if (text_after(*source, "env:"))
             json_array_append_new(sources, json_from_text(*source));
+    /* Whatever its source, the variable of a secret keeps its placeholder, as it does in a run. */
+    for_each (secret, &policy->secrets)
+        json_array_append_new(sources, json_sprintf("env:%s", secret->name));
     return json_pack("{sb si si sI sI sb sb so so so}", "has_rules",
                      gate_is_bounded(gate) || has_tool_rules(settings), "level", gate->level,
                      "audit", gate->rules.audit, "timeout_ms", (json_int_t)policy->timeout_ms,

@@ -147,6 +147,18 @@ load ../../support/gate
     assert_lacks bx1.
 }
 
+@test "-e leaves the placeholder of a secret that comes from a file" {
+    echo hunter2 >"$OUTSIDE/key"
+    export KEY=hunter2 PLAIN=passed
+    live --secret KEY@a.test --set "secret.KEY.from=file:$OUTSIDE/key"
+    for pattern in KEY '*'; do
+        run -0 in_box -e "$pattern" -e PLAIN env
+        assert_has PLAIN=passed
+        assert_has KEY=bx_placeholder_
+        assert_lacks hunter2
+    done
+}
+
 @test "-t and --max-output stay within the bounds, or need approval where the ceiling asks" {
     ini ceiling 'resource_limits.timeout = 1h' 'resource_limits.output = 2Mi'
     live --ceiling "$OUTSIDE/ceiling.ini"
