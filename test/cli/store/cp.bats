@@ -144,6 +144,21 @@ load ../../support/helpers
     assert_equal "$(<.git/hooks/pre-commit)" new
 }
 
+@test "a repository below the destination keeps its credentials and its hooks" {
+    repo=$OUTSIDE/all/repo
+    git init -q "$repo"
+    git -C "$repo" config include.path ../local.cfg
+    git -C "$repo" config core.hooksPath scripts
+    git config -f "$repo/local.cfg" remote.origin.url https://user:SECRET@example.com/repo
+    live -w none
+    bx cp "$OUTSIDE/all" box:
+    inside 'cd all/repo && ! grep SECRET local.cfg && mkdir scripts && echo new | tee plain >scripts/pre-commit'
+    run -0 bx cp box:all "$OUTSIDE"
+    assert_has "not copied: $repo/local.cfg"
+    assert_has SECRET "$(<"$repo/local.cfg")"
+    assert_equal "$(grep -rlx new "$repo")" "$repo/plain"
+}
+
 @test "only what a command could read is copied out, and no mode is changed" {
     live -w none
     inside 'mkdir dir; echo one | tee dir/open >dir/shut; chmod 0 dir/shut'
