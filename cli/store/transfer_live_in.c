@@ -139,7 +139,9 @@ static bool copy_from_host(struct live_in *in, struct error *error)
     plan.guards_host = false;
     struct host_source tree = {
         .next = &in->sink, .plan = &plan, .path = source, .withheld = note_withheld};
-    return host_source_read(&tree, parent, error);
+    /* A walk has no item for its top. */
+    return (!*in->top || write_item(in, &(struct item){.path = "", .mode = info.st_mode}, error)) &&
+           host_source_read(&tree, parent, error);
 }
 
 /* The pipe also ends if the client is killed, and then the file is not whole. */

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <time.h>
+#include <unistd.h>
 
 /* The sandbox is read with the command's rights, and the host is written with the user's. */
 struct live_out {
@@ -155,6 +156,23 @@ static bool protect_destination(struct out_copy *out, struct error *error)
                          : protect_directory(plan, out->destination, error));
 }
 
+/* A new directory for a tree gets its source's mode, and the owner that its files will get. */
+static bool write_destination(struct live_out *live, int parent, struct error *error)
+{
+    const char *name = path_name(live->out.destination);
+    const bool made = S_ISDIR(live->info.st_mode) &&
+                      mkdirat(parent, name, (live->info.st_mode & 0777) | S_IRWXU) == 0;
+    struct stat above;
+    if (made && fstat(parent, &above) == 0)
+        item_chown(parent, name,
+                   &(struct write_options){
+                       .set_owner = geteuid() == 0, .uid = above.st_uid, .gid = above.st_gid});
+    const bool written = out_copy_to_directory(&live->out, live->path, parent, error);
+    if (made && !written)
+        unlinkat(parent, name, AT_REMOVEDIR);
+    return written;
+}
+
 static bool copy_to_host(struct live_out *live, const struct origin *origin, struct error *error)
 {
     struct out_copy *out = &live->out;
@@ -177,7 +195,7 @@ static bool copy_to_host(struct live_out *live, const struct origin *origin, str
                              O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
     if (parent < 0)
         return fail_errno(error, "cannot write to %s", out->destination);
-    if (!out_copy_to_directory(out, live->path, parent, error))
+    if (!write_destination(live, parent, error))
         return false;
     if (!out->renamed || out->run->left_out.count == 0 || *out->refusal.message)
         return true;

@@ -56,6 +56,22 @@ load ../../support/helpers
     [ -p pipe ]
 }
 
+@test "a directory arrives with its mode, even if it is empty" {
+    mkdir -m 700 private empty
+    echo one >private/file
+    [ "$EUID" != 0 ] || chown 12345 "$OUTSIDE"
+    live -w none
+    for name in private empty; do
+        bx cp "$name" box:
+        bx cp "box:$name" "$OUTSIDE"
+    done
+    assert_equal "$(inside 'stat -c %a private empty' | xargs)" "700 700"
+    owner=$(stat -c %u "$OUTSIDE")
+    assert_equal "$(stat -c %a.%u "$OUTSIDE"/{private,empty} | xargs)" "700.$owner 700.$owner"
+    run -125 bx cp empty box:/usr
+    assert_has "would land outside"
+}
+
 @test "the project's own files can be copied to another place in it" {
     mkdir sub
     echo one | tee file >sub/inner
