@@ -9,8 +9,9 @@
 static bool is_in_workspace(const struct plan *sandbox, const char *inside)
 {
     const char *path = path_clean(sandbox->arena, path_join(sandbox->arena, sandbox->cwd, inside));
-    return *inside != '~' && (path_below(path, WORK_DIRECTORY) ||
-                              (sandbox->aliased && path_below(path, sandbox->workspace)));
+    return !text_equal(inside, "~") && !text_after(inside, "~/") &&
+           (path_below(path, WORK_DIRECTORY) ||
+            (sandbox->aliased && path_below(path, sandbox->workspace)));
 }
 
 /* A bound that names the programs lets a run read files only through those, and --copy-in writes
@@ -77,6 +78,15 @@ static void take_masks(const struct gate *gate, struct gated_copy *copy)
                 vector_push(gate->arena, &copy->masks, {.kind = mask->kind, .path = mask->path});
 }
 
+/* An approval to make a file is none to replace one. */
+static bool check_still_absent(const struct judged_path *path, struct error *error)
+{
+    if (path->info.st_mode || !path_exists(path->real))
+        return true;
+    error_set(error, "%s has appeared since the copy was judged", path->real);
+    return fail_advising(error, "see what it is, and copy again");
+}
+
 bool gate_pass_copy(struct gate *gate, const struct live_entry *entry,
                     const struct sandbox_use *use, struct gated_copy *copy, struct result *result)
 {
@@ -90,5 +100,6 @@ bool gate_pass_copy(struct gate *gate, const struct live_entry *entry,
     if (copy->host)
         copy->judged = gate->request.plan.judged_paths.items[0];
     take_masks(gate, copy);
-    return true;
+    return !copy->host || gate->concerns.count == 0 ||
+           check_still_absent(&copy->judged, &result->error);
 }

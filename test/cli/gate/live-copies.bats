@@ -93,6 +93,16 @@ bounded() {
     run -1 inside 'test -e /tmp/second'
 }
 
+@test "a destination that appears during the approval is not replaced" {
+    approver 0
+    live --set "gate.approver=$APPROVER" --set gate.approve_from=L2
+    bx cp box:file "$OUTSIDE/out/first"
+    approver 0 "echo mine >$OUTSIDE/out/second"
+    run -125 bx cp box:file "$OUTSIDE/out/second"
+    assert_has "has appeared"
+    assert_equal "$(cat "$OUTSIDE"/out/{first,second} | xargs) $(requests)" "project mine 2"
+}
+
 @test "where a bound names the programs, a copy goes neither to a stream nor past the workspace" {
     bx token keygen >/dev/null
     live --token "$(bx token issue --ro "$OUTSIDE/in" --rw "$OUTSIDE/out" --tool ls)"
@@ -100,6 +110,7 @@ bounded() {
     # shellcheck disable=SC2088
     for place in '~/ls' /tmp/ls ../tmp/ls; do not_copied token filesystem.copy_in - "box:$place"; done
     bx cp "$OUTSIDE/in/file" box:one
+    bx cp "$OUTSIDE/in/file" 'box:~draft'
     bx cp "$OUTSIDE/in/file" "box:$PROJECT/two"
     bx cp box:two "$OUTSIDE/out"
     ceiling 'tools.allow = ls *'
