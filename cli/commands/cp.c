@@ -28,6 +28,7 @@ struct cp {
     struct live_entry entry;
     struct sandbox_use use;
     struct gate gate;
+    bool reader_has_left;
 };
 
 /* Returns the PATH of NAME:PATH, or NULL for a host path. */
@@ -72,6 +73,12 @@ static bool parse(struct cp *cp, const struct invocation *invocation, struct err
         vector_push(arena, &order->argv, *word);
     if (*order->host != '/' && !*order->cwd && !order->flags.has_stream)
         return fail(error, "the current directory no longer exists");
+    /* The worker would find its own descriptors at /dev/stdout and the like. */
+    if (is_kernel_path(order->host)) {
+        error_set(error, "%.200s is the kernel's", order->host);
+        return fail_advising(error, "name - in its place, and redirect standard %s",
+                             to ? "input" : "output");
+    }
     return *order->host || fail(error, "the host's path is empty");
 }
 
@@ -91,12 +98,15 @@ static bool write_output(const char *bytes, size_t length)
     return true;
 }
 
-static bool relay_output(int stream, struct error *error)
+static bool relay_output(struct cp *cp, int stream, struct error *error)
 {
     char chunk[65536];
-    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(stream, chunk, sizeof chunk))) > 0;)
-        if (!write_output(chunk, (size_t)got))
-            return fail_errno(error, "cannot write to standard output");
+    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(stream, chunk, sizeof chunk))) > 0;) {
+        if (write_output(chunk, (size_t)got))
+            continue;
+        cp->reader_has_left = errno == EPIPE;
+        return fail_errno(error, "cannot write to standard output");
+    }
     return true;
 }
 
@@ -132,8 +142,8 @@ static bool send_order(struct cp *cp, int connection, struct error *error)
         return fail_errno(error, "cannot reach the sandbox %s", cp->name);
     fd_close(&theirs);
     signal(SIGPIPE, SIG_IGN);
-    return own < 0 ||
-           (wanted->into_sandbox ? relay_input(own, connection, error) : relay_output(own, error));
+    return own < 0 || (wanted->into_sandbox ? relay_input(own, connection, error)
+                                            : relay_output(cp, own, error));
 }
 
 static bool take_answer(const struct cp *cp, int connection, struct error *error)
@@ -153,6 +163,14 @@ static bool take_answer(const struct cp *cp, int connection, struct error *error
     return fail_within(error, "cannot copy %.200s to %.200s", operands[0], operands[1]);
 }
 
+/* Ends the copy, and returns whether the worker had answered. One that cannot records the end. */
+static bool cancel(const struct cp *cp, int connection)
+{
+    shutdown(connection, SHUT_RDWR);
+    auto_json answer = live_read_answer(&cp->entry, connection, -1, &(struct error){0});
+    return answer != NULL;
+}
+
 static void run_admitted(struct cp *cp, struct result *result)
 {
     struct gate *gate = &cp->gate;
@@ -161,10 +179,10 @@ static void run_admitted(struct cp *cp, struct result *result)
     auto_fd connection = live_request(&cp->entry, LIVE_COPY, &result->error);
     if (connection < 0 || !record_exec(gate, &(struct command){0}, &result->error))
         return;
-    /* If the connection is closed before the answer, the worker records the end. */
-    if (!send_order(cp, connection, &result->error))
+    const bool sent = send_order(cp, connection, &result->error);
+    if (!sent && !cancel(cp, connection))
         return;
-    if (take_answer(cp, connection, &result->error))
+    if (sent && take_answer(cp, connection, &result->error))
         result->status = STATUS_EXITED;
     result->backend = json_text_at(cp->entry.record, "backend");
     result->elapsed_us = clock_now() - began;
@@ -210,6 +228,5 @@ int command_cp(const struct invocation *invocation)
     if (result.status == STATUS_EXITED)
         return 0;
     /* Like cat, it says nothing when its reader has had enough. */
-    return error->number == EPIPE && !cp.order.flags.into_sandbox ? 128 + SIGPIPE
-                                                                  : message_refusal(&result);
+    return cp.reader_has_left ? 128 + SIGPIPE : message_refusal(&result);
 }

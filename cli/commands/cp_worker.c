@@ -64,6 +64,20 @@ static bool receive_order(struct copy_order *order, int client, int *stream, str
     return !order->flags.has_stream || (fd_receive(client, &(char){0}, 1, stream) && *stream >= 0);
 }
 
+/* `failure` is NULL if there was none. */
+static bool send_outcome(struct live_copy *copy, const struct error *failure)
+{
+    json_t *left_out = json_array();
+    for_each (line, &copy->left_out)
+        json_array_append_new(left_out, json_from_text(*line));
+    if (copy->left_out.count >= MOST_LEFT_OUT)
+        json_array_append_new(left_out, json_sprintf("perhaps more than these %d", MOST_LEFT_OUT));
+    return live_send_answer(copy->client,
+                            json_pack("{so so so}", "left_out", left_out, "failure",
+                                      json_from_text(failure ? failure->message : NULL), "hint",
+                                      json_from_text(failure ? failure->remedy : NULL)));
+}
+
 void copy_answer(struct live_hooks *hooks, const struct live_view *view, int client)
 {
     const struct plan *plan = view->fs->plan;
@@ -89,13 +103,8 @@ void copy_answer(struct live_hooks *hooks, const struct live_view *view, int cli
     fd_close(&copy.stream);
     if (copy.written_in)
         live_note_copy(view, copy.written_in);
-    if (!live_copy_is_abandoned(&copy)) {
-        live_send_answer(client,
-                         json_pack("{so so so}", "left_out", json_from_texts(copy.left_out.items),
-                                   "failure", json_from_text(copied ? NULL : result.error.message),
-                                   "hint", json_from_text(result.error.remedy)));
+    if (send_outcome(&copy, copied ? NULL : &result.error))
         return;
-    }
     /* The client is not there to record the end. */
     result.status = copied ? STATUS_EXITED : STATUS_ERROR;
     result.elapsed_us = clock_now() - began;

@@ -5,6 +5,9 @@
 #include "backends/api/sandbox_fs.h"
 #include "cli/store/files/item.h"
 
+/* How many of the files that a copy leaves out are named, as for --copy-out. */
+enum { MOST_LEFT_OUT = 100 };
+
 struct live_copy {
     const struct sandbox_fs *fs;
     const char *inside;        /* the path in the sandbox, as the user has written it */

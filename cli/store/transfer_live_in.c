@@ -13,8 +13,6 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
-enum { MOST_NAMED = 100 };
-
 #define LARGER_DISK "start the sandbox with a larger --disk"
 
 /* A sink that gives items their place in the sandbox, and writes them with the command's rights. */
@@ -79,7 +77,7 @@ static void note_withheld(struct sink *sink, const char *host_path)
 {
     struct live_copy *copy = ((struct live_in *)sink)->copy;
     struct arena *arena = copy->fs->plan->arena;
-    if (copy->left_out.count < MOST_NAMED)
+    if (copy->left_out.count < MOST_LEFT_OUT)
         vector_push(arena, &copy->left_out, text_format(arena, "%s: it is hidden", host_path));
 }
 

@@ -54,8 +54,8 @@ int live_request_any_version(const struct live_entry *entry, const char *request
                              struct error *error);
 /* The same, but only to a sandbox that this very build of bx has started. */
 int live_request(const struct live_entry *entry, const char *request, struct error *error);
-/* Answers are JSON objects. Takes over the reference. */
-void live_send_answer(int connection, json_t *answer);
+/* Answers are JSON objects. Takes over the reference, and returns whether all was sent. */
+bool live_send_answer(int connection, json_t *answer);
 json_t *live_failure_answer(const struct error *error);
 /* Returns NULL, with an error, if there is no answer or if it is a failure. `timeout_ms` is as for
  * poll(2). */

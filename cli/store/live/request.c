@@ -73,13 +73,14 @@ int live_request(const struct live_entry *entry, const char *request, struct err
 /* An answer can be larger than a message, so it goes in pieces. A newline ends it. */
 enum { PIECE = 32 << 10 };
 
-void live_send_answer(int connection, json_t *answer)
+bool live_send_answer(int connection, json_t *answer)
 {
     auto_arena arena = {0};
     const char *text = json_line(&arena, answer);
     bool sent = fcntl(connection, F_SETFL, 0) == 0;
     for (size_t piece; sent && (piece = strnlen(text, PIECE)) > 0; text += piece)
         sent = fd_send(connection, text, piece, NULL, 0);
+    return sent;
 }
 
 json_t *live_failure_answer(const struct error *error)

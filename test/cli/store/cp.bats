@@ -93,6 +93,10 @@ load ../../support/helpers
     assert_has nobody
     run -125 bx cp box:file ''
     assert_has "the host's path is empty"
+    run -125 bx cp /dev/stdin box:file <a:b
+    assert_has "name - in its place, and redirect standard input"
+    run -125 bx cp box:/etc/passwd /dev/stdout
+    assert_has "name - in its place, and redirect standard output"
     bx cp ./a:b box:
     assert_equal "$(bx cp box:a:b -)" one
 }
@@ -155,6 +159,7 @@ load ../../support/helpers
     run -125 bx cp box:out/.envrc .
     run -125 bx cp box:out/plain .envrc
     assert_has "could run code on the host"
+    assert_lacks "not copied"
     assert_equal "$(grep -rlx new .)" ./plain
     bx cp box:out/.git/hooks/pre-commit .git/hooks/
     assert_equal "$(<.git/hooks/pre-commit)" new
@@ -240,4 +245,25 @@ load ../../support/helpers
     inside 'head -c 5000000 /dev/zero >file'
     run -0 bash -c 'bx cp box:file - | head -c 1 | wc -c; echo "${PIPESTATUS[0]}"'
     assert_output $'1\n141'
+}
+
+@test "a copy whose own stream fails says so, and has one end in the log" {
+    live -w none
+    inside 'echo old >small; head -c 5000000 /dev/zero >large'
+    for name in small small small large; do
+        run -125 sh -c 'bx cp "box:$0" - >/dev/full' "$name"
+        assert_has "No space left on device"
+    done
+    run -125 bx cp - box:small <.
+    assert_has "cannot read standard input"
+    all_ended() { [ "$(bx log --json | jq -s 'map(select(.event == "end" and .command[1] == "cp")) | length')" = 5 ]; }
+    eventually all_ended
+    assert_equal "$(inside 'cat small')" old
+}
+
+@test "a copy says when it has not named all that it left out" {
+    live -w none
+    inside 'for i in $(seq 101); do mkdir -p tree/$i; touch tree/$i/.envrc; done'
+    run -0 bx cp box:tree .
+    assert_equal "${#lines[@]} ${lines[100]}" "101 bx: not copied: perhaps more than these 100"
 }
