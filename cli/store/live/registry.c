@@ -121,8 +121,11 @@ int live_listen(const struct live_entry *entry, struct error *error)
 
 void live_remove(const struct live_entry *entry)
 {
+    struct stat info;
     unlinkat(entry->directory, socket_of(entry, entry->record), 0);
-    unlinkat(entry->directory, file_of(entry), 0);
+    /* If somebody has deleted the record, the name may be another sandbox's by now. */
+    if (fstat(entry->file, &info) < 0 || info.st_nlink > 0)
+        unlinkat(entry->directory, file_of(entry), 0);
 }
 
 /* Makes no directory, and says nothing of one that is missing. */

@@ -34,6 +34,17 @@ load ../../support/helpers
     inside true
 }
 
+@test "a sandbox whose record was deleted does not remove that of the next one with its name" {
+    live -w none
+    first=$(listed pid)
+    rm "$HOME/.local/state/bx/live/v1/box.json"
+    live -w none
+    kill "$first"
+    has_ended() { [[ $(ps -o stat= -p "$first") != [!Z]* ]]; }
+    eventually has_ended
+    assert_equal "$(listed state)" running
+}
+
 @test "a name must be a plain word" {
     for name in a/b .hidden -dash 'two words' latest a:b é "$(printf 'x%.0s' {1..65})"; do
         run -125 bx start --name="$name"
