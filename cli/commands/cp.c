@@ -7,6 +7,7 @@
 #include "cli/gate/records.h"
 #include "cli/report/message.h"
 #include "cli/store/live/registry.h"
+#include "cli/store/transfer_live.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -200,6 +201,10 @@ static bool pass_gate(struct cp *cp, struct result *result)
     cp->gate.argv = order->argv.items;
     order->judged = copy.judged;
     order->masks = copy.masks;
+    /* The monitor may have been started with other XDG variables. */
+    const struct plan_masks own = live_copy_own_masks(cp->gate.arena);
+    for_each (mask, &own)
+        vector_push(cp->gate.arena, &order->masks, *mask);
     return passed;
 }
 

@@ -14,7 +14,7 @@ struct live_copy {
     const char *host;          /* the host's likewise, or NULL if that side is the stream */
     const char *host_cwd;      /* the user's directory, or NULL */
     struct judged_path judged; /* where `host` led when the gate judged it */
-    struct plan_masks imposed; /* the masks of the ceilings and the tokens */
+    struct plan_masks imposed; /* the masks of the bounds, and of the caller's bx files */
     int stream;                /* a pipe to the client, or -1 */
     bool to_terminal;          /* the client shows the stream on one */
     /* The copy ends if the client closes this socket. A client that has sent all of a stream shuts
@@ -28,7 +28,11 @@ struct live_copy {
 bool live_copy_in(struct live_copy *copy, struct error *error);
 bool live_copy_out(struct live_copy *copy, struct error *error);
 
-/* transfer_live.c: what those two share. */
+/* transfer_live.c: hides bx's own directories, as this process's environment names them and whether
+ * or not they exist, and freezes the links on the way there. */
+struct plan_masks live_copy_own_masks(struct arena *arena);
+
+/* What the two directions share. */
 bool live_copy_is_abandoned(const struct live_copy *copy);
 /* The absolute, clean form of `inside`. */
 const char *live_copy_path(const struct live_copy *copy);

@@ -133,6 +133,29 @@ load ../../support/helpers
     bx cp box:file "$OUTSIDE"
 }
 
+@test "bx's own directories stay out of a copy, also if they are newer than the sandbox or only the caller's" {
+    live -w none
+    inside 'mkdir -p made/bx; touch made/plain made/bx/planted'
+    for config in "$HOME/.config" "$OUTSIDE/config"; do
+        mkdir "$config"
+        XDG_CONFIG_HOME=$config bx cp box:made/. "$config"
+        assert_equal "$(find "$config" -type f)" "$config/plain"
+        XDG_CONFIG_HOME=$config bx token keygen >/dev/null
+        XDG_CONFIG_HOME=$config bx cp "$config/." box:copy
+        assert_equal "$(inside 'ls -A copy')" plain
+    done
+}
+
+@test "a copy out replaces no link on the way to bx's own directories" {
+    live -w none
+    inside 'mkdir made; ln -s planted made/.config; ln -s planted made/other'
+    mkdir "$OUTSIDE/top"
+    ln -s "$OUTSIDE" "$OUTSIDE/top/.config"
+    ln -s "$OUTSIDE" "$OUTSIDE/top/other"
+    XDG_CONFIG_HOME=$OUTSIDE/top/.config bx cp box:made/. "$OUTSIDE/top"
+    assert_equal "$(readlink "$OUTSIDE"/top/{.config,other} | xargs)" "$OUTSIDE planted"
+}
+
 @test "a stand-in is not copied out, and nothing is copied over a hidden file" {
     echo SECRET >.env
     echo plain >plain
