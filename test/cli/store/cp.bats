@@ -133,6 +133,22 @@ load ../../support/helpers
     bx cp box:file "$OUTSIDE"
 }
 
+@test "a link that a command has made in a writable grant is no source or destination" {
+    mkdir "$OUTSIDE/rw"
+    ln -s "$OUTSIDE" "$HOME/own"
+    live -w none --rw "$OUTSIDE/rw"
+    inside "echo new >file; ln -s ../canary $OUTSIDE/rw/link; ln -s .. $OUTSIDE/rw/up"
+    for path in "$OUTSIDE"/rw/{link,up/canary} "$HOME/own/rw/link"; do
+        run -125 bx cp box:file "$path"
+        assert_has "is a symbolic link where the sandbox can write"
+        run -125 bx cp "$path" box:stolen
+        assert_has "is a symbolic link where the sandbox can write"
+    done
+    assert_equal "$(<"$OUTSIDE/canary") $(inside ls)" "canary file"
+    bx cp box:file "$HOME/own/rw/plain"
+    bx cp "$HOME/own/canary" box:
+}
+
 @test "bx's own directories stay out of a copy, also if they are newer than the sandbox or only the caller's" {
     live -w none
     inside 'mkdir -p made/bx; touch made/plain made/bx/planted'
