@@ -49,19 +49,30 @@ struct live_job {
     bool alone;          /* no earlier command has left a process */
 };
 
+/* The host has changed files of which the sandbox shows copies of its own. */
+struct live_follow {
+    const struct strings *paths; /* on the host; NULL if any may have changed */
+    bool holds_files;            /* an engine keeps files open that no command has open */
+    bool has_uncovered; /* the answer: an upper directory has been changed behind its overlay */
+};
+
 /* Each is called in a worker, except for the first three. */
 struct live_hooks {
     /* The monitor itself calls these, so they must not wait. A command sees what the host had when
      * its job began, unless it is then sent with `sees_old_files`. A job that has never begun may
-     * end. */
+     * end. `job_ends` returns whether the files should be saved before its caller goes on. */
     void (*job_begins)(struct live_hooks *hooks, const struct live_job *job);
     void (*job_is_sent)(struct live_hooks *hooks, uint64_t key, bool detached, bool sees_old_files);
-    void (*job_ends)(struct live_hooks *hooks, uint64_t key);
+    bool (*job_ends)(struct live_hooks *hooks, uint64_t key);
     /* Answers a request that the monitor does not know. `client` blocks. */
     void (*answer)(struct live_hooks *hooks, const struct live_view *view, const char *request,
                    int client);
     /* Files may have changed. There is one such call at a time. It may be NULL. */
     void (*checkpoint)(struct live_hooks *hooks, const struct live_view *view);
+    /* Brings those copies up to date that hold no work of the sandbox's. Commands wait for it. It
+     * may be NULL. */
+    bool (*follow)(struct live_hooks *hooks, const struct live_view *view,
+                   struct live_follow *follow, struct error *error);
     /* A command has ended, and its client has not called live_confirm_end and never will. It may
      * have been killed just before that. */
     void (*ended)(struct live_hooks *hooks, const char *id, const char *const *argv,

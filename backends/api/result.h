@@ -67,6 +67,7 @@ struct result {
     int signal;            /* the signal that ended the command, or 0 */
     bool forwarded_signal; /* bx received a signal and passed it on */
     bool unattended;       /* it goes on in a live sandbox, whose monitor will learn of its end */
+    bool wants_save;       /* in a live sandbox: the answer of the hook `job_ends` */
     /* If a keyboard interrupt ended the command, who must still be sent it: bx itself, or its whole
      * process group. */
     enum { INTERRUPT_NOBODY, INTERRUPT_SELF, INTERRUPT_GROUP } interrupt;

@@ -23,7 +23,10 @@ struct layers {
     /* Whether they have put something else in the place of the host's file. */
     bool (*decides)(const struct layers *layers, const struct plan_mount *mount,
                     const char *relative);
-    /* When they did so, in nanoseconds. It is 0 if they did not. */
+    /* The same, but a change that has been undone counts too: its file is still in a layer. */
+    bool (*covers)(const struct layers *layers, const struct plan_mount *mount,
+                   const char *relative);
+    /* When they decided it, in nanoseconds. It is 0 if they did not. */
     int64_t (*changed_at)(const struct layers *layers, const struct plan_mount *mount,
                           const char *relative);
 };
@@ -32,6 +35,7 @@ struct layers {
 const struct strings *layers_of_mount(const struct plan *plan, const struct plan_mount *mount);
 /* Whether they have put something else in the place of the host's file. */
 bool layers_replace(const struct plan *plan, const struct plan_mount *mount, const char *relative);
+bool layers_cover(const struct plan *plan, const struct plan_mount *mount, const char *relative);
 
 struct devices {
     VECTOR_OF(dev_t);

@@ -6,7 +6,7 @@
 #include "cli/gate/exec.h"
 #include "cli/gate/records.h"
 #include "cli/report/message.h"
-#include "cli/store/live/registry.h"
+#include "cli/store/checkpoint/client.h"
 #include "cli/store/transfer_live.h"
 
 #include <errno.h>
@@ -189,6 +189,8 @@ static void run_admitted(struct cp *cp, struct result *result)
     result->elapsed_us = clock_now() - began;
     if (!record_end(gate, result, &error))
         message_error(&error);
+    if (result->status == STATUS_EXITED && cp->order.flags.into_sandbox)
+        live_await_save(&cp->entry);
 }
 
 static bool pass_gate(struct cp *cp, struct result *result)

@@ -164,6 +164,8 @@ static void run_admitted(struct exec *exec, int connection, struct result *resul
         live_confirm_end(connection);
     if (!result->unattended)
         command_changes_end(&exec->changes, &exec->entry);
+    if (result->wants_save && !exec->command.capture)
+        live_await_save(&exec->entry);
     result_lap(result, "finish");
 }
 

@@ -25,14 +25,20 @@ static void job_is_sent(struct live_hooks *hooks, uint64_t key, bool detached, b
     checkpoints_job_is_sent(checkpoints_of(hooks), key, detached, sees_old_files);
 }
 
-static void job_ends(struct live_hooks *hooks, uint64_t key)
+static bool job_ends(struct live_hooks *hooks, uint64_t key)
 {
-    checkpoints_job_ends(checkpoints_of(hooks), key);
+    return checkpoints_job_ends(checkpoints_of(hooks), key);
 }
 
 static void checkpoint(struct live_hooks *hooks, const struct live_view *view)
 {
     checkpoints_save(checkpoints_of(hooks), view, false, NULL, &(struct error){0});
+}
+
+static bool follow(struct live_hooks *hooks, const struct live_view *view,
+                   struct live_follow *changed, struct error *error)
+{
+    return checkpoints_follow(checkpoints_of(hooks), view, changed, error);
 }
 
 bool live_changes_open(struct live_server *server, struct error *error)
@@ -45,6 +51,7 @@ bool live_changes_open(struct live_server *server, struct error *error)
     if (!io->policy->keep)
         return true;
     server->hooks.checkpoint = checkpoint;
+    server->hooks.follow = follow;
     kept->sandbox = server->entry.name;
     kept->sandbox_id = kept->id;
     kept->command = text_format(io->arena, "bx start --name %s", kept->sandbox);

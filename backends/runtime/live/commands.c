@@ -103,6 +103,7 @@ void command_send(struct monitor *monitor, struct client *client, struct message
     client->state = CLIENT_RUNNING;
     client->id = text_format(&client->arena, "%.32s", order->first);
     client->detached = order->number & EXEC_DETACHED;
+    client->is_interactive = !client->detached && order->streams[0] == STREAM_TERMINAL;
     client->timeout_ms = MIN(order->timeout_ms, (uint64_t)(NEVER / SECOND));
     client->began = clock_now();
     client->deadline = client->timeout_ms == NO_LIMIT
@@ -130,6 +131,14 @@ void command_order(const struct monitor *monitor, const struct client *client,
         order->type == ORDER_SIGNAL_ALL || order->type == ORDER_RESIZE ||
         order->type == ORDER_SHOW_TERMINAL)
         channel_send(*monitor->jail->command_channel, order);
+}
+
+bool commands_are_interactive(const struct monitor *monitor)
+{
+    for (const struct client *client = monitor->clients; client; client = client->next)
+        if (client->state == CLIENT_RUNNING && client->is_interactive)
+            return true;
+    return false;
 }
 
 int64_t command_advance(struct monitor *monitor, struct client *client)

@@ -36,6 +36,7 @@ struct client {
     struct strings argv;
     const char *const *logged_argv;
     bool detached, started, failed;
+    bool is_interactive;        /* its input is a terminal */
     bool must_end, told_to_end; /* an ORDER_TERMINATE is owed, or has been sent */
     bool recorded;              /* its end is in the audit log, or on its way there */
     uint64_t timeout_ms, limits_hit;
@@ -73,6 +74,7 @@ struct monitor {
     pid_t workers[MOST_WORKERS], checkpointer; /* 0 where there is none */
     bool copies[MOST_WORKERS];                 /* that worker answers a LIVE_COPY */
     int64_t unsaved_since, checkpoint_at;
+    int64_t checkpoint_began, checkpoint_took;
 
     struct live_end end;
     int64_t kill_at, leave_at; /* once it is ending */
@@ -107,6 +109,7 @@ void command_send(struct monitor *monitor, struct client *client, struct message
 /* Passes on any later order. */
 void command_order(const struct monitor *monitor, const struct client *client,
                    struct message *order);
+bool commands_are_interactive(const struct monitor *monitor);
 /* Enforces its timeout. Returns when it next needs attention. */
 int64_t command_advance(struct monitor *monitor, struct client *client);
 

@@ -4,7 +4,7 @@
 struct outcome_header {
     struct limit limits[LIMIT_COUNT];
     int level;
-    bool landlock;
+    bool landlock, wants_save;
     size_t denials, notices, traffic;
 };
 
@@ -61,6 +61,7 @@ struct packed outcome_write(const struct result *result, struct arena *arena)
     struct builder rows = {.arena = arena};
     struct outcome_header header = {.level = result->level,
                                     .landlock = result->landlock,
+                                    .wants_save = result->wants_save,
                                     .denials = result->denials.count,
                                     .notices = result->notices.count,
                                     .traffic = result->traffic.count};
@@ -95,6 +96,7 @@ bool outcome_read(struct packed packed, struct result *result, struct arena *are
     const struct traffic *traffic = (const struct traffic *)(denials + header.denials);
     result->level = header.level;
     result->landlock = is_set(&header.landlock);
+    result->wants_save = is_set(&header.wants_save);
     result->denials.count = result->notices.count = result->traffic.count = 0;
     memcpy(result->limits, header.limits, sizeof header.limits);
     for (size_t i = 0; i < header.denials; i++)

@@ -8,11 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* While commands run, refreshes take at most a tenth of a core, after a burst of this length. */
-#define BURST (500 * MILLISECOND)
-enum { PAUSE_FACTOR = 10 };
 /* Without inotify, how often the masks are checked while commands run. */
 #define POLL_INTERVAL (250 * MILLISECOND)
+#define SHORTEST_INTERVAL (20 * MILLISECOND)
 
 static bool follows_host(const struct live_refresh *refresh)
 {
@@ -23,6 +21,11 @@ static void tell(struct result *result, struct arena *arena, const char *what, c
 {
     result_notice(result, arena,
                   (struct notice){NOTICE_HOST_CHANGE, what, text_format(arena, "%s", hint)});
+}
+
+void refresh_tell_next(struct monitor *monitor, const char *what, const char *hint)
+{
+    tell(&monitor->refresh.untold, &monitor->refresh.notice_arena, what, hint);
 }
 
 bool refresh_open(struct monitor *monitor, struct error *error)
@@ -38,14 +41,15 @@ bool refresh_open(struct monitor *monitor, struct error *error)
         .state = {.masks = jail->plan->masks, .flags.found_masks = jail->plan->found_masks},
         .plan = *jail->plan,
         .answer = -1,
+        .follower_answer = -1,
         .wanted = 1,
         .started = 1,
         .done = 1};
     jail->fs.plan = &refresh->plan;
     if (jail->copied && jail->plan->policy->mode == MODE_COW)
-        tell(&refresh->untold, &refresh->notice_arena,
-             "the workspace is a copy, which does not follow the host's changes",
-             "no overlay could be mounted on it; `bx cp` copies a file in");
+        refresh_tell_next(monitor,
+                          "the workspace is a copy, which does not follow the host's changes",
+                          "no overlay could be mounted on it; `bx cp` copies a file in");
     return views_open(&refresh->views, jail, error);
 }
 
@@ -57,6 +61,7 @@ void refresh_close(struct monitor *monitor)
     fd_close(&refresh->watch.table);
     fd_close(&refresh->watch.next_table);
     fd_close(&refresh->answer);
+    fd_close(&refresh->follower_answer);
     arena_free(&refresh->watch.arena);
     arena_free(&refresh->state.arena);
     arena_free(&refresh->notice_arena);
@@ -86,7 +91,7 @@ static bool needs_new_masks(const struct monitor *monitor)
 static bool is_needed(const struct monitor *monitor)
 {
     const struct live_refresh *refresh = &monitor->refresh;
-    return needs_new_masks(monitor) ||
+    return needs_new_masks(monitor) || refresh->follows_all ||
            (refresh->views.has_overlay &&
             (refresh->watch.trees != TREES_WATCHED || refresh->watch.has_lost_events));
 }
@@ -156,7 +161,7 @@ static void kill_processes(struct monitor *monitor)
 static void tell_news(struct monitor *monitor, const char *what, const char *hint, bool kills)
 {
     struct live_refresh *refresh = &monitor->refresh;
-    tell(&refresh->untold, &refresh->notice_arena, what, hint);
+    refresh_tell_next(monitor, what, hint);
     for (struct client *client = monitor->clients; client; client = client->next)
         if (client->state == CLIENT_RUNNING && (kills || !refresh->is_for_command))
             tell(&client->result, &client->arena, what, hint);
@@ -175,6 +180,20 @@ static void take_state(struct monitor *monitor, struct refresh_state *state)
     monitor->jail->fs.copied_up = state->copied_up;
     refresh->plan.masks = state->masks;
     refresh->plan.found_masks = state->flags.found_masks;
+}
+
+/* A secret that was saved meanwhile gets one more refresh before the command. */
+static void conclude(struct monitor *monitor, bool has_uncovered)
+{
+    struct live_refresh *refresh = &monitor->refresh;
+    refresh_read(monitor);
+    refresh->watch.has_changed |= has_uncovered;
+    refresh->watch.has_lost_events |= has_uncovered;
+    refresh->is_repeat = !refresh->state.flags.failed &&
+                         (has_uncovered || ((refresh->watch.is_urgent || refresh->worker > 0) &&
+                                            !refresh->is_repeat));
+    if (!refresh->is_repeat)
+        refresh->done = refresh->started;
 }
 
 static void finish(struct monitor *monitor)
@@ -204,13 +223,8 @@ static void finish(struct monitor *monitor)
     if (last->failed || last->was_exposed)
         kill_processes(monitor);
     last->was_exposed = false;
-    if (!refresh->is_for_command)
-        return;
-    /* A secret that was saved meanwhile gets one more refresh before the command. */
-    refresh_read(monitor);
-    refresh->is_repeat = refresh->watch.is_urgent && !refresh->is_repeat && !last->failed;
-    if (!refresh->is_repeat)
-        refresh->done = refresh->started;
+    if (refresh->is_for_command && !follow_start(monitor))
+        conclude(monitor, false);
 }
 
 static _Noreturn void work(const struct monitor *monitor, struct refresh_job *job)
@@ -219,8 +233,10 @@ static _Noreturn void work(const struct monitor *monitor, struct refresh_job *jo
     struct refresh_state after;
     if (job->for_command)
         job->changes = watch_changes(&refresh->watch, monitor->jail->arena);
+    const bool misses_changes = !job->changes.is_complete;
     job->changes.is_complete &= !job->before->flags.has_stale && !job->before->flags.failed;
     refresh_run(job, &after);
+    after.flags.misses_changes = misses_changes;
     _exit(!refresh_state_write(&after, refresh->answer));
 }
 
@@ -258,51 +274,19 @@ static void start(struct monitor *monitor, bool for_command)
         finish(monitor);
 }
 
-static void start_walk(struct monitor *monitor)
-{
-    struct live_refresh *refresh = &monitor->refresh;
-    struct watch *watch = &refresh->watch;
-    fd_close(&watch->next_table);
-    watch->next_table = memfd_create("bx-watches", MFD_CLOEXEC);
-    watch->has_new_directory = false;
-    const pid_t walker = worker_fork(monitor, &refresh->walker, NULL);
-    if (walker == 0)
-        _exit(!watch_trees(watch, &refresh->views));
-    watch->trees = walker > 0 ? TREES_WALKING : TREES_UNWATCHABLE;
-}
-
-static void finish_walk(struct monitor *monitor, bool succeeded)
-{
-    struct live_refresh *refresh = &monitor->refresh;
-    struct watch *watch = &refresh->watch;
-    refresh->walker = 0;
-    refresh_read(monitor);
-    watch->trees = !succeeded                 ? TREES_UNWATCHABLE
-                   : watch->has_new_directory ? TREES_UNWATCHED
-                                              : TREES_WATCHED;
-    fd_close(&watch->table);
-    if (succeeded) {
-        watch->table = fd_take(&watch->next_table);
-        return;
-    }
-    /* This gives the watches back, and the next refresh makes those for the masks again. */
-    fd_close(&watch->inotify);
-    watch->has_changed = watch->is_urgent = true;
-}
-
 void refresh_reap(struct monitor *monitor)
 {
     struct live_refresh *refresh = &monitor->refresh;
-    int status = -1;
+    bool has_uncovered;
+    if (follow_reap(monitor, &has_uncovered))
+        conclude(monitor, has_uncovered);
     if (refresh->worker > 0 && waitpid(refresh->worker, NULL, WNOHANG) != 0) {
         const bool was_for_command = refresh->is_for_command;
         finish(monitor);
-        if (was_for_command && refresh->views.has_overlay && refresh->watch.inotify >= 0 &&
-            refresh->watch.trees == TREES_UNWATCHED && monitor->end.reason == END_NONE)
-            start_walk(monitor);
+        if (was_for_command)
+            walker_start(monitor);
     }
-    if (refresh->walker > 0 && waitpid(refresh->walker, &status, WNOHANG) != 0)
-        finish_walk(monitor, status == 0);
+    walker_reap(monitor);
 }
 
 /* Returns when to look for new secrets while commands run. */
@@ -315,6 +299,18 @@ static int64_t time_to_hide(const struct monitor *monitor)
         return refresh->paid_until - BURST;
     return refresh->state.flags.watches_masks
                ? NEVER
+               : MAX(refresh->began + POLL_INTERVAL, refresh->paid_until);
+}
+
+/* A shell on a terminal is one long command, whose user edits on the host meanwhile. */
+static int64_t time_to_follow(const struct monitor *monitor)
+{
+    const struct live_refresh *refresh = &monitor->refresh;
+    if (refresh->wanted > refresh->done || !commands_are_interactive(monitor) ||
+        !is_needed(monitor))
+        return NEVER;
+    return refresh->watch.has_changed
+               ? MAX(refresh->began + SHORTEST_INTERVAL, refresh->paid_until - BURST)
                : MAX(refresh->began + POLL_INTERVAL, refresh->paid_until);
 }
 
@@ -332,9 +328,11 @@ int64_t refresh_advance(struct monitor *monitor)
         refresh->give_up_at = NEVER;
     }
     if (refresh->worker == 0 && !refresh->awaits_empty) {
-        const bool for_command = refresh->wanted > refresh->done;
+        if (now >= time_to_follow(monitor))
+            refresh->wanted++;
+        const bool for_command = refresh->wanted > refresh->done && refresh->follower == 0;
         if (!for_command && now < time_to_hide(monitor))
-            return time_to_hide(monitor);
+            return MIN(time_to_hide(monitor), time_to_follow(monitor));
         start(monitor, for_command);
     }
     return refresh->worker > 0 || refresh->awaits_empty ? refresh->give_up_at : now;

@@ -4,6 +4,10 @@
 
 #include "backends/runtime/refresh/watch.h"
 
+/* While commands run, refreshes take at most a tenth of a core, after a burst of this length. */
+#define BURST (500 * MILLISECOND)
+enum { PAUSE_FACTOR = 10 };
+
 struct monitor;
 struct client;
 
@@ -21,6 +25,12 @@ struct live_refresh {
     int64_t paid_until; /* refreshes so far have used their share of a core until then */
     bool awaits_empty;  /* the processes have been killed, and are not all gone */
 
+    /* follow.c */
+    pid_t follower;
+    int follower_answer;
+    int64_t follower_began;
+    bool follows_all; /* not every change is known, or the last follower has not succeeded */
+
     struct arena notice_arena;
     struct result untold; /* notices for the next command */
 };
@@ -35,9 +45,22 @@ bool refresh_holds(const struct monitor *monitor, const struct client *client);
 const struct error *refresh_failure(const struct monitor *monitor);
 /* For an admitted command: gives it the notices, and fails if the masks are incomplete. */
 bool refresh_check(struct monitor *monitor, struct client *client, struct error *error);
+/* Leaves a notice for the next command. */
+void refresh_tell_next(struct monitor *monitor, const char *what, const char *hint);
 /* What to poll for reading, or -1. */
 int refresh_descriptor(const struct monitor *monitor);
 void refresh_read(struct monitor *monitor);
 /* Starts what is due, and returns when something next is. */
 int64_t refresh_advance(struct monitor *monitor);
 void refresh_reap(struct monitor *monitor);
+
+/* walker.c */
+/* Does nothing if the trees are watched already, or cannot be. */
+void walker_start(struct monitor *monitor);
+void walker_reap(struct monitor *monitor);
+
+/* follow.c: calls the hook `follow` in a worker, after a refresh for a command. */
+/* Returns false if there is nothing to wait for. */
+bool follow_start(struct monitor *monitor);
+/* Returns whether that worker has ended. `*has_uncovered` calls for another refresh. */
+bool follow_reap(struct monitor *monitor, bool *has_uncovered);

@@ -49,9 +49,10 @@ void reports_finish(struct monitor *monitor, struct client *client, struct messa
     if (client->started)
         counters_attribute(monitor, client, finished);
     finished->limits_hit = client->limits_hit;
+    client->result.wants_save =
+        monitor->options.hooks->job_ends(monitor->options.hooks, (uintptr_t)client);
     if (awaited && client->socket >= 0)
         send_result(monitor, client, finished);
-    monitor->options.hooks->job_ends(monitor->options.hooks, (uintptr_t)client);
     workers_note_change(monitor);
     describe(monitor, client);
     outcome_conclude(&(struct execution){.exec_failed = client->failed}, finished, &client->result,

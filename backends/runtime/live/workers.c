@@ -12,6 +12,10 @@
  * follows another at the longest interval. */
 #define CHECKPOINT_PAUSE (500 * MILLISECOND)
 #define CHECKPOINT_INTERVAL (10 * SECOND)
+/* An interactive shell has no pauses that bx can see. Its checkpoints are closer, as far as they
+ * take no more than this part of the time. */
+#define INTERACTIVE_INTERVAL (1 * SECOND)
+enum { INTERACTIVE_SHARE = 50 };
 
 /* A worker must not keep a connection or a stream from reaching its end. */
 static void leave_monitor(struct monitor *monitor, const struct client *kept)
@@ -123,8 +127,14 @@ int64_t workers_advance(struct monitor *monitor)
         monitor->unsaved_since = now;
         monitor->checkpoint_at = now + CHECKPOINT_INTERVAL;
     }
+    if (commands_are_interactive(monitor))
+        monitor->checkpoint_at =
+            MIN(monitor->checkpoint_at,
+                MAX(monitor->checkpoint_began, monitor->last_used) +
+                    MAX(INTERACTIVE_INTERVAL, INTERACTIVE_SHARE * monitor->checkpoint_took));
     if (now < monitor->checkpoint_at)
         return monitor->checkpoint_at;
+    monitor->checkpoint_began = now;
     pid_t worker = worker_fork(monitor, &monitor->checkpointer, NULL);
     if (worker == 0) {
         struct live_view view = monitor_view(monitor);
@@ -156,6 +166,8 @@ void workers_reap(struct monitor *monitor)
         monitor->last_used = clock_now();
         workers_note_change(monitor);
     }
+    if (monitor->checkpointer > 0)
+        monitor->checkpoint_took = clock_now() - monitor->checkpoint_began;
     reap(monitor, &monitor->checkpointer, WNOHANG);
     refresh_reap(monitor);
 }
@@ -181,4 +193,5 @@ void workers_kill(struct monitor *monitor)
     end_worker(monitor, &monitor->checkpointer);
     end_worker(monitor, &monitor->refresh.worker);
     end_worker(monitor, &monitor->refresh.walker);
+    end_worker(monitor, &monitor->refresh.follower);
 }

@@ -22,6 +22,11 @@ bool layers_replace(const struct plan *plan, const struct plan_mount *mount, con
     return layers_of_mount(plan, mount) && plan->layers->decides(plan->layers, mount, relative);
 }
 
+bool layers_cover(const struct plan *plan, const struct plan_mount *mount, const char *relative)
+{
+    return layers_of_mount(plan, mount) && plan->layers->covers(plan->layers, mount, relative);
+}
+
 bool devices_hold(const struct devices *devices, int directory)
 {
     struct stat info;

@@ -67,7 +67,7 @@ static bool is_kept(const struct refresher *refresher, const struct view *view, 
     auto_arena arena = {0};
     return layers_of_mount(&refresher->plan, view->mount) &&
            ((is_shown && entry->is_directory) ||
-            layers_replace(&refresher->plan, view->mount, path_join(&arena, path, entry->name)));
+            layers_cover(&refresher->plan, view->mount, path_join(&arena, path, entry->name)));
 }
 
 bool listing_is_stale(const struct refresher *refresher, const struct view *view, const char *path)

@@ -34,7 +34,7 @@ bool overlay_has_own(const struct refresher *refresher, const struct view *view,
             return true;
     }
     /* A directory of a kept step is merged with the host's. */
-    return *path && layers_replace(&refresher->plan, view->mount, path) &&
+    return *path && layers_cover(&refresher->plan, view->mount, path) &&
            !(stat_beneath(view->bare, path, &info) && S_ISDIR(info.st_mode));
 }
 

@@ -57,6 +57,18 @@ static bool add_covers(struct refresher *refresher)
     return true;
 }
 
+static void note_shadowed(struct refresher *refresher, const struct view *view)
+{
+    struct stat info;
+    for_each (changed, &refresher->job->changes.paths) {
+        const char *path = path_below(*changed, view->source);
+        if (path && view->layer >= 0 &&
+            (stat_beneath(view->layer, path, &info) ||
+             layers_cover(&refresher->plan, view->mount, path)))
+            vector_push(refresher->arena, &refresher->after->shadowed, *changed);
+    }
+}
+
 static bool drop_cached_names(struct refresher *refresher)
 {
     const struct refresh_job *job = refresher->job;
@@ -71,6 +83,7 @@ static bool drop_cached_names(struct refresher *refresher)
     for_each (view, job->views) {
         if (view->bare < 0)
             continue;
+        note_shadowed(refresher, view);
         if (job->for_command)
             overlay_prune(refresher, view);
         if (!overlay_remount(view))

@@ -40,12 +40,14 @@ struct refresh_state {
         bool has_stale;      /* a name is still in use and out of date */
         bool has_spare_mask; /* one that is no longer needed could not be removed yet */
         bool was_exposed;    /* a mask had come off while there were processes */
+        bool misses_changes; /* `shadowed` may be incomplete */
         bool failed;         /* the masks may be incomplete, and `error` says why */
         struct error error;
     } flags;
     struct plan_masks masks;
     struct strings mounted;   /* the paths inside of masks that the host can detach */
     struct strings copied_up; /* the paths inside of directories that only bx has copied up */
+    struct strings shadowed;  /* the host's changed paths at which the sandbox has its own files */
     struct strings notices;   /* pairs of what and hint, for all that is amiss at present */
 };
 

@@ -37,19 +37,21 @@ bool refresh_state_write(const struct refresh_state *state, int file)
         vector_push(&arena, &texts, mask->path);
         vector_push(&arena, &texts, mask->content ? mask->content : "");
     }
-    return pack_store(&(struct pack){&copy.flags,
-                                     sizeof copy.flags,
-                                     rows.data,
-                                     rows.length,
-                                     {&texts, &copy.mounted, &copy.copied_up, &copy.notices}},
-                      file);
+    return pack_store(
+        &(struct pack){&copy.flags,
+                       sizeof copy.flags,
+                       rows.data,
+                       rows.length,
+                       {&texts, &copy.mounted, &copy.copied_up, &copy.shadowed, &copy.notices}},
+        file);
 }
 
 bool refresh_state_read(struct refresh_state *state, int file)
 {
     struct strings texts = {0};
-    struct pack pack = {&state->flags, sizeof state->flags,
-                        .lists = {&texts, &state->mounted, &state->copied_up, &state->notices}};
+    struct pack pack = {
+        &state->flags, sizeof state->flags,
+        .lists = {&texts, &state->mounted, &state->copied_up, &state->shadowed, &state->notices}};
     if (!pack_load(&pack, file, &state->arena) ||
         pack.blob_size != texts.count / 2 * sizeof(struct mask_row))
         return false;

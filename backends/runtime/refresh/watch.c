@@ -15,7 +15,7 @@ enum { MOST_EVENT_BYTES = 32 << 10, MOST_READS = 256 };
 
 bool watch_for_masks(int inotify, const char *directory)
 {
-    const uint32_t events = WATCH_NAMES | IN_CLOSE_WRITE | IN_MOVE_SELF | IN_DELETE_SELF;
+    const uint32_t events = WATCH_NAMES | IN_MOVE_SELF | IN_DELETE_SELF;
     if (inotify_add_watch(inotify, directory, events) >= 0)
         return watch_is_reliable(directory);
     return errno == ENOENT || errno == ENOTDIR || errno == EACCES;
@@ -52,7 +52,7 @@ static void take_event(struct watch *watch, const struct plan *plan,
     const bool fits = watch->events.length + size <= MOST_EVENT_BYTES;
     watch->has_lost_events |= adds_directory || !fits;
     watch->events.arena = &watch->arena;
-    if (fits && event->len > 0 && !(event->mask & IN_CLOSE_WRITE))
+    if (fits && event->len > 0)
         builder_append(&watch->events, (const char *)event, size);
 }
 

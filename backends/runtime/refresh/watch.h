@@ -36,4 +36,5 @@ bool watch_trees(const struct watch *watch, const struct views *views);
 /* Whether inotify sees every change to the directory. */
 bool watch_is_reliable(const char *directory);
 
-#define WATCH_NAMES (IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_ONLYDIR | IN_MASK_ADD)
+#define WATCH_NAMES                                                                                \
+    (IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_CLOSE_WRITE | IN_ONLYDIR | IN_MASK_ADD)

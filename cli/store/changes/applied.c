@@ -40,6 +40,7 @@ static struct change entry_for(const struct project *project, const struct chang
     entry.old.run = new->run;
     entry.old.blob = !S_ISREG(new->mode) ? 0 : new->blob ? new->blob : BLOB_IN_LAYER;
     entry.new.modified_ns = now;
+    entry.restarted_ns = change->restarted_ns;
     return entry;
 }
 
@@ -113,7 +114,8 @@ void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena
             struct change applied;
             struct change *change = changes_find(sum, own.path);
             /* If another branch's version was applied, the entry stays a conflict. */
-            if (change && index_find(&record, own.path, &applied) &&
+            if (change && change->restarted_ns == own.restarted_ns &&
+                index_find(&record, own.path, &applied) &&
                 side_is_same_version(&own.new, &applied.new) &&
                 (!change->new.run ||
                  began_before(steps->kept, change->new.run, applied.new.modified_ns, &last)))
@@ -122,4 +124,25 @@ void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena
         index_close(&index);
     }
     index_close(&record);
+}
+
+struct index chain_open_applied(const struct chain *chain)
+{
+    struct index record = {0};
+    if (chain->count > 0)
+        index_open(&record, chain->kept->directory, record_path(chain->kept), "");
+    return record;
+}
+
+/* Each step that changes something in a directory has a version of its own of that. */
+bool change_is_clean(const struct change *change, const struct index *applied, struct side *host)
+{
+    struct change done;
+    const bool is_applied =
+        index_find(applied, change->path, &done) && done.restarted_ns == change->restarted_ns &&
+        (S_ISDIR(change->new.mode) ? change->new.mode == done.new.mode
+                                   : side_is_same_version(&change->new, &done.new));
+    const struct change *latest = is_applied ? &done : change;
+    *host = latest->stale ? (struct side){0} : latest->old;
+    return is_applied || change->reverted;
 }

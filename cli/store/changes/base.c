@@ -71,6 +71,13 @@ static bool decides(const struct layers *layers, const struct plan_mount *mount,
     return find_deciding_change(layers, mount, relative, &(struct change){0});
 }
 
+static bool covers(const struct layers *layers, const struct plan_mount *mount,
+                   const char *relative)
+{
+    struct change found = {0};
+    return find_deciding_change(layers, mount, relative, &found) || found.reverted;
+}
+
 static int64_t changed_at(const struct layers *layers, const struct plan_mount *mount,
                           const char *relative)
 {
@@ -96,6 +103,7 @@ bool base_open(struct base *base, struct arena *arena, const char *id, const cha
                               .mountable = true,
                               .replay = replay,
                               .decides = decides,
+                              .covers = covers,
                               .changed_at = changed_at};
     for (size_t i = base->chain.count; i-- > 0;) {
         const struct chain_layer *layer = &base->chain.items[i];

@@ -73,6 +73,12 @@ int64_t kept_last_applied(const struct kept *kept);
 /* Updates the old sides of `sum` to what has been applied since. `steps` is the same chain without
  * merged layers. */
 void chain_follow_applied(struct chain *steps, struct changes *sum, struct arena *arena);
+/* Opens the record of the applies. Without one, it is empty. */
+struct index chain_open_applied(const struct chain *chain);
+/* Returns whether a topmost entry is *clean*: it has been reverted or applied, and so changes
+ * nothing. `*host` is then the file that the host had at that time. It is all zero if the host had
+ * changed that already. */
+bool change_is_clean(const struct change *change, const struct index *applied, struct side *host);
 
 /* merge.c: merges layers until the chain can be mounted on the project in its present state. */
 bool chain_prepare(struct chain *chain, struct error *error);

@@ -33,6 +33,10 @@ struct change {
     bool remade;    /* a directory that an earlier step had removed */
     /* It is held back only because files were being renamed while a live sandbox was saved. */
     bool provisional;
+    /* When a live sandbox last took the host's file of that moment as the old side, or 0. Entries
+     * with another time here, and their applies, say nothing about this one. */
+    int64_t restarted_ns;
+    bool followed; /* it was given that file then, and no command had made it */
 };
 
 struct changes {

@@ -107,7 +107,7 @@ static bool compare_directories(struct comparison *comparison, const struct dir_
             ? before->mode
             : (change->new.mode &(S_IFMT | 01777)) | (both ? change->old.mode & S_ISGID : 0);
     as_it_was = as_it_was || (!before->mode && was_copied_up_by_bx(comparison, change->path));
-    if (!as_it_was || comparison->step->kept.changes.count > count)
+    if (!as_it_was || versions->restarted || comparison->step->kept.changes.count > count)
         compare_record(comparison, pair, versions, change->new.mode != before->mode);
     return true;
 }
@@ -124,8 +124,14 @@ void compare_look_below(const struct comparison *comparison, const struct dir_pa
      * counts. */
     bool follows = S_ISDIR(change->new.mode) && !change_kind(change) && !change->remade &&
                    change->old.mode == versions->host.mode;
-    if (!versions->has_earlier || follows) {
-        *change = (struct change){.old = versions->host, .new = versions->host};
+    versions->restarted = versions->has_earlier && !follows && step->live &&
+                          compare_live_saw_host(comparison, versions, change);
+    if (!versions->has_earlier || follows || versions->restarted) {
+        *change = (struct change){.old = versions->host,
+                                  .new = versions->host,
+                                  .restarted_ns = versions->restarted ? step->live->began_ns
+                                                                      : change->restarted_ns,
+                                  .followed = versions->restarted};
         versions->has_earlier = false;
     }
     versions->before = change->new;

@@ -40,7 +40,8 @@ struct versions {
     struct side host, before;  /* as it is on the host now, and as the command found it */
     const struct change *seen; /* its entry in the baseline, or NULL */
     bool has_earlier;          /* a kept step has an entry, which `change` starts from */
-    struct first_write first;  /* in a run of one command, the start of that */
+    bool restarted; /* live: one has an entry that no longer counts, and must be covered */
+    struct first_write first; /* in a run of one command, the start of that */
 };
 
 /* compare_file.c */
@@ -79,6 +80,12 @@ int64_t host_directory_moved_at(const struct comparison *comparison, const struc
  * seen for the next. `versions` has only the name, the path, the new side and `seen`. */
 bool compare_live_entry(struct comparison *comparison, const struct dir_pair *pair,
                         struct versions *versions);
+/* Returns whether the sandbox has been shown the host's file in spite of this earlier entry. */
+bool compare_live_saw_host(const struct comparison *comparison, const struct versions *versions,
+                           const struct change *earlier);
+/* Begins the path's history anew, from a file of the host's that the layer's is equal to. */
+void compare_live_restart(const struct live_step *live, struct versions *versions,
+                          struct side host);
 /* Opens an entry of the layer. If that is no longer `side`, it postpones the path. */
 int compare_live_open(struct comparison *comparison, int parent, const char *name,
                       const struct side *side);

@@ -47,6 +47,19 @@ static bool may_revert(const struct versions *versions)
            side_is_intact(&versions->change.old, &versions->host);
 }
 
+/* Returns whether a live sandbox has come to have the file that the host has now, which ends any
+ * conflict between the two. */
+static bool has_met_host(const struct comparison *comparison, const struct dir_pair *pair,
+                         const struct versions *versions, bool unchanged, int host, int new)
+{
+    if (!comparison->step->live)
+        return false;
+    if (!versions->has_earlier)
+        return unchanged && (versions->restarted || host_file_is_stale(comparison, pair, versions));
+    return !unchanged && !may_revert(versions) &&
+           same_file_content(&versions->change, &versions->host, host, new);
+}
+
 /* Records which of the host's files this one began as, if any, so that a rename can be recognised.
  * overlayfs marks such a file with its origin attribute. */
 static void trace_origin(const struct comparison *comparison, const struct dir_pair *pair,
@@ -116,7 +129,8 @@ bool compare_file(struct comparison *comparison, const struct dir_pair *pair,
     bool remembered = step->live && !versions->has_earlier && change_is_git_index(change) &&
                       (unchanged || (host_file_is_stale(comparison, pair, versions) &&
                                      is_first_git_index(step, change->path, new)));
-    if (unchanged && !remembered)
+    bool restarts = has_met_host(comparison, pair, versions, unchanged, host, new);
+    if (unchanged && !remembered && !restarts)
         return true;
     if (step->live && versions->has_earlier && text_equal(versions->before.run, step->live->pool))
         comparison->bytes_left += versions->before.size;
@@ -132,9 +146,11 @@ bool compare_file(struct comparison *comparison, const struct dir_pair *pair,
     /* A write through a shared mapping leaves the ctime as it was, but makes a new version. */
     if (step->live && versions->has_earlier)
         change->new.changed_ns = MAX(change->new.changed_ns, versions->before.changed_ns + 1);
+    if (restarts)
+        compare_live_restart(step->live, versions, versions->host);
     if (step->live && !step->live->store(step->live, change, new, comparison->error))
         return false;
-    compare_record(comparison, pair, versions, !remembered);
+    compare_record(comparison, pair, versions, !unchanged && !remembered);
     return true;
 }
 
@@ -149,11 +165,14 @@ void compare_other(struct comparison *comparison, const struct dir_pair *pair,
         step_leave_out(comparison->step, change->path, "it is a FIFO or a socket");
     }
     bool link = S_ISLNK(change->new.mode);
+    bool needs_entry = versions->restarted && change->new.mode;
     if (!link)
         change->new = (struct side){0};
-    if (before->mode == change->new.mode && (!link || text_equal(before->link, change->new.link)))
+    bool unchanged =
+        before->mode == change->new.mode && (!link || text_equal(before->link, change->new.link));
+    if (unchanged && !needs_entry)
         return;
-    change->reverted = link && S_ISLNK(change->old.mode) && may_revert(versions) &&
-                       text_equal(change->old.link, change->new.link);
-    compare_record(comparison, pair, versions, true);
+    change->reverted = unchanged || (link && S_ISLNK(change->old.mode) && may_revert(versions) &&
+                                     text_equal(change->old.link, change->new.link));
+    compare_record(comparison, pair, versions, !unchanged);
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 
 int compare_live_open(struct comparison *comparison, int parent, const char *name,
                       const struct side *side)
@@ -20,6 +21,50 @@ int compare_live_open(struct comparison *comparison, int parent, const char *nam
     if (S_ISDIR(side->mode))
         return openat(handle, ".", O_RDONLY | O_CLOEXEC);
     return open(fd_name(handle).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+bool compare_live_saw_host(const struct comparison *comparison, const struct versions *versions,
+                           const struct change *earlier)
+{
+    const char *relative;
+    kept_locate(&comparison->step->kept, earlier->path, &relative);
+    return !comparison->tree->is_copy && !versions->seen &&
+           change_is_clean(earlier, &comparison->step->live->applied, &(struct side){0}) &&
+           !layers_cover(comparison->fs->plan, comparison->tree->mount, relative);
+}
+
+void compare_live_restart(const struct live_step *live, struct versions *versions, struct side host)
+{
+    struct change *change = &versions->change;
+    *change = (struct change){change->path,
+                              host,
+                              change->new,
+                              .reverted = true,
+                              .restarted_ns = live->began_ns,
+                              .followed = versions->restarted};
+    change->new.inode = 0;
+    versions->has_earlier = true;
+}
+
+/* What bx has removed needs no entry, since the earlier one is clean. */
+static bool compare_followed(struct comparison *comparison, const struct dir_pair *pair,
+                             struct versions *versions, const struct change *followed)
+{
+    struct live_step *live = comparison->step->live;
+    struct change *change = &versions->change;
+    const bool is_file = S_ISREG(change->new.mode);
+    auto_fd file =
+        is_file ? compare_live_open(comparison, pair->layer, versions->name, &change->new) : -1;
+    if (!change->new.mode || (is_file && file < 0))
+        return true;
+    compare_live_restart(live, versions, followed->old);
+    change->followed = true;
+    change->stale = followed->stale;
+    comparison->bytes_left -= MIN(comparison->bytes_left, change->new.size);
+    if (is_file && !live->store(live, change, file, comparison->error))
+        return false;
+    compare_record(comparison, pair, versions, false);
+    return true;
 }
 
 /* All whiteouts may be links to one inode, whose ctime says nothing about this one. */
@@ -72,6 +117,9 @@ static bool compare_if_changed(struct comparison *comparison, const struct dir_p
 {
     struct live_step *live = comparison->step->live;
     const char *relative;
+    const struct change *followed = changes_find(&live->followed, versions->change.path);
+    if (followed && side_is_intact(&followed->new, &versions->change.new))
+        return compare_followed(comparison, pair, versions, followed);
     bool unchanged = seems_unchanged(versions);
     if (unchanged && !(live->thorough && S_ISREG(versions->change.new.mode)))
         return true;

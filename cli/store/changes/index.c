@@ -13,7 +13,15 @@
 #define FORMAT "bx changes 2"
 
 enum { OFFSET_WIDTH = 13 }; /* with its NUL */
-enum { STALE = 1, REVERTED = 2, HELD_BACK = 4, REMADE = 8, PROVISIONAL = 16 };
+enum {
+    STALE = 1,
+    REVERTED = 2,
+    HELD_BACK = 4,
+    REMADE = 8,
+    PROVISIONAL = 16,
+    RESTARTED = 32, /* the time follows the flags */
+    FOLLOWED = 64,
+};
 
 static void put_side(struct builder *out, const struct side *side)
 {
@@ -45,9 +53,12 @@ static void put_entry(struct builder *out, const struct change *change)
 {
     fields_put_text(out, change->path);
     fields_put_number(out, change->guard);
-    fields_put_number(out, change->stale * STALE | change->reverted * REVERTED |
-                               change->held_back * HELD_BACK | change->remade * REMADE |
-                               change->provisional * PROVISIONAL);
+    fields_put_number(
+        out, change->stale * STALE | change->reverted * REVERTED | change->held_back * HELD_BACK |
+                 change->remade * REMADE | change->provisional * PROVISIONAL |
+                 (change->restarted_ns != 0) * RESTARTED | change->followed * FOLLOWED);
+    if (change->restarted_ns)
+        fields_put_number(out, change->restarted_ns);
     put_side(out, &change->old);
     put_side(out, &change->new);
 }
@@ -141,6 +152,8 @@ struct change index_entry(const struct index *index, size_t position)
     change.held_back = flags & HELD_BACK;
     change.remade = flags & REMADE;
     change.provisional = flags & PROVISIONAL;
+    change.followed = flags & FOLLOWED;
+    change.restarted_ns = flags & RESTARTED ? fields_take_number(&fields) : 0;
     change.old = take_side(&fields, index->run);
     change.new = take_side(&fields, index->run);
     return change;

@@ -34,6 +34,10 @@ struct live_step {
     struct chain *sealed;                 /* the step's chain without the checkpoint */
     const char *pool;                     /* the run that has the checkpoint's bytes */
     uint64_t pool_bytes;
+    struct index applied; /* see chain_open_applied */
+    /* The paths that bx has just brought up to date. An old side is the host's file, and a new side
+     * the layer's. */
+    struct changes followed;
     int64_t began_ns; /* a file that changes from now on gets no earlier time */
     /* When the last command began: as `first_write` knows it, and by now. */
     int64_t last_known_command_ns;

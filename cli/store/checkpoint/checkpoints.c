@@ -4,6 +4,7 @@
 #include "cli/store/checkpoint/file_clock.h"
 #include "cli/store/checkpoint/save.h"
 
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
@@ -44,6 +45,9 @@ void checkpoints_job_is_sent(struct checkpoints *checkpoints, uint64_t key, bool
     for_each (job, &checkpoints->jobs) {
         if (job->key != key)
             continue;
+        if (atomic_exchange(&checkpoints->shared->has_followed, false))
+            note_writes(checkpoints);
+        job->is_sent = true;
         job->detached = detached;
         if (sees_old_files)
             job->began_ns = MIN(job->began_ns, checkpoints->current_ns);
@@ -52,15 +56,25 @@ void checkpoints_job_is_sent(struct checkpoints *checkpoints, uint64_t key, bool
     }
 }
 
-void checkpoints_job_ends(struct checkpoints *checkpoints, uint64_t key)
+bool checkpoints_job_ends(struct checkpoints *checkpoints, uint64_t key)
 {
     for_each (job, &checkpoints->jobs) {
         if (job->key != key)
             continue;
+        const uint64_t replaced = checkpoints->written.replaced;
         note_writes(checkpoints);
         *job = checkpoints->jobs.items[--checkpoints->jobs.count];
-        return;
+        return checkpoints->written.replaced > replaced;
     }
+    return false;
+}
+
+bool checkpoints_have_command(const struct checkpoints *checkpoints)
+{
+    for_each (job, &checkpoints->jobs)
+        if (job->is_sent && !job->detached)
+            return true;
+    return false;
 }
 
 struct first_write checkpoints_first_write(const struct checkpoints *checkpoints, enum root root,

@@ -42,9 +42,10 @@ struct shared_saves {
     _Atomic int current;
     _Atomic bool pending;
     _Atomic int64_t last_command_ns;
-    bool has_leftovers; /* an earlier checkpoint was being read, and could not be removed */
-    uint64_t blobs;     /* the highest number in any pool */
-    char failure[512];  /* of the last save, or "" */
+    _Atomic bool has_followed; /* names have changed since the monitor last noted them */
+    bool has_leftovers;        /* an earlier checkpoint was being read, and could not be removed */
+    uint64_t blobs;            /* the highest number in any pool */
+    char failure[512];         /* of the last save, or "" */
 };
 
 struct checkpoints {
@@ -60,6 +61,7 @@ struct checkpoints {
         VECTOR_OF(struct writing_job {
             uint64_t key;
             int64_t began_ns;
+            bool is_sent;
             bool detached;
         });
     } jobs;
@@ -75,7 +77,8 @@ bool checkpoints_open(struct checkpoints *checkpoints, const struct step *first,
 void checkpoints_job_begins(struct checkpoints *checkpoints, const struct live_job *job);
 void checkpoints_job_is_sent(struct checkpoints *checkpoints, uint64_t key, bool detached,
                              bool sees_old_files);
-void checkpoints_job_ends(struct checkpoints *checkpoints, uint64_t key);
+/* Returns whether the job has written over a file of the host's for the first time. */
+bool checkpoints_job_ends(struct checkpoints *checkpoints, uint64_t key);
 /* Forgets the runs that only the running sandbox needed. With `keep_last`, its last sealed step
  * stays, and otherwise nothing but its snapshots. */
 void checkpoints_forget(const struct checkpoints *checkpoints, bool keep_last);
@@ -91,6 +94,10 @@ bool checkpoints_save(const struct checkpoints *checkpoints, const struct live_v
                       bool thorough, struct step *step, struct error *error);
 /* Returns the number of changes, and stores nothing. */
 uint64_t checkpoints_count(const struct checkpoints *checkpoints, const struct live_view *view);
+
+/* follow.c: the hook `follow`. */
+bool checkpoints_follow(const struct checkpoints *checkpoints, const struct live_view *view,
+                        struct live_follow *follow, struct error *error);
 
 /* seal.c: saves, and stores the changes since the last sealed step as the next. `step` gets that
  * run and what was left out. If there are no changes, ROLE_APPLY gives the checkpoint's `name`, and

@@ -3,7 +3,7 @@
 #include "backends/base/fd.h"
 #include "cli/store/changes/chain.h"
 
-enum { MOST_TRIES = 20 };
+enum { MOST_TRIES = 20, SAVE_PATIENCE_MS = 500 };
 
 /* A later save may remove the checkpoint before it is locked here. */
 bool live_open_changes(const struct live_entry *entry, const char *request, struct kept *kept,
@@ -30,6 +30,14 @@ bool live_open_changes(const struct live_entry *entry, const char *request, stru
 static bool keeps_changes(const struct live_entry *entry)
 {
     return json_is_true(json_object_get(entry->record, "keeps"));
+}
+
+void live_await_save(const struct live_entry *entry)
+{
+    struct error unused;
+    auto_fd connection = keeps_changes(entry) ? live_request(entry, LIVE_SAVE, &unused) : -1;
+    if (connection >= 0)
+        json_decref(live_await_answer(entry, connection, SAVE_PATIENCE_MS, &unused));
 }
 
 void command_changes_begin(struct command_changes *changes, const struct live_entry *entry)
@@ -72,6 +80,8 @@ static bool find_own(struct command_changes *changes, struct kept *after, struct
     for_each (top, &paths) {
         struct entry_pair pair = {&changes->before, after, changes_find(&then, top->path),
                                   changes_find(&now, top->path)};
+        if (pair.then && top->followed && top->restarted_ns != pair.then->restarted_ns)
+            pair.then = NULL;
         struct change own = {top->path, pair.then ? pair.then->new : top->old,
                              pair.now ? pair.now->new : top->old, top->guard};
         if (((pair.then && pair.now) || change_kind(top)) && has_changed(&pair, &own))

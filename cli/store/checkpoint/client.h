@@ -13,6 +13,9 @@
 /* Opens and locks the run, and loads nothing. `left_out` may be NULL. */
 bool live_open_changes(const struct live_entry *entry, const char *request, struct kept *kept,
                        struct strings *left_out, struct error *error);
+/* Has it save now, and waits a moment for that. A save keeps the host's side of each new change,
+ * which is gone once the host has saved the file again. */
+void live_await_save(const struct live_entry *entry);
 
 /* What one command changes in a live sandbox. That includes what other commands change while it
  * runs. Start with all zero. */

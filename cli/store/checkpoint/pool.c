@@ -41,7 +41,8 @@ static ssize_t read_limited(void *source, void *into, size_t size)
 static bool is_as_sealed(struct save *save, struct change *change, int file)
 {
     struct change lower;
-    if (!chain_find(&save->sealed, change->path, &lower) || lower.new.mode != change->new.mode ||
+    if (!chain_find(&save->sealed, change->path, &lower) ||
+        lower.restarted_ns != change->restarted_ns || lower.new.mode != change->new.mode ||
         lower.new.size != change->new.size)
         return false;
     auto_fd bytes = kept_open_bytes(save->sealed.kept, &lower, &lower.new);
@@ -54,7 +55,7 @@ static bool is_as_sealed(struct save *save, struct change *change, int file)
 
 static bool is_as_on_host(struct save *save, const struct change *change)
 {
-    return change->reverted && !change_is_git_index(change) &&
+    return change->reverted && !change->restarted_ns && !change_is_git_index(change) &&
            !chain_find(&save->sealed, change->path, &(struct change){0});
 }
 

@@ -64,7 +64,7 @@ static void hold_back_deletions(struct save *save, bool always_search)
     }
 }
 
-static bool compare(struct save *save, bool thorough, struct error *error)
+static bool compare(struct save *save, struct save_options options, struct error *error)
 {
     const struct checkpoints *checkpoints = save->checkpoints;
     struct live_step *live = &save->live;
@@ -73,7 +73,8 @@ static bool compare(struct save *save, bool thorough, struct error *error)
     live->began_ns = file_clock_now(checkpoints->clock);
     live->last_known_command_ns = checkpoints->last_command_ns;
     live->last_command_ns = &checkpoints->shared->last_command_ns;
-    live->thorough = thorough;
+    live->thorough = options.thorough;
+    live->followed = options.followed;
     if (!step_compare(&save->step, save->view->fs, error))
         return false;
     changes_sort(&live->seen);
@@ -90,6 +91,8 @@ static bool differs_from_sealed(struct save *save, struct change *change)
     const struct side *new = &change->new;
     struct change lower;
     bool has_lower = chain_find(&save->sealed, change->path, &lower);
+    if (change->restarted_ns != (has_lower ? lower.restarted_ns : 0))
+        return true;
     change->remade = has_lower && S_ISDIR(new->mode) && (lower.remade || !S_ISDIR(lower.new.mode));
     if (!has_lower)
         return change_kind(change) || (S_ISREG(new->mode) && change_is_git_index(change));
@@ -191,17 +194,18 @@ static bool is_worth_repeating(const struct save *save)
 }
 
 bool save_make(struct save *save, const struct checkpoints *checkpoints,
-               const struct live_view *view, bool thorough, bool wanted, struct result *result,
+               const struct live_view *view, struct save_options options, struct result *result,
                struct error *error)
 {
+    const bool thorough = options.thorough;
     for (int tries = 1;; tries++) {
         const uint64_t first_blob = checkpoints->shared->blobs + 1;
         result->notices.count = 0;
         bool made =
-            save_open(save, checkpoints, view, result, error) && compare(save, thorough, error);
+            save_open(save, checkpoints, view, result, error) && compare(save, options, error);
         if (made)
             hold_back_deletions(save, thorough);
-        if (!made || !store(save, wanted, error)) {
+        if (!made || !store(save, options.wanted, error)) {
             pool_roll_back(save, first_blob);
             return false;
         }
@@ -246,7 +250,8 @@ bool checkpoints_save(const struct checkpoints *checkpoints, const struct live_v
     bool saved =
         (!thorough && !shared->pending && state->quiet &&
          (step ? *state->checkpoint : !shared->has_leftovers) && is_current(checkpoints, state)) ||
-        save_make(&save, checkpoints, view, thorough, step != NULL, &result, error);
+        save_make(&save, checkpoints, view, (struct save_options){thorough, step != NULL}, &result,
+                  error);
     if (step) {
         step->kept.arena = view->fs->plan->arena;
         step->kept.name =
@@ -268,6 +273,7 @@ uint64_t checkpoints_count(const struct checkpoints *checkpoints, const struct l
     if (lock < 0 || !save_open(&save, checkpoints, view, &result, &error))
         return state.changes;
     save.only_counts = true;
-    return compare(&save, false, &error) && save_load_entries(&save, &error) ? save.state.changes
-                                                                             : state.changes;
+    return compare(&save, (struct save_options){0}, &error) && save_load_entries(&save, &error)
+               ? save.state.changes
+               : state.changes;
 }

@@ -35,7 +35,10 @@ struct save {
     size_t stored;
 };
 
-/* checkpoints.c: returns what is known of the sandbox's first write to a path. */
+/* checkpoints.c */
+/* Returns whether a command that is waited for has been sent, and has not ended. */
+bool checkpoints_have_command(const struct checkpoints *checkpoints);
+/* Returns what is known of the sandbox's first write to a path. */
 struct first_write checkpoints_first_write(const struct checkpoints *checkpoints, enum root root,
                                            const char *relative);
 
@@ -57,10 +60,14 @@ bool save_prepare_state(struct save *save, struct error *error);
 void save_commit_state(const struct save *save);
 
 /* save.c */
-/* Compares and stores, again if `thorough` and files were changing. The lock must be held. The save
- * stays open. With `wanted` it makes a checkpoint even if there is nothing in it. */
+struct save_options {
+    bool thorough;           /* see checkpoints_save */
+    bool wanted;             /* it makes a checkpoint even if there is nothing in it */
+    struct changes followed; /* as in a live_step */
+};
+/* Compares and stores. The lock must be held. The save stays open. */
 bool save_make(struct save *save, const struct checkpoints *checkpoints,
-               const struct live_view *view, bool thorough, bool wanted, struct result *result,
+               const struct live_view *view, struct save_options options, struct result *result,
                struct error *error);
 /* Fills in `entries` and the tally, unless that has been done. */
 bool save_load_entries(struct save *save, struct error *error);

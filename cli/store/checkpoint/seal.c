@@ -152,7 +152,8 @@ bool checkpoints_seal(const struct checkpoints *checkpoints, const struct live_v
     auto_fd lock = saves_lock(checkpoints, NEVER, error);
     auto_save save = {0};
     bool sealed = lock >= 0 &&
-                  save_make(&save, checkpoints, view, true, role == ROLE_APPLY, result, error) &&
+                  save_make(&save, checkpoints, view,
+                            (struct save_options){true, role == ROLE_APPLY}, result, error) &&
                   save_load_entries(&save, error) && seal(&save, role, status, step, error);
     step->live = NULL;
     return saves_note_outcome(checkpoints, sealed, error);

@@ -81,6 +81,7 @@ static bool open_chains(struct save *save)
     if (save->parent.name && !add_sealed_steps(save, kept_top(&save->parent)))
         return false;
     save->whole = (struct chain){save->checkpoint.name ? &save->checkpoint : save->sealed.kept};
+    save->live.applied = chain_open_applied(&save->sealed);
     for_each (layer, &save->sealed)
         vector_push(save->arena, &save->whole, *layer);
     for_each_in (run, unsealed)
@@ -94,6 +95,7 @@ static void close_runs(struct save *save)
     struct kept *const runs[] = {&save->parent, &save->pool, &save->bulk, &save->checkpoint};
     chain_close(&save->sealed);
     chain_close(&save->whole);
+    index_close(&save->live.applied);
     for_each_in (run, runs) {
         if ((*run)->name)
             fd_close(&(*run)->directory);

@@ -139,6 +139,7 @@ static void read_names(const struct update *update, struct written_directory *di
             known->directory = NULL;
         else
             name.first.host_directory = host_directory;
+        written->replaced += !known && S_ISREG(name.first.host_mode);
         if (entry->d_type != DT_DIR)
             close_name(written, &name, update->since_ns);
         else if (name.directory)

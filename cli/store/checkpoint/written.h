@@ -24,6 +24,7 @@ struct written {
     const char *opaque_attribute, *origin_attribute;
     struct written_name tops[ROOTS];
     size_t names, open_directories;
+    uint64_t replaced; /* counts the new names at which the host has a regular file */
     int64_t updated_ns;
     int inotify; /* or -1 */
     bool tried_inotify, all_watched;

@@ -138,7 +138,7 @@ load ../../support/live_changes
     bx cp "$OUTSIDE/given" box:copied
     host 'echo host >copied'
     inside 'echo made >/tmp/made'
-    assert_equal "$(changed)" '~copied! ~file +given'
+    assert_equal "$(changed)" '+copied! ~file +given'
     [ ! -e "$OUTSIDE/made" ]
     bx stop box
     assert_equal "$(cat "$OUTSIDE"/made/* "$OUTSIDE"/made 2>/dev/null)" made

@@ -7,6 +7,8 @@ saves, snapshots, applies, stops, and kills at random moments. It checks that
 - a fork of a snapshot sees the tree as it was then, and so does what a killed sandbox has left;
 - a version that the host has saved is replaced only if the sandbox had seen it;
 - there is no conflict while the host edits only files that the sandbox has not touched;
+- a file that the sandbox has written stays as it is there, and an apply takes it to the host;
+- after an apply the sandbox sees all that the host does, except in directories that it has replaced;
 - the store is empty once everything has been applied or discarded.
 """
 
@@ -20,7 +22,7 @@ import sys
 import tempfile
 import time
 
-from model_edits import Editor, read_tree
+from model_edits import DIRECTORY, GUARDED, Editor, read_tree
 
 STEPS = 24
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -44,8 +46,8 @@ class Game:
         self.program, self.top, self.counts = program, top, counts
         self.project = f"{top}/project"
         self.random = random.Random(seed)
-        self.host = ("none", "careful", "any")[seed % 3]
-        self.mode = "copy" if seed % 12 == 0 else "cow"
+        self.host = ("none", "careful", "any", "after apply")[seed % 4]
+        self.mode = "copy" if seed % 16 == 0 else "cow"
         self.story = []
         self.snapshots = {}
         self.host_versions, self.seen = set(), set()
@@ -93,8 +95,10 @@ class Game:
     def begin(self):
         time.sleep(0.02)
         self.start("box")
-        self.touched = set()
+        self.touched, self.replaced = set(), set()
+        self.work = {}  # the files that it has written since the last apply
         self.view = self.look("box")
+        self.on_host = set(self.view)
         self.states = [self.view]  # what a kill may fall back to
 
     def command(self):
@@ -102,8 +106,21 @@ class Game:
         self.say("command", "; ".join(done))
         self.seen.update(node[1] for node in before.values())
         self.view = {path: tuple(node) for path, node in after.items()}
+        before = {path: tuple(node) for path, node in before.items()}
+        self.require_work(before)
+        for path, (_, node) in difference(before, self.view).items():
+            self.work.pop(path, None)
+            if node and f"box{len(self.story) - 1}." in node[1]:
+                self.work[path] = node
+        moved = {path for edit in done if edit.startswith(("rename", "swap")) for path in edit.split()}
+        self.replaced |= {path for path in touched if self.view.get(path) == DIRECTORY} & (self.on_host | moved)
+        self.replaced |= {path for path in touched if GUARDED in path}
         self.touched.update(touched)
         self.states.append(self.view)
+
+    def require_work(self, tree):
+        missing = {path: node for path, node in self.work.items() if tree.get(path) != node}
+        require(not missing, "work is missing", missing)
 
     def is_untouched(self, path):
         return all(Editor.are_apart(path, other) for other in self.touched)
@@ -128,10 +145,15 @@ class Game:
         before = read_tree(self.project)
         done = self.bx("apply", "--include-guarded", name, *paths, statuses=(0, 1) if self.host == "any" else (0,))
         after = read_tree(self.project)
+        if done.returncode == 0 and name == "box":
+            if not paths:
+                self.require_work(after)
+            self.work = {path: node for path, node in self.work.items() if after.get(path) != node}
+        self.on_host.update(after)
         self.say("apply" if done.returncode == 0 else "conflict", f"{name} {paths}")
         gone = {node[1] for node in before.values()} - {node[1] for node in after.values()}
         require(gone & self.host_versions <= self.seen, "lost", gone & self.host_versions - self.seen)
-        if not paths and self.host == "none":
+        if not paths and self.host in ("none", "after apply"):
             require(after in expected, "the host differs", difference(expected[-1], after), done.stderr)
         time.sleep(0.02)
 
@@ -142,6 +164,24 @@ class Game:
             self.require_applied(self.look("box"))
         self.states = [self.view]
         self.snapshots.clear()
+        if self.host == "after apply":
+            self.follow()
+
+    def follow(self):
+        for _ in range(self.random.choice((1, 2))):
+            editor = Editor(self.project, f"host{len(self.story)}", self.random.random(), sorted(self.touched))
+            editor.edit(self.random.choice((1, 3)))
+            self.say("follow", "; ".join(editor.done))
+            time.sleep(0.02)
+            self.view, host = self.look("box"), read_tree(self.project)
+            self.on_host.update(host)
+            self.states = [self.view]
+            if any(not Editor.are_apart(path, other) for path in editor.touched for other in self.replaced):
+                self.bx("stop", "--discard", "box")
+                self.begin()
+                return
+            self.require_applied(self.view)
+            require(self.row()["changes"] == 0, "following has made changes", self.bx("changes", "box").stdout)
 
     def require_applied(self, view):
         require(view == read_tree(self.project), "the host differs", difference(view, read_tree(self.project)))
@@ -168,7 +208,7 @@ class Game:
             self.fork()
 
     def fork(self):
-        if self.snapshots and self.host == "none":
+        if self.snapshots and self.host in ("none", "after apply"):
             name = self.random.choice(list(self.snapshots))
             self.say("fork", name)
             self.start("fork", "--from", name)
@@ -224,7 +264,7 @@ class Game:
 
     def play(self):
         steps = [self.command] * 10 + [self.edit_host] * 4 + [self.save, self.apply_all, self.snapshot, self.fork] * 2
-        steps += [self.apply_part, self.restart]
+        steps += [self.apply_part, self.restart] + [self.apply_all] * (6 if self.host == "after apply" else 0)
         self.begin()
         for _ in range(STEPS):
             self.random.choice(steps)()
