@@ -43,8 +43,11 @@ static bool add_ceiling(struct gate *gate, const char *named, bool binding, stru
 {
     struct resolved_policy ceiling = {.name = text_format(gate->arena, "the ceiling %s", named)};
     const char *path = strchr(named, '/') ? named : text_format(gate->arena, "./%s", named);
-    if (!settings_init(&ceiling.settings, gate->arena, error) ||
-        !profile_apply(&ceiling.settings, path, error) || !resolve_ceiling(&ceiling, error)) {
+    const bool applied = settings_init(&ceiling.settings, gate->arena, error) &&
+                         profile_apply(&ceiling.settings, path, error);
+    /* This replaces an error that could quote the file to which a command's link leads. */
+    if (!gate_check_ceiling_files(gate, &ceiling.settings, error) || !applied ||
+        !resolve_ceiling(&ceiling, error)) {
         if (binding || gate->ceilings.count > 0)
             gate_withhold(gate, &ceiling.settings, error);
         return fail_within(error, "cannot use %s", ceiling.name);

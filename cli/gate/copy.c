@@ -1,7 +1,6 @@
 /* The gate of `bx cp`, which judges a copy as --copy-in or --copy-out. */
 #include "backends/api/host_files.h"
 #include "backends/api/planner.h"
-#include "backends/base/links.h"
 #include "backends/base/path.h"
 #include "cli/gate/started.h"
 
@@ -39,36 +38,6 @@ static int level_of_copy_out(const struct plan *plan, const char *real, const ch
                gate_level_of_writing(plan, is_named ? path_join(plan->arena, real, name) : real));
 }
 
-struct link_search {
-    const struct strings *writable;
-    const char *found; /* the first link in one of those places, or NULL */
-};
-
-static bool is_trusted_link(void *context, const char *link)
-{
-    struct link_search *search = context;
-    for_each (place, search->writable)
-        if (path_below(link, *place))
-            search->found = link;
-    return !search->found;
-}
-
-/* A command may have made any link in a place that it can write, and may swap one at any time. So
- * `real` must be where a walk that follows none of those ends. */
-static bool check_links(const struct gate *gate, const char *named, const char *real,
-                        struct error *error)
-{
-    struct link_search search = {&gate->started->writable};
-    struct link_walk walk = {gate->arena, is_trusted_link, &search, .allow_missing = true};
-    const char *expanded = path_expand_home(gate->arena, named);
-    const char *cwd = gate->request.plan.host_cwd;
-    const char *end = links_resolve(&walk, cwd ? cwd : "/", expanded ? expanded : named);
-    if (!search.found)
-        return (end && text_equal(end, real)) || fail(error, "it changed while it was judged");
-    error_set(error, "%s is a symbolic link where the sandbox can write", search.found);
-    return fail_advising(error, "if you mean %s, name it directly", real);
-}
-
 /* Puts the copy in the request. `*level` is -1 for a stream that leaves the sandbox. */
 static bool add_copy(struct gate *gate, const struct gated_copy *copy, int *level,
                      struct error *error)
@@ -88,7 +57,7 @@ static bool add_copy(struct gate *gate, const struct gated_copy *copy, int *leve
         return true;
     const char *real = copy->into_sandbox ? plan_resolve_input(plan, copy->host, error)
                                           : plan_resolve_output(plan, copy->host, error);
-    if (!real || !check_links(gate, copy->host, real, error))
+    if (!real || !gate_check_links(gate, copy->host, real, error))
         return fail_within(error, "cannot copy %s %.200s", copy->into_sandbox ? "from" : "to",
                            text);
     plan_add_judged_path(plan, copy->host, real);

@@ -1,6 +1,6 @@
 /* From the options, the ceilings and the token to the policy that is asked for. */
 #include "backends/base/path.h"
-#include "cli/gate/gate.h"
+#include "cli/gate/started.h"
 
 #include <stdlib.h>
 
@@ -10,6 +10,8 @@ static bool take_token(struct gate *gate, const char *given, struct result *resu
     gate->granted.name = "the token";
     if (!token_read(&gate->token, gate->arena, given, &gate->rules.keys, &fault, &result->error))
         return fault && gate_deny(gate, result, "token", fault);
+    if (gate->token.file && !gate_check_links(gate, given, gate->token.file, &result->error))
+        return gate_deny(gate, result, "token", "malformed");
     gate->token_is_withheld = !gate_may_read_token(gate, given);
     gate->has_token = true;
     if (!token_settings(&gate->token, &gate->granted.settings, gate->arena, &result->error))

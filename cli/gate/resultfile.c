@@ -62,7 +62,7 @@ static bool open_path(struct gate *gate, const char *path, int *file, struct res
     else if (gate->started)
         plan->workspace = gate->started->sandbox.plan.workspace;
     const char *real = plan_resolve_output(plan, path, error);
-    if (!real)
+    if (!real || !gate_check_links(gate, path, real, error))
         return fail_within(error, "cannot write the result");
     if (!gate_permits_writing(gate, real) && !text_equal(real, "/dev/null")) {
         if (plan->policy && !gate_describe_request(gate, error))

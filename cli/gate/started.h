@@ -39,6 +39,15 @@ bool gate_judge_use(struct gate *gate, int level, struct result *result);
 /* Whether a bound of either gate names the programs that may run: "token", "ceiling" or NULL. */
 const char *gate_bound_naming_programs(const struct gate *gate);
 
+/* writable.c: these pass if there is no `gate->started`. */
+/* Fails if `named` has led to `real` through a link that a command can have made. `real` is NULL
+ * for a pipe. */
+bool gate_check_links(const struct gate *gate, const char *named, const char *real,
+                      struct error *error);
+/* Fails if a command can have chosen or changed a file that these settings were read from. */
+bool gate_check_ceiling_files(const struct gate *gate, const struct settings *settings,
+                              struct error *error);
+
 /* foreign.c: judges the sandbox itself by those of the caller's bounds that it was not started
  * under. If there are any, it raises `*level` to the sandbox's. */
 bool gate_judge_foreign(struct gate *gate, int *level, bool *widened, struct result *result);

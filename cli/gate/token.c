@@ -5,6 +5,7 @@
 #include "backends/api/host_files.h"
 #include "backends/base/base64.h"
 #include "backends/base/fd.h"
+#include "backends/base/path.h"
 #include "backends/base/store.h"
 #include "backends/base/units.h"
 #include "cli/report/json.h"
@@ -178,7 +179,11 @@ bool token_read(struct token *token, struct arena *arena, const char *given,
                                   number == EXDEV
                                       ? "a symbolic link inside the project leads out of it"
                                       : strerror(number)));
-    return verify(token, arena, text_trim(arena, text, strlen(text)), trusted, fault, error);
+    const bool verified =
+        verify(token, arena, text_trim(arena, text, strlen(text)), trusted, fault, error);
+    const char *real = literal ? NULL : path_link_target(arena, AT_FDCWD, fd_name(file).path);
+    token->file = real && *real == '/' ? real : NULL;
+    return verified;
 }
 
 const char *token_covers(const struct token *token, const char *const *argv, struct error *error)

@@ -17,6 +17,7 @@ struct token {
     struct strings command;
     struct strings hidden, frozen; /* host paths that a ceiling hid, or kept read-only, at issue */
     const char *grants;            /* a profile with absolute paths */
+    const char *file;              /* the real path that it was read from, or NULL */
 };
 
 /* token.c */

@@ -5,6 +5,7 @@
 #include "cli/gate/started.h"
 #include "cli/report/message.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
 static bool fetch_started(struct gate *gate, const struct live_entry *entry, const char *request,
@@ -19,6 +20,15 @@ static bool fetch_started(struct gate *gate, const struct live_entry *entry, con
     return true;
 }
 
+static bool names_bound(const struct options *options)
+{
+    const char *const inherited[] = {getenv("BX_CEILING"), getenv("BX_TOKEN")};
+    for_each_in (value, inherited)
+        if (*value && **value)
+            return true;
+    return options->token || options->ceilings.count > 0;
+}
+
 bool gate_open_use(struct gate *gate, const struct live_entry *entry, const struct options *options,
                    const char *request, struct result *result)
 {
@@ -26,6 +36,9 @@ bool gate_open_use(struct gate *gate, const struct live_entry *entry, const stru
     gate->subject = SUBJECT_USE;
     gate->sandbox = entry->name;
     gate->sandbox_id = json_text_at(entry->record, "id");
+    /* The files of the caller's bounds are checked against what the sandbox can write. */
+    if (!request && names_bound(options))
+        request = GATE_PATHS_REQUEST;
     if (request && !fetch_started(gate, entry, request, &result->error))
         return false;
     const bool loaded = gate_load_bounds(gate, options, result);

@@ -224,3 +224,46 @@ END
     stopped ceiling audit.mode --ceiling "$CEILING" true
     assert_equal "$(events)" "token refusal"
 }
+
+@test "a ceiling that a command can have written is refused, and its approver does not run" {
+    mkdir "$OUTSIDE/rw"
+    approver 0
+    ceiling "filesystem.rw = $OUTSIDE/rw" "gate.approver = $APPROVER" 'gate.approve_from = L0'
+    ini child "sandbox.extends = $OUTSIDE/rw/own.ini"
+    live --rw "$OUTSIDE/rw"
+    bx cp "$CEILING" box:/tmp/text
+    inside "cp /tmp/text $OUTSIDE/rw/own.ini; mkfifo $OUTSIDE/rw/pipe.ini"
+    inside --detach "cat /tmp/text >$OUTSIDE/rw/pipe.ini"
+    run -125 in_box --ceiling "$OUTSIDE/rw/pipe.ini" true
+    for file in "$OUTSIDE"/{rw/own,child}.ini; do
+        run -125 in_box --ceiling "$file" true
+        assert_has "the sandbox box can write $OUTSIDE/rw/own.ini"
+        BX_CEILING=$file run -125 in_box true
+        run -125 bx cp --ceiling "$file" box:/etc/passwd -
+        run -125 bx logs box --ceiling "$file"
+    done
+    assert_equal "$(requests)" 0
+    in_box --ceiling "$CEILING" true
+    in_box --ceiling <(cat "$CEILING") true
+    assert_equal "$(requests)" 2
+    # A sandbox cannot write the ceiling that it was started under.
+    restart --rw "$OUTSIDE/rw" --ceiling "$OUTSIDE/rw/own.ini"
+    in_box --ceiling "$OUTSIDE/rw/own.ini" sh -c "! echo >>$OUTSIDE/rw/own.ini"
+}
+
+@test "no link that a command has made leads to a ceiling or a token" {
+    mkdir "$OUTSIDE/rw"
+    ceiling "filesystem.rw = $OUTSIDE/rw"
+    bx token issue --set resource_limits.ttl=24h --rw "$OUTSIDE/rw" --tool true >"$OUTSIDE/token"
+    ln -s "$OUTSIDE" "$HOME/own"
+    live --rw "$OUTSIDE/rw"
+    inside "ln -s .. $OUTSIDE/rw/up"
+    for file in canary ceiling.ini; do
+        run -125 in_box --ceiling "$OUTSIDE/rw/up/$file" true
+        assert_has "is a symbolic link where the sandbox can write"
+    done
+    stopped token malformed --token "$OUTSIDE/rw/up/token" true
+    assert_has "is a symbolic link where the sandbox can write"
+    in_box --ceiling "$HOME/own/ceiling.ini" true
+    in_box --token "$HOME/own/token" true
+}

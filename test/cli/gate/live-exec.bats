@@ -205,6 +205,21 @@ load ../../support/gate
     assert_equal "$(jq -r .status result)" exited
 }
 
+@test "--result follows no link that a command has made in a writable grant" {
+    mkdir "$OUTSIDE/rw"
+    ln -s "$OUTSIDE" "$HOME/own"
+    live -w none --rw "$OUTSIDE/rw"
+    inside "cd $OUTSIDE/rw; ln -s ../canary link; ln -s .. up"
+    for path in "$OUTSIDE"/rw/{link,up/canary,up/new} "$HOME/own/rw/link"; do
+        run -125 in_box --result "$path" true
+        assert_has "is a symbolic link where the sandbox can write"
+    done
+    assert_equal "$(<"$OUTSIDE/canary")" canary
+    [ ! -e "$OUTSIDE/new" ]
+    in_box --result "$HOME/own/result" true
+    assert_equal "$(jq -r .status "$OUTSIDE/result")" exited
+}
+
 @test "--result is refused for a descriptor of a file that the sandbox can write" {
     live --write
     run -125 in_box --result /dev/fd/7 touch it-ran 7>result
