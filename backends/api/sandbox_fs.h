@@ -23,7 +23,7 @@ struct layers {
     /* Whether they have put something else in the place of the host's file. */
     bool (*decides)(const struct layers *layers, const struct plan_mount *mount,
                     const char *relative);
-    /* The same, but a change that has been undone counts too: its file is still in a layer. */
+    /* Whether a layer has anything there, if only a directory or a change that has been undone. */
     bool (*covers)(const struct layers *layers, const struct plan_mount *mount,
                    const char *relative);
     /* When they decided it, in nanoseconds. It is 0 if they did not. */

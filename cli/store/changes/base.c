@@ -74,8 +74,17 @@ static bool decides(const struct layers *layers, const struct plan_mount *mount,
 static bool covers(const struct layers *layers, const struct plan_mount *mount,
                    const char *relative)
 {
-    struct change found = {0};
-    return find_deciding_change(layers, mount, relative, &found) || found.reverted;
+    struct kept kept;
+    struct change found;
+    struct chain chain = reopened(layers, &kept);
+    auto_fd directory = kept.directory;
+    const char *path = path_join(kept.arena, prefix_of(&kept, mount), relative);
+    if (chain_find(&chain, path, &found))
+        return true;
+    while (*(path = path_parent(kept.arena, path)))
+        if (chain_find(&chain, path, &found))
+            return !S_ISDIR(found.new.mode);
+    return false;
 }
 
 static int64_t changed_at(const struct layers *layers, const struct plan_mount *mount,

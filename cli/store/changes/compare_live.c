@@ -29,7 +29,8 @@ bool compare_live_saw_host(const struct comparison *comparison, const struct ver
     const char *relative;
     kept_locate(&comparison->step->kept, earlier->path, &relative);
     return !comparison->tree->is_copy && !versions->seen &&
-           change_is_clean(earlier, &comparison->step->live->applied, &(struct side){0}) &&
+           (!change_kind(earlier) ||
+            change_is_clean(earlier, &comparison->step->live->applied, &(struct side){0})) &&
            !layers_cover(comparison->fs->plan, comparison->tree->mount, relative);
 }
 

@@ -62,12 +62,31 @@ static bool is_open_for_writing(const struct follower *follower, int own)
     return false;
 }
 
+/* Removes the whiteouts of deletions that have been applied. Returns whether that was all. */
+static bool empty_directory(struct follower *follower, const struct followed_path *at, int upper)
+{
+    struct save *save = &follower->save;
+    auto_dir dir = dir_open(upper, path_name(at->relative));
+    for (const struct dirent *inner; dir && (inner = dir_next(dir));) {
+        struct change entry;
+        const char *path = entry_path(at->arena, at->path, inner->d_name);
+        const struct change *seen = changes_find(&save->step.baseline, path);
+        if (!seen || !S_ISCHR(seen->new.mode) ||
+            !S_ISCHR(side_of(at->arena, dirfd(dir), inner->d_name).mode) ||
+            (chain_find(&save->whole, path, &entry) &&
+             !change_is_clean(&entry, &save->live.applied, &(struct side){0})) ||
+            unlinkat(dirfd(dir), inner->d_name, 0) < 0)
+            return false;
+        follower->request->has_uncovered = true;
+    }
+    return dir != NULL;
+}
+
 static bool remove_own(struct follower *follower, const struct followed_path *at, int shown)
 {
     auto_fd upper = open_upper_parent(at);
     const char *name = path_name(at->relative);
-    auto_dir inside = S_ISDIR(at->own.mode) ? dir_open(upper, name) : NULL;
-    if ((inside && dir_next(inside)) || !is_untouched(at))
+    if (!is_untouched(at) || (S_ISDIR(at->own.mode) && !empty_directory(follower, at, upper)))
         return true;
     if (!S_ISCHR(at->own.mode) &&
         unlinkat(shown, name, S_ISDIR(at->own.mode) ? AT_REMOVEDIR : 0) < 0)

@@ -30,6 +30,17 @@ assert_as_on_host() { assert_equal "$(inside "$TREE")" "$(sh -c "$TREE")"; }
     done
 }
 
+@test "a directory that the host removes goes too, unless it holds a deletion that is not applied" {
+    mkdir applied pending && echo old | tee {applied,pending}/{gone,other} >/dev/null
+    live -w .
+    inside 'rm */gone'
+    bx apply box -- applied
+    host "mv applied pending $OUTSIDE"
+    assert_equal "$(inside 'ls')" pending
+    host "mv $OUTSIDE/pending ."
+    assert_equal "$(inside 'ls pending') $(changed)" 'other -pending/gone'
+}
+
 @test "a file that was touched or changed back follows the host, and one with work in it does not" {
     echo old | tee touched undone worked >/dev/null
     live -w .
