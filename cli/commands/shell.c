@@ -24,7 +24,12 @@ static const char usage[] =
 
 enum { LONGEST_OUTPUT = 1 << 20, LONGEST_REPLY = 256 };
 
-enum streams { STREAMS_SHARED, STREAMS_CAPTURED, STREAMS_NONE };
+enum streams {
+    STREAMS_SHARED,
+    STREAMS_INTERACTIVE, /* shared, and the child decides what Ctrl-Z does */
+    STREAMS_CAPTURED,
+    STREAMS_NONE
+};
 
 struct shell {
     struct arena *arena;
@@ -47,6 +52,29 @@ static _Noreturn void be_child(const char *const *argv, enum streams streams, in
     _exit(EXIT_BX_ERROR);
 }
 
+/* With SIGTSTP blocked. Returns once this process has been continued. */
+static void stop_with(pid_t child)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    if (raise(SIGTSTP) == 0 && sigprocmask(SIG_UNBLOCK, &stop, NULL) == 0)
+        sigprocmask(SIG_BLOCK, &stop, NULL);
+    kill(child, SIGCONT);
+}
+
+/* The caller's shell watches only this process, so it must stop when the child suspends itself. */
+static bool await_child(pid_t child, bool follow_stops, int *status)
+{
+    while (TEMP_FAILURE_RETRY(waitpid(child, status, follow_stops ? WUNTRACED : 0)) == child) {
+        if (!WIFSTOPPED(*status))
+            return true;
+        if (WSTOPSIG(*status) == SIGTSTP)
+            stop_with(child);
+    }
+    return false;
+}
+
 /* Ctrl-C is for the child alone. Returns its exit status. */
 static int run_bx(struct shell *shell, const char *const *argv, enum streams streams)
 {
@@ -58,6 +86,8 @@ static int run_bx(struct shell *shell, const char *const *argv, enum streams str
     sigemptyset(&typed);
     sigaddset(&typed, SIGINT);
     sigaddset(&typed, SIGQUIT);
+    if (streams == STREAMS_INTERACTIVE)
+        sigaddset(&typed, SIGTSTP);
     sigprocmask(SIG_BLOCK, &typed, &before);
     pid_t child = streams != STREAMS_CAPTURED || pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     if (child == 0)
@@ -65,7 +95,7 @@ static int run_bx(struct shell *shell, const char *const *argv, enum streams str
     fd_close(&ends[1]);
     shell->output = ends[0] < 0 ? NULL : fd_read_all(shell->arena, ends[0], LONGEST_OUTPUT, NULL);
     fd_close(&ends[0]);
-    bool ended = child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child;
+    bool ended = child > 0 && await_child(child, streams == STREAMS_INTERACTIVE, &status);
     struct error error;
     error_set_errno(&error, "cannot run bx %s", argv[1]);
     while (sigtimedwait(&typed, NULL, &at_once) > 0)
@@ -201,7 +231,7 @@ int command_shell(const struct invocation *invocation)
     if (status != 0)
         return status;
     const char *program = choose_shell(&shell);
-    status = RUN_BX(&shell, STREAMS_SHARED, "exec", shell.name, "--", program);
+    status = RUN_BX(&shell, STREAMS_INTERACTIVE, "exec", shell.name, "--", program);
     if (!stop(&shell) && status == 0)
         status = EXIT_BX_ERROR;
     if (isatty(STDIN_FILENO) && isatty(STDERR_FILENO))

@@ -43,7 +43,9 @@ void machine_report_terminal(struct machine *machine, bool asked)
     struct message state = {.type = REPORT_TERMINAL};
     if (terminal->slave < 0 || tcgetattr(terminal->slave, &state.modes) < 0)
         return;
-    if (terminal->first_group > 0 && tcgetpgrp(terminal->master) != terminal->first_group)
+    /* There is none once the session has ended. */
+    pid_t foreground = tcgetpgrp(terminal->master);
+    if (terminal->first_group > 0 && foreground > 0 && foreground != terminal->first_group)
         state.number = TERMINAL_OTHER_JOB;
     if (!asked && state.number == terminal->shown.number &&
         terminal_same_modes(&state.modes, &terminal->shown.modes))

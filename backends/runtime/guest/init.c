@@ -88,6 +88,7 @@ static void reap(const struct guest *guest, struct command_files *files)
                             .command = guest->standby,
                             .notifier.fd = -1,
                             .terminal = files->terminal,
+                            .reports_jobs = guest->terminal >= 0,
                             .input = files->input};
     struct message finished;
     if (!reaper_run(&reaper, &finished))

@@ -22,8 +22,9 @@
 #define LONGEST_LINGER SECOND
 
 struct progress {
-    bool ended;   /* the command has, with `status` */
-    bool stopped; /* and the supervisor has been told */
+    bool ended;     /* the command has, with `status` */
+    bool stopped;   /* and the supervisor has been told */
+    bool other_job; /* has the terminal, likewise */
     bool halted;
     int status;
     uint64_t last_tasks;
@@ -98,6 +99,17 @@ static void look_for_stop(struct reaper *reaper, struct progress *progress)
         channel_offer(reaper->channel,
                       &(struct message){.type = REPORT_STOPPED, .number = SIGSTOP});
     progress->stopped = stopped;
+}
+
+static void look_for_job(struct reaper *reaper, struct progress *progress)
+{
+    pid_t foreground = tcgetpgrp(reaper->terminal);
+    bool other_job = !progress->ended && foreground > 1 && foreground != reaper->command;
+    if (other_job != progress->other_job)
+        channel_offer(reaper->channel,
+                      &(struct message){.type = REPORT_TERMINAL,
+                                        .number = other_job ? TERMINAL_OTHER_JOB : 0});
+    progress->other_job = other_job;
 }
 
 static void terminate_all(struct progress *progress)
@@ -179,6 +191,8 @@ bool reaper_run(struct reaper *reaper, struct message *finished)
         int64_t wake = MIN(progress.last_resort, MIN(progress.term_at, progress.kill_at));
         if (reaper->terminal >= 0) {
             look_for_stop(reaper, &progress);
+            if (reaper->reports_jobs)
+                look_for_job(reaper, &progress);
             wake = MIN(wake, now + 2 * LINGER);
         }
         if (signals < 0 || now >= progress.last_resort ||

@@ -13,6 +13,7 @@ struct reaper {
     uint64_t timeout_ms;
     bool background;       /* see EXEC_BACKGROUND */
     int terminal;          /* in a guest: the command's, or -1 */
+    bool reports_jobs;     /* nobody else can see which job has that terminal */
     int input;             /* in a guest: a file whose final offset is to be reported, or -1 */
     struct result outcome; /* collects the denials */
 };

@@ -19,10 +19,11 @@ static bool wants_input(struct served *served)
 void terminal_report_state(const struct server *server, struct served *served, bool asked)
 {
     struct message state = {.type = REPORT_TERMINAL};
-    if (served->master < 0 || tcgetattr(served->slave, &state.modes) < 0)
+    bool in_guest = served->master >= 0 || (served->order.number & EXEC_JAIL_TERMINAL);
+    if (!in_guest || tcgetattr(served->slave, &state.modes) < 0)
         return;
-    pid_t foreground = tcgetpgrp(served->master);
-    if (foreground > 0 && foreground != served->command)
+    pid_t foreground = terminal_foreground(served);
+    if (foreground > 1 && foreground != served->command && foreground != served->child)
         state.number = TERMINAL_OTHER_JOB;
     if (!asked && state.number == served->shown.number &&
         terminal_same_modes(&state.modes, &served->shown.modes))

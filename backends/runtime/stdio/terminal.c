@@ -179,6 +179,7 @@ static void read_keys(struct terminal *terminal)
     if (got < 0)
         return;
     terminal->key_count = (size_t)got;
+    terminal->typed_anything = true;
     if (outer.c_lflag & ECHO)
         expect_echo(terminal, keys, (size_t)got, &inner);
     /* A line without its newline was ended by Ctrl-D. */
@@ -195,10 +196,12 @@ static void follow_modes(struct terminal *terminal)
 {
     struct termios inner = {0};
     /* If a shell has put another job in the foreground, Ctrl-C and Ctrl-Z must reach only that job.
-     */
+     * Its line editor may have been too brief to see, or it may have none. A shell that has read
+     * nothing runs a script, and what is typed ahead is not for it. */
+    bool interactive = terminal->wants_raw || terminal->typed_anything;
     if (terminal_inner_modes(terminal, &inner))
         terminal->wants_raw = !terminal_same_modes(&inner, &terminal->initial) ||
-                              (terminal->wants_raw && terminal_has_other_job(terminal));
+                              (interactive && terminal_has_other_job(terminal));
     if (terminal->is_raw && !terminal->wants_raw && !fd_is_readable(terminal->keyboard))
         terminal_restore(terminal);
     if (!terminal->wants_raw || terminal->is_raw || terminal->keyboard < 0 ||

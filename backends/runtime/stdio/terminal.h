@@ -42,10 +42,10 @@ struct terminal {
     int queued;        /* how much was waiting at the last look */
     int64_t next_look; /* when to ask again whether the command wants it */
     struct tty_reader reader;
-    bool typed_interrupt, typed_suspend;
+    bool typed_anything, typed_interrupt, typed_suspend;
 
     /* In a virtual machine or a live guest, the command's terminal is the guest's, and `master`
-     * only leads there. */
+     * only leads there. gVisor uses the jail's terminal, but only its guest knows `other_job`. */
     struct {
         bool in_use;
         int channel; /* not owned; -1 until the guest can be asked */

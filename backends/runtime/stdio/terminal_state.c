@@ -22,8 +22,12 @@ bool terminal_inner_modes(const struct terminal *terminal, struct termios *modes
 
 bool terminal_has_other_job(const struct terminal *terminal)
 {
-    return terminal->remote.in_use ? terminal->remote.other_job
-                                   : tcgetpgrp(terminal->master) != terminal->first_group;
+    if (terminal->remote.in_use || terminal->remote.other_job)
+        return terminal->remote.other_job;
+    /* The session's leader takes the terminal when the command has ended. */
+    pid_t foreground = tcgetpgrp(terminal->master);
+    return foreground > 0 && foreground != terminal->first_group &&
+           foreground != tcgetsid(terminal->master);
 }
 
 bool terminal_wants_input(struct terminal *terminal)

@@ -8,9 +8,11 @@ shows() { screen | grep -qE -- "$1"; }
 press() { term send-keys "$@"; }
 enter() { term send-keys -l -- "$1" && press Enter; }
 see() { eventually shows "$1" || fail "$(screen)"; }
-at_prompt() { [[ $(screen | grep . | tail -1) =~ ^host\>\ *$ ]]; }
-prompt() { eventually at_prompt || fail "$(screen)"; }
+at_prompt() { [[ $(screen | grep . | tail -1) =~ ^"$1"\>\ *$ ]]; }
+prompt() { eventually at_prompt "${1-host}" || fail "$(screen)"; }
 raw() { [[ $(stty -F "$(term display -p '#{pane_tty}')") == *-isig* ]]; }
+# dash moves its jobs to the foreground through /dev/tty, which has no effect on gVisor.
+has_job_control() { [[ $1 != *dash* ]] || ! on gvisor; }
 
 setup() {
     common_setup
@@ -191,6 +193,63 @@ END
     see 'Stopped +sh'
     enter 'echo still-$BX_SANDBOX'
     see '^still-[a-z]+$'
+}
+
+@test "Ctrl-Z and Ctrl-C of a shell's job do not reach the script that has started bx" {
+    for inner in 'bash --norc' 'dash -i'; do
+        has_job_control "$inner" || continue
+        enter "clear; sh -c \"bx run -e 'PS1=inner> ' $inner; echo script-ended-\\\$?\""
+        for key in C-c C-z; do
+            prompt inner
+            enter "sh -c 'echo ready-$key; exec sleep 100'"
+            see "^ready-$key\$"
+            eventually raw
+            press "$key"
+        done
+        prompt inner
+        enter 'kill -9 %%; exec true'
+        see 'script-ended-0$'
+        prompt
+        term clear-history
+    done
+}
+
+@test "what is typed ahead stays for the shell while a script with job control runs" {
+    enter "bx run --rw '$OUTSIDE:/o' bash -mc 'sh -c \"echo ready; until [ -e /o/go ]; do sleep 0.05; done\"; true'"
+    see '^ready$'
+    enter 'echo outside-$((6 * 7))'
+    sleep 0.5
+    touch "$OUTSIDE/go"
+    see '^outside-42$'
+}
+
+@test "bx shell is suspended only along with its shell" {
+    for inner in /bin/bash /bin/dash; do
+        has_job_control "$inner" || continue
+        enter "clear; SHELL=$inner bx shell; echo status-\$?"
+        see '[$] *$'
+        enter "PS1='inner> '"
+        prompt inner
+        if [ "$inner" = /bin/bash ]; then
+            enter suspend
+            see 'Stopped +SHELL='
+            prompt
+            enter 'fg; echo status-$?'
+            eventually raw
+        fi
+        enter "sh -c 'echo ready; exec sleep 100'"
+        see '^ready$'
+        press C-z
+        see 'Stopped +sh'
+        prompt inner
+        press C-z
+        enter 'echo still-$BX_SANDBOX'
+        see 'still-[a-z]+$'
+        enter 'kill -9 %%; exec sh -c "exit 7"'
+        see 'status-7$'
+        prompt
+        term clear-history
+    done
 }
 
 @test "the terminal is restored after an exit, a crash, a timeout and a SIGKILL of bx" {
