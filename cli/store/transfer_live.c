@@ -3,7 +3,6 @@
 
 #include "backends/api/planner.h"
 #include "backends/base/fd.h"
-#include "backends/base/links.h"
 #include "backends/base/path.h"
 
 #include <errno.h>
@@ -39,34 +38,14 @@ bool path_names_directory(const char *named)
     return text_ends_with(named, "/") || path_names_contents(named);
 }
 
-struct own_search {
-    struct link_walk walk;
-    struct plan_masks masks;
-};
-
-static bool freeze_link(void *context, const char *link)
-{
-    struct own_search *search = context;
-    vector_push(search->walk.arena, &search->masks, {.kind = MASK_FREEZE, .path = link});
-    return true;
-}
-
-static void hide_own(struct own_search *search, const char *name)
-{
-    const char *real = name ? links_resolve(&search->walk, "/", name) : NULL;
-    if (real)
-        vector_push(search->walk.arena, &search->masks, {.kind = MASK_HIDE, .path = real});
-}
-
+/* A plan that grants nothing has no other masks, and reads nothing that could make it fail. */
 struct plan_masks live_copy_own_masks(struct arena *arena)
 {
-    struct own_search search = {{arena, freeze_link, &search, .allow_missing = true}};
-    hide_own(&search, "/etc/bx");
-    for (int which = 0; which < USER_DIRS; which++) {
-        hide_own(&search, path_in_user_directory(arena, which, "bx"));
-        hide_own(&search, path_in_usual_directory(arena, which, "bx"));
-    }
-    return search.masks;
+    static const struct policy nothing;
+    struct plan plan;
+    plan_begin(&plan, arena, &nothing);
+    plan_renew_masks(&plan, &(struct error){0});
+    return plan.masks;
 }
 
 bool live_copy_renew_plan(const struct live_copy *copy, struct plan *plan, struct error *error)
@@ -79,14 +58,6 @@ bool live_copy_renew_plan(const struct live_copy *copy, struct plan *plan, struc
     plan->only_judged_paths = true;
     for_each (mask, &copy->imposed)
         vector_push(plan->arena, &plan->masks, *mask);
-    /* The plan may know only those of bx's directories that existed at the start. */
-    const struct plan_masks own = live_copy_own_masks(plan->arena);
-    plan->own_directories.capacity = 0;
-    for_each (mask, &own) {
-        vector_push(plan->arena, &plan->masks, *mask);
-        if (mask->kind == MASK_HIDE)
-            vector_push(plan->arena, &plan->own_directories, mask->path);
-    }
     return true;
 }
 

@@ -24,6 +24,8 @@ bool is_granted(const struct plan *plan, const char *inside);
 void find_own_directories(struct plan *plan);
 /* Adds those that have been made since, as the audit log's is on the first run. */
 void find_new_own_directories(struct plan *plan);
+/* Hides them where they are now, whether or not they exist, and freezes the links on the way. */
+void renew_own_masks(struct plan *plan);
 void freeze_policy_files(struct plan *plan);
 void mask_own_files(struct plan *plan, bool streams_output);
 

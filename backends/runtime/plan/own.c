@@ -57,17 +57,80 @@ static const char *freeze_links(struct plan *plan, const char *path)
     return links_resolve(&walk, plan->host_cwd ? plan->host_cwd : "/", path);
 }
 
-/* Only what exists can be covered, and the command must not be the one to make it. */
-static void guard_against_writes(struct plan *plan)
+/* Finds where each directory is now, or would be if it existed. */
+static struct strings locate_own_directories(struct plan *plan)
 {
     struct strings names = own_names(plan->arena);
     for_each (name, &names) {
-        const char *real = freeze_links(plan, *name);
-        for_each (mount, &plan->mounts)
-            if (mount->kind == MOUNT_RW && path_below(real, mount->source))
-                path_make_private(plan->arena, real);
-        if (!strings_contain(&plan->own_directories, real))
-            vector_push(plan->arena, &plan->own_directories, real);
+        *name = freeze_links(plan, *name);
+        if (!strings_contain(&plan->own_directories, *name))
+            vector_push(plan->arena, &plan->own_directories, *name);
+    }
+    return names;
+}
+
+/* A workspace that is a project is passed over, so that a plain run does not pay for the search. */
+static bool may_show_own_directory(const struct plan *plan, const struct plan_mount *mount)
+{
+    return mount_follows_host(mount) && !mount->git_dir &&
+           !(mount->workspace && is_project(plan, mount->source));
+}
+
+/* After `sudo -E`, root must not leave its own directories in the user's home. */
+static bool is_in_users_directory(struct arena *arena, const char *path)
+{
+    struct stat info;
+    while (lstat(path, &info) < 0)
+        if (text_equal(path = path_parent(arena, path), "/"))
+            return false;
+    return info.st_uid == geteuid() && !path_below(path, "/etc");
+}
+
+/* A live sandbox's grant that the host has moved away must not be made anew. */
+static bool holds(const struct plan_mount *mount, const char *path)
+{
+    struct stat info;
+    return mount->source && path_below(path, mount->source) && lstat(mount->source, &info) == 0 &&
+           same_file(&info, &mount->info);
+}
+
+/* Only what exists can be covered, and the command must not be the one to make it. */
+static void make_if_writable(const struct plan *plan, const char *real)
+{
+    for_each (mount, &plan->mounts)
+        if (mount->kind == MOUNT_RW && holds(mount, real))
+            path_make_private(plan->arena, real);
+}
+
+/* Otherwise the command could read what another bx puts there later, such as a signing key. */
+static void make_if_readable(const struct plan *plan, const char *real)
+{
+    for_each (mount, &plan->mounts)
+        if (may_show_own_directory(plan, mount) && holds(mount, real) &&
+            is_in_users_directory(plan->arena, real))
+            path_make_private(plan->arena, real);
+}
+
+static void make_reachable_directories(struct plan *plan)
+{
+    bool searches = plan->guards_host;
+    for_each (mount, &plan->mounts)
+        searches = searches || may_show_own_directory(plan, mount);
+    const struct strings places = searches ? locate_own_directories(plan) : (struct strings){0};
+    for_each (real, &places) {
+        make_if_writable(plan, *real);
+        make_if_readable(plan, *real);
+    }
+}
+
+void renew_own_masks(struct plan *plan)
+{
+    const struct strings places = locate_own_directories(plan);
+    for_each (real, &places) {
+        plan_add_mask(plan, MASK_HIDE, *real, NULL);
+        /* The plan of a ceiling or a token has no backend, and its mounts are never made. */
+        if (plan->backend)
+            make_if_writable(plan, *real);
     }
 }
 
@@ -94,8 +157,7 @@ void freeze_policy_files(struct plan *plan)
 
 void mask_own_files(struct plan *plan, bool streams_output)
 {
-    if (plan->guards_host)
-        guard_against_writes(plan);
+    make_reachable_directories(plan);
     for_each (own, &plan->own_directories)
         plan_add_mask(plan, MASK_HIDE, *own, NULL);
     for (int stream = STDOUT_FILENO; streams_output && stream <= STDERR_FILENO; stream++)

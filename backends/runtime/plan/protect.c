@@ -215,6 +215,6 @@ struct plan plan_duplicate(const struct plan *plan)
     struct plan copy = *plan;
     /* Without room to spare, a vector moves before it grows. */
     copy.masks.capacity = copy.protected.capacity = copy.copied.capacity = 0;
-    copy.unread_configs.capacity = copy.secret_files.capacity = 0;
+    copy.unread_configs.capacity = copy.secret_files.capacity = copy.own_directories.capacity = 0;
     return copy;
 }

@@ -136,6 +136,8 @@ bool plan_renew_masks(struct plan *plan, struct error *error)
             vector_push(plan->arena, &fresh.mounts, *mount);
     if (!plan_protect(&fresh, error))
         return false;
+    renew_own_masks(&fresh);
+    fresh.found_masks = fresh.masks.count;
     for_each (bound, &plan->bounds)
         if (!impose_again(&fresh, bound, error))
             return false;
@@ -144,6 +146,7 @@ bool plan_renew_masks(struct plan *plan, struct error *error)
     plan->guards_host = fresh.guards_host;
     plan->masks = fresh.masks;
     plan->found_masks = fresh.found_masks;
+    plan->own_directories = fresh.own_directories;
     plan->protected = fresh.protected;
     plan->secret_files = fresh.secret_files;
     plan->unread_configs = fresh.unread_configs;

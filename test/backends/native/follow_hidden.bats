@@ -237,3 +237,49 @@ stays_hidden() {
         bx stop own --discard' "$OUTSIDE" </dev/null
     assert_output $'new\nran'
 }
+
+@test "a signing key that is made after the start is hidden" {
+    mkdir "$HOME/.config"
+    live -w none --ro "$HOME/.config:/c"
+    inside 'ls -R /c'
+    for _ in 1 2; do
+        rm -rf "$HOME/.config/bx"
+        bx token keygen >/dev/null
+        touch "$HOME/.config/plain"
+        assert_equal "$(inside 'find /c -type f')" /c/plain
+        run -125 bx cp box:/c/bx/keys/signing -
+    done
+}
+
+@test "bx's own directories are hidden wherever they appear later" {
+    for grant in --ro --rw; do
+        top=$OUTSIDE/top$grant
+        mkdir "$top"
+        XDG_STATE_HOME=$OUTSIDE/state live -w none "$grant" "$top:/top"
+        XDG_STATE_HOME=$OUTSIDE/state inside 'ls -R /top'
+        mkdir "$top"/{config,local}
+        ln -sfn "$top/config" "$HOME/.config"
+        ln -sfn "$top/local" "$HOME/.local"
+        bx token keygen >/dev/null
+        bx run --keep touch made 2>/dev/null
+        touch "$top/config/plain"
+        [ -f "$top/config/bx/keys/signing" ]
+        [ -f "$top/local/state/bx/audit.jsonl" ]
+        XDG_STATE_HOME=$OUTSIDE/state run -0 bx exec box find /top -type f </dev/null
+        assert_output /top/config/plain
+        XDG_STATE_HOME=$OUTSIDE/state bx stop box
+    done
+}
+
+@test "a command cannot make bx's directory after the host has removed it" {
+    mkdir "$HOME/.config"
+    live -w none --rw "$HOME/.config:/c"
+    inside true
+    rmdir "$HOME/.config/bx"
+    run -1 inside 'touch /c/other; mkdir -p /c/bx/profiles'
+    [ -e "$HOME/.config/other" ]
+    [ ! -e "$HOME/.config/bx/profiles" ]
+    mv "$HOME/.config" "$HOME/moved"
+    run -125 inside true
+    [ ! -e "$HOME/.config" ]
+}

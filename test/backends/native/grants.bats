@@ -145,6 +145,23 @@ while time.time() < end:
     [ ! -e "$HOME/.config/bx/profiles" ]
 }
 
+@test "a key and a log that are made during a run stay hidden in a read-only grant" {
+    mkdir -p "$HOME/.config" "$HOME/.local"
+    mkfifo "$OUTSIDE/go"
+    exec 7<>"$OUTSIDE/go"
+    XDG_STATE_HOME=$OUTSIDE/state start sh -c 'exec "$@" <&7' - bx run -w none --ro "$HOME/.config:/c" --ro "$HOME/.local:/l" \
+        -c 'echo began; read -r _; find /c /l -type f' >"$OUTSIDE/seen"
+    eventually grep -q began "$OUTSIDE/seen"
+    bx token keygen >/dev/null
+    bx run true
+    touch "$HOME/.config/plain"
+    echo >&7
+    finish
+    [ -f "$HOME/.config/bx/keys/signing" ]
+    [ -f "$HOME/.local/state/bx/audit.jsonl" ]
+    assert_equal "$(xargs <"$OUTSIDE/seen")" "began /c/plain"
+}
+
 @test "a command cannot create bx's files by replacing a link to them, or in their default XDG location" {
     rm -rf "$HOME/.cache"
     ln -s "$OUTSIDE" "$HOME/.cache"
