@@ -8,7 +8,10 @@
 #include "cli/store/live/registry.h"
 #include "cli/store/transfer_live.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 enum { ID, INSIDE, HOST, CWD, JUDGED, TEXTS };
 
@@ -33,8 +36,13 @@ bool copy_order_send(struct copy_order *order, int connection, int stream, struc
     struct packed packed = pack_write(
         &(struct pack){&header, sizeof header, .lists = {&list, &order->argv, &masks}}, arena);
     auto_fd file = packed.file;
-    return file >= 0 && fd_send(connection, &packed.size, sizeof packed.size, &file, 1) &&
-           (stream < 0 || fd_send(connection, "", 1, &stream, 1));
+    if (file < 0 || !fd_send(connection, &packed.size, sizeof packed.size, &file, 1) ||
+        (stream >= 0 && !fd_send(connection, "", 1, &stream, 1)))
+        return false;
+    /* The monitor drops a client that has exited before it is accepted, and then nobody would log
+     * the end. So this waits for the worker's receipt. If none comes, neither does an answer. */
+    TEMP_FAILURE_RETRY(recv(connection, &(char){0}, 1, 0));
+    return true;
 }
 
 static bool receive_order(struct copy_order *order, int client, int *stream, struct arena *arena)
@@ -87,6 +95,7 @@ void copy_answer(struct live_hooks *hooks, const struct live_view *view, int cli
     struct live_copy copy = {.fs = view->fs, .stream = -1, .client = client};
     if (!receive_order(&order, client, &copy.stream, plan->arena))
         return;
+    fd_send(client, "", 1, NULL, 0);
     copy.inside = order.inside;
     copy.host = order.flags.has_stream ? NULL : order.host;
     copy.host_cwd = *order.cwd ? order.cwd : NULL;

@@ -293,9 +293,9 @@ load ../../support/helpers
         run -125 sh -c 'bx cp "box:$0" - >/dev/full' "$name"
         assert_has "No space left on device"
     done
-    run -125 bx cp - box:small <.
+    for _ in {1..60}; do run -125 bx cp - box:small <.; done
     assert_has "cannot read standard input"
-    all_ended() { [ "$(bx log --json | jq -s 'map(select(.event == "end" and .command[1] == "cp")) | length')" = 5 ]; }
+    all_ended() { [ "$(bx log --json | jq -s 'map(select(.event == "end" and .command[1] == "cp")) | length')" = 64 ]; }
     eventually all_ended
     assert_equal "$(inside 'cat small')" old
 }
