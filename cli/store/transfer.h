@@ -13,8 +13,9 @@ const char *transfer_destination(const struct plan *plan, const char *named, str
 struct out_run {
     struct timespec command_began;
     struct strings left_out; /* a line for each file that was not copied to its name */
-    bool lacked_room;        /* a file could not be written for that reason */
-    void *own_files; /* a tsearch(3) tree of the host's files that the copies have touched */
+    bool ends_live_sandbox;
+    bool lacked_room; /* a file could not be written for that reason */
+    void *own_files;  /* a tsearch(3) tree of the host's files that the copies have touched */
 };
 
 /* Must come just before the command starts. */

@@ -42,6 +42,8 @@ struct origin {
 struct origin out_copy_origin(const struct out_copy *copy, struct arena *arena, const char *path);
 /* The host path that an item is copied to. */
 const char *out_copy_target(const struct out_copy *copy, struct arena *arena, const char *path);
+/* Gives a duplicate of a plan the masks of a directory that a copy writes to. */
+bool out_protect_directory(struct plan *plan, const char *directory, struct error *error);
 /* Records for the report that a file is not copied. This does not make the copy fail. */
 void out_copy_skip(const struct out_copy *copy, const char *path, const char *why);
 /* Records an error, which makes the copy fail once all other files have been copied. */

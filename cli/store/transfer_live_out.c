@@ -27,32 +27,6 @@ static bool act_as_command(const struct out_copy *out, bool command, struct erro
     return live_copy_act_as(((const struct live_out *)out)->copy, command, error);
 }
 
-static bool protect_directory(struct plan *plan, const char *directory, struct error *error)
-{
-    return plan_protect_output(plan, directory, true, error) &&
-           plan_can_guard_hooks(plan, directory, error);
-}
-
-/* A copy in rewrites the configuration of every repository in its source, and that must not come
- * back. Each repository gets its masks as the copy reaches it, so the destination is not searched.
- */
-static bool protect_if_repository(struct out_copy *out, const struct item *item,
-                                  struct error *error)
-{
-    auto_arena arena = {0};
-    if (!out->to_directory || out->scan_only || !S_ISDIR(item->mode))
-        return true;
-    auto_fd directory = fd_open(AT_FDCWD, out_copy_target(out, &arena, item->path),
-                                O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-    const char *const signs[] = {".git", "HEAD"};
-    for_each_in (sign, signs)
-        if (directory >= 0 &&
-            fstatat(directory, *sign, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0)
-            return protect_directory(&out->plan, out_copy_target(out, out->plan.arena, item->path),
-                                     error);
-    return true;
-}
-
 static bool take_item(struct sink *sink, const struct item *item, struct error *error)
 {
     struct live_out *live = (struct live_out *)sink;
@@ -61,9 +35,8 @@ static bool take_item(struct sink *sink, const struct item *item, struct error *
     if (live_copy_is_abandoned(live->copy))
         return fail(error, "it was interrupted");
     const bool had_refusal = *live->out.refusal.message;
-    bool taken = act_as_command(&live->out, false, error) &&
-                 protect_if_repository(&live->out, item, error) &&
-                 out_copy_filter(sink, &watched.item, error);
+    bool taken =
+        act_as_command(&live->out, false, error) && out_copy_filter(sink, &watched.item, error);
     if (watched.has_shrunk && (!taken || !had_refusal)) {
         struct error *cause = taken ? &live->out.refusal : error;
         error_set(cause, "%.300s shrank while it was read", item->path);
@@ -153,7 +126,7 @@ static bool protect_destination(struct out_copy *out, struct error *error)
     struct plan *plan = &out->plan;
     return plan_protect_output(plan, out->chosen, false, error) &&
            (out->renamed ? plan_can_guard_hooks(plan, out_copy_target(out, plan->arena, ""), error)
-                         : protect_directory(plan, out->destination, error));
+                         : out_protect_directory(plan, out->destination, error));
 }
 
 /* A new directory for a tree gets its source's mode, and the owner that its files will get. */

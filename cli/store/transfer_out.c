@@ -2,6 +2,7 @@
  * once the command has ended. */
 #include "backends/api/classify.h"
 #include "backends/api/host_files.h"
+#include "backends/api/planner.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/transfer.h"
@@ -17,18 +18,12 @@ static bool is_tar(const char *destination)
     return archive_is_named(destination, ".tar .tar.gz .tgz");
 }
 
-static bool protect_destination(struct plan *plan, const char *destination, struct error *error)
-{
-    return plan_protect_output(plan, destination, true, error) &&
-           plan_can_guard_hooks(plan, destination, error);
-}
-
 /* A destination that cannot be protected is refused before the run, when there is no work to lose
  * yet. */
 static bool can_protect(const struct plan *plan, const char *destination, struct error *error)
 {
     struct plan guarded = plan_duplicate(plan);
-    return is_tar(destination) || protect_destination(&guarded, destination, error);
+    return is_tar(destination) || out_protect_directory(&guarded, destination, error);
 }
 
 const char *transfer_destination(const struct plan *plan, const char *named, struct error *error)
@@ -98,6 +93,25 @@ bool out_copy_to_directory(struct out_copy *copy, const char *path, int parent, 
     return copied;
 }
 
+static bool overlaps_grant(const struct plan *plan, const char *path)
+{
+    for_each (mount, &plan->mounts)
+        if (mount->searched && mount->source &&
+            (path_below(path, mount->source) || path_below(mount->source, path)))
+            return true;
+    return false;
+}
+
+/* The host may have changed since a live sandbox's last command. A grant that cannot be searched is
+ * no reason to lose a copy that goes elsewhere. */
+static bool protect_destination(struct out_copy *copy, struct error *error)
+{
+    if (copy->run->ends_live_sandbox && !plan_renew_masks(&copy->plan, error) &&
+        overlaps_grant(&copy->plan, copy->destination))
+        return false;
+    return out_protect_directory(&copy->plan, copy->destination, error);
+}
+
 bool transfer_out(const struct sandbox_fs *fs, const char *path, const char *destination,
                   struct out_run *run, struct error *error)
 {
@@ -116,7 +130,7 @@ bool transfer_out(const struct sandbox_fs *fs, const char *path, const char *des
     auto_fd parent = fd_open(AT_FDCWD, path_parent(arena, destination), O_PATH | O_DIRECTORY,
                              RESOLVE_NO_SYMLINKS);
     bool copied = parent < 0          ? fail_errno(error, "cannot write to %s", destination)
-                  : copy.to_directory ? protect_destination(&copy.plan, destination, error) &&
+                  : copy.to_directory ? protect_destination(&copy, error) &&
                                             out_copy_to_directory(&copy, inside, parent, error)
                                       : out_to_tar(fs, &copy, inside, parent, error);
     if (copied && *copy.refusal.message)

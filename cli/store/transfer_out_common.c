@@ -1,4 +1,5 @@
 /* Helpers that the files of --copy-out share. */
+#include "backends/api/classify.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/transfer_internal.h"
@@ -18,6 +19,12 @@ struct origin out_copy_origin(const struct out_copy *copy, struct arena *arena, 
 const char *out_copy_target(const struct out_copy *copy, struct arena *arena, const char *path)
 {
     return path_join(arena, copy->destination, copy->renamed ? copy->renamed : path);
+}
+
+bool out_protect_directory(struct plan *plan, const char *directory, struct error *error)
+{
+    return plan_protect_output(plan, directory, true, error) &&
+           plan_can_guard_hooks(plan, directory, error);
 }
 
 void out_copy_skip(const struct out_copy *copy, const char *path, const char *why)

@@ -1,7 +1,12 @@
 /* Decides which of the files that --copy-out has read may be written to the destination. */
 #include "backends/api/classify.h"
+#include "backends/api/planner.h"
+#include "backends/base/fd.h"
 #include "backends/base/path.h"
 #include "cli/store/transfer_internal.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
 
 static bool looks_same(const struct item *item, const struct stat *info)
 {
@@ -83,12 +88,38 @@ static bool may_write(const struct out_copy *copy, const struct origin *origin,
     return false;
 }
 
+static bool is_repository(const char *path)
+{
+    auto_fd directory = fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+    const char *const signs[] = {".git", "HEAD"};
+    for_each_in (sign, signs)
+        if (directory >= 0 &&
+            fstatat(directory, *sign, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0)
+            return true;
+    return false;
+}
+
+/* Each repository below the destination gets its masks as the copy reaches it, so the destination
+ * is not searched. One that cannot be guarded gets no file, and costs none of the others. */
+static void protect_repository(struct out_copy *copy, const char *target)
+{
+    struct plan *plan = &copy->plan;
+    struct error error;
+    const char *root = text_format(plan->arena, "%s", target);
+    if (plan_protect_output(plan, root, false, &error) && plan_can_guard_hooks(plan, root, &error))
+        return;
+    plan_add_mask(plan, MASK_HIDE, root, NULL);
+    out_copy_refuse(copy, &error);
+}
+
 bool out_copy_filter(struct sink *sink, const struct item *item, struct error *error)
 {
     struct out_copy *copy = (struct out_copy *)sink;
     auto_arena arena = {0};
     struct origin origin = out_copy_origin(copy, &arena, item->path);
     const char *target = out_copy_target(copy, &arena, item->path);
+    if (copy->to_directory && !copy->scan_only && S_ISDIR(item->mode) && is_repository(target))
+        protect_repository(copy, target);
     bool shown = shows_destination(copy, &origin, target);
     if (copy->scan_only && shown)
         note_if_written(copy, &origin, item);

@@ -85,6 +85,7 @@ bool workspace_io_copy_out(struct workspace_io *io, const struct sandbox_fs *fs,
 {
     const struct policy *policy = io->policy;
     struct error error;
+    io->copied.ends_live_sandbox = !io->command;
     io->copied.lacked_room = false;
     io->copied.left_out.count = 0;
     for (size_t i = 0; i < policy->copy_out.count; i++) {

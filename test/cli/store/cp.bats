@@ -219,6 +219,26 @@ load ../../support/helpers
     assert_equal "$(grep -rlx new "$repo")" "$repo/plain"
 }
 
+@test "the copy-out of a live sandbox guards nested repositories, and hooks that are newer than its last command" {
+    git init -q .
+    git init -q nested
+    git -C nested config core.hooksPath scripts
+    live -w . --copy-out /tmp/out:.
+    inside 'mkdir -p /tmp/out/nested/scripts /tmp/out/scripts; cd /tmp/out; echo new | tee plain scripts/pre-commit >nested/scripts/pre-commit'
+    git config core.hooksPath scripts
+    run -0 bx stop box
+    assert_equal "$(grep -rlx new .)" ./plain
+}
+
+@test "a workspace that can no longer be searched stops only the copy-out that goes there" {
+    live -w . --copy-out "/tmp/out:$OUTSIDE" --copy-out /tmp/out:.
+    inside 'mkdir /tmp/out; echo new >/tmp/out/plain'
+    touch .env.{0..4096}
+    run -125 bx stop box
+    [ -e "$OUTSIDE/plain" ]
+    [ ! -e plain ]
+}
+
 @test "only what a command could read is copied out, and no mode is changed" {
     live -w none
     inside 'mkdir dir; echo one | tee dir/open >dir/shut; chmod 0 dir/shut'

@@ -266,3 +266,25 @@ load ../../support/routes
     bx run --copy-out /tmp/o:out -c 'mkdir -p /tmp/o/bare /tmp/o/plain; cd /tmp/o; touch bare/hEad bare/Config plain/Config'
     assert_equal "$(find out -type f | sort | xargs)" "out/bare/hEad out/plain/Config"
 }
+
+@test "copy-out guards the hooks and the hidden files of a repository below the destination" {
+    repo=$OUTSIDE/all/repo
+    git init -q "$repo"
+    git -C "$repo" config include.path ../local.cfg
+    git -C "$repo" config core.hooksPath scripts
+    echo '# old' | tee "$repo/local.cfg" >"$repo/.env"
+    run -0 bx run -w none --copy-out ".:$OUTSIDE/all" -c 'for top in repo plain; do
+        mkdir -p $top/scripts; echo new | tee $top/file $top/.env $top/local.cfg >$top/scripts/pre-commit; done'
+    assert_has "$repo/scripts/pre-commit"
+    assert_equal "$(grep -rlx new "$repo")" "$repo/file"
+    assert_equal "$(grep -rlx new "$OUTSIDE/all/plain" | wc -l)" 4
+}
+
+@test "a repository below the destination that cannot be guarded gets no file, and the rest is copied" {
+    mkdir -p "$OUTSIDE/all/repo"
+    git init -q "$OUTSIDE/real"
+    ln -s "$OUTSIDE/real/.git" "$OUTSIDE/all/repo/.git"
+    run -125 bx run -w none --copy-out ".:$OUTSIDE/all" -c 'mkdir repo; echo new | tee a z >repo/file'
+    assert_has "cannot guard git's hooks"
+    assert_equal "$(grep -rlx new "$OUTSIDE/all" | sort | xargs)" "$OUTSIDE/all/a $OUTSIDE/all/z"
+}
