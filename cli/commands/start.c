@@ -159,10 +159,9 @@ static bool admit(struct start *start, struct result *result)
 {
     struct gate *gate = &start->gate;
     struct live_entry *entry = &start->server.entry;
-    auto_json dead = NULL;
     if (!watch_parent(start, &result->error) || !gate_judge_start(gate, result) ||
         !review_resolve_from(gate->arena, &start->options.from, &result->error) ||
-        !live_claim(entry, gate->arena, start->name, &dead, &result->error))
+        !live_claim(entry, gate->arena, start->name, &result->error))
         return false;
     gate->sandbox = entry->name;
     if (gate_admit(gate, result))

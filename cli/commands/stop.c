@@ -28,22 +28,13 @@ struct stopping {
     struct error error;
 };
 
-/* Another bx may have taken the name meanwhile, and then the dead one is forgotten already. */
-static void forget_dead(const struct live_entry *dead)
-{
-    auto_live_entry claimed = LIVE_ENTRY_CLOSED;
-    auto_json record = NULL;
-    if (live_claim(&claimed, dead->arena, dead->name, &record, &(struct error){0}))
-        live_remove(&claimed);
-}
-
 static void ask(struct stopping *stopping, struct arena *arena, const char *name, bool discard)
 {
     struct live_entry *entry = &stopping->entry;
     stopping->connection = -1;
     stopping->failed = !live_find(entry, arena, name, &stopping->error);
     if (!stopping->failed && entry->state == LIVE_DEAD)
-        forget_dead(entry);
+        live_forget(entry);
     else if (!stopping->failed)
         stopping->failed = (stopping->connection = live_request_any_version(
                                 entry, discard ? LIVE_DISCARD : LIVE_STOP, &stopping->error)) < 0;
@@ -136,7 +127,7 @@ static json_t *answer_for_silent(struct stopping *stopping, bool discard)
     const int64_t began = clock_now();
     while (is_still_recorded(entry)) {
         if (entry->state == LIVE_DEAD) {
-            forget_dead(entry);
+            live_forget(entry);
             return answer_for_dead(entry, discard);
         }
         if (clock_now() - began > LONGEST_DEATH) {

@@ -8,6 +8,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #define LIVE_STORE "live/v1"
@@ -71,10 +72,32 @@ static bool lock_name(struct live_entry *entry)
     return true;
 }
 
-bool live_claim(struct live_entry *entry, struct arena *arena, const char *name, json_t **dead,
+/* A record without a lock is taken or removed only under this lock. On a file system that has none
+ * for directories, that is left to chance. */
+static void lock_directory(int directory, int operation)
+{
+    TEMP_FAILURE_RETRY(flock(directory, operation));
+}
+
+static bool take_name(struct live_entry *entry, struct error *error)
+{
+    if (!lock_name(entry)) {
+        if (entry->file < 0 || errno != EAGAIN)
+            return fail_errno(error, "cannot record the sandbox %s", entry->name);
+        error_set(error, "the name %s is in use by a running sandbox", entry->name);
+        return fail_advising(error, "choose another, or end it with `bx stop %s`", entry->name);
+    }
+    auto_json earlier = read_record(entry);
+    if (json_object_size(earlier) > 0)
+        unlinkat(entry->directory, socket_of(entry, earlier), 0);
+    entry->record = json_object();
+    return ftruncate(entry->file, 0) == 0 ||
+           fail_errno(error, "cannot record the sandbox %s", entry->name);
+}
+
+bool live_claim(struct live_entry *entry, struct arena *arena, const char *name,
                 struct error *error)
 {
-    *dead = NULL;
     *entry = (struct live_entry){
         arena, name ? name : text_format(arena, "bx-%s", text_unique_id(arena) + 8), -1, -1};
     if (!live_name_is_valid(entry->name)) {
@@ -87,20 +110,10 @@ bool live_claim(struct live_entry *entry, struct arena *arena, const char *name,
     entry->directory = store_require(arena, USER_STATE, LIVE_STORE, "live sandboxes", error);
     if (entry->directory < 0)
         return false;
-    if (!lock_name(entry)) {
-        if (entry->file < 0 || errno != EAGAIN)
-            return fail_errno(error, "cannot record the sandbox %s", entry->name);
-        error_set(error, "the name %s is in use by a running sandbox", entry->name);
-        return fail_advising(error, "choose another, or end it with `bx stop %s`", entry->name);
-    }
-    auto_json earlier = read_record(entry);
-    if (json_object_size(earlier) > 0) {
-        unlinkat(entry->directory, socket_of(entry, earlier), 0);
-        *dead = json_incref(earlier);
-    }
-    entry->record = json_object();
-    return ftruncate(entry->file, 0) == 0 ||
-           fail_errno(error, "cannot record the sandbox %s", entry->name);
+    lock_directory(entry->directory, LOCK_EX);
+    const bool taken = take_name(entry, error);
+    lock_directory(entry->directory, LOCK_UN);
+    return taken;
 }
 
 bool live_publish(const struct live_entry *entry, struct error *error)
@@ -139,26 +152,56 @@ static int open_directory(struct arena *arena)
                : -1;
 }
 
-bool live_find(struct live_entry *entry, struct arena *arena, const char *name, struct error *error)
+static bool read_entry(struct live_entry *entry, struct error *error)
 {
     struct flock lock = {.l_type = F_RDLCK};
-    *entry = (struct live_entry){arena, name, open_directory(arena), -1};
+    struct stat info = {0};
     errno = ENOENT;
-    if (entry->directory >= 0 && live_name_is_valid(name))
+    if (entry->directory >= 0 && live_name_is_valid(entry->name))
         entry->file = openat(entry->directory, file_of(entry), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (entry->file < 0 && errno == ENOENT) {
-        error_set(error, "there is no sandbox named %.100s", name);
+    if (entry->file < 0 ? errno != ENOENT
+                        : fcntl(entry->file, F_OFD_GETLK, &lock) < 0 ||
+                              (lock.l_type == F_UNLCK && fstat(entry->file, &info) < 0))
+        return fail_errno(error, "cannot read the record of the sandbox %s", entry->name);
+    /* A sandbox that has ended since the open has removed its record, and is not dead. */
+    if (entry->file < 0 || (lock.l_type == F_UNLCK && info.st_nlink == 0)) {
+        error_set(error, "there is no sandbox named %.100s", entry->name);
         error->number = ENOENT;
         return fail_advising(error,
                              "`bx ls` lists them; if it has ended, `bx changes` has its work");
     }
-    if (entry->file < 0 || fcntl(entry->file, F_OFD_GETLK, &lock) < 0)
-        return fail_errno(error, "cannot read the record of the sandbox %s", name);
     entry->record = read_record(entry);
     entry->state = lock.l_type == F_UNLCK                      ? LIVE_DEAD
                    : json_object_get(entry->record, "backend") ? LIVE_RUNNING
                                                                : LIVE_STARTING;
     return true;
+}
+
+bool live_find(struct live_entry *entry, struct arena *arena, const char *name, struct error *error)
+{
+    *entry = (struct live_entry){arena, name, open_directory(arena), -1};
+    if (!read_entry(entry, error))
+        return false;
+    if (entry->state != LIVE_DEAD || json_object_size(entry->record) > 0)
+        return true;
+    /* A new record is made first, and then locked. */
+    fd_close(&entry->file);
+    json_decref(entry->record);
+    entry->record = NULL;
+    lock_directory(entry->directory, LOCK_SH);
+    const bool found = read_entry(entry, error);
+    lock_directory(entry->directory, LOCK_UN);
+    return found;
+}
+
+/* It does not take the name, since others would then see a sandbox that is starting. */
+void live_forget(const struct live_entry *dead)
+{
+    auto_live_entry now = {dead->arena, dead->name, open_directory(dead->arena), -1};
+    lock_directory(now.directory, LOCK_EX);
+    if (read_entry(&now, &(struct error){0}) && now.state == LIVE_DEAD &&
+        text_equal(json_text_at(now.record, "id"), json_text_at(dead->record, "id")))
+        live_remove(&now);
 }
 
 struct strings live_names(struct arena *arena)

@@ -30,8 +30,8 @@ void live_entry_close(struct live_entry *entry);
 
 bool live_name_is_valid(const char *name);
 /* Takes a name for a new sandbox, for as long as the caller or a child of it has `file` open. A
- * NULL name makes one up. `*dead` gets the record of a dead sandbox that had the name, or NULL. */
-bool live_claim(struct live_entry *entry, struct arena *arena, const char *name, json_t **dead,
+ * NULL name makes one up. A dead sandbox that had the name is forgotten. */
+bool live_claim(struct live_entry *entry, struct arena *arena, const char *name,
                 struct error *error);
 /* Writes `entry->record`, which must have an "id". */
 bool live_publish(const struct live_entry *entry, struct error *error);
@@ -43,6 +43,8 @@ void live_remove(const struct live_entry *entry);
 /* Reads a sandbox's record, in whatever state it is. `error->number` is ENOENT if there is none. */
 bool live_find(struct live_entry *entry, struct arena *arena, const char *name,
                struct error *error);
+/* Removes the record and the socket of a dead sandbox, unless another has taken its name. */
+void live_forget(const struct live_entry *dead);
 /* The names of all, sorted. */
 struct strings live_names(struct arena *arena);
 

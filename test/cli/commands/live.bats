@@ -45,6 +45,21 @@ load ../../support/helpers
     assert_equal "$(listed state)" running
 }
 
+@test "a dead sandbox that is being forgotten is not starting, and its name can be taken meanwhile" {
+    needs strace
+    live -w none
+    kill -KILL "$(listed pid)"
+    is_dead() { [ "$(listed state)" = dead ]; }
+    eventually is_dead
+    start strace -qq -o "$OUTSIDE/trace" -P box.json -e trace=unlinkat -e inject=unlinkat:delay_enter=2s bx stop box 2>/dev/null
+    eventually grep -qs box.json "$OUTSIDE/trace"
+    [ "$(listed state)" != starting ]
+    live -w none
+    finish
+    assert_equal "$status $(listed state)" "0 running"
+    inside true
+}
+
 @test "a name must be a plain word" {
     for name in a/b .hidden -dash 'two words' latest a:b é "$(printf 'x%.0s' {1..65})"; do
         run -125 bx start --name="$name"
