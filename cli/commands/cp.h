@@ -4,6 +4,7 @@
  *     client                              worker
  *     the order, as a pack  ------------->
  *     a pipe, if one side is "-"  ------->
+ *                           <------------ one byte, as a receipt
  *                           <------------ {"left_out": [...], "failure": ..., "hint": ...}
  */
 #pragma once

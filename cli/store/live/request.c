@@ -29,10 +29,13 @@ static bool check_state(const struct live_entry *entry, struct error *error)
         return true;
     error_set(error, "the sandbox %s is dead: %s", entry->name,
               *cause ? cause : "it was killed, or the machine was restarted");
-    const char *saved = live_saved_run(entry, &(struct kept){0})
-                            ? text_format(entry->arena, "what it had saved is the kept run %s",
-                                          json_text_at(entry->record, "id"))
-                            : "it has left no changes";
+    const char *saved =
+        live_saved_run(entry, &(struct kept){0})
+            ? text_format(
+                  entry->arena,
+                  "what it had saved is the kept run %1$s, which `bx start --from %1$s` continues",
+                  json_text_at(entry->record, "id"))
+            : "it has left no changes";
     return fail_advising(
         error, "%s; `bx stop %s` forgets the sandbox, and `bx start` can use its name again", saved,
         entry->name);
