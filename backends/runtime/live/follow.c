@@ -5,6 +5,8 @@
 #include "backends/runtime/live/internal.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,19 +28,39 @@ static _Noreturn void work(struct monitor *monitor)
     _exit(!fd_write_all(refresh->follower_answer, (const char *)&answer, sizeof answer));
 }
 
+static enum activity activity_of(const struct monitor *monitor)
+{
+    for (const struct client *client = monitor->clients; client; client = client->next)
+        if (client->state == CLIENT_RUNNING && !client->detached)
+            return ACTIVITY_COMMANDS;
+    return monitor->empty ? ACTIVITY_NONE : ACTIVITY_PROCESSES;
+}
+
+bool follow_is_due(const struct monitor *monitor)
+{
+    return activity_of(monitor) < monitor->refresh.followed_during;
+}
+
+void follow_charge(struct live_refresh *refresh, int64_t cost_us)
+{
+    const int64_t now = clock_now();
+    refresh->follow_paid_until =
+        MIN(MAX(refresh->follow_paid_until, now), now + BURST) + PAUSE_FACTOR * cost_us;
+}
+
 bool follow_start(struct monitor *monitor)
 {
     struct live_refresh *refresh = &monitor->refresh;
     const struct refresh_flags *last = &refresh->state.flags;
     if (!monitor->options.hooks->follow || !refresh->views.has_overlay)
         return false;
-    refresh->follows_all |= last->misses_changes || last->failed;
+    refresh->follows_all |= last->misses_changes || last->failed || follow_is_due(monitor);
+    refresh->followed_during = activity_of(monitor);
     if (last->failed || monitor->end.reason != END_NONE ||
         (!refresh->follows_all && refresh->state.shadowed.count == 0))
         return false;
     fd_close(&refresh->follower_answer);
     refresh->follower_answer = memfd_create("bx-follow", MFD_CLOEXEC);
-    refresh->follower_began = clock_now();
     const pid_t follower = worker_fork(monitor, &refresh->follower, NULL);
     if (follower == 0)
         work(monitor);
@@ -50,13 +72,15 @@ bool follow_reap(struct monitor *monitor, bool *has_uncovered)
 {
     struct live_refresh *refresh = &monitor->refresh;
     struct answer answer = {0};
-    if (refresh->follower <= 0 || waitpid(refresh->follower, NULL, WNOHANG) == 0)
+    struct rusage used = {0};
+    if (refresh->follower <= 0 || wait4(refresh->follower, NULL, WNOHANG, &used) == 0)
         return false;
     auto_fd file = fd_take(&refresh->follower_answer);
     refresh->follower = 0;
     if (pread(file, &answer, sizeof answer, 0) != sizeof answer)
         error_set(&answer.error, "the worker that does so has failed");
-    refresh->paid_until += PAUSE_FACTOR * (clock_now() - refresh->follower_began);
+    follow_charge(refresh, (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * SECOND +
+                               used.ru_utime.tv_usec + used.ru_stime.tv_usec);
     *has_uncovered = answer.has_uncovered;
     refresh->follows_all = !answer.succeeded;
     if (answer.succeeded)

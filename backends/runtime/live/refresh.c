@@ -25,6 +25,9 @@ static void tell(struct result *result, struct arena *arena, const char *what, c
 
 void refresh_tell_next(struct monitor *monitor, const char *what, const char *hint)
 {
+    for_each (notice, &monitor->refresh.untold.notices)
+        if (text_equal(notice->what, what))
+            return;
     tell(&monitor->refresh.untold, &monitor->refresh.notice_arena, what, hint);
 }
 
@@ -91,7 +94,7 @@ static bool needs_new_masks(const struct monitor *monitor)
 static bool is_needed(const struct monitor *monitor)
 {
     const struct live_refresh *refresh = &monitor->refresh;
-    return needs_new_masks(monitor) || refresh->follows_all ||
+    return needs_new_masks(monitor) || refresh->follows_all || follow_is_due(monitor) ||
            (refresh->views.has_overlay &&
             (refresh->watch.trees != TREES_WATCHED || refresh->watch.has_lost_events));
 }
@@ -205,7 +208,10 @@ static void finish(struct monitor *monitor)
     auto_fd answer = fd_take(&refresh->answer);
     const int64_t now = clock_now();
     refresh->worker = 0;
-    refresh->paid_until = MAX(refresh->paid_until, now) + PAUSE_FACTOR * (now - refresh->began);
+    if (refresh->is_for_command)
+        follow_charge(refresh, now - refresh->began);
+    else
+        refresh->paid_until = MAX(refresh->paid_until, now) + PAUSE_FACTOR * (now - refresh->began);
     if (refresh_state_read(&state, answer)) {
         take_state(monitor, &state);
     } else {
@@ -310,8 +316,8 @@ static int64_t time_to_follow(const struct monitor *monitor)
         !is_needed(monitor))
         return NEVER;
     return refresh->watch.has_changed
-               ? MAX(refresh->began + SHORTEST_INTERVAL, refresh->paid_until - BURST)
-               : MAX(refresh->began + POLL_INTERVAL, refresh->paid_until);
+               ? MAX(refresh->began + SHORTEST_INTERVAL, refresh->follow_paid_until - BURST)
+               : MAX(refresh->began + POLL_INTERVAL, refresh->follow_paid_until);
 }
 
 int64_t refresh_advance(struct monitor *monitor)

@@ -22,13 +22,16 @@ struct live_refresh {
     bool is_for_command, is_repeat;
     int64_t began, give_up_at;
     uint64_t wanted, started, done; /* the numbers of refreshes for commands */
-    int64_t paid_until; /* refreshes so far have used their share of a core until then */
-    bool awaits_empty;  /* the processes have been killed, and are not all gone */
+    /* The refreshes so far have used their share of a core until then. Those for commands have a
+     * share of their own, so that they never delay the hiding of a secret. */
+    int64_t paid_until, follow_paid_until;
+    bool awaits_empty; /* the processes have been killed, and are not all gone */
 
     /* follow.c */
     pid_t follower;
     int follower_answer;
-    int64_t follower_began;
+    /* What was running at the last refresh for a command. */
+    enum activity { ACTIVITY_NONE, ACTIVITY_PROCESSES, ACTIVITY_COMMANDS } followed_during;
     bool follows_all; /* not every change is known, or the last follower has not succeeded */
 
     struct arena notice_arena;
@@ -60,6 +63,10 @@ void walker_start(struct monitor *monitor);
 void walker_reap(struct monitor *monitor);
 
 /* follow.c: calls the hook `follow` in a worker, after a refresh for a command. */
+/* Whether a command or a process has ended that may have kept a file from following. */
+bool follow_is_due(const struct monitor *monitor);
+/* Counts the time of a refresh for a command, or of a follower. */
+void follow_charge(struct live_refresh *refresh, int64_t cost_us);
 /* Returns false if there is nothing to wait for. */
 bool follow_start(struct monitor *monitor);
 /* Returns whether that worker has ended. `*has_uncovered` calls for another refresh. */

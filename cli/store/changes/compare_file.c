@@ -146,8 +146,13 @@ bool compare_file(struct comparison *comparison, const struct dir_pair *pair,
     /* A write through a shared mapping leaves the ctime as it was, but makes a new version. */
     if (step->live && versions->has_earlier)
         change->new.changed_ns = MAX(change->new.changed_ns, versions->before.changed_ns + 1);
-    if (restarts)
+    if (restarts) {
         compare_live_restart(step->live, versions, versions->host);
+        /* A command that has only touched it so far may yet write back what it read before. */
+        change->stale =
+            unchanged && !comparison->tree->is_copy &&
+            MAX(versions->host.changed_ns, pair->moved_ns) >= step->live->oldest_command_ns;
+    }
     if (step->live && !step->live->store(step->live, change, new, comparison->error))
         return false;
     compare_record(comparison, pair, versions, !unchanged && !remembered);

@@ -17,7 +17,7 @@ enum { MOST_REVERTED = 256 };
 
 /* Returns whether a reverted entry hides what the host has saved since. Such an entry changes
  * nothing, but its file or whiteout still covers the host's file. Under a later step's directory,
- * it covers all that the host's directory holds. */
+ * it covers all that the host's directory holds. A stale one would make a new change a conflict. */
 static bool hides_host_edit(struct chain *chain, const struct chain_layer *layer)
 {
     struct index index = {0};
@@ -29,7 +29,8 @@ static bool hides_host_edit(struct chain *chain, const struct chain_layer *layer
         const char *relative;
         int root = project.roots[kept_locate(chain->kept, entry.path, &relative)];
         struct side now = side_of(&arena, root, relative);
-        covers = !side_is_intact(&entry.old, &now) && chain_find(chain, entry.path, &entry) &&
+        covers = (entry.stale || !side_is_intact(&entry.old, &now)) &&
+                 chain_find(chain, entry.path, &entry) &&
                  (entry.reverted || S_ISDIR(entry.new.mode));
     }
     index_close(&index);

@@ -42,7 +42,8 @@ struct live_step {
     /* When the last command began: as `first_write` knows it, and by now. */
     int64_t last_known_command_ns;
     const _Atomic int64_t *last_command_ns;
-    bool thorough; /* compare the bytes even of files whose times are unchanged */
+    int64_t oldest_command_ns; /* the start of the oldest that is waited for, or INT64_MAX */
+    bool thorough;             /* compare the bytes even of files whose times are unchanged */
 
     struct changes seen; /* the next step's baseline */
     bool disturbed;      /* names changed meanwhile, so a renamed file may have been missed */

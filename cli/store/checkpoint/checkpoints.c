@@ -69,12 +69,18 @@ bool checkpoints_job_ends(struct checkpoints *checkpoints, uint64_t key)
     return false;
 }
 
-bool checkpoints_have_command(const struct checkpoints *checkpoints)
+int64_t checkpoints_oldest_command(const struct checkpoints *checkpoints)
 {
+    int64_t began = INT64_MAX;
     for_each (job, &checkpoints->jobs)
         if (job->is_sent && !job->detached)
-            return true;
-    return false;
+            began = MIN(began, job->began_ns);
+    return began;
+}
+
+bool checkpoints_have_command(const struct checkpoints *checkpoints)
+{
+    return checkpoints_oldest_command(checkpoints) < INT64_MAX;
 }
 
 struct first_write checkpoints_first_write(const struct checkpoints *checkpoints, enum root root,
@@ -113,6 +119,7 @@ bool checkpoints_open(struct checkpoints *checkpoints, const struct step *first,
         checkpoints->written.layers[root] = first->trees[root].is_copy ? -1 : first->layers[root];
         checkpoints->written.hosts[root] = checkpoints->project.roots[root];
     }
+    shared->followed_ns = first->kept.started_ns + 1;
     save_name_run(shared->states[0].parent, base->kept.name);
     note_writes(checkpoints);
     return true;

@@ -43,9 +43,12 @@ struct shared_saves {
     _Atomic bool pending;
     _Atomic int64_t last_command_ns;
     _Atomic bool has_followed; /* names have changed since the monitor last noted them */
-    bool has_leftovers;        /* an earlier checkpoint was being read, and could not be removed */
-    uint64_t blobs;            /* the highest number in any pool */
-    char failure[512];         /* of the last save, or "" */
+    int64_t followed_ns; /* the clean files have followed all that the host changed before then */
+    /* Except for some, which a running command or process has kept from counting as the host's. */
+    _Atomic bool follows_later;
+    bool has_leftovers; /* an earlier checkpoint was being read, and could not be removed */
+    uint64_t blobs;     /* the highest number in any pool */
+    char failure[512];  /* of the last save, or "" */
 };
 
 struct checkpoints {

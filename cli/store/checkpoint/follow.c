@@ -4,11 +4,15 @@
 #include "backends/base/clock.h"
 #include "backends/base/fd.h"
 #include "backends/base/path.h"
+#include "cli/store/checkpoint/file_clock.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/xattr.h>
 
 #define PATIENCE (10 * SECOND)
+/* A file system may round its times, or take them from another machine. */
+#define CLOCK_MARGIN_NS INT64_C(2000000000)
 
 static void add_reported(const struct save *save, const struct strings *host_paths,
                          struct changes *paths)
@@ -173,15 +177,34 @@ static bool follow_once(const struct checkpoints *checkpoints, const struct live
            succeeded;
 }
 
+static bool follow_locked(const struct checkpoints *checkpoints, const struct live_view *view,
+                          struct live_follow *follow, struct error *error)
+{
+    bool again = true;
+    if (!saves_await_store(PATIENCE, error))
+        return false;
+    const bool succeeded = follow_once(checkpoints, view, follow, &again, error);
+    return again ? follow_once(checkpoints, view, follow, &(bool){false}, error) : succeeded;
+}
+
 bool checkpoints_follow(const struct checkpoints *checkpoints, const struct live_view *view,
                         struct live_follow *follow, struct error *error)
 {
-    const struct saved *state = &checkpoints->shared->states[checkpoints->shared->current];
-    bool again = true;
-    if (view->commands == 0 && !state->has_baseline && !*state->parent)
+    struct shared_saves *shared = checkpoints->shared;
+    const struct saved *state = &shared->states[shared->current];
+    if ((view->commands == 0 && !state->has_baseline && !*state->parent) ||
+        (!follow->paths && !follow_may_be_needed(checkpoints)))
         return true;
     auto_fd lock = saves_lock(checkpoints, PATIENCE, error);
-    bool succeeded = lock >= 0 && follow_once(checkpoints, view, follow, &again, error);
-    return lock >= 0 && again ? follow_once(checkpoints, view, follow, &(bool){false}, error)
-                              : succeeded;
+    if (lock < 0)
+        return false;
+    const int64_t began_ns = file_clock_now(checkpoints->clock);
+    if (!follow->paths && !checkpoints_have_command(checkpoints))
+        shared->follows_later = false;
+    const bool succeeded = follow_locked(checkpoints, view, follow, error);
+    if (!succeeded)
+        shared->follows_later = true;
+    else if (!follow->paths)
+        shared->followed_ns = MAX(shared->followed_ns, began_ns - CLOCK_MARGIN_NS);
+    return succeeded;
 }

@@ -6,6 +6,7 @@
  * Dropping the copy would not do, since a kept layer may lie below it, and a directory that the
  * sandbox has created shows nothing of the host's while a process is in it.
  *
+ *     follow_check.c  tells quickly that there are none
  *     follow.c        finds those files
  *     follow_write.c  replaces and removes them
  */
@@ -30,6 +31,9 @@ struct followed_path {
     bool is_stale;      /* the sandbox's file may differ from the old side of its entry */
     bool in_kept_layer; /* a layer of --from hides the host's file too */
 };
+
+/* follow_check.c: for when it is not known which paths the host has changed. */
+bool follow_may_be_needed(const struct checkpoints *checkpoints);
 
 /* follow_write.c */
 /* Returns what the upper directory has at the path now. */

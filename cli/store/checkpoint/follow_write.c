@@ -196,13 +196,16 @@ bool follow_write(struct follower *follower, const struct followed_path *at, str
         const bool is_index = change_is_git_index(&(struct change){at->path});
         if (is_index ? same_git_index(own, host) : same_bytes(own, host)) {
             /* An apply makes nothing of what git caches in its index. */
-            if (!is_index || at->is_stale)
-                note(follower, at, at->own,
-                     at->is_stale && checkpoints_have_command(follower->save.checkpoints));
+            if (at->is_stale ? !checkpoints_have_command(follower->save.checkpoints) : !is_index)
+                note(follower, at, at->own, false);
             return true;
         }
     }
-    if (is_open_for_writing(follower, own) || !has_saved_bytes(follower, at, own) ||
+    if (is_open_for_writing(follower, own)) {
+        follower->save.checkpoints->shared->follows_later = true;
+        return true;
+    }
+    if (!has_saved_bytes(follower, at, own) ||
         (is_copied ? replace_own(follower, at, shown, host) : remove_own(follower, at, shown)))
         return true;
     error_set_errno(error, "cannot update %.300s", at->path);

@@ -73,10 +73,14 @@ static bool compare(struct save *save, struct save_options options, struct error
     live->began_ns = file_clock_now(checkpoints->clock);
     live->last_known_command_ns = checkpoints->last_command_ns;
     live->last_command_ns = &checkpoints->shared->last_command_ns;
+    live->oldest_command_ns = checkpoints_oldest_command(checkpoints);
     live->thorough = options.thorough;
     live->followed = options.followed;
     if (!step_compare(&save->step, save->view->fs, error))
         return false;
+    for_each (change, &save->step.kept.changes)
+        if (change->reverted && change->stale)
+            checkpoints->shared->follows_later = true;
     changes_sort(&live->seen);
     save->state.jobs = checkpoints->jobs_counted;
     save->state.quiet = is_quiet(checkpoints, save->view);

@@ -38,6 +38,8 @@ struct save {
 /* checkpoints.c */
 /* Returns whether a command that is waited for has been sent, and has not ended. */
 bool checkpoints_have_command(const struct checkpoints *checkpoints);
+/* Returns when the first of those began, or INT64_MAX. */
+int64_t checkpoints_oldest_command(const struct checkpoints *checkpoints);
 /* Returns what is known of the sandbox's first write to a path. */
 struct first_write checkpoints_first_write(const struct checkpoints *checkpoints, enum root root,
                                            const char *relative);
@@ -46,6 +48,8 @@ struct first_write checkpoints_first_write(const struct checkpoints *checkpoints
 /* Waits for any other save, up to `patience_us`. Returns a descriptor that holds the lock, or -1.
  */
 int saves_lock(const struct checkpoints *checkpoints, int64_t patience_us, struct error *error);
+/* Waits, up to `patience_us`, until a save would not have to wait for the store. */
+bool saves_await_store(int64_t patience_us, struct error *error);
 /* Call save_close even if this fails. */
 bool save_open(struct save *save, const struct checkpoints *checkpoints,
                const struct live_view *view, struct result *result, struct error *error);

@@ -27,20 +27,34 @@ static bool read_own_files_whatever_their_modes(struct error *error)
            fail_errno(error, "cannot map the user who reads the sandbox's files");
 }
 
+static bool lock_within(int lock, int64_t patience_us)
+{
+    const int64_t began = clock_now();
+    while (flock(lock, patience_us == NEVER ? LOCK_EX : LOCK_EX | LOCK_NB) < 0) {
+        if ((errno != EWOULDBLOCK && errno != EINTR) || clock_now() - began > patience_us)
+            return false;
+        usleep(LOCK_PAUSE);
+    }
+    return true;
+}
+
 /* The descriptor is opened again, since a lock on one that all workers share would exclude none. */
 int saves_lock(const struct checkpoints *checkpoints, int64_t patience_us, struct error *error)
 {
-    const int64_t began = clock_now();
     auto_fd lock = open(fd_name(checkpoints->clock).path, O_RDONLY | O_CLOEXEC);
-    while (lock < 0 || flock(lock, patience_us == NEVER ? LOCK_EX : LOCK_EX | LOCK_NB) < 0) {
-        if (lock < 0 || (errno != EWOULDBLOCK && errno != EINTR) ||
-            clock_now() - began > patience_us) {
-            error_set_errno(error, "cannot lock the sandbox's changes");
-            return -1;
-        }
-        usleep(LOCK_PAUSE);
+    if (lock < 0 || !lock_within(lock, patience_us)) {
+        error_set_errno(error, "cannot lock the sandbox's changes");
+        return -1;
     }
     return read_own_files_whatever_their_modes(error) ? fd_take(&lock) : -1;
+}
+
+bool saves_await_store(int64_t patience_us, struct error *error)
+{
+    auto_arena arena = {0};
+    auto_fd runs = kept_store(&arena, "runs", error);
+    return runs >= 0 && (lock_within(runs, patience_us) ||
+                         fail(error, "another bx, such as an apply, holds the kept runs"));
 }
 
 void save_name_run(char name[RUN_NAME_SIZE], const char *run)
