@@ -238,7 +238,7 @@ not_running() { run -1 running "$1"; }
     live
     local text
     text=$(seq -f "'é%g'" 10000)
-    run -0 inside --persist --chdir /tmp "cat <<END"$'\n'"$text"$'\nEND'
+    run -0 inside --persist --chdir /tmp "printf %s \"$text\""
     [ "$output" = "$text" ]
     # shellcheck disable=SC2046
     bx exec box --persist -- printf '%s\n' $(seq 30000) </dev/null | cmp - <(seq 30000)

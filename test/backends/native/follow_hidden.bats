@@ -204,7 +204,7 @@ stays_hidden() {
     live -w . --write
     # It goes on until the refresh has ended, which a second command waits for.
     (eventually inside 'test -e /tmp/hidden' && inside 'touch /tmp/go') >/dev/null 2>&1 &
-    run -0 inside 'echo own >server.key; while grep -q own server.key; do sleep 0.02; done
+    run -0 inside 'echo own >made; mv made server.key; while grep -q own server.key; do sleep 0.02; done
         touch /tmp/hidden; until test -e /tmp/go; do sleep 0.02; done'
     wait $!
     assert_has "$PROJECT/server.key has appeared, and is hidden now"
@@ -263,12 +263,13 @@ stays_hidden() {
         XDG_STATE_HOME=$OUTSIDE/state inside 'ls -R /top'
         mkdir "$top"/{config,local}
         ln -sfn "$top/config" "$HOME/.config"
-        ln -sfn "$top/local" "$HOME/.local"
+        mkdir -p "$HOME/.local"
+        ln -sfn "$top/local" "$HOME/.local/state"
         bx token keygen >/dev/null
         bx run --keep touch made 2>/dev/null
         touch "$top/config/plain"
         [ -f "$top/config/bx/keys/signing" ]
-        [ -f "$top/local/state/bx/audit.jsonl" ]
+        [ -f "$top/local/bx/audit.jsonl" ]
         XDG_STATE_HOME=$OUTSIDE/state run -0 bx exec box find /top -type f </dev/null
         assert_output /top/config/plain
         XDG_STATE_HOME=$OUTSIDE/state bx stop box

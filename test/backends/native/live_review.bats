@@ -105,9 +105,11 @@ load ../../support/live_changes
     inside 'echo more >third'
     bx apply box
     assert_equal "$(cat file new/file new/other third | xargs)" 'host host host more'
-    inside 'echo two >file; rm -r new'
+    inside 'echo two >>file; rm -r new'
+    host 'echo later >new/file'
     run -1 bx apply box
-    assert_equal "$(cat file new/file new/other | xargs)" 'host host host'
+    bx apply box -- file
+    assert_equal "$(cat file new/file new/other | xargs)" 'host two later host'
 }
 
 @test "a snapshot forks any number of sandboxes, and outlasts --discard" {

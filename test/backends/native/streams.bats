@@ -169,6 +169,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)' "$1"; }
     done
 }
 
+# bats test_tags=run-only
 @test "a run that is refused for its input keeps nothing" {
     run -125 bx run --json --keep true <"$OUTSIDE"
     assert_json '.changes == null'
