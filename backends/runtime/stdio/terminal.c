@@ -163,13 +163,19 @@ static void expect_echo(struct terminal *terminal, const char *line, size_t leng
     }
 }
 
+static void hang_up(struct terminal *terminal)
+{
+    terminal->keyboard = -1;
+    terminal->hung_up = true;
+}
+
 static void read_keys(struct terminal *terminal)
 {
     struct termios outer;
     struct termios inner;
     char *keys = terminal->keys;
     if (tcgetattr(terminal->keyboard, &outer) < 0 || !terminal_inner_modes(terminal, &inner)) {
-        terminal->keyboard = -1;
+        hang_up(terminal);
         return;
     }
     /* Readability is checked again just before the read, since another reader may have taken the
@@ -229,6 +235,23 @@ static void offer_line(struct terminal *terminal)
         ioctl(terminal->keyboard, FIONREAD, &queued);
     }
     terminal->queued = queued;
+}
+
+/* Each read of a terminal that has hung up finds its end, which matters if no SIGHUP has ended the
+ * command. A Ctrl-D must wait for its reader, since it would not survive a change of modes. In raw
+ * mode it is an ordinary key, and is sent only once. */
+static void offer_end(struct terminal *terminal)
+{
+    struct termios inner;
+    terminal->next_look = clock_now() + LOOK_INTERVAL;
+    if (!terminal_inner_modes(terminal, &inner))
+        return;
+    const bool raw = !(inner.c_lflag & ICANON);
+    terminal->sent_raw_end &= raw;
+    if (terminal->sent_raw_end || !terminal_wants_input(terminal))
+        return;
+    terminal->sent_raw_end = raw;
+    terminal->keys[terminal->key_count++] = (char)inner.c_cc[VEOF];
 }
 
 static size_t drop_echo(struct terminal *terminal, char *bytes, size_t length)
@@ -307,12 +330,13 @@ void terminal_relay(struct terminal *terminal, const struct pollfd *waits)
         show_output(terminal, true);
     else
         follow_modes(terminal);
+    if (terminal->hung_up && terminal->key_count == 0 && clock_now() >= terminal->next_look)
+        offer_end(terminal);
     pass_keys(terminal);
     if (!waits[2].revents || terminal->key_count > 0 || terminal->keyboard < 0)
         return;
     if (waits[2].revents & (POLLHUP | POLLERR | POLLNVAL)) {
-        terminal->keyboard = -1;
-        terminal->keys[terminal->key_count++] = (char)terminal->initial.c_cc[VEOF];
+        hang_up(terminal);
     } else if (!in_foreground(terminal)) {
         terminal_restore(terminal);
         terminal->next_look = clock_now() + LOOK_INTERVAL;
@@ -326,6 +350,7 @@ void terminal_relay(struct terminal *terminal, const struct pollfd *waits)
 bool terminal_drain(struct terminal *terminal)
 {
     terminal->keyboard = -1;
+    terminal->hung_up = false;
     terminal->key_count = 0;
     while (terminal->master >= 0 && timed_writer_is_empty(&terminal->screen) &&
            show_output(terminal, false))

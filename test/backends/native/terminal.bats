@@ -299,3 +299,12 @@ END
     ended() { [[ $(ps -o stat= -p "$(<pid)") != [RSD]* ]]; }
     eventually ended
 }
+
+@test "with SIGHUP ignored, every read finds the end of a terminal that is closed" {
+    enter "(trap '' HUP; bx run -c 'echo rea\"\"dy; cat; cat; bash --norc; exit 7'; echo \$? >'$OUTSIDE/status')"
+    see '^ready$'
+    [ ! -e "$OUTSIDE/status" ]
+    term kill-server
+    eventually test -s "$OUTSIDE/status"
+    assert_equal "$(cat "$OUTSIDE/status")" 7
+}

@@ -54,5 +54,5 @@ faulty() {
 @test "control: a live sandbox's apply that does nothing is noticed" {
     faulty '[ "$1" != apply ] || exit 0'
     run -1 /usr/bin/python3 -B "$BATS_TEST_DIRNAME/model_live.py" "$OUTSIDE/bx" 4 4
-    assert_has "the host differs"
+    assert_has "work is missing"
 }
