@@ -34,9 +34,9 @@ make_project() {
     printf 'test install:\n\t@echo done\ndist:\n\tmkdir -p dist\n.PHONY: dist\n' >Makefile
     printf '%s\n' '/* colour */' '/* '{1..8}' */' >src/main.c
     for name in downloaded script report snippet; do echo 'print(42)' >$name.py; done
-    for name in refactor.sh edit-one edit-two; do script $name "echo '/* $name */' >>src/main.c"; done
+    for name in refactor.sh edit-one edit-two; do script "$name" "echo '/* $name */' >>src/main.c"; done
     # Those in bin stand for clients of services that are out of reach, and for tools that are not installed.
-    for name in job serve server bin/{gh,pip,pytest}; do script $name 'echo ran'; done
+    for name in job serve server bin/{gh,pip,pytest}; do script "$name" 'echo ran'; done
     script bin/curl 'echo ran >>requests'
     printf '[package]\nname = "small"\nversion = "1.0.0"\nedition = "2018"\n' >Cargo.toml
     : >src/lib.rs

@@ -2,7 +2,7 @@
 # The life of a live sandbox: how it starts, ends and dies, and what it leaves.
 load ../../support/helpers
 
-ended() { [ -z "$(listed name "$@")" ]; }
+ended() { [ -z "$(listed name)" ]; }
 dead() { [ "$(listed state)" = dead ]; }
 none_alive() {
     local pid
