@@ -24,9 +24,10 @@ void *vector_grow(struct arena *arena, void *items, size_t count, size_t *capaci
 #define vector_push(arena, vector, ...)                                                            \
     do {                                                                                           \
         __typeof__(*(vector)->items) pushed_ = __VA_ARGS__;                                        \
-        (vector)->items = vector_grow(arena, (vector)->items, (vector)->count,                     \
-                                      &(vector)->capacity, sizeof(__typeof__(pushed_)));           \
-        (vector)->items[(vector)->count++] = pushed_;                                              \
+        __typeof__(&*(vector)) into_ = (vector);                                                   \
+        into_->items = vector_grow(arena, into_->items, into_->count, &into_->capacity,            \
+                                   sizeof(__typeof__(pushed_)));                                   \
+        into_->items[into_->count++] = pushed_;                                                    \
     } while (0)
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(__typeof__((array)[0])))

@@ -82,6 +82,7 @@ static bool parse_quantity_as(struct parse *parse, enum value_type type, const c
     struct arena *arena = parse->arena;
     uint64_t *number = &parse->value->number;
     const char *or_none = key->words ? ", or none" : "";
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): only these types are parsed here
     if (!kinds[type].read(text, number))
         return fail(parse->error, "'%.200s' is not %s%s", text, kinds[type].expected, or_none);
     if (key == &keys[KEY_VERSION] && *number != key->most)

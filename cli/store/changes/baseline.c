@@ -56,7 +56,7 @@ static void open_git_index(struct step *step, const struct sandbox_fs *fs,
     const struct plan_mount *mount = step->trees[ROOT_GIT].mount;
     auto_fd work = mount ? fd_open_beneath(fs->root, &WORK_DIRECTORY[1], O_PATH) : -1;
     auto_fd pointer = project_open_file(work, ".git");
-    const char *text = pointer < 0 ? NULL : fd_read_all(arena, pointer, PATH_MAX, NULL);
+    const char *text = !mount || pointer < 0 ? NULL : fd_read_all(arena, pointer, PATH_MAX, NULL);
     const char *named = text ? text_after(text, "gitdir:") : NULL;
     const char *own =
         named ? path_below(text_trim(arena, named, strlen(named)), mount->target) : NULL;

@@ -68,6 +68,12 @@ bool kept_list(struct arena *arena, struct kept_runs *list, struct error *error)
     return true;
 }
 
+static bool is_in_workspace(const struct kept *kept, const char *cwd)
+{
+    return cwd && *kept->workspace &&
+           (text_equal(kept->cwd, cwd) || path_below(cwd, kept->workspace));
+}
+
 const char *kept_id_of_sandbox(struct arena *arena, const char *name)
 {
     struct kept_runs runs;
@@ -75,15 +81,14 @@ const char *kept_id_of_sandbox(struct arena *arena, const char *name)
     kept_list(arena, &runs, &(struct error){0});
     for_each (kept, &runs)
         if (kept->sandbox && text_equal(kept->sandbox, name) &&
-            text_equal(kept->id, kept->sandbox_id) && kept_is_of_cwd(kept, cwd, kept->session))
+            text_equal(kept->id, kept->sandbox_id) && is_in_workspace(kept, cwd))
             return kept->id;
     return NULL;
 }
 
 bool kept_is_of_cwd(const struct kept *kept, const char *cwd, const char *session)
 {
-    return cwd && *kept->workspace && text_equal(kept->session, session ? session : "") &&
-           (text_equal(kept->cwd, cwd) || path_below(cwd, kept->workspace));
+    return is_in_workspace(kept, cwd) && text_equal(kept->session, session ? session : "");
 }
 
 bool kept_is_same_project(const struct kept *a, const struct kept *b)

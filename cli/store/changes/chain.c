@@ -55,7 +55,8 @@ static bool read_steps(struct chain *chain, const char *top)
         vector_push(kept->arena, chain, {name, step.layer, -1});
         name = step.below;
     }
-    for (size_t low = 0, high = chain->count - 1; low < high; low++, high--) {
+    for (size_t low = 0; low < chain->count / 2; low++) {
+        const size_t high = chain->count - 1 - low;
         struct chain_layer lower = chain->items[high];
         chain->items[high] = chain->items[low];
         chain->items[low] = lower;

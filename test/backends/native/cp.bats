@@ -80,8 +80,9 @@ load ../../support/helpers
     run -125 bx cp "$OUTSIDE/big" box:file
     assert_has "No space left on device"
     assert_has --disk
-    run -125 bx cp - box:file < <(head -c 50000000 /dev/zero)
+    run -125 bx cp - box:file < <(head -c 50000000 /dev/zero && touch "$OUTSIDE/all-read")
     assert_has "No space left on device"
+    [ ! -e "$OUTSIDE/all-read" ]
     run -0 inside 'ls -A; cat file'
     assert_output $'file\nwhole'
     head -c 3000000 "$OUTSIDE/big" | bx cp - box:file

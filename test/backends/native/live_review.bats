@@ -61,6 +61,14 @@ load ../../support/live_changes
     assert_equal "$(cat appended fresh rewritten src/b | xargs)" 'host box host box both both'
 }
 
+@test "a new file that the host then makes too conflicts, though no save lay between them" {
+    live -w .
+    inside 'echo box >fresh'
+    host 'echo host >fresh'
+    inside 'sed -i s/box/again/ fresh'
+    assert_equal "$(changed | tr + '~')" '~fresh!'
+}
+
 @test "a file that the host saved after the sandbox's change conflicts, however often the sandbox rewrites it" {
     for between in true 'bx diff box'; do
         rm -rf ./* && mkdir dir && echo old | tee appended rewritten removed recreated dir/file >/dev/null

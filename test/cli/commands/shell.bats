@@ -4,7 +4,8 @@ load ../../support/helpers
 load ../../support/live_changes
 
 # session SHELL_TEXT REPLY...: types the text into bx shell on a terminal, and then a reply to each question.
-# The reply "hangup" closes the terminal instead, once the shell has printed "ready".
+# The reply "hangup" closes the terminal instead, once the shell has printed "ready", and "early"
+# types "d" then.
 session() {
     /usr/bin/python3 -S - "$@" <<'PYTHON'
 import os, pty, signal, sys
@@ -22,11 +23,11 @@ def read_until(text):
     print(seen.decode(errors="replace").replace("\r", ""))
 os.write(terminal, sys.argv[1].encode() + b"\n")
 for reply in sys.argv[2:]:
-    read_until(b"ready\r\n" if reply == "hangup" else b"changes? [k] ")
+    read_until(b"ready\r\n" if reply in ("hangup", "early") else b"changes? [k] ")
     if reply == "hangup":
         os.close(terminal)
         sys.exit(0)
-    os.write(terminal, reply.encode() + b"\n")
+    os.write(terminal, b"d\n" if reply == "early" else reply.encode() + b"\n")
 read_until(b"\0")
 sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 PYTHON
@@ -48,7 +49,7 @@ PYTHON
 }
 
 @test "what was typed ahead does not answer the question" {
-    run -0 session $'touch file; exit\nd\nd' k
+    run -0 session 'touch file; exec sh -c "echo rea""dy; sleep 1"' early k
     assert_equal "$(changed latest)" +file
 }
 

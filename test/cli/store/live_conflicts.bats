@@ -13,6 +13,19 @@ load ../../support/live_changes
     assert_equal "$(changed)" '~d7/early! ~d8/late'
 }
 
+@test "a directory that is moved into place before the sandbox's edit is saved conflicts too" {
+    mkdir src other && echo old >src/file && echo other >other/file
+    sleep 0.02
+    live -w .
+    bx exec box --detach -c 'sed -i s/old/box/ src/file; echo done'
+    is_done() { [ "$(bx logs box)" = "done" ]; }
+    eventually is_done
+    inside true
+    host 'mv src away; mv other src; touch src/more'
+    inside true
+    assert_equal "$(changed)" '~src/file!'
+}
+
 @test "a directory that the host moves into place after the sandbox's edit conflicts, and other saves do not" {
     for move in 'mv src away; mv other src; touch src/more|!' 'sed -i s/old/host/ src/beside top|'; do
         rm -rf ./* && mkdir src other && echo old | tee top src/{file,beside} >/dev/null && echo other >other/file
