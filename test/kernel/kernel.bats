@@ -69,6 +69,23 @@ setup() {
     run -0 bx run --disk 1Mi --set filesystem.mode=copy rm -r tree
 }
 
+@test "Linux 6.1: a live sandbox follows the host or says that it cannot, and its work is applied" {
+    for disk in 512Mi 1Mi; do
+        head -c 300k /dev/zero >large
+        echo old | tee saved edited >/dev/null
+        bx start --name box --parent $$ -w . --disk $disk
+        run -0 bx exec box --json -c 'cat saved; sed -i s/old/box/ edited'
+        [[ $UID != 0 && $disk = 512Mi ]] && copies=1 || copies=0
+        assert_json "[.notices[]? | select(.what | contains(\"is a copy\"))] | length == $copies"
+        sed -i s/old/host/ saved
+        [ $copies = 0 ] || bx cp saved box:saved
+        assert_equal "$(inside 'cat saved')" host
+        bx apply box
+        assert_equal "$(cat saved edited | xargs)" 'host box'
+        bx stop --discard box
+    done
+}
+
 @test "doctor passes its checks of memory and Landlock" {
     run -0 bx doctor --json
     assert_json '[.checks[] | select(.name == "memory" or .name == "landlock") | .status] == ["ok", "ok"]'

@@ -65,10 +65,12 @@ make_project() {
         commands_of "$page" | grep -vE "$ELSEWHERE" | sed -e "s|docker://[^ ]*|--insecure-policy oci:$LAYOUT:latest|; s/^sudo //" \
             -e "s|^bx vm prepare|& --accelerator tcg --kernel $BUILD/samples/kernel.deb|" >"$OUTSIDE/commands" || true
         count=$((count + $(wc -l <"$OUTSIDE/commands")))
-        while read -r command; do situation_of "$command" && echo "$command"; done <"$OUTSIDE/commands" >"$OUTSIDE/script"
+        # A live sandbox answers only in the namespaces that it was started in.
+        echo "trap 'bx stop --all --discard' EXIT" >"$OUTSIDE/script"
+        while read -r command; do situation_of "$command" && echo "$command"; done <"$OUTSIDE/commands" >>"$OUTSIDE/script"
         run -0 env GIT_MERGE_AUTOEDIT=no TOKEN=x GITHUB_TOKEN=x PATH="$PWD/bin:$BUILD:/usr/local/bin:/usr/bin:/usr/sbin" "${namespace[@]}" sh -c 'ip link set lo up && exec "$@"' - \
             "${plain[@]}" bash -ex -o pipefail "$OUTSIDE/script" 3>&-
-        bx stop --all --discard
+        assert_equal "$(bx ls)" ''
     done
     [ "$count" -ge 90 ]
 }

@@ -132,7 +132,12 @@ probe() {
 }
 
 # live [OPTION...]: starts the sandbox "box", or the one that --name names. It ends with the test, however that ends.
-live() { bx start --name box --parent "$$" "$@" >/dev/null; }
+# On the second test host a user's workspace is a copy, and the first command gets a notice of that.
+live() {
+    local name
+    name=$(bx start --name box --parent "$$" "$@") || return
+    [[ -z ${BX_TEST_DELEGATED-} || $UID == 0 ]] || bx exec "$name" true </dev/null 2>/dev/null || true
+}
 # inside [EXEC_OPTION...] TEXT: runs shell text in it.
 inside() { bx exec box "${@:1:$#-1}" -c "${*: -1}" </dev/null; }
 # listed FIELD [NAME]: that field of its row in bx ls.

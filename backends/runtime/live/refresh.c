@@ -52,7 +52,7 @@ bool refresh_open(struct monitor *monitor, struct error *error)
     if (jail->copied && jail->plan->policy->mode == MODE_COW)
         refresh_tell_next(monitor,
                           "the workspace is a copy, which does not follow the host's changes",
-                          "no overlay could be mounted on it; `bx cp` copies a file in");
+                          "this host cannot give it a full overlay; `bx cp` copies a file in");
     return views_open(&refresh->views, jail, error);
 }
 
