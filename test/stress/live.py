@@ -112,7 +112,10 @@ def killed(backend, name):
         yield f"{step}: {status} {printed!r} {complaint}"
 
     printed, complaint, status = bx("exec", name, "echo", "usable")
-    # runsc does not always notice that one of its own processes has gone.
+    # runsc does not always notice that one of its own processes has gone. If that was one that it keeps ready, the
+    # next program exits with 1, and the one after it works.
+    if backend == "gvisor" and (printed, status) == ("", 1):
+        printed, complaint, status = bx("exec", name, "echo", "usable")
     if (printed, status) != ("usable\n", 0) and status not in ((125,) if backend == "container" else (124, 125, 137)):
         yield f"after {step}: {status} {printed!r} {complaint}"
     deadline = time.monotonic() + 60

@@ -125,6 +125,8 @@ for what, trial, runs, width in (("runs, 64 at a time, with no wrong result", ch
     report(f"{len(runs)} {what}, in {time.monotonic() - began:.0f} s", faults)
 for backend in BACKENDS:
     if backend == "warm":
+        # The kills may have damaged a sandbox that still waits in the pool.
+        finish(start(BUILD / "bx", "pool", "stop"))
         start_pool()
     for what, trial in (("a full or read-only state directory", bad_state), ("a low descriptor limit", few_descriptors), ("closed streams", closed_streams), ("a reader that stops reading", stalled_reader)):
         report(f"{what}, on {backend}", list(trial(backend)))

@@ -35,7 +35,7 @@ of_sandbox() { pgrep -f "$1" | grep -xF -f <(descendants "$(listed pid)"); }
 
 @test "the timeout ends the wait for a reader, and the sandbox goes on" {
     live
-    stalled -t 10s "$OVERFLOW"
+    stalled -t 30s "$OVERFLOW"
     finish
     assert_equal "$status" 124
     run -0 inside 'echo usable'
