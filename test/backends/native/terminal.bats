@@ -8,7 +8,8 @@ shows() { screen | grep -qE -- "$1"; }
 press() { term send-keys "$@"; }
 enter() { term send-keys -l -- "$1" && press Enter; }
 see() { eventually shows "$1" || fail "$(screen)"; }
-at_prompt() { [[ $(screen | grep . | tail -1) =~ ^"$1"\>\ *$ ]]; }
+# A kernel may echo Ctrl-Z only after the shell has answered it.
+at_prompt() { [[ $(screen | grep . | tail -1) =~ ^"$1"\>\ *(\^Z)?$ ]]; }
 prompt() { eventually at_prompt "${1-host}" || fail "$(screen)"; }
 raw() { [[ $(stty -F "$(term display -p '#{pane_tty}')") == *-isig* ]]; }
 # dash moves its jobs to the foreground through /dev/tty, which has no effect on gVisor.
