@@ -13,6 +13,8 @@
 /* No event reports a change of modes, or a reader that has begun to wait, so bx polls for them. */
 #define LOOK_INTERVAL (20 * MILLISECOND)
 
+enum { MOST_RAW_ENDS = 8 };
+
 static int first_open_for(const bool *is_terminal, const int order[3], int unwanted_mode)
 {
     for (int i = 0; i < 3; i++)
@@ -163,10 +165,12 @@ static void expect_echo(struct terminal *terminal, const char *line, size_t leng
     }
 }
 
+/* The first Ctrl-D is sent unasked, for a program that is never seen waiting. */
 static void hang_up(struct terminal *terminal)
 {
     terminal->keyboard = -1;
     terminal->hung_up = true;
+    terminal->keys[terminal->key_count++] = (char)terminal->initial.c_cc[VEOF];
 }
 
 static void read_keys(struct terminal *terminal)
@@ -239,7 +243,7 @@ static void offer_line(struct terminal *terminal)
 
 /* Each read of a terminal that has hung up finds its end, which matters if no SIGHUP has ended the
  * command. A Ctrl-D must wait for its reader, since it would not survive a change of modes. In raw
- * mode it is an ordinary key, and is sent only once. */
+ * mode it is an ordinary key, so only a few are sent: enough for shells within shells. */
 static void offer_end(struct terminal *terminal)
 {
     struct termios inner;
@@ -247,10 +251,9 @@ static void offer_end(struct terminal *terminal)
     if (!terminal_inner_modes(terminal, &inner))
         return;
     const bool raw = !(inner.c_lflag & ICANON);
-    terminal->sent_raw_end &= raw;
-    if (terminal->sent_raw_end || !terminal_wants_input(terminal))
+    if ((raw && terminal->raw_ends >= MOST_RAW_ENDS) || !terminal_wants_input(terminal))
         return;
-    terminal->sent_raw_end = raw;
+    terminal->raw_ends += raw;
     terminal->keys[terminal->key_count++] = (char)inner.c_cc[VEOF];
 }
 
@@ -350,7 +353,6 @@ void terminal_relay(struct terminal *terminal, const struct pollfd *waits)
 bool terminal_drain(struct terminal *terminal)
 {
     terminal->keyboard = -1;
-    terminal->hung_up = false;
     terminal->key_count = 0;
     while (terminal->master >= 0 && timed_writer_is_empty(&terminal->screen) &&
            show_output(terminal, false))

@@ -43,8 +43,8 @@ struct terminal {
     int64_t next_look; /* when to ask again whether the command wants it */
     struct tty_reader reader;
     bool typed_anything, typed_interrupt, typed_suspend;
-    bool hung_up;      /* the caller's terminal has gone while the command runs */
-    bool sent_raw_end; /* since then, and since the command's terminal last read whole lines */
+    bool hung_up; /* the caller's terminal has gone while the command runs */
+    int raw_ends; /* how many Ctrl-Ds have been sent in raw mode since then */
 
     /* In a virtual machine or a live guest, the command's terminal is the guest's, and `master`
      * only leads there. gVisor uses the jail's terminal, but only its guest knows `other_job`. */

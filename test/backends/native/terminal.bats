@@ -302,7 +302,7 @@ END
 }
 
 @test "with SIGHUP ignored, every read finds the end of a terminal that is closed" {
-    enter "(trap '' HUP; bx run -c 'echo rea\"\"dy; cat; cat; bash --norc; exit 7'; echo \$? >'$OUTSIDE/status')"
+    enter "(trap '' HUP; bx run -c 'echo rea\"\"dy; bash -c \"until read -t 0; do sleep 0.1; done\"; cat; cat; bash --norc; bash --norc; exit 7'; echo \$? >'$OUTSIDE/status')"
     see '^ready$'
     [ ! -e "$OUTSIDE/status" ]
     term kill-server
