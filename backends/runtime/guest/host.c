@@ -64,9 +64,13 @@ bool guest_await_ready(struct jail *jail, int64_t timeout, struct result *result
     struct message report;
     if (!jail_await(jail, jail->guest, clock_now() + timeout, jail_too_slow(jail), result))
         return false;
-    return (channel_receive(jail->guest, &report, NULL) > 0 && report.type == REPORT_READY) ||
-           fail(&result->error, "%s could not start the sandbox: %s", jail->engine.name,
-                report.first);
+    /* If the guest has gone, the engine ends too, and its log has the reason. */
+    if (channel_receive(jail->guest, &report, NULL) <= 0)
+        return jail_await(jail, -1, clock_now() + GRACE,
+                          text_format(jail->arena, "%s has lost its guest", jail->engine.name),
+                          result);
+    return report.type == REPORT_READY || fail(&result->error, "%s could not start the sandbox: %s",
+                                               jail->engine.name, report.first);
 }
 
 bool guest_send_command(struct jail *jail, struct result *result)

@@ -241,3 +241,15 @@ time.sleep(int(sys.argv[2]))'
     kept() { bx diff 2>/dev/null | grep -qx +saved; }
     eventually kept
 }
+
+@test "a machine that dies as it boots is reported with the reason" {
+    start bx start --name box --parent $$ --set sandbox.snapshot=no 2>"$OUTSIDE/error"
+    machine() { pgrep -f qemu-system | grep -xF -f <(descendants "$PID") | tail -1 | grep .; }
+    eventually machine
+    sleep 1
+    kill -KILL "$(machine)"
+    finish
+    assert_equal "$status" 125
+    assert_has 'QEMU could not start the sandbox: the guest ' "$(<"$OUTSIDE/error")"
+    assert_equal "$(bx ls)" ''
+}
