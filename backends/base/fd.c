@@ -40,10 +40,11 @@ int fd_open(int directory, const char *path, int flags, uint64_t resolve)
                            .mode = flags & O_CREAT ? 0666 : 0,
                            .resolve = resolve};
     /* With RESOLVE_BENEATH or RESOLVE_IN_ROOT, a lookup of ".." fails with EAGAIN if a rename or
-     * mount anywhere on the host raced with it. It is then tried again. */
+     * mount anywhere on the host raced with it. One of a file that is moved out of the directory
+     * meanwhile fails with EXDEV, as a path that leads out does each time. Both are tried again. */
     for (int attempt = 0;; attempt++) {
         int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof how);
-        if (fd >= 0 || errno != EAGAIN || attempt == 64)
+        if (fd >= 0 || attempt >= (errno == EAGAIN ? 64 : errno == EXDEV ? 2 : 0))
             return fd;
     }
 }

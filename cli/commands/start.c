@@ -147,10 +147,9 @@ static int fork_monitor(struct start *start, struct result *result)
         return report(start, result);
     }
     close(ready[monitor > 0]);
-    if (monitor == 0)
-        return be_monitor(start, ready[1], result);
+    const int status = monitor == 0 ? be_monitor(start, ready[1], result) : 0;
     live_entry_close(&start->server.entry);
-    return await_monitor(monitor, ready[0]);
+    return monitor == 0 ? status : await_monitor(monitor, ready[0]);
 }
 
 /* The name is taken before anybody is asked for approval, and before a token is spent. That

@@ -49,8 +49,9 @@ static bool make_readable(const struct out_copy *copy, const struct origin *orig
     if (!command_may_access(copy->fs, info, directory ? S_IROTH | S_IXOTH : S_IROTH))
         return false;
     /* The command may have made its own files unreadable. The modes of the host's files are never
-     * changed. */
+     * changed. A file that has just gone is left to the walk, which skips it. */
     return faccessat(parent, name, directory ? R_OK | X_OK : R_OK, AT_EACCESS) == 0 ||
+           errno == ENOENT ||
            (!copy->act_as_command && origin->mount && origin->mount->kind != MOUNT_RW &&
             item_set_mode(parent, name, (info->st_mode & 0777) | (directory ? S_IRWXU : S_IRUSR)));
 }

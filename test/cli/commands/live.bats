@@ -51,7 +51,7 @@ load ../../support/helpers
     kill -KILL "$(listed pid)"
     is_dead() { [ "$(listed state)" = dead ]; }
     eventually is_dead
-    start strace -qq -o "$OUTSIDE/trace" -P box.json -e trace=unlinkat -e inject=unlinkat:delay_enter=2s bx stop box 2>/dev/null
+    start ASAN_OPTIONS=detect_leaks=0 strace -qq -o "$OUTSIDE/trace" -P box.json -e trace=unlinkat -e inject=unlinkat:delay_enter=2s bx stop box 2>/dev/null
     eventually grep -qs box.json "$OUTSIDE/trace"
     [ "$(listed state)" != starting ]
     live -w none

@@ -78,7 +78,7 @@ paired() {
 @test "a caller that is killed just after it has logged the end leaves no second one" {
     needs strace
     live
-    strace -qq -o "$OUTSIDE/trace" -e trace=sendto bx exec box true </dev/null
+    ASAN_OPTIONS=detect_leaks=0 strace -qq -o "$OUTSIDE/trace" -e trace=sendto bx exec box true </dev/null
     # Its last sendto is the confirmation.
     run -137 strace -qq -o /dev/null -e "inject=sendto:error=EPIPE:signal=KILL:when=$(wc -l <"$OUTSIDE/trace")" bx exec box true </dev/null
     ends 2
@@ -90,7 +90,8 @@ paired() {
 @test "commands that are killed at random moments have at most one end, and one if they ran" {
     live
     for delay in $(seq 60); do
-        timeout -s KILL "0.0$((delay % 3))$((delay % 9 + 1))" bx exec box -c "touch /tmp/ran-$delay" </dev/null || true
+        # Each tenth has long enough on a slow machine too.
+        timeout -s KILL "0.$((delay % 10 ? 0 : 5))$((delay % 3))$((delay % 9 + 1))" bx exec box -c "touch /tmp/ran-$delay" </dev/null || true
     done
     run -0 inside 'ls /tmp | grep ^ran-'
     ran=$(jq -Rn '[inputs | "touch /tmp/" + .]' <<<"$output")

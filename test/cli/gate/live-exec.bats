@@ -244,7 +244,7 @@ load ../../support/gate
 
 @test "a plain command does not ask the monitor for the rules, and a damaged record does not skip them" {
     needs strace
-    connections() { strace -qq -o "$OUTSIDE/trace" -e trace=connect bx exec box true </dev/null && grep -c '\.sock' "$OUTSIDE/trace"; }
+    connections() { ASAN_OPTIONS=detect_leaks=0 strace -qq -o "$OUTSIDE/trace" -e trace=connect bx exec box true </dev/null && grep -c '\.sock' "$OUTSIDE/trace"; }
     live
     assert_equal "$(connections)" 1
     restart --set tools.deny=id

@@ -154,7 +154,7 @@ END
 
 @test "--write does not replace what the client has saved meanwhile" {
     server '{"command": "cat"}' >"$CONFIG"
-    start strace -qo trace -e trace=fsync -e inject=fsync:signal=STOP "$BUILD/bx" mcp wrap --write "$CONFIG" 2>said
+    start ASAN_OPTIONS=detect_leaks=0 strace -qo trace -e trace=fsync -e inject=fsync:signal=STOP "$BUILD/bx" mcp wrap --write "$CONFIG" 2>said
     eventually grep -qs "stopped by SIGSTOP" trace
     server '{"command": "newer"}' | tee newer >"$CONFIG"
     kill -CONT "$(pgrep -P "$PID")"
