@@ -19,8 +19,11 @@ net() { bx run "${HOSTS[@]}" "$@"; }
 }
 
 @test "another name, port or address is refused at once, with a hint that works" {
+    # A run waits for the relay to note a refusal, and a command in a live sandbox does not.
+    local linger=()
+    [ "${LIVE-}" != true ] || linger=(sh -c '"$@" || { status=$?; sleep 0.3; exit $status; }' -)
     for url in "other.test:$HTTP" "api.test:$HTTP" "localhost:$HTTP"; do
-        run -7 net --json --allow-host "api.test:$TLS" curl -sS "http://$url/"
+        run -7 net --json --allow-host "api.test:$TLS" "${linger[@]}" curl -sS "http://$url/"
         assert_denied network "$url"
         assert_equal "$(logged)" ""
         read -ra hint < <(jq -r '.denials[0].hint' <<<"$output")
