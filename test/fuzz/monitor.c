@@ -42,6 +42,23 @@ static void count_end(struct live_hooks *hooks, const char *id, const char *cons
     ((struct stage *)hooks)->ends++;
 }
 
+static void begin_job(struct live_hooks *hooks, const struct live_job *job)
+{
+    REQUIRE(hooks && job->key != 0);
+}
+
+static void send_job(struct live_hooks *hooks, uint64_t key, bool detached, bool sees_old_files)
+{
+    (void)detached, (void)sees_old_files;
+    REQUIRE(hooks && key != 0);
+}
+
+static bool end_job(struct live_hooks *hooks, uint64_t key)
+{
+    REQUIRE(hooks && key != 0);
+    return false;
+}
+
 static void open_pair(int *ours, int *theirs)
 {
     int ends[2];
@@ -229,7 +246,9 @@ void fuzz_monitor(struct arena *arena, const char *bytes, size_t size)
     struct jail *jail = &sandbox->jail;
     struct stage *stage = arena_alloc(arena, sizeof *stage);
     struct monitor *monitor = &stage->monitor;
-    *stage = (struct stage){.hooks.ended = count_end, .arena = arena, .peers = {-1, -1, -1, -1}};
+    *stage = (struct stage){.hooks = {begin_job, send_job, end_job, .ended = count_end},
+                            .arena = arena,
+                            .peers = {-1, -1, -1, -1}};
     jail_init(jail, &plan, NULL, NULL);
     limits_init(&jail->limits, &policy, &jail->engine, true);
     open_pair(&stage->guest, &jail->guest);

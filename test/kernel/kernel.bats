@@ -78,7 +78,7 @@ setup() {
         [[ $UID != 0 && $disk = 512Mi ]] && copies=1 || copies=0
         assert_json "[.notices[]? | select(.what | contains(\"is a copy\"))] | length == $copies"
         sed -i s/old/host/ saved
-        [ $copies = 0 ] || bx cp saved box:saved
+        [ "$copies" = 0 ] || bx cp saved box:saved
         assert_equal "$(inside 'cat saved')" host
         bx apply box
         assert_equal "$(cat saved edited | xargs)" 'host box'

@@ -72,13 +72,14 @@ static void trace_origin(const struct comparison *comparison, const struct dir_p
     bool copied_up =
         !comparison->tree->is_copy && fgetxattr(file, fs->origin_attribute, NULL, 0) >= 0;
     /* A file also has that mark if the command changed it in place and the host has since removed
-     * it. */
+     * it. But in an opaque directory, it can only have been moved there. */
     if (!versions->has_earlier && !versions->host.mode)
         change->stale =
             comparison->tree->is_copy
                 ? versions->seen && (!comparison->step->live || versions->seen->old.mode)
-                : versions->first.host_mode || (copied_up && !versions->first.was_new &&
-                                                is_unseen(versions, pair->touched_ns));
+                : versions->first.host_mode ||
+                      (copied_up && !pair->opaque && !versions->first.was_new &&
+                       is_unseen(versions, pair->touched_ns));
     kept_locate(&comparison->step->kept, change->path, &relative);
     auto_fd parent = copied_up && !versions->before.mode
                          ? fd_open_beneath(fs->root,

@@ -203,9 +203,9 @@ stays_hidden() {
 @test "with --write, a command is told when a file of its own is hidden" {
     live -w . --write
     # It goes on until the refresh has ended, which a second command waits for.
-    (eventually inside 'test -e /tmp/hidden' && inside 'touch /tmp/go') >/dev/null 2>&1 &
+    (eventually test -e hidden && inside 'touch /tmp/go') >/dev/null 2>&1 &
     run -0 inside 'echo own >made; mv made server.key; while grep -q own server.key; do sleep 0.02; done
-        touch /tmp/hidden; until test -e /tmp/go; do sleep 0.02; done'
+        touch hidden; until test -e /tmp/go; do sleep 0.02; done'
     wait $!
     assert_has "$PROJECT/server.key has appeared, and is hidden now"
     assert_equal "$(<server.key)" own
